@@ -1,0 +1,4 @@
+// Command smd is a high-availability service manager.
+package main
+
+func main() {}

@@ -1,0 +1,150 @@
+package config
+
+import (
+	"syscall"
+	"time"
+)
+
+// Impact says what a service's failure means for its group.
+type Impact string
+
+// The impacts. Only a critical service can cause a swact.
+const (
+	Critical Impact = "critical"
+	Major    Impact = "major"
+	Minor    Impact = "minor"
+)
+
+// Service is one thing that smd keeps running. Exactly one driver is set.
+//
+// Its JSON form passes between the daemon and the guard, which can be of
+// different versions: add fields, never rename them.
+type Service struct {
+	Name   string
+	Group  string
+	Domain string // empty for an all-active service
+	Impact Impact
+
+	Exec    *Exec    `json:",omitempty"`
+	IP      *IP      `json:",omitempty"`
+	Systemd *Systemd `json:",omitempty"`
+	OCF     *OCF     `json:",omitempty"`
+	LSB     *LSB     `json:",omitempty"`
+
+	// Needs must be up for this service to run. They order start and stop.
+	Needs []string
+	// After orders start and stop, and requires nothing.
+	After []string
+	// StartAfter orders the start alone.
+	StartAfter []string
+	// StopAfter lists services that stop before this one does. It orders the stop alone.
+	StopAfter []string
+
+	StartTimeout time.Duration
+	StopTimeout  time.Duration
+	Health       []Check
+	Restart      Restart
+}
+
+// Restart is a service's restart budget.
+type Restart struct {
+	// Budget is the number of restarts; one more failure spends it.
+	Budget int
+	// StableAfter is the unbroken health that refills the budget.
+	StableAfter time.Duration
+	// Backoff is the pause before the second restart. It doubles with each further one.
+	Backoff time.Duration
+	// Retry is the first pause once the budget is spent. It doubles too.
+	Retry time.Duration
+}
+
+// Exec is a foreground process, run as a child of the guard.
+type Exec struct {
+	Command     []string
+	User, Group string
+	Dir         string
+	Env         map[string]string
+	EnvFile     string
+	StopSignal  syscall.Signal
+	// Notify makes the start last until the process sends READY=1 by sd_notify.
+	Notify bool
+}
+
+// IP is a floating address.
+type IP struct {
+	Address   string // in CIDR form
+	Interface string
+	// Announce is the time between repeated announcements of the address.
+	Announce time.Duration
+}
+
+// Systemd is a systemd unit.
+type Systemd struct {
+	Unit string
+}
+
+// OCF is an OCF resource agent.
+type OCF struct {
+	Provider, Type string
+	// Instance is OCF_RESOURCE_INSTANCE; by default the service's name.
+	Instance string
+	Params   map[string]string
+	// ParamFiles maps a parameter to the file that holds its secret value.
+	ParamFiles map[string]string
+	// Meta becomes OCF_RESKEY_CRM_meta_*.
+	Meta map[string]string
+	// Promotable services start on every controller, and are promoted on the active.
+	Promotable bool
+	// PromoteAction and DemoteAction are the agent's words for those actions.
+	PromoteAction, DemoteAction   string
+	PromoteTimeout, DemoteTimeout time.Duration
+	PIDFile                       string
+	Monitor                       Monitor
+}
+
+// LSB is an init script.
+type LSB struct {
+	Script  string // a path
+	Env     map[string]string
+	PIDFile string
+	Monitor Monitor
+}
+
+// Monitor is the schedule of an agent's own status action.
+type Monitor struct {
+	Interval, Timeout time.Duration
+	// Failures is the number of timeouts in a row that count as a failure.
+	Failures int
+}
+
+// Check is a health check of a service or a node. Exactly one kind is set.
+type Check struct {
+	HTTP string   `json:",omitempty"`
+	TCP  string   `json:",omitempty"`
+	Exec []string `json:",omitempty"`
+	// Link is an interface that must have carrier.
+	Link string `json:",omitempty"`
+	// Gateway is a host that must answer a ping.
+	Gateway string     `json:",omitempty"`
+	Etcd    *EtcdCheck `json:",omitempty"`
+	// Rollout is a Kubernetes workload whose current generation must be available.
+	Rollout *RolloutCheck `json:",omitempty"`
+
+	Interval, Timeout time.Duration
+	// Failures is the number of bad answers in a row that count as a failure.
+	Failures int
+	// Grace is the time after the service became ready in which bad answers do not count.
+	Grace time.Duration
+}
+
+// EtcdCheck asks an etcd member whether it can serve.
+type EtcdCheck struct {
+	Endpoint string
+	EtcdAuth
+}
+
+// RolloutCheck names a Kubernetes workload.
+type RolloutCheck struct {
+	Workload  string // KIND/NAME
+	Namespace string
+}

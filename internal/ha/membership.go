@@ -1,0 +1,50 @@
+package ha
+
+import "time"
+
+// Member is a node as the config lists it.
+type Member struct {
+	Name      string
+	Addresses []string // one host:port for each link
+}
+
+// Wishes is the shape that a store should take. A store that does not run on
+// the cluster's own nodes ignores it.
+type Wishes struct {
+	// Members is who should vote. Nil leaves the membership as it is.
+	Members []Member
+	// AvoidLeader names nodes that should not lead, if another can: the death
+	// of an active that leads costs an election on top of the lease.
+	AvoidLeader []string
+	// Election, if not zero, is the election timeout to use from now on.
+	Election time.Duration
+}
+
+// Status is one node's view of the store.
+type Status struct {
+	// NodeID is the random ID of this node's data directory.
+	NodeID string
+	// Quorum says that this node is in touch with a leader.
+	Quorum bool
+	// Reason says why there is no quorum.
+	Reason string
+	// Leader is the leader's name, if it is one of the cluster's nodes.
+	Leader        string
+	LeaderChanges uint64
+	// Silence is the time since this node was last in touch with a leader.
+	Silence time.Duration
+	// Members is the membership as last known. It is empty for an outside store.
+	Members []MemberStatus
+	// Disk names the fault of this node's data directory, if it has one.
+	Disk string
+}
+
+// MemberStatus is one member as the leader last saw it.
+type MemberStatus struct {
+	Name      string
+	Address   string
+	Voter     bool
+	Reachable bool
+	// Lag is the number of committed entries that the member has not stored.
+	Lag uint64
+}

@@ -1,0 +1,81 @@
+// Package driver is the contract between smd and the ways to run a service.
+// Each driver is a package beside this one.
+package driver
+
+import (
+	"time"
+
+	"smd/internal/config"
+)
+
+// Unit is a service as it runs on this node, with per-node values filled in.
+type Unit struct {
+	Service config.Service
+	// Epoch is the domain's epoch, which a start or a promotion must name. It is
+	// zero for an all-active service, and for the start of a promotable one.
+	Epoch uint64
+}
+
+// Action is something that a driver does to a unit.
+type Action string
+
+// The actions. All of them can be repeated.
+const (
+	Start   Action = "start"
+	Stop    Action = "stop"
+	Promote Action = "promote"
+	Demote  Action = "demote"
+	// Probe finds out what is there, whoever started it, and changes nothing.
+	Probe Action = "probe"
+)
+
+// Presence is how much of a service is on this node.
+type Presence string
+
+// The presences.
+const (
+	// Unknown means that the driver got no answer. The service may be running.
+	Unknown Presence = "unknown"
+	// Absent means that nothing of the service is left.
+	Absent   Presence = "absent"
+	Running  Presence = "running"
+	Promoted Presence = "promoted"
+)
+
+// Health is the answer of a check or a probe.
+type Health string
+
+// The answers.
+const (
+	Healthy  Health = "healthy"
+	Degraded Health = "degraded"
+	Failed   Health = "failed"
+	// Unsure is no answer: a timeout, or an observer that is itself down.
+	Unsure Health = "unknown"
+)
+
+// Result is the outcome of an action, or news of a service that ended.
+//
+// An action succeeded if Health is Healthy or Degraded. Presence is what the
+// action left behind: only Absent shows that a stop, or a failed start, left
+// nothing. A probe of a cleanly stopped service is Absent and Healthy.
+type Result struct {
+	Presence Presence
+	Health   Health
+	// Condition is one of SM's condition words, such as data-syncing.
+	Condition string
+	// Reason is a phrase such as "exited with status 200". It never holds the service's output.
+	Reason string
+	// Output is the last of what the service or its agent printed, at most MaxOutput bytes.
+	Output string
+	// Hopeless says that a restart here cannot help: the agent is missing, say.
+	Hopeless bool
+	PID      int
+	Took     time.Duration
+}
+
+// MaxOutput bounds Result.Output.
+const MaxOutput = 1024
+
+// OK reports whether the action succeeded.
+func (r Result) OK() bool { return r.Health == Healthy || r.Health == Degraded }
