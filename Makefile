@@ -1,0 +1,37 @@
+# Every target compiles with the same settings, so that they share Go's build cache.
+export CGO_ENABLED := 0
+export GOFLAGS := -trimpath -buildvcs=false
+
+VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo dev)
+LDFLAGS := -s -w -X smd/internal/version.Version=$(VERSION)
+UNIT = $(shell go list ./... | grep -v '^smd/test/')
+
+.PHONY: build test lint chaos bench soak mutants clean help
+
+build: ## Build the static binary bin/smd
+	go build -ldflags '$(LDFLAGS)' -o bin/smd ./cmd/smd
+
+test: ## Run the unit tests with the race detector (no root)
+	CGO_ENABLED=1 go test -race $(UNIT) ./test/judge/...
+
+lint: ## Run golangci-lint and go vet on all code and tests
+	golangci-lint run ./...
+	go vet -tags chaos ./...
+
+chaos: ## Run the tests with real processes and faults (root); RUN=regexp selects some
+	go test -tags chaos -count=1 -p 1 -parallel 8 -timeout 15m -run '$(RUN)' ./test/...
+
+bench: ## Measure smd beside its peers (root); ARGS='-list' names the figures
+	go run -tags chaos ./test/bench $(ARGS)
+
+soak: ## Throw random faults at real clusters (root); FAULTS=500 SEED=random
+	go test -tags chaos -count=1 -parallel 16 -timeout 0 -v -run '^TestSoak' ./test/chaos -soak -faults '$(or $(FAULTS),500)' -seed '$(or $(SEED),0)'
+
+mutants: ## Break each protection in turn and check that a test notices (root)
+	go run ./test/mutants $(ARGS)
+
+clean: ## Remove what was built
+	rm -rf bin dist
+
+help: ## List the targets
+	@grep -hE '^[a-z-]+:.*## ' $(MAKEFILE_LIST) | sed -E 's/:.*## /\t/' | expand -t 12
