@@ -1,0 +1,48 @@
+package health
+
+import (
+	"time"
+
+	"smd/internal/services/driver"
+)
+
+// Limits says how much bad news one check may bring before it counts.
+type Limits struct {
+	// Failed and Unsure are numbers of bad answers in a row, by the kind of the last one.
+	Failed, Unsure int
+	// Grace is the age of the service below which bad answers do not count.
+	Grace time.Duration
+}
+
+// Tracker turns the answers of one check into a verdict.
+type Tracker struct {
+	// Verdict is empty before the first answer. Unsure means bad answers that are still within the limits.
+	Verdict driver.Health
+	Last    driver.Result
+	bad     int
+}
+
+// Observe takes an answer that came when the service had been ready for age.
+func (t *Tracker) Observe(r driver.Result, l Limits, age time.Duration) {
+	t.Last = r
+	if r.OK() {
+		t.Verdict, t.bad = r.Health, 0
+		return
+	}
+	if age >= l.Grace {
+		t.bad++
+	}
+	limit := max(l.Failed, 1)
+	if r.Health != driver.Failed {
+		// One timeout is never a failure, whatever the config says.
+		limit = max(l.Unsure, 2)
+	}
+	if t.bad >= limit {
+		t.Verdict = driver.Failed
+	} else {
+		t.Verdict = driver.Unsure
+	}
+}
+
+// Bad counts the bad answers in a row.
+func (t *Tracker) Bad() int { return t.bad }

@@ -1,0 +1,54 @@
+package state
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	"smd/internal/ha"
+)
+
+// Change is a transaction that a decider wants, with the events that explain
+// it. The methods of a Table fill it.
+type Change struct {
+	txn    ha.Txn
+	Events []Event
+}
+
+// Log adds an event that is stored if and only if the change is.
+func (c *Change) Log(kind, subject, reason string) {
+	c.Events = append(c.Events, Event{Kind: kind, Subject: subject, Reason: reason})
+}
+
+// Len counts the change's writes, events included.
+func (c *Change) Len() int { return len(c.txn.Then) + len(c.Events) }
+
+// Txn gives the change its final form. Events that have no node and time yet
+// get these; serial keeps their keys apart from others of the same instant.
+func (c *Change) Txn(node string, wall time.Time, serial uint64) ha.Txn {
+	final := Change{txn: ha.Txn{If: c.txn.If, Then: slices.Clone(c.txn.Then)}}
+	events := Table[Event]{prefix: eventPrefix}
+	for i, e := range c.Events {
+		if e.ID == "" {
+			e = e.Stamp(node, wall, serial)
+			e.ID += fmt.Sprintf("-%03d", i)
+		}
+		events.Put(&final, e.ID, e)
+	}
+	return final.txn
+}
+
+func (c *Change) require(cond ha.Cond) {
+	if !slices.Contains(c.txn.If, cond) {
+		c.txn.If = append(c.txn.If, cond)
+	}
+}
+
+// write keeps the last write of each key, since a transaction names a key once.
+func (c *Change) write(op ha.Op) {
+	if i := slices.IndexFunc(c.txn.Then, func(o ha.Op) bool { return o.Key == op.Key }); i >= 0 {
+		c.txn.Then[i] = op
+		return
+	}
+	c.txn.Then = append(c.txn.Then, op)
+}

@@ -1,0 +1,113 @@
+package state
+
+import (
+	"time"
+
+	"smd/internal/ha"
+)
+
+// Domain says who may run a domain's services. While the holder's session
+// lives, nobody but the holder writes it.
+type Domain struct {
+	// Epoch grows with every activation.
+	Epoch uint64
+	// Holder is empty once the epoch has been released.
+	Holder  string       `json:",omitempty"`
+	Session ha.SessionID `json:",omitempty"`
+	// Previous is the node that released the domain.
+	Previous string `json:",omitempty"`
+	// Since is when the domain was claimed or released.
+	Since Time
+	// Dirty says that the holder may have started something that its guard cannot be sure to undo.
+	Dirty bool `json:",omitempty"`
+	// Protection is how long after the end of its lease a dirty holder counts as
+	// stopped. With zero, only a fence or an operator can say so.
+	Protection time.Duration `json:",omitempty"`
+	// LostAt is when a dirty holder's lease was seen to have ended.
+	LostAt Time `json:",omitempty"`
+	// Stuck describes a stop that failed on the holder. It blocks every takeover.
+	Stuck string `json:",omitempty"`
+	// Recoveries holds the times of recent recovery swacts.
+	Recoveries []Time `json:",omitempty"`
+	// Deaths lists the nodes that died soon after they became active.
+	Deaths map[string]Deaths `json:",omitempty"`
+	// Careful says that the holder starts one service at a time, and stores each intent first.
+	Careful bool `json:",omitempty"`
+}
+
+// Deaths counts a node's deaths in a row soon after activation.
+type Deaths struct {
+	Count int
+	At    Time
+	// DuringStart says that one came before all services were up.
+	DuringStart bool `json:",omitempty"`
+	// Starting is the service that a careful start had reached.
+	Starting string `json:",omitempty"`
+}
+
+// Active returns the node that holds a domain under a live session, if any.
+func (v *View) Active(domain string) string {
+	d := v.Domains.Value(domain)
+	if s, ok := v.Sessions.Get(d.Holder); ok && s.ID == d.Session {
+		return d.Holder
+	}
+	return ""
+}
+
+// Cause is why a domain moves.
+type Cause string
+
+// The causes.
+const (
+	Planned  Cause = "planned"
+	Recovery Cause = "recovery"
+	Failover Cause = "failover"
+	// Start is an activation that moves nothing: the first, or the same node's again.
+	Start Cause = "start"
+)
+
+// Phase is how far a swact has come.
+type Phase string
+
+// The phases. Stopping lasts until the next active has claimed the domain.
+const (
+	Waiting  Phase = "waiting"
+	Stopping Phase = "stopping"
+	Starting Phase = "starting"
+	Done     Phase = "done"
+	Failed   Phase = "failed"
+)
+
+// Swact is a domain's move under way, or else its last one.
+type Swact struct {
+	ID    uint64
+	Cause Cause
+	From  string
+	// To is the wanted target, if there is one, and from Starting on the real one.
+	To    string
+	Phase Phase
+	// Epoch is the one being left, and from Starting on the new one.
+	Epoch uint64
+	// Reason says why the domain moves, and in the end how that went.
+	Reason string
+	By     string `json:",omitempty"`
+	Force  bool   `json:",omitempty"`
+	// Returning says that a planned swact's target failed, and the domain is on its way back.
+	Returning bool `json:",omitempty"`
+	Began     Time
+	// Deadline ends the Waiting phase.
+	Deadline Time `json:",omitempty"`
+	// Mark is when the last step ended.
+	Mark  Time
+	Steps []SwactStep `json:",omitempty"`
+}
+
+// SwactStep is a finished step of a swact.
+type SwactStep struct {
+	Node   string
+	Action string
+	Took   time.Duration
+}
+
+// Open reports whether the swact is under way.
+func (s Swact) Open() bool { return s.Phase == Waiting || s.Phase == Stopping || s.Phase == Starting }

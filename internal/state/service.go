@@ -1,0 +1,115 @@
+package state
+
+// The states of a service, in SM's words.
+const (
+	Initial          = "initial"
+	Unknown          = "unknown"
+	EnablingThrottle = "enabling-throttle"
+	Enabling         = "enabling"
+	EnabledStandby   = "enabled-standby"
+	EnabledGoActive  = "enabled-go-active"
+	EnabledActive    = "enabled-active"
+	EnabledGoStandby = "enabled-go-standby"
+	Disabling        = "disabling"
+	Disabled         = "disabled"
+)
+
+// The statuses of a service or a group. A healthy one has the empty status.
+const (
+	StatusWarn     = "warn"
+	StatusDegraded = "degraded"
+	StatusFailed   = "failed"
+)
+
+// The conditions that smd sets itself. Agents add others.
+const (
+	RecoveryFailure = "recovery-failure"
+	ActionFailure   = "action-failure"
+)
+
+// ServiceReport is what a node says of one of its services.
+type ServiceReport struct {
+	Desired   string
+	State     string
+	Status    string `json:",omitempty"`
+	Condition string `json:",omitempty"`
+	Reason    string
+	PID       int `json:",omitempty"`
+	// Since is when State began.
+	Since Time
+	// Order is the serial of the last Control that the node has taken up.
+	Order uint64 `json:",omitempty"`
+	// Settled says that the node has nothing under way for the service.
+	Settled bool `json:",omitempty"`
+}
+
+// LedgerEntry is the record of a service's failures on one node. Only that node writes it.
+type LedgerEntry struct {
+	// Failures counts those since the budget was last refilled, and Total all there have been.
+	Failures int
+	Total    int
+	// Marked says that the budget is spent. MarkedAt outlasts the mark.
+	Marked   bool `json:",omitempty"`
+	MarkedAt Time `json:",omitempty"`
+	// Relapses counts the earlier marks on this node.
+	Relapses int `json:",omitempty"`
+	// Retries counts the failures since the mark.
+	Retries int `json:",omitempty"`
+	// Quarantine says why a marked service stays on this node.
+	Quarantine string `json:",omitempty"`
+	NextTry    Time   `json:",omitempty"`
+	// Reset is the Control.Reset that the entry has taken into account.
+	Reset uint64 `json:",omitempty"`
+	Last  Failure
+}
+
+// Failure is one failure of a service.
+type Failure struct {
+	At Time
+	// Epoch is the domain's epoch if the node was active, and otherwise zero.
+	Epoch  uint64 `json:",omitempty"`
+	Reason string
+	Output string `json:",omitempty"`
+}
+
+// Control holds operators' orders for a service.
+type Control struct {
+	// Serial counts the orders.
+	Serial      uint64
+	StoppedBy   string `json:",omitempty"`
+	UnmanagedBy string `json:",omitempty"`
+	// Reset is the serial of the last reset, which voids older ledger entries.
+	Reset uint64 `json:",omitempty"`
+	// Restarts holds each node's last order to restart.
+	Restarts map[string]RestartOrder `json:",omitempty"`
+}
+
+// RestartOrder asks one node to restart a service.
+type RestartOrder struct {
+	Serial uint64
+	By     string
+	// Alone leaves the service's dependents running.
+	Alone bool `json:",omitempty"`
+}
+
+// Pause exists while automatic recovery is suspended.
+type Pause struct {
+	By     string
+	Reason string `json:",omitempty"`
+}
+
+// Paused reports whether automatic recovery is suspended.
+func (v *View) Paused() bool { return v.Pauses.Rev(Current) != 0 }
+
+// Entry returns a service's ledger entry on a node, after any reset.
+func (v *View) Entry(node, service string) LedgerEntry {
+	return v.Ledger.Value(OnNode(node, service)).After(v.Controls.Value(service))
+}
+
+// After returns the entry as the control's last reset leaves it.
+func (e LedgerEntry) After(c Control) LedgerEntry {
+	if e.Reset < c.Reset {
+		return LedgerEntry{Total: e.Total, Reset: c.Reset, Last: e.Last}
+	}
+	return e
+}

@@ -1,0 +1,112 @@
+// Package state defines the records that smd keeps in the store, the View that
+// deciders read them through, and the Change that deciders return.
+//
+// Records are stored as JSON under their field names: add fields, never rename them.
+package state
+
+import (
+	"maps"
+	"strings"
+
+	"smd/internal/ha"
+)
+
+// View is the store at one revision. It never changes.
+type View struct {
+	Rev ha.Revision
+	// Unreadable maps the key of each record that cannot be read to the cause.
+	Unreadable map[string]string
+
+	Configs  Table[Config]        // by Current
+	Sessions Table[Session]       // by node
+	Reports  Table[Report]        // by node
+	Services Table[ServiceReport] // by OnNode
+	Ledger   Table[LedgerEntry]   // by OnNode
+	Controls Table[Control]       // by service
+	Pauses   Table[Pause]         // by Current
+	Domains  Table[Domain]        // by domain
+	Swacts   Table[Swact]         // by domain
+	Locks    Table[Lock]          // by node
+	Alarms   Table[Alarm]         // by kind and subject
+	Events   Table[Event]         // by ID
+}
+
+const eventPrefix = "event/"
+
+// tables maps each key prefix to its table. A prefix ends at its only slash.
+func (v *View) tables() map[string]table {
+	return map[string]table{
+		"config/":   &v.Configs,
+		"session/":  &v.Sessions,
+		"report/":   &v.Reports,
+		"service/":  &v.Services,
+		"ledger/":   &v.Ledger,
+		"control/":  &v.Controls,
+		"pause/":    &v.Pauses,
+		"domain/":   &v.Domains,
+		"swact/":    &v.Swacts,
+		"lock/":     &v.Locks,
+		"alarm/":    &v.Alarms,
+		eventPrefix: &v.Events,
+	}
+}
+
+// Current names the record of a table that has one for the whole cluster.
+const Current = "current"
+
+// OnNode names the record of a service on a node.
+func OnNode(node, service string) string { return node + "/" + service }
+
+// NewView returns the view of an empty store.
+func NewView() *View { return new(View).Apply(ha.Update{Reset: true}) }
+
+// Apply returns the view after an update. It skips keys of unknown kinds,
+// which a newer smd may have written.
+func (v *View) Apply(u ha.Update) *View {
+	next := *v
+	next.Rev, next.Unreadable = u.Rev, maps.Clone(v.Unreadable)
+	tables := next.tables()
+	if u.Reset {
+		next.Unreadable = map[string]string{}
+		for prefix, t := range tables {
+			t.reset(prefix, u.Rev)
+		}
+	}
+	unshared := map[string]bool{}
+	open := func(key string) (table, string) {
+		delete(next.Unreadable, key)
+		prefix := key[:strings.IndexByte(key, '/')+1]
+		t := tables[prefix]
+		if t != nil && !unshared[prefix] {
+			unshared[prefix] = true
+			t.unshare(u.Rev)
+		}
+		return t, key[len(prefix):]
+	}
+	for _, key := range u.Deleted {
+		if t, name := open(key); t != nil {
+			t.remove(name)
+		}
+	}
+	for _, e := range u.Put {
+		if t, name := open(e.Key); t != nil {
+			if err := t.set(name, e); err != nil {
+				next.Unreadable[e.Key] = err.Error()
+			}
+		}
+	}
+	return &next
+}
+
+// With returns the view as if a change had been stored, under the same revision.
+func (v *View) With(c *Change) *View {
+	u := ha.Update{Rev: v.Rev}
+	for _, op := range c.txn.Then {
+		if op.Delete {
+			u.Deleted = append(u.Deleted, op.Key)
+		} else {
+			u.Put = append(u.Put, ha.Entry{Key: op.Key, Value: op.Value, Rev: v.Rev, Lease: op.Lease})
+		}
+	}
+	return v.Apply(u)
+}
