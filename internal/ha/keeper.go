@@ -67,7 +67,7 @@ func (k *Keeper) Granted(l Lease, asked time.Duration, sent clock.Instant, margi
 // Move returns the lease that the session's key should be bound to now, and the
 // length that it was asked for. The guard must know a shorter deadline first.
 func (k *Keeper) Move() (id LeaseID, asked time.Duration, due bool) {
-	if k.next == nil || k.enforced == 0 || k.enforced > k.next.until {
+	if k.next == nil || k.unanswered > 0 || k.enforced == 0 || k.enforced > k.next.until {
 		return 0, 0, false
 	}
 	return k.next.ID, k.next.asked, true
