@@ -1,6 +1,10 @@
 package api
 
-import "fmt"
+import (
+	"errors"
+	"fmt"
+	"net/http"
+)
 
 // Code is the kind of an Error.
 type Code string
@@ -19,7 +23,21 @@ const (
 	Unavailable Code = "unavailable"
 	// OutcomeUnknown is a change that may or may not have been stored.
 	OutcomeUnknown Code = "outcome-unknown"
+	// Internal is any other failure of the daemon.
+	Internal Code = "internal"
+	// Unreachable is the client's own code for a daemon that is not there. Nothing changed.
+	Unreachable Code = "unreachable"
 )
+
+var httpStatus = map[Code]int{
+	Invalid:        http.StatusBadRequest,
+	NotFound:       http.StatusNotFound,
+	Forbidden:      http.StatusForbidden,
+	Refused:        http.StatusConflict,
+	Unavailable:    http.StatusServiceUnavailable,
+	OutcomeUnknown: http.StatusGatewayTimeout,
+	Internal:       http.StatusInternalServerError,
+}
 
 // Error is the body of every answer that is not a success.
 type Error struct {
@@ -32,4 +50,15 @@ func (e *Error) Error() string { return e.Message }
 // Errorf makes an Error.
 func Errorf(code Code, format string, args ...any) *Error {
 	return &Error{Code: code, Message: fmt.Sprintf(format, args...)}
+}
+
+// CodeOf gives the code of an error, and "" for nil.
+func CodeOf(err error) Code {
+	if err == nil {
+		return ""
+	}
+	if known, ok := errors.AsType[*Error](err); ok {
+		return known.Code
+	}
+	return Internal
 }

@@ -1,0 +1,45 @@
+package api
+
+import (
+	"context"
+	"iter"
+)
+
+var (
+	controlRoute  = change("/v1/service", "Start, stop, restart, reset, manage or unmanage a service", Backend.Control)
+	progressRoute = read("/v1/service/progress", "How far an order for a service has come", Backend.Progress)
+
+	pauseRoute = change("/v1/pause", "Suspend automatic recovery",
+		func(b Backend, ctx context.Context, by Caller, req PauseRequest) (None, error) {
+			return None{}, b.Pause(ctx, by, true, req.Reason)
+		})
+	resumeRoute = change("/v1/resume", "Resume automatic recovery",
+		func(b Backend, ctx context.Context, by Caller, req PauseRequest) (None, error) {
+			return None{}, b.Pause(ctx, by, false, req.Reason)
+		})
+)
+
+// PauseRequest says why recovery is paused or resumed.
+type PauseRequest struct {
+	Reason string `json:"reason,omitempty"`
+}
+
+// Control stores an order for a service.
+func (c *Client) Control(ctx context.Context, req ControlRequest) (Order, error) {
+	return controlRoute.call(ctx, c, req)
+}
+
+// WatchProgress yields an order's progress now and at each change, until it yields an error.
+func (c *Client) WatchProgress(ctx context.Context, order Order) iter.Seq2[Progress, error] {
+	return progressRoute.watch(ctx, c, order)
+}
+
+// Pause suspends or resumes all automatic recovery.
+func (c *Client) Pause(ctx context.Context, paused bool, reason string) error {
+	route := resumeRoute
+	if paused {
+		route = pauseRoute
+	}
+	_, err := route.call(ctx, c, PauseRequest{reason})
+	return err
+}

@@ -1,0 +1,97 @@
+package api
+
+import (
+	"context"
+	"fmt"
+	"net"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"golang.org/x/time/rate"
+)
+
+// Those who may make changes and those who may only read have separate
+// allowances, so that no reader can lock an operator out. Reads and changes
+// have too, so that no flood of reads can starve a job's renewals.
+const (
+	ownerConnections  = 2048
+	readerConnections = 64
+	ownerReadRate     = 500
+	readerReadRate    = 100
+	changeRate        = 5000
+	// A read counts once more for each of these in its answer.
+	bytesPerRead = 16 << 10
+	// maxQueue is how long a request waits for its turn.
+	maxQueue = time.Second
+)
+
+// An allowance is what one class of callers may use.
+type allowance struct {
+	maxConns int64
+	conns    atomic.Int64
+	reads    *rate.Limiter
+	changes  *rate.Limiter // nil: may only read
+}
+
+func perSecond(n int) *rate.Limiter { return rate.NewLimiter(rate.Limit(n), n) }
+
+func awaitTurn(ctx context.Context, limiter *rate.Limiter) error {
+	if limiter.Allow() {
+		return nil
+	}
+	ctx, cancel := context.WithTimeout(ctx, maxQueue)
+	defer cancel()
+	if limiter.Wait(ctx) != nil {
+		return Errorf(Unavailable, "too many requests: smd takes %d of this kind a second; try again", limiter.Burst())
+	}
+	return nil
+}
+
+// charge makes later reads pay for a large answer.
+func (a *allowance) charge(size int) {
+	if n := min(size/bytesPerRead, a.reads.Burst()); n > 0 {
+		a.reads.ReserveN(time.Now(), n)
+	}
+}
+
+// A peerConn is a connection that counts against an allowance.
+type peerConn struct {
+	net.Conn
+	uid       int
+	allowance *allowance
+	closed    sync.Once
+}
+
+func (c *peerConn) Close() error {
+	c.closed.Do(func() { c.allowance.conns.Add(-1) })
+	return c.Conn.Close()
+}
+
+// A gate identifies each connection, and turns away those past the limit.
+type gate struct {
+	net.Listener
+	allowanceOf func(uid int) *allowance
+}
+
+func (g gate) Accept() (net.Conn, error) {
+	for {
+		conn, err := g.Listener.Accept()
+		if err != nil {
+			return nil, err
+		}
+		uid, err := peerUID(conn)
+		if err != nil {
+			_ = conn.Close()
+			continue
+		}
+		peer := &peerConn{Conn: conn, uid: uid, allowance: g.allowanceOf(uid)}
+		if peer.allowance.conns.Add(1) <= peer.allowance.maxConns {
+			return peer, nil
+		}
+		body := fmt.Sprintf(`{"code":%q,"error":"too many connections: smd takes %d"}`, Unavailable, peer.allowance.maxConns)
+		// This fits in the new socket's buffer, so it cannot block.
+		_, _ = fmt.Fprintf(peer, "HTTP/1.1 503 Service Unavailable\r\nConnection: close\r\nContent-Type: application/json\r\nContent-Length: %d\r\n\r\n%s", len(body), body)
+		_ = peer.Close()
+	}
+}
