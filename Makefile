@@ -5,6 +5,7 @@ export GOFLAGS := -trimpath -buildvcs=false
 VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo dev)
 LDFLAGS := -s -w -X smd/internal/version.Version=$(VERSION)
 UNIT = $(shell go list ./... | grep -v '^smd/test/')
+CHAOS = $(shell go list -tags chaos ./test/... | grep -vE '^smd/test/(bench|judge)$$')
 
 .PHONY: build test lint chaos bench soak mutants clean help
 
@@ -19,10 +20,10 @@ lint: ## Run golangci-lint and go vet on all code and tests
 	go vet -tags chaos ./...
 
 chaos: ## Run the tests with real processes and faults (root); RUN=regexp selects some
-	go test -tags chaos -count=1 -p 1 -parallel 8 -timeout 15m -run '$(RUN)' ./test/...
+	go test -tags chaos -count=1 -p 1 -parallel 8 -timeout 15m -run '$(RUN)' $(CHAOS)
 
-bench: ## Measure smd beside its peers (root); ARGS='-list' names the figures
-	go run -tags chaos ./test/bench $(ARGS)
+bench: ## Measure smd beside its peers (root); FIGURES=list names the choices, SAMPLES=N overrides their counts
+	cd test/bench && go test -tags chaos -timeout 0 -v -run '^TestFigures$$' -figures '$(or $(FIGURES),default)' -samples '$(or $(SAMPLES),0)' $(ARGS)
 
 soak: ## Throw random faults at real clusters (root); FAULTS=500 SEED=random
 	go test -tags chaos -count=1 -parallel 16 -timeout 0 -v -run '^TestSoak' ./test/chaos -soak -faults '$(or $(FAULTS),500)' -seed '$(or $(SEED),0)'

@@ -1,0 +1,231 @@
+package rig
+
+import (
+	"cmp"
+	"fmt"
+	"net"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"testing"
+
+	"smd/internal/clock"
+	"smd/test/judge"
+)
+
+// WebConfig is a floating address with a stand-in behind it, which Probe talks to.
+// More services of its group, or more top-level keys, can be appended.
+const WebConfig = `
+groups:
+  - name: main
+    services:
+      - name: vip
+        ip: {address: $VIP/24, interface: eth0}
+      - name: web
+        exec: {command: [$STANDIN, -listen, ":8080"]}
+`
+
+// Options describe a cluster. Only Config is needed.
+type Options struct {
+	// Config is the config file without cluster, timing and nodes. In it,
+	// $STANDIN is the test service (see test/rig/standin for its flags), $VIP and
+	// $VIP6 are floating addresses, $CLIENT is the client's address, $DIR is the
+	// cluster's directory and $SMD is the binary.
+	Config string
+	// Name is the cluster's name: by default "test".
+	Name string
+	// Timing is the value of the timing key: by default "default".
+	Timing string
+	// Nodes are the nodes' names: by default controller-0, controller-1 and witness.
+	// A name that starts with "witness" is one.
+	Nodes []string
+	// NodeKeys gives further keys of a node's entry, such as "vars: {nic: eth0}".
+	NodeKeys func(*Node) string
+	// Loopback puts the nodes on this machine's loopback, where they reach servers
+	// that the test runs. There are no network faults then and no ip driver, and
+	// a stand-in must listen on "$VIP:8080".
+	Loopback bool
+	// TwoLinks gives each node a second link, eth1.
+	TwoLinks bool
+	// Disks gives each node a disk of its own, which can fill and hang, and which
+	// loses unsynced writes when the node is killed.
+	Disks bool
+	// PlainPriority leaves the nodes' processes at the usual priority. Otherwise
+	// they run ahead of whatever else keeps this machine busy.
+	PlainPriority bool
+}
+
+// Cluster is a test network with its nodes and a client.
+type Cluster struct {
+	Nodes  []*Node
+	Client *Host
+	// Dir holds every file of the cluster. Any user can read it.
+	Dir string
+	// ConfigFile is the file that the daemons start from.
+	ConfigFile string
+	// Standin is the path of the test service.
+	Standin string
+	// VIP and VIP6 are floating addresses. The judge also watches .101, ::101 and so on.
+	VIP, VIP6 string
+
+	tb        testing.TB
+	opts      Options
+	workspace workspace
+	subnet    string
+	hub       *Host
+	addresses *addressWatch
+	certs     sync.Once
+
+	mu       sync.Mutex
+	probes   []*Probe
+	pauses   []judge.Pause
+	notes    []string
+	excused  bool
+	finished sync.Once
+}
+
+var clusters atomic.Int32
+
+// Start makes a cluster, starts every daemon, and waits until all is healthy.
+func Start(tb testing.TB, opts Options) *Cluster {
+	tb.Helper()
+	c := New(tb, opts)
+	c.Boot()
+	c.AwaitHealthy()
+	return c
+}
+
+// New makes a cluster's network, directories and config file, and starts nothing.
+func New(tb testing.TB, opts Options) *Cluster {
+	tb.Helper()
+	w, err := mustWorkspace(tb).child(fmt.Sprint(clusters.Add(1)))
+	check(tb, err)
+	tb.Cleanup(func() { check(tb, w.sweep()) })
+	c := &Cluster{tb: tb, opts: opts, workspace: w, Dir: w.dir,
+		ConfigFile: filepath.Join(w.dir, "smd.yaml"), Standin: filepath.Join(w.dir, "standin")}
+	check(tb, os.Symlink(Build(tb, "./test/rig/standin"), c.Standin))
+	for _, name := range []string{"runs", "faults"} {
+		check(tb, os.Mkdir(c.Path(name), 0o777))
+		check(tb, os.Chmod(c.Path(name), 0o777))
+	}
+	c.buildNetwork()
+	c.VIP, c.VIP6 = fmt.Sprint(c.subnet, firstFloating), fmt.Sprint(subnet6, firstFloating)
+	c.Client = c.newHost("client", clientNumber)
+	if opts.Nodes == nil {
+		opts.Nodes = []string{"controller-0", "controller-1", "witness"}
+	}
+	for i, name := range opts.Nodes {
+		c.Nodes = append(c.Nodes, c.newNode(name, firstNode+i))
+	}
+	if !opts.Loopback {
+		c.addresses = c.watchAddresses()
+	}
+	tb.Cleanup(c.Close)
+	c.WriteFile("smd.yaml", c.Header(c.Nodes...)+opts.Config)
+	return c
+}
+
+// Header returns the cluster, timing and nodes keys of a config with the given members.
+func (c *Cluster) Header(members ...*Node) string {
+	var text strings.Builder
+	fmt.Fprintf(&text, "cluster: %s\ntiming: %s\nnodes:\n", cmp.Or(c.opts.Name, "test"), cmp.Or(c.opts.Timing, "default"))
+	for _, n := range members {
+		keys := fmt.Sprintf("name: %s, address: %q", n.Name, n.Address)
+		if c.opts.TwoLinks {
+			keys = fmt.Sprintf("name: %s, addresses: [%q, %q]", n.Name, n.Address, net.JoinHostPort(n.IP2, peerPort))
+		}
+		if n.Witness {
+			keys += ", witness: true"
+		}
+		if c.opts.NodeKeys != nil {
+			keys = strings.TrimSuffix(keys+", "+c.opts.NodeKeys(n), ", ")
+		}
+		fmt.Fprintf(&text, "  - {%s}\n", keys)
+	}
+	return text.String()
+}
+
+// Path returns the full path of a file in the cluster's directory.
+func (c *Cluster) Path(name string) string { return filepath.Join(c.Dir, name) }
+
+// WriteFile writes a file in the cluster's directory, and returns its path. It fills
+// in the words that Options.Config lists. A text that starts with #! is executable.
+func (c *Cluster) WriteFile(name, text string) string {
+	c.tb.Helper()
+	if strings.Contains(text, "$SMD ") || strings.Contains(text, "$SMD,") {
+		text = strings.NewReplacer("$SMD ", Binary(c.tb)+" ", "$SMD,", Binary(c.tb)+",").Replace(text)
+	}
+	text = strings.NewReplacer("$STANDIN", c.Standin, "$VIP6", c.VIP6, "$VIP", c.VIP, "$CLIENT", c.Client.IP, "$DIR", c.Dir).Replace(text)
+	mode := "644"
+	if strings.HasPrefix(text, "#!") {
+		mode = "755"
+	}
+	// Written by another process: here, a parallel test's fork could hold the file open, and running it would fail.
+	cmd := exec.Command("sh", "-c", `install -D -m "$1" /dev/stdin "$2.new" && mv "$2.new" "$2"`, "-", mode, c.Path(name))
+	cmd.Stdin = strings.NewReader(text)
+	if out, err := cmd.CombinedOutput(); err != nil {
+		c.tb.Fatalf("cannot write %s: %v: %s", name, err, out)
+	}
+	return c.Path(name)
+}
+
+// Node returns the node of that name, or nil.
+func (c *Cluster) Node(name string) *Node {
+	if i := slices.IndexFunc(c.Nodes, func(n *Node) bool { return n.Name == name }); i >= 0 {
+		return c.Nodes[i]
+	}
+	return nil
+}
+
+// Controllers lists the nodes that are not witnesses.
+func (c *Cluster) Controllers() []*Node {
+	return slices.DeleteFunc(slices.Clone(c.Nodes), func(n *Node) bool { return n.Witness })
+}
+
+// Boot starts every node that has no daemon.
+func (c *Cluster) Boot() {
+	c.tb.Helper()
+	for _, n := range c.Nodes {
+		if !n.DaemonRuns() {
+			n.Boot()
+		}
+	}
+}
+
+// PowerCut kills every node. None sees another go.
+func (c *Cluster) PowerCut() {
+	c.tb.Helper()
+	for _, n := range c.Nodes {
+		n.setBridged(false)
+	}
+	for _, n := range c.Nodes {
+		n.Kill()
+	}
+}
+
+// MakeCerts makes the nodes' certificates from ConfigFile. The first daemon's start does so too.
+func (c *Cluster) MakeCerts() {
+	c.tb.Helper()
+	c.certs.Do(func() {
+		if len(c.Nodes) > 1 {
+			c.Client.MustRun(Binary(c.tb), "certs", "init", "--config", c.ConfigFile, "--out", c.Path("tls"))
+		}
+	})
+}
+
+// pause tells the judge that a node cannot act from now until end is called.
+func (c *Cluster) pause(n *Node) (end func(clock.Instant)) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	i := len(c.pauses)
+	c.pauses = append(c.pauses, judge.Pause{Node: n.Name, From: clock.Now(), To: 1 << 62})
+	return func(at clock.Instant) {
+		c.mu.Lock()
+		defer c.mu.Unlock()
+		c.pauses[i].To = at
+	}
+}

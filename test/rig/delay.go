@@ -1,0 +1,75 @@
+package rig
+
+import (
+	"net"
+	"time"
+
+	"github.com/vishvananda/netlink"
+	"golang.org/x/sys/unix"
+)
+
+// Delay holds back each packet that n sends to another node on eth0.
+//
+// Not every kernel has netem, so the packets are routed into a tun device and
+// sent on from here.
+func (n *Node) Delay(d time.Duration) {
+	n.c.tb.Helper()
+	n.c.Note("packets from %s take %s longer", n, d)
+	n.lag.Store(int64(d))
+	n.detour.Do(n.buildDetour)
+}
+
+func (n *Node) buildDetour() {
+	tb := n.c.tb
+	tb.Helper()
+	n.Link("eth0") // never reroute the machine's own network
+	tun := &netlink.Tuntap{LinkAttrs: netlink.LinkAttrs{Name: "lag"}, Mode: netlink.TUNTAP_MODE_TUN,
+		Flags: netlink.TUNTAP_NO_PI, Queues: 1, NonPersist: true}
+	var raw int
+	check(tb, n.Do(func() (err error) {
+		if raw, err = unix.Socket(unix.AF_INET, unix.SOCK_RAW|unix.SOCK_CLOEXEC, unix.IPPROTO_RAW); err != nil {
+			return err
+		}
+		if err := unix.BindToDevice(raw, "eth0"); err != nil {
+			return err
+		}
+		return netlink.LinkAdd(tun)
+	}))
+	tb.Cleanup(func() { tun.Fds[0].Close() })
+	check(tb, n.Netlink.LinkSetUp(tun))
+	for _, peer := range n.Peers() {
+		to := netlink.NewIPNet(net.ParseIP(peer.IP))
+		check(tb, n.Netlink.RouteAdd(&netlink.Route{LinkIndex: tun.Index, Dst: to, Src: net.ParseIP(n.IP)}))
+	}
+	queue := make(chan delayed, 4096)
+	go n.holdBack(tun, queue)
+	go sendOn(raw, queue)
+}
+
+type delayed struct {
+	packet []byte
+	due    time.Time
+}
+
+func (n *Node) holdBack(tun *netlink.Tuntap, queue chan<- delayed) {
+	defer close(queue)
+	for {
+		packet := make([]byte, 1500)
+		size, err := tun.Fds[0].Read(packet)
+		if err != nil {
+			return
+		}
+		if size >= 20 && packet[0]>>4 == 4 {
+			queue <- delayed{packet[:size], time.Now().Add(time.Duration(n.lag.Load()))}
+		}
+	}
+}
+
+func sendOn(raw int, queue <-chan delayed) {
+	defer unix.Close(raw)
+	for d := range queue {
+		time.Sleep(time.Until(d.due))
+		// A packet that cannot be sent is lost, as on any network.
+		_ = unix.Sendto(raw, d.packet, unix.MSG_DONTWAIT, &unix.SockaddrInet4{Addr: [4]byte(d.packet[16:20])})
+	}
+}

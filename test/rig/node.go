@@ -1,0 +1,249 @@
+package rig
+
+import (
+	"errors"
+	"fmt"
+	"net"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"syscall"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"smd/internal/clock"
+)
+
+const (
+	peerPort = "7420"
+	httpPort = "7421"
+	// A machine that was paused runs for an instant before its guard does. The judge allows this long.
+	wakingTime = 500 * time.Millisecond
+)
+
+// Node is a host that runs smd. Its exported fields can be changed before a daemon starts.
+type Node struct {
+	*Host
+	Witness bool
+	// Address is where it listens for peers, and HTTP where it serves /metrics and /active.
+	Address, HTTP string
+	// The paths that smd run is given.
+	ConfigFile, DataDir, TLSDir, Socket string
+	// Args are added to smd run.
+	Args []string
+	// Binary, if set, is the smd that this node runs.
+	Binary string
+
+	daemon atomic.Pointer[Process]
+
+	power    sync.Mutex
+	endPause func(clock.Instant) // set while frozen
+
+	filterMu sync.Mutex
+	filter   filter
+	lag      atomic.Int64
+	detour   sync.Once
+}
+
+func (c *Cluster) newNode(name string, number int) *Node {
+	c.tb.Helper()
+	h := c.newHost(name, number)
+	n := &Node{Host: h, Witness: strings.HasPrefix(name, "witness"),
+		Address: net.JoinHostPort(h.IP, peerPort), HTTP: net.JoinHostPort(h.IP, httpPort),
+		ConfigFile: c.ConfigFile, DataDir: filepath.Join(h.Dir, "disk", "data"),
+		TLSDir: c.Path("tls/" + name), Socket: filepath.Join(h.Dir, "run", "smd.sock")}
+	n.Env = []string{"SMD_SOCKET=" + n.Socket}
+	check(c.tb, errors.Join(os.Mkdir(filepath.Dir(n.DataDir), 0o755), os.Mkdir(filepath.Dir(n.Socket), 0o755)))
+	if c.opts.Disks {
+		n.mountDisk()
+	}
+	return n
+}
+
+// Peers lists the other nodes.
+func (n *Node) Peers() []*Node {
+	return slices.DeleteFunc(slices.Clone(n.c.Nodes), func(other *Node) bool { return other == n })
+}
+
+func (n *Node) binary() string {
+	n.c.tb.Helper()
+	if n.Binary != "" {
+		return n.Binary
+	}
+	return Binary(n.c.tb)
+}
+
+// Smd runs the CLI on the node, to its end.
+func (n *Node) Smd(args ...string) Result {
+	n.c.tb.Helper()
+	return n.SpawnSmd(args...).Wait()
+}
+
+// MustSmd runs a CLI command that must succeed, and returns its standard output.
+func (n *Node) MustSmd(args ...string) string {
+	n.c.tb.Helper()
+	return n.SpawnSmd(args...).MustSucceed()
+}
+
+// SpawnSmd starts the CLI on the node.
+func (n *Node) SpawnSmd(args ...string) *Process {
+	n.c.tb.Helper()
+	n.c.Note("%s$ smd %s", n, strings.Join(args, " "))
+	return n.Spawn(n.binary(), args...)
+}
+
+// PowerOn puts a killed node back on the network, and starts nothing.
+func (n *Node) PowerOn() {
+	n.c.tb.Helper()
+	n.setBridged(true)
+}
+
+// Boot starts the daemon: for the first time, after Kill, or after the last daemon has ended.
+func (n *Node) Boot() {
+	tb := n.c.tb
+	tb.Helper()
+	n.c.MakeCerts()
+	args := []string{"run", "--config", n.ConfigFile, "--node", n.Name, "--data-dir", n.DataDir, "--socket", n.Socket, "--http", n.HTTP}
+	if len(n.c.Nodes) > 1 {
+		args = append(args, "--tls-dir", n.TLSDir)
+	}
+	cmd := exec.Command(n.binary(), append(args, n.Args...)...)
+	log, err := os.OpenFile(n.logFile(), os.O_CREATE|os.O_APPEND|os.O_WRONLY, 0o644)
+	check(tb, err)
+	defer log.Close()
+	cmd.Stdout, cmd.Stderr, cmd.SysProcAttr = log, log, &syscall.SysProcAttr{Setpgid: true}
+	n.power.Lock()
+	defer n.power.Unlock()
+	n.c.Note("%s starts its daemon", n)
+	n.PowerOn()
+	n.daemon.Store(n.Launch(cmd))
+}
+
+func (n *Node) logFile() string { return filepath.Join(n.Dir, "smd.log") }
+
+// Log is all that the node's daemons have printed.
+func (n *Node) Log() string {
+	text, _ := os.ReadFile(n.logFile()) // there is none before the first start
+	return string(text)
+}
+
+// Daemon is the daemon that was started last, or nil.
+func (n *Node) Daemon() *Process { return n.daemon.Load() }
+
+// DaemonRuns reports whether the node has a daemon, frozen or not.
+func (n *Node) DaemonRuns() bool { return n.Daemon() != nil && !n.Daemon().Ended() }
+
+// SignalDaemon sends a signal to the daemon alone. SIGSTOP freezes it, and SIGCONT thaws it.
+func (n *Node) SignalDaemon(sig syscall.Signal) {
+	n.c.Note("the daemon of %s gets %s", n, unix.SignalName(sig))
+	n.Daemon().Signal(sig)
+}
+
+// StopDaemon sends a signal to the daemon, and waits for it to end.
+func (n *Node) StopDaemon(sig syscall.Signal) Result {
+	n.c.tb.Helper()
+	n.SignalDaemon(sig)
+	return n.Daemon().Wait()
+}
+
+// GuardPID is the guard's process ID, or 0 if the node has none.
+func (n *Node) GuardPID() int {
+	for _, pid := range n.PIDs() {
+		cmdline, _ := os.ReadFile(fmt.Sprintf("/proc/%d/cmdline", pid))
+		if args := strings.Split(string(cmdline), "\x00"); len(args) > 1 && args[1] == "guard" {
+			return pid
+		}
+	}
+	return 0
+}
+
+// SignalGuard sends a signal to the guard alone, and reports whether there was one.
+func (n *Node) SignalGuard(sig syscall.Signal) bool {
+	n.c.Note("the guard of %s gets %s", n, unix.SignalName(sig))
+	pid := n.GuardPID()
+	return pid != 0 && syscall.Kill(pid, sig) == nil
+}
+
+// Kill cuts the node's power. It leaves the network first, so that nothing announces
+// its death; then it loses its processes, its floating addresses and its /run.
+func (n *Node) Kill() {
+	tb := n.c.tb
+	tb.Helper()
+	n.power.Lock()
+	defer n.power.Unlock()
+	n.c.Note("%s loses power", n)
+	n.setBridged(false)
+	if n.endPause == nil {
+		n.endPause = n.c.pause(n)
+	}
+	check(tb, os.WriteFile(string(n.cgroup.child("cgroup.kill")), []byte("1"), 0))
+	if n.c.opts.Disks {
+		_ = n.disk().ioctl(thawFS, 0) // a writer to a hung disk cannot die
+	}
+	check(tb, errors.Join(n.cgroup.kill(), n.cgroup.thaw(), n.cgroup.removeChildren()))
+	if d := n.Daemon(); d != nil {
+		d.Wait()
+	}
+	n.forgetState()
+	n.c.AddressSpans() // so that the removals fall within the pause
+	n.endPause(clock.Now())
+	n.endPause = nil
+}
+
+func (n *Node) forgetState() {
+	tb := n.c.tb
+	tb.Helper()
+	run := filepath.Dir(n.Socket)
+	check(tb, errors.Join(os.RemoveAll(run), os.Mkdir(run, 0o755)))
+	if n.c.opts.Disks {
+		n.cutDiskPower()
+	}
+	if n.c.opts.Loopback {
+		return
+	}
+	for _, addr := range n.Floating() {
+		if err := n.Netlink.AddrDel(n.Link("eth0"), &addr); !errors.Is(err, unix.EADDRNOTAVAIL) { // it may just have expired
+			check(tb, err)
+		}
+	}
+}
+
+// Reboot is Kill and then Boot.
+func (n *Node) Reboot() {
+	n.c.tb.Helper()
+	n.Kill()
+	n.Boot()
+}
+
+// Freeze pauses the whole node, as a snapshot pauses a virtual machine.
+func (n *Node) Freeze() {
+	n.c.tb.Helper()
+	n.power.Lock()
+	defer n.power.Unlock()
+	n.c.Note("%s is paused", n)
+	n.setBridged(false)
+	check(n.c.tb, n.cgroup.freeze())
+	if n.endPause == nil {
+		n.endPause = n.c.pause(n)
+	}
+}
+
+// Thaw undoes Freeze.
+func (n *Node) Thaw() {
+	n.c.tb.Helper()
+	n.power.Lock()
+	defer n.power.Unlock()
+	if n.endPause == nil {
+		return
+	}
+	n.c.Note("%s is resumed", n)
+	n.setBridged(true)
+	check(n.c.tb, n.cgroup.thaw())
+	n.endPause(clock.Now().Add(wakingTime))
+	n.endPause = nil
+}

@@ -1,0 +1,199 @@
+package rig
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"os/exec"
+	"slices"
+	"strings"
+	"time"
+
+	"smd/internal/api"
+)
+
+// Patience is how long the rig waits for anything.
+const Patience = 40 * time.Second
+
+// Status is what smd status reports, with ways to look things up.
+type Status struct{ api.Status }
+
+// Active is the active node of the first domain, or "".
+func (s Status) Active() string {
+	if len(s.Domains) == 0 {
+		return ""
+	}
+	return s.Domains[0].Active
+}
+
+// Service returns a service on a node, or the zero value.
+func (s Status) Service(name string, n *Node) api.Service {
+	return find(s.Services, func(v api.Service) bool { return v.Name == name && v.Node == n.Name })
+}
+
+// Member returns a node's entry, or the zero value.
+func (s Status) Member(n *Node) api.Node {
+	return find(s.Nodes, func(v api.Node) bool { return v.Name == n.Name })
+}
+
+// AlarmsOf lists the alarms of one kind.
+func (s Status) AlarmsOf(kind string) []api.Alarm {
+	return slices.DeleteFunc(slices.Clone(s.Alarms), func(a api.Alarm) bool { return a.Kind != kind })
+}
+
+// Settled reports whether every node is online, every domain has an active and all
+// other controllers standing by, and every service is as desired. Alarms do not count.
+func (s Status) Settled() bool {
+	controllers := 0
+	for _, n := range s.Nodes {
+		if !n.Online {
+			return false
+		}
+		if n.Role != "witness" && n.Admin == "unlocked" {
+			controllers++
+		}
+	}
+	return s.Quorum &&
+		!slices.ContainsFunc(s.Domains, func(d api.Domain) bool {
+			return d.Active == "" || len(d.Standbys) < controllers-1 || d.Swact != nil && !d.Swact.Ended()
+		}) &&
+		!slices.ContainsFunc(s.Services, func(v api.Service) bool { return v.State != v.Desired || v.Status != "" })
+}
+
+func (s Status) String() string {
+	var text strings.Builder
+	fmt.Fprintf(&text, "%s says: %s (quorum %t, leader %q)\n", s.Node, s.Summary, s.Quorum, s.Leader)
+	for _, d := range s.Domains {
+		fmt.Fprintf(&text, "domain %s: active %q, epoch %d, standbys %v: %s\n", d.Name, d.Active, d.Epoch, d.Standbys, d.Reason)
+	}
+	for _, n := range s.Nodes {
+		fmt.Fprintf(&text, "node %s: online %t, %s, %s: %s\n", n.Name, n.Online, n.Admin, n.Role, n.Reason)
+	}
+	for _, v := range s.Services {
+		if len(s.Services) <= 12 || v.State != v.Desired || v.Status != "" {
+			fmt.Fprintf(&text, "service %s on %s: wants %s, is %s %s: %s\n", v.Name, v.Node, v.Desired, v.State, v.Status, v.Reason)
+		}
+	}
+	for _, a := range s.Alarms {
+		fmt.Fprintf(&text, "alarm %s %s: %s\n", a.Kind, a.Subject, a.Reason)
+	}
+	return text.String()
+}
+
+func find[T any](list []T, match func(T) bool) (found T) {
+	if i := slices.IndexFunc(list, match); i >= 0 {
+		return list[i]
+	}
+	return found
+}
+
+// TryStatus asks the node's daemon, which may be dead or frozen.
+func (n *Node) TryStatus() (Status, error) {
+	ctx, cancel := context.WithTimeout(context.Background(), 2*time.Second)
+	defer cancel()
+	var s Status
+	out, _ := exec.CommandContext(ctx, n.binary(), "status", "-o", "json", "--socket", n.Socket).CombinedOutput()
+	if err := json.Unmarshal(out, &s); err != nil {
+		return s, fmt.Errorf("%s", out)
+	}
+	return s, nil
+}
+
+// Status returns the node's status, as soon as its daemon answers.
+func (n *Node) Status() Status {
+	n.c.tb.Helper()
+	return n.Await("it answers", func(Status) bool { return true })
+}
+
+// Await polls the node's status until it meets the condition, and returns it.
+func (n *Node) Await(what string, condition func(Status) bool) Status {
+	n.c.tb.Helper()
+	var s Status
+	var err error
+	if !Poll(Patience, func() bool { s, err = n.TryStatus(); return err == nil && condition(s) }) {
+		if err != nil {
+			n.c.tb.Fatalf("%s: waited in vain until %s: %v", n, what, err)
+		}
+		n.c.tb.Fatalf("%s: waited in vain until %s\n%s", n, what, s)
+	}
+	return s
+}
+
+// AwaitHealthy waits until every node's status is Settled, and returns the last one's.
+func (c *Cluster) AwaitHealthy() (s Status) {
+	c.tb.Helper()
+	for _, n := range c.Nodes {
+		s = n.Await("the cluster has settled", Status.Settled)
+	}
+	return s
+}
+
+// Active waits until a node with quorum says that it is the first domain's active, and returns it.
+func (c *Cluster) Active() *Node {
+	c.tb.Helper()
+	return c.named("a node is active", Status.Active)
+}
+
+// Leader waits until a node with quorum says that it leads Raft, and returns it.
+func (c *Cluster) Leader() *Node {
+	c.tb.Helper()
+	return c.named("a node leads", func(s Status) string { return s.Leader })
+}
+
+// named finds the node that has quorum and gives its own name as the answer.
+func (c *Cluster) named(what string, answer func(Status) string) (found *Node) {
+	c.tb.Helper()
+	c.Eventually(what, func() bool {
+		found = find(c.Nodes, func(n *Node) bool {
+			s, err := n.TryStatus()
+			return err == nil && s.Quorum && answer(s) == n.Name
+		})
+		return found != nil
+	})
+	return found
+}
+
+// Standby returns the first controller that is not the active.
+func (c *Cluster) Standby() *Node {
+	c.tb.Helper()
+	active := c.Active()
+	return find(c.Controllers(), func(n *Node) bool { return n != active })
+}
+
+// Eventually fails the test unless the condition comes true within the Patience.
+func (c *Cluster) Eventually(what string, condition func() bool) {
+	c.tb.Helper()
+	if Poll(Patience, condition) {
+		return
+	}
+	for _, n := range c.Nodes {
+		if n.DaemonRuns() {
+			s, _ := n.TryStatus()
+			c.tb.Logf("%s", s)
+		}
+	}
+	c.tb.Fatalf("waited in vain until %s", what)
+}
+
+// Throughout fails the test unless the condition stays true for that long.
+func (c *Cluster) Throughout(d time.Duration, what string, condition func() bool) {
+	c.tb.Helper()
+	if Poll(d, func() bool { return !condition() }) {
+		c.tb.Fatalf("it did not stay true that %s", what)
+	}
+}
+
+// Poll reports whether the condition came true within the limit. It asks often at first.
+func Poll(limit time.Duration, condition func() bool) bool {
+	end := time.Now().Add(limit)
+	for pause := 2 * time.Millisecond; ; pause = min(pause*3/2, 100*time.Millisecond) {
+		late := time.Now().After(end)
+		if condition() {
+			return true
+		}
+		if late {
+			return false
+		}
+		time.Sleep(pause)
+	}
+}
