@@ -1,0 +1,179 @@
+package kube
+
+import (
+	"fmt"
+	"regexp"
+	"strings"
+)
+
+// Kind is a kind of workload, as kubectl writes it.
+type Kind string
+
+// The kinds.
+const (
+	Deployment  Kind = "deployment"
+	DaemonSet   Kind = "daemonset"
+	StatefulSet Kind = "statefulset"
+)
+
+var kinds = map[string]Kind{
+	"deployment": Deployment, "deployments": Deployment, "deploy": Deployment,
+	"daemonset": DaemonSet, "daemonsets": DaemonSet, "ds": DaemonSet,
+	"statefulset": StatefulSet, "statefulsets": StatefulSet, "sts": StatefulSet,
+}
+
+var objectName = regexp.MustCompile(`^[a-z0-9]([-a-z0-9.]{0,251}[a-z0-9])?$`)
+
+// Workload names something that rolls out.
+type Workload struct {
+	Kind Kind
+	// Namespace, if empty, is the kubeconfig's.
+	Namespace, Name string
+}
+
+// ParseWorkload reads KIND/NAME in any of kubectl's spellings.
+func ParseWorkload(text, namespace string) (Workload, error) {
+	word, name, ok := strings.Cut(text, "/")
+	kind := kinds[strings.TrimSuffix(strings.ToLower(word), ".apps")]
+	switch {
+	case !ok:
+		return Workload{}, fmt.Errorf("%q is not KIND/NAME, such as deployment/web", text)
+	case kind == "":
+		return Workload{}, fmt.Errorf("%q has no rollout; use deployment, daemonset or statefulset", word)
+	case !objectName.MatchString(name):
+		return Workload{}, fmt.Errorf("%q is not a Kubernetes name: use lower-case letters, digits, dots and dashes", name)
+	case namespace != "" && !objectName.MatchString(namespace):
+		return Workload{}, fmt.Errorf("%q is not a namespace: use lower-case letters, digits and dashes", namespace)
+	}
+	return Workload{Kind: kind, Namespace: namespace, Name: name}, nil
+}
+
+func (w Workload) String() string { return string(w.Kind) + "/" + w.Name }
+
+func (w Workload) collection() string {
+	return "/apis/apps/v1/namespaces/" + w.Namespace + "/" + string(w.Kind) + "s"
+}
+
+// Outcome is how a rollout stands.
+type Outcome string
+
+// The outcomes.
+const (
+	Rolling Outcome = "rolling"
+	Done    Outcome = "done"
+	Failed  Outcome = "failed"
+)
+
+// Verdict is the judgement of a rollout.
+type Verdict struct {
+	Outcome Outcome
+	Reason  string
+	// Serving says that a pod of any generation is available, or that none is wanted.
+	Serving bool
+}
+
+// counts is a workload's status in words that fit every kind.
+type counts struct {
+	wanted, toUpdate          int
+	total, updated, available int
+}
+
+func count(kind Kind, w workload) counts {
+	s, wanted := w.Status, 1
+	if w.Spec.Replicas != nil {
+		wanted = *w.Spec.Replicas
+	}
+	c := counts{wanted: wanted, toUpdate: wanted, total: s.Replicas, updated: s.UpdatedReplicas, available: s.AvailableReplicas}
+	switch kind {
+	case DaemonSet:
+		n := s.DesiredNumberScheduled
+		c = counts{wanted: n, toUpdate: n, total: n, updated: s.UpdatedNumberScheduled, available: s.NumberAvailable}
+	case StatefulSet:
+		c.toUpdate -= w.Spec.UpdateStrategy.RollingUpdate.Partition
+		if w.Spec.MinReadySeconds == 0 {
+			c.available = s.ReadyReplicas
+		}
+	}
+	return c
+}
+
+// judge reads the workload alone, never a ReplicaSet or a pod: those can
+// belong to any generation.
+func judge(kind Kind, w workload) Verdict {
+	c := count(kind, w)
+	verdict := func(o Outcome, format string, args ...any) Verdict {
+		return Verdict{Outcome: o, Reason: fmt.Sprintf(format, args...), Serving: c.available > 0 || c.wanted == 0}
+	}
+	generation := w.Metadata.Generation
+	if w.Metadata.DeletionTimestamp != nil {
+		return verdict(Failed, "it is being deleted")
+	}
+	if w.Status.ObservedGeneration < max(generation, 1) {
+		return verdict(Rolling, "the controller has not yet seen generation %d", generation)
+	}
+	lack := c.lack()
+	switch {
+	case lack == "":
+		return verdict(Done, "generation %d is rolled out, with %d of %d pods available", generation, c.available, c.wanted)
+	case pastProgressDeadline(w):
+		return verdict(Failed, "generation %d passed its progress deadline: %s", generation, lack)
+	}
+	return verdict(Rolling, "%s%s", lack, hindrance(w, c))
+}
+
+func (c counts) lack() string {
+	switch {
+	case c.updated < c.toUpdate:
+		return fmt.Sprintf("%d of %d pods are updated", c.updated, c.toUpdate)
+	case c.total > c.wanted:
+		return fmt.Sprintf("%d of %d pods have yet to stop", c.total-c.wanted, c.total)
+	case c.available < c.wanted:
+		return fmt.Sprintf("%d of %d pods are available", c.available, c.wanted)
+	}
+	return ""
+}
+
+// pastProgressDeadline ignores a failure that is older than the spec. The
+// controller carries that condition over into the next generation until
+// something moves, so it would fail a rollback that is going well.
+func pastProgressDeadline(w workload) bool {
+	c := w.Status.Conditions.get("Progressing")
+	return c.Reason == "ProgressDeadlineExceeded" && c.LastUpdateTime.After(w.Metadata.specWritten())
+}
+
+func hindrance(w workload, c counts) string {
+	switch {
+	case w.Spec.Paused:
+		return ", and the rollout is paused"
+	case w.Status.Conditions.holds("ReplicaFailure"):
+		return ": " + oneLine(w.Status.Conditions.get("ReplicaFailure").Message)
+	case w.Spec.UpdateStrategy.Type == "OnDelete" && c.updated < c.toUpdate:
+		return ", and the others are replaced only when someone deletes them"
+	}
+	return ""
+}
+
+// target is the rollout that a wait began with.
+type target struct {
+	uid        string
+	generation int64
+	template   string
+}
+
+func targetOf(w workload) target {
+	return target{w.Metadata.UID, w.Metadata.Generation, string(w.Spec.Template)}
+}
+
+// judge refuses to take another rollout for the target. A later generation
+// with the same pods, such as an autoscaler makes, is still the same rollout.
+func (t target) judge(kind Kind, w workload) Verdict {
+	switch now := targetOf(w); {
+	case now.uid != t.uid:
+		return Verdict{Outcome: Failed, Reason: "it was deleted and made anew"}
+	case now.generation < t.generation:
+		return Verdict{Outcome: Rolling, Reason: fmt.Sprintf("the API server has not yet seen generation %d", t.generation)}
+	case now.generation > t.generation && now.template != t.template:
+		return Verdict{Outcome: Failed, Reason: fmt.Sprintf("generation %d replaced generation %d before that was rolled out", now.generation, t.generation)}
+	}
+	return judge(kind, w)
+}
