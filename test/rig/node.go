@@ -16,6 +16,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"smd/internal/api"
 	"smd/internal/clock"
 )
 
@@ -38,6 +39,8 @@ type Node struct {
 	Args []string
 	// Binary, if set, is the smd that this node runs.
 	Binary string
+	// API is a client of its socket.
+	API *api.Client
 
 	daemon atomic.Pointer[Process]
 
@@ -57,7 +60,7 @@ func (c *Cluster) newNode(name string, number int) *Node {
 		Address: net.JoinHostPort(h.IP, peerPort), HTTP: net.JoinHostPort(h.IP, httpPort),
 		ConfigFile: c.ConfigFile, DataDir: filepath.Join(h.Dir, "disk", "data"),
 		TLSDir: c.Path("tls/" + name), Socket: filepath.Join(h.Dir, "run", "smd.sock")}
-	n.Env = []string{"SMD_SOCKET=" + n.Socket}
+	n.Env, n.API = []string{"SMD_SOCKET=" + n.Socket}, api.NewClient(n.Socket)
 	check(c.tb, errors.Join(os.Mkdir(filepath.Dir(n.DataDir), 0o755), os.Mkdir(filepath.Dir(n.Socket), 0o755)))
 	if c.opts.Disks {
 		n.mountDisk()

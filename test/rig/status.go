@@ -2,9 +2,7 @@ package rig
 
 import (
 	"context"
-	"encoding/json"
 	"fmt"
-	"os/exec"
 	"slices"
 	"strings"
 	"time"
@@ -91,12 +89,8 @@ func find[T any](list []T, match func(T) bool) (found T) {
 func (n *Node) TryStatus() (Status, error) {
 	ctx, cancel := context.WithTimeout(context.Background(), 2*time.Second)
 	defer cancel()
-	var s Status
-	out, _ := exec.CommandContext(ctx, n.binary(), "status", "-o", "json", "--socket", n.Socket).CombinedOutput()
-	if err := json.Unmarshal(out, &s); err != nil {
-		return s, fmt.Errorf("%s", out)
-	}
-	return s, nil
+	s, err := n.API.Status(ctx, api.StatusQuery{})
+	return Status{s}, err
 }
 
 // Status returns the node's status, as soon as its daemon answers.
