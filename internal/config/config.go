@@ -21,6 +21,9 @@ type Config struct {
 	MaxParallelStarts int
 	// Source is the file's text, without a BOM and with plain line ends.
 	Source string `json:"-"`
+
+	// written is the config that ForNode made this one from.
+	written *Config
 }
 
 // Timing holds the lease's and the store's intervals.

@@ -1,0 +1,157 @@
+package config
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"smd/internal/config/yamlfile"
+)
+
+// Pair reports whether the cluster is two controllers alone that can fence each other.
+func (c *Config) Pair() bool {
+	return c.Etcd == nil && len(c.Nodes) == 2 &&
+		!slices.ContainsFunc(c.Nodes, func(n Node) bool { return n.Witness || n.Fence == nil })
+}
+
+// Tolerates is the number of nodes, whichever they are, that can fail while the services go on.
+func (c *Config) Tolerates() int {
+	spare := len(c.Controllers()) - 1
+	if c.Etcd != nil || c.Pair() {
+		return spare
+	}
+	return min(spare, (len(c.Nodes)-1)/2)
+}
+
+// Summary says what the config gives, one sentence on each line.
+func (c *Config) Summary() []string {
+	services := 0
+	for _, g := range c.Groups {
+		services += len(g.Services)
+	}
+	controllers := len(c.Controllers())
+	lines := []string{
+		fmt.Sprintf("Cluster %s has %s, %s and %s in %s.", c.Cluster, count(controllers, "controller", "controllers"),
+			count(len(c.Nodes)-controllers, "witness", "witnesses"), count(services, "service", "services"), count(len(c.Groups), "group", "groups")),
+		c.tolerance(),
+	}
+	if c.Tolerates() == 0 {
+		return lines
+	}
+	if c.Pair() {
+		delay := max(c.Nodes[0].Fence.Delay, c.Nodes[1].Fence.Delay)
+		return append(lines, fmt.Sprintf("A failover starts about %s after the active dies (the lease and the fence delay), plus the time to power it off.",
+			yamlfile.Short(c.Timing.Lease+delay)))
+	}
+	lines = append(lines, c.failover())
+	for _, d := range c.Domains {
+		if c.Dirty(d.Name) {
+			lines = append(lines, fmt.Sprintf("The domain %s has OCF or LSB services, so its failover also waits for %s.", d.Name, c.protection(d)))
+		}
+	}
+	return lines
+}
+
+func (c *Config) tolerance() string {
+	failures := count(c.Tolerates(), "node", "nodes")
+	switch {
+	case c.Tolerates() == 0:
+		return "It tolerates no failure of a controller."
+	case c.Etcd != nil:
+		return fmt.Sprintf("It tolerates the failure of %s, as long as etcd keeps its own quorum.", failures)
+	case c.Pair():
+		return "It tolerates the failure of 1 node, as long as the other can fence it (two-controller mode)."
+	}
+	return fmt.Sprintf("It tolerates the failure of %s: %d of its %d voters make a quorum.", failures, len(c.Nodes)/2+1, len(c.Nodes))
+}
+
+func (c *Config) failover() string {
+	lease := yamlfile.Short(c.Timing.Lease)
+	if c.Etcd != nil {
+		return fmt.Sprintf("A failover starts about %s after the active dies (the lease).", lease)
+	}
+	return fmt.Sprintf("A failover starts at most %s after the active dies (the lease), or about %s if it was Raft's leader too.",
+		lease, yamlfile.Short(c.Timing.Lease+3*c.Timing.Election))
+}
+
+// protection names what a dirty takeover of the domain can wait for.
+func (c *Config) protection(d Domain) string {
+	var fence bool
+	var watchdog time.Duration
+	for _, n := range c.Nodes {
+		fence = fence || !n.Witness && n.Fence != nil
+		if !n.Witness && n.Watchdog != nil {
+			watchdog = max(watchdog, n.Watchdog.Timeout)
+		}
+	}
+	var ways []string
+	if fence {
+		ways = append(ways, "the fence agent to power the node off")
+	}
+	if watchdog > 0 {
+		ways = append(ways, fmt.Sprintf("the watchdog's timeout (%s)", yamlfile.Short(watchdog)))
+	}
+	if d.AssumeStoppedAfter > 0 {
+		ways = append(ways, fmt.Sprintf("assume_stopped_after (%s, so about %s in all)",
+			yamlfile.Short(d.AssumeStoppedAfter), yamlfile.Short(c.Timing.Lease+d.AssumeStoppedAfter)))
+	}
+	return yamlfile.Or(ways)
+}
+
+// Warnings lists what is legal in the config but may not be what its author wants.
+func (c *Config) Warnings() []string {
+	var warnings []string
+	warn := func(format string, args ...any) { warnings = append(warnings, fmt.Sprintf(format, args...)) }
+	switch voters := len(c.Nodes); {
+	case c.Etcd != nil || c.Pair():
+	case voters == 2:
+		warn("two voters alone tolerate no failure: when either is lost, the active/standby services stop on both. " +
+			"Add a witness, or give two controllers a fence agent each")
+	case voters%2 == 0:
+		warn("%d voters tolerate no more failures than %d do; add or remove a witness", voters, voters-1)
+	}
+	for _, d := range c.Domains {
+		if !slices.ContainsFunc(c.Groups, func(g Group) bool { return g.Domain == d.Name }) {
+			warn("the domain %s has no group, so its settings have no effect", d.Name)
+		}
+		if slow := c.slowerToStop(d); len(slow) > 0 {
+			warn("the domain %s assumes that its services have stopped after %s, but %s may take longer to stop",
+				d.Name, yamlfile.Short(d.AssumeStoppedAfter), strings.Join(slow, ", "))
+		}
+	}
+	for s := range c.Services() {
+		if s.IP != nil && s.Domain == "" && len(c.Controllers()) > 1 && !strings.Contains(s.IP.Address, varPrefix) {
+			warn("%s is all-active, so every controller will hold %s at once", s.Name, s.IP.Address)
+		}
+	}
+	return warnings
+}
+
+// slowerToStop names the agents whose stop may outlast the domain's assumption.
+func (c *Config) slowerToStop(d Domain) []string {
+	var names []string
+	for s := range c.Services() {
+		if s.Domain != d.Name || !s.Agent() || d.AssumeStoppedAfter == 0 {
+			continue
+		}
+		timeout := s.StopTimeout
+		if s.Promotable() {
+			timeout = s.OCF.DemoteTimeout
+		}
+		if timeout > d.AssumeStoppedAfter {
+			names = append(names, s.Name)
+		}
+	}
+	return names
+}
+
+func count(n int, one, many string) string {
+	switch n {
+	case 0:
+		return "no " + one
+	case 1:
+		return "1 " + one
+	}
+	return fmt.Sprintf("%d %s", n, many)
+}

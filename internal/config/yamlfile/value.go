@@ -1,0 +1,285 @@
+package yamlfile
+
+import (
+	"fmt"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+)
+
+// Value is one place in a file. It can be unset: its key is absent, or has no value.
+type Value struct {
+	file *File
+	node *node
+	key  string
+	line int
+}
+
+// Set reports whether the file gives a value.
+func (v Value) Set() bool { return v.node != nil && v.node.kind != null }
+
+// IsMap reports whether the value is a map.
+func (v Value) IsMap() bool { return v.Set() && v.node.kind == mapping }
+
+// IsList reports whether the value is a list.
+func (v Value) IsList() bool { return v.Set() && v.node.kind == list }
+
+// IsText reports whether the value is a single value.
+func (v Value) IsText() bool { return v.Set() && v.node.kind == scalar }
+
+// Key is the key that the value, or the list that holds it, stands under.
+func (v Value) Key() string { return v.key }
+
+// Line is the value's line, or the line of its map if it is absent.
+func (v Value) Line() int { return v.line }
+
+// Errorf records a problem on the value's line.
+func (v Value) Errorf(format string, args ...any) { v.file.Errorf(v.line, format, args...) }
+
+// is reports whether the value is set and of that kind. Another kind is a problem.
+func (v Value) is(want kind) bool {
+	if v.Set() && v.node.kind != want {
+		v.Errorf("%s must be %s, not %s", v.key, want, v.node.kind)
+	}
+	return v.Set() && v.node.kind == want
+}
+
+// Text returns a single value as it is written, be it a word, a number or a boolean.
+func (v Value) Text(def string) string {
+	if !v.is(scalar) {
+		return def
+	}
+	if strings.ContainsRune(v.node.text, 0) {
+		v.Errorf("%s must not hold a NUL character", v.key)
+	}
+	return v.node.text
+}
+
+// MaxName bounds the length of a name.
+const MaxName = 63
+
+var namePattern = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9._-]*$`)
+
+// ValidName reports whether a name is safe in store keys, paths, labels and commands.
+func ValidName(name string) bool { return len(name) <= MaxName && namePattern.MatchString(name) }
+
+// Name returns a text that must be a valid name, or "" if it is unset.
+func (v Value) Name() string {
+	name := v.Text("")
+	if v.IsText() && !ValidName(name) {
+		v.Errorf(`%s is not a valid name: use up to %d letters, digits, "-", "_" and ".", and start with a letter or digit`, Quote(name), MaxName)
+	}
+	return name
+}
+
+// OneOf returns a value that must be one of the choices.
+func OneOf[T ~string](v Value, def T, choices ...T) T {
+	if !v.is(scalar) {
+		return def
+	}
+	words := make([]string, len(choices))
+	for i, choice := range choices {
+		if words[i] = string(choice); words[i] == v.node.text {
+			return choice
+		}
+	}
+	v.Errorf("%s must be %s, not %s%s", v.key, Or(words), Quote(v.node.text), Suggest(v.node.text, words))
+	return def
+}
+
+// Bool reads true or false, yes or no, on or off.
+func (v Value) Bool(def bool) bool {
+	if !v.is(scalar) {
+		return def
+	}
+	switch strings.ToLower(v.node.text) {
+	case "true", "yes", "on":
+		return true
+	case "false", "no", "off":
+		return false
+	}
+	v.Errorf("%s must be true or false, not %s", v.key, Quote(v.node.text))
+	return def
+}
+
+// Int reads a decimal number from least to most.
+func (v Value) Int(def, least, most int) int {
+	if !v.is(scalar) {
+		return def
+	}
+	n, err := strconv.Atoi(v.node.text)
+	if err != nil || n < least || n > most {
+		v.Errorf("%s must be a whole number from %d to %d, not %s", v.key, least, most, Quote(v.node.text))
+		return def
+	}
+	return n
+}
+
+// MaxDuration bounds every duration, so that sums and doublings cannot overflow.
+const MaxDuration = 365 * 24 * time.Hour
+
+// Duration reads a duration of at least a millisecond, such as 1m30s.
+func (v Value) Duration(def time.Duration) time.Duration {
+	return v.DurationIn(def, time.Millisecond, MaxDuration)
+}
+
+// DurationIn reads a duration from least to most.
+func (v Value) DurationIn(def, least, most time.Duration) time.Duration {
+	if !v.is(scalar) {
+		return def
+	}
+	d, err := time.ParseDuration(strings.ReplaceAll(v.node.text, " ", ""))
+	switch {
+	case err != nil:
+		v.Errorf("%s must be a duration with a unit, such as 500ms, 30s, 2m or 1h, not %s", v.key, Quote(v.node.text))
+	case d < least:
+		v.Errorf("%s is %s, but must be at least %s", v.key, Short(d), Short(least))
+	case d > most:
+		v.Errorf("%s is %s, but must be at most %s", v.key, Short(d), Short(most))
+	default:
+		return d
+	}
+	return def
+}
+
+// List returns the items of a list of at most limit. An item without a value is a problem.
+func (v Value) List(limit int) []Value {
+	if !v.is(list) {
+		return nil
+	}
+	if len(v.node.items) > limit {
+		v.Errorf("%s has %d items, more than the limit of %d", v.key, len(v.node.items), limit)
+		return nil
+	}
+	var items []Value
+	for _, n := range v.node.items {
+		if n.kind == null {
+			v.file.Errorf(n.line, "an item of %s is empty; remove it, or put quotes around it if it is text", v.key)
+			continue
+		}
+		items = append(items, Value{v.file, n, v.key, n.line})
+	}
+	return items
+}
+
+// OneOrMore is List, but takes a single value as a list of one.
+func (v Value) OneOrMore(limit int) []Value {
+	if v.IsText() {
+		return []Value{v}
+	}
+	return v.List(limit)
+}
+
+// MaxArgs bounds the words of a command.
+const MaxArgs = 1000
+
+// Args returns the words of a command, which must be a list that starts with a program.
+func (v Value) Args() []Value {
+	if v.IsText() {
+		v.Errorf(`%s must be a list, such as [/usr/bin/program, --flag]; for a shell, write [/bin/sh, -c, "..."]`, v.key)
+		return nil
+	}
+	if v.IsList() && (len(v.node.items) == 0 || v.node.items[0].kind == scalar && v.node.items[0].text == "") {
+		v.Errorf("%s must start with a program", v.key)
+	}
+	return v.List(MaxArgs)
+}
+
+// Command returns Args as text.
+func (v Value) Command() []string {
+	var words []string
+	for _, arg := range v.Args() {
+		words = append(words, arg.Text(""))
+	}
+	return words
+}
+
+// Entries returns the values of a map whose keys the user chooses.
+func (v Value) Entries() []Value {
+	if !v.is(mapping) {
+		return nil
+	}
+	values := make([]Value, len(v.node.entries))
+	for i, e := range v.node.entries {
+		values[i] = Value{v.file, e.value, e.key, e.line}
+	}
+	return values
+}
+
+// Map is a map with known keys.
+type Map struct {
+	Value
+	what   string
+	values map[string]Value
+	// meant holds the keys that a misspelt one stands for, so that one slip is one problem.
+	meant map[string]bool
+}
+
+// Map reads a map that may have only the given keys, and any that starts with
+// "x-": those hold anchors. what names it in messages, as in "a service".
+// An unset value gives an empty map.
+func (v Value) Map(what string, keys ...string) Map {
+	m := Map{Value: v, what: what, values: map[string]Value{}, meant: map[string]bool{}}
+	if v.Set() && !v.IsMap() {
+		v.Errorf("%s must be a map with keys such as %s, not %s", what, Or(keys[:min(len(keys), 3)]), v.node.kind)
+		return m
+	}
+	for _, e := range v.Entries() {
+		if slices.Contains(keys, e.key) {
+			m.values[e.key] = e
+		} else if !strings.HasPrefix(e.key, "x-") && !v.file.Full() {
+			m.unknown(e, keys)
+		}
+	}
+	return m
+}
+
+func (m Map) unknown(e Value, keys []string) {
+	hint := "; its keys are " + strings.Join(keys, ", ")
+	if near := Nearest(e.key, keys); near != "" {
+		m.meant[near] = true
+		hint = fmt.Sprintf("; did you mean %q?", near)
+	}
+	e.Errorf("unknown key %s in %s%s", Quote(e.key), m.what, hint)
+}
+
+// Get returns the value of a key, which may be unset.
+func (m Map) Get(key string) Value {
+	if v, ok := m.values[key]; ok {
+		return v
+	}
+	return Value{file: m.file, key: key, line: m.line}
+}
+
+// Require is Get for a key that must have a value.
+func (m Map) Require(key string) Value {
+	v := m.Get(key)
+	if !v.Set() && m.IsMap() && !m.meant[key] {
+		v.Errorf("%s needs a value for %q", m.what, key)
+	}
+	return v
+}
+
+// ExactlyOne returns the one of the keys that is set, or "". noun says what they are, as in "driver".
+func (m Map) ExactlyOne(noun string, keys ...string) string {
+	var set []string
+	misspelt := false
+	for _, key := range keys {
+		misspelt = misspelt || m.meant[key]
+		if m.Get(key).Set() {
+			set = append(set, key)
+		}
+	}
+	if len(set) == 0 {
+		if m.IsMap() && !misspelt {
+			m.Errorf("%s needs a %s: %s", m.what, noun, Or(keys))
+		}
+		return ""
+	}
+	if len(set) > 1 {
+		m.Get(set[1]).Errorf("%s has one %s, but this one has %s", m.what, noun, strings.Join(set, " and "))
+	}
+	return set[0]
+}
