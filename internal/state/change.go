@@ -23,18 +23,31 @@ func (c *Change) Log(kind, subject, reason string) {
 // Len counts the change's writes, events included.
 func (c *Change) Len() int { return len(c.txn.Then) + len(c.Events) }
 
-// Txn gives the change its final form. Events that have no node and time yet
-// get these; serial keeps their keys apart from others of the same instant.
-func (c *Change) Txn(node string, wall time.Time, serial uint64) ha.Txn {
+// MaxWrites is the most that one change may write, events included.
+const MaxWrites = ha.MaxTxnOps - 1
+
+// Origin is where and when a change is made.
+type Origin struct {
+	Node  string
+	Wall  time.Time
+	Clock Checkpoint
+	// Serial keeps the change's events apart from others of the same instant.
+	Serial uint64
+}
+
+// Txn gives the change its final form.
+func (c *Change) Txn(o Origin) ha.Txn {
 	final := Change{txn: ha.Txn{If: c.txn.If, Then: slices.Clone(c.txn.Then)}}
 	events := Table[Event]{prefix: eventPrefix}
 	for i, e := range c.Events {
 		if e.ID == "" {
-			e = e.Stamp(node, wall, serial)
+			e = e.Stamp(o)
 			e.ID += fmt.Sprintf("-%03d", i)
 		}
 		events.Put(&final, e.ID, e)
 	}
+	clocks := Table[Checkpoint]{prefix: clockPrefix}
+	clocks.Put(&final, o.Node, o.Clock)
 	return final.txn
 }
 

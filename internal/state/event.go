@@ -22,9 +22,9 @@ type Event struct {
 }
 
 // Stamp gives an event its origin and its ID, so that storing it twice stores it once.
-func (e Event) Stamp(node string, wall time.Time, serial uint64) Event {
-	e.Node, e.Time = node, wall.UTC()
-	e.ID = fmt.Sprintf("%016x-%s-%08x", uint64(wall.UnixNano()), node, serial)
+func (e Event) Stamp(o Origin) Event {
+	e.Node, e.Time = o.Node, o.Wall.UTC()
+	e.ID = fmt.Sprintf("%016x-%s-%08x", uint64(o.Wall.UnixNano()), o.Node, o.Serial)
 	return e
 }
 

@@ -26,7 +26,7 @@ type Session struct {
 
 // Report is what a node says of itself. Only that node writes it, and it does
 // so again whenever another node's session is newer than it: a report that is
-// newer than my session proves that its node lived in my time, and tells me the time.
+// newer than my session proves that its node lived in my time.
 type Report struct {
 	Session ha.SessionID
 	Version string
@@ -37,10 +37,10 @@ type Report struct {
 	// Domains has an entry for each domain that the node is not fully fit for.
 	Domains  map[string]Fitness `json:",omitempty"`
 	Problems []Alarm            `json:",omitempty"`
-	Clock    Checkpoint
 }
 
-// Checkpoint ties cluster time to one node's own clock.
+// Checkpoint ties cluster time to one node's own clock. Every change carries
+// one, so that no stored time is later than the time at which the cluster resumes.
 type Checkpoint struct {
 	Time   Time
 	Boot   string

@@ -20,6 +20,7 @@ type View struct {
 	Configs  Table[Config]        // by Current
 	Sessions Table[Session]       // by node
 	Reports  Table[Report]        // by node
+	Clocks   Table[Checkpoint]    // by node
 	Services Table[ServiceReport] // by OnNode
 	Ledger   Table[LedgerEntry]   // by OnNode
 	Controls Table[Control]       // by service
@@ -31,7 +32,10 @@ type View struct {
 	Events   Table[Event]         // by ID
 }
 
-const eventPrefix = "event/"
+const (
+	eventPrefix = "event/"
+	clockPrefix = "clock/"
+)
 
 // tables maps each key prefix to its table. A prefix ends at its only slash.
 func (v *View) tables() map[string]table {
@@ -39,6 +43,7 @@ func (v *View) tables() map[string]table {
 		"config/":   &v.Configs,
 		"session/":  &v.Sessions,
 		"report/":   &v.Reports,
+		clockPrefix: &v.Clocks,
 		"service/":  &v.Services,
 		"ledger/":   &v.Ledger,
 		"control/":  &v.Controls,
