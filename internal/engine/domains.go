@@ -1,0 +1,162 @@
+package engine
+
+import (
+	"log/slog"
+	"maps"
+	"slices"
+
+	"smd/internal/clock"
+	"smd/internal/config"
+	"smd/internal/ha/guard/wire"
+	"smd/internal/services"
+	"smd/internal/state"
+	"smd/internal/swact"
+)
+
+// domain is this node's part in one domain.
+type domain struct {
+	// armed is the epoch that the guard is armed for, and closed the last that it has closed.
+	armed, closed uint64
+	freeSince     clock.Instant
+	role          services.Role
+	// summary is the one that the role was decided by.
+	summary services.Summary
+	checks  []*nodeCheck
+}
+
+func (e *Engine) domain(name string) *domain {
+	if e.domains[name] == nil {
+		e.domains[name] = &domain{}
+	}
+	return e.domains[name]
+}
+
+func (e *Engine) domainNames() []string { return slices.Sorted(maps.Keys(e.domains)) }
+
+func (e *Engine) configureDomains() {
+	for _, d := range e.domains {
+		d.checks = nil
+	}
+	if !e.controller() {
+		return
+	}
+	for _, spec := range e.configs.local.Domains {
+		d := e.domain(spec.Name)
+		for _, c := range spec.Checks {
+			d.checks = append(d.checks, &nodeCheck{Check: c, due: e.now, since: e.now})
+		}
+	}
+}
+
+func (e *Engine) cluster(d config.Domain) swact.Cluster {
+	return swact.Cluster{Config: e.configs.whole, View: e.view, Now: e.clusterTime(), Domain: d}
+}
+
+func (e *Engine) decideDomains() {
+	for _, name := range e.domainNames() {
+		d := e.domains[name]
+		d.summary = e.services.Summary(name)
+		if !e.calls.fresh {
+			// An old view must neither take an epoch from a restarted daemon nor give it one.
+			d.role = services.Role{Epoch: d.armed, Run: d.armed != 0, Why: "this node has yet to hear from the cluster"}
+			continue
+		}
+		spec, _ := e.configs.whole.Domain(name)
+		spec.Name = name
+		e.follow(name, d, swact.Decide(e.cluster(spec), e.local(name, d)))
+	}
+}
+
+func (e *Engine) local(name string, d *domain) swact.Local {
+	sum := d.summary
+	l := swact.Local{
+		Node: e.Node, Session: e.sessionID(), Joined: e.timeAt(e.session.joined),
+		Closed: d.closed, FreeSince: e.timeAt(d.freeSince), Leave: e.eviction(),
+		Services: sum.Services, Stopped: sum.Stopped(), Stuck: sum.Stuck,
+		Settled: sum.Epoch == d.armed && d.armed != 0 && !sum.Pending, Missing: sum.Missing,
+		Spent: sum.Spent, CutOff: e.cutOff(d), Reported: e.publisher.done,
+	}
+	if _, configured := e.configs.whole.Domain(name); !configured && l.Leave == "" {
+		l.Leave = "the domain was removed from the config"
+	}
+	// A domain without services has nothing to wait for.
+	l.Settled = l.Settled || (sum.Services == 0 && !sum.Probing)
+	return l
+}
+
+// eviction says why the node must run nothing.
+func (e *Engine) eviction() string {
+	switch {
+	case e.ending.leaving:
+		return e.Node + " is shutting down"
+	case e.view.Locks.Value(e.Node).Evict:
+		return e.Node + " is locked"
+	case !e.controller() && e.informed():
+		return e.Node + " is not a controller"
+	}
+	return ""
+}
+
+// follow carries a decision out.
+func (e *Engine) follow(name string, d *domain, decision swact.Decision) {
+	if d.armed != 0 && d.armed != decision.Epoch {
+		e.ask(wire.Request{Op: wire.Disarm, Domain: name, Epoch: d.armed}, nil)
+		d.armed, d.closed = 0, d.armed
+	}
+	if epoch := decision.Epoch; d.armed != epoch {
+		d.armed = epoch
+		e.ask(wire.Request{Op: wire.Arm, Session: e.sessionID(), Domain: name, Epoch: epoch}, func(reply wire.Event) {
+			if reply.Refused != "" && d.armed == epoch {
+				e.lapse("the guard says: "+reply.Refused, false)
+			}
+		})
+	}
+	if !decision.Free {
+		d.freeSince = 0
+	} else if d.freeSince == 0 {
+		d.freeSince = e.now
+	}
+	if decision.Why != d.role.Why {
+		e.logf(slog.LevelInfo, name, "%s", decision.Why)
+	}
+	record := e.view.Domains.Value(name)
+	d.role = services.Role{
+		Epoch: decision.Epoch, Run: decision.Run, Why: decision.Why, Stay: decision.Stay, Suspect: decision.Suspect,
+		Dirty:   record.Dirty,
+		Careful: decision.Run && record.Careful && e.view.Swacts.Value(name).Phase == state.Starting,
+	}
+	e.propose("domain/"+name, decision.Change)
+	e.await(decision.Wake)
+}
+
+// supervise steps the node's services under the roles as last decided.
+func (e *Engine) supervise() {
+	if !e.guard.connected {
+		return
+	}
+	roles := make(map[string]services.Role, len(e.domains))
+	for name, d := range e.domains {
+		roles[name] = d.role
+	}
+	out := e.services.Step(services.World{
+		Now: e.now, Time: e.clusterTime(), View: e.view, Roles: roles, Evict: e.eviction(), Informed: e.informed(),
+	})
+	for _, act := range out.Acts {
+		if act.Why != "" {
+			e.logf(slog.LevelInfo, act.Unit.Service.Name, "%s: %s", act.Action, act.Why)
+		}
+		e.ask(wire.Request{Op: wire.Act, Action: act.Action, Unit: &act.Unit}, func(reply wire.Event) {
+			e.services.Done(act.Ticket, reply.Result, reply.Refused)
+		})
+	}
+	for _, event := range out.Events {
+		e.event(event)
+	}
+	e.out.Checks = append(e.out.Checks, out.Checks...)
+	e.wake(out.Wake)
+	e.await(out.Deadline)
+	if !out.Changed {
+		return
+	}
+	e.publisher.done, e.stale = false, true
+}

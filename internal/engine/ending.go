@@ -1,0 +1,91 @@
+package engine
+
+import (
+	"log/slog"
+	"time"
+
+	"smd/internal/clock"
+	"smd/internal/ha"
+	"smd/internal/ha/guard/wire"
+)
+
+// ending is the daemon's way out.
+type ending struct {
+	// suspending ends the daemon alone, and leaving everything on the node.
+	suspending, leaving bool
+	// giveUpAt bounds the wait for a store that may have no quorum.
+	giveUpAt          clock.Instant
+	revoked, quitting bool
+}
+
+// Suspend prepares for a restart of the daemon: the session moves to a long
+// lease, so that the guard keeps the services until the next daemon resumes it.
+func (e *Engine) Suspend() {
+	e.tell(func() { e.ending.suspending, e.stale = !e.ending.leaving, true })
+}
+
+// Leave hands every domain over, stops every service, and ends the guard.
+func (e *Engine) Leave() {
+	e.tell(func() { e.ending.suspending, e.ending.leaving, e.stale = false, true, true })
+}
+
+func (e *Engine) end() {
+	switch {
+	case e.ending.leaving:
+		e.ending.suspending = false
+		e.leave()
+	case e.ending.suspending:
+		e.suspend()
+	}
+}
+
+// patient reports whether the store still has time to take the node's last changes.
+func (e *Engine) patient() bool {
+	if e.ending.giveUpAt == 0 {
+		e.ending.giveUpAt = e.now.Add(max(e.configs.whole.Timing.Lease, 2*time.Second))
+	}
+	return e.sessionID() != 0 && e.until(e.ending.giveUpAt)
+}
+
+func (e *Engine) suspend() {
+	held := e.sessionID() != 0 && e.session.keeper.Holds(e.leaseLength())
+	if e.patient() && (!held || (!e.publisher.done && !e.services.Whole().Busy)) {
+		return
+	}
+	if held {
+		e.logf(slog.LevelInfo, e.Node, "the daemon is ending; the guard keeps the services for up to %s", e.leaseLength())
+	} else {
+		e.logf(slog.LevelWarn, e.Node, "the daemon is ending without a lease for its restart")
+	}
+	e.out.Exit = true
+}
+
+func (e *Engine) leave() {
+	whole := e.services.Whole()
+	switch {
+	case !e.guard.connected:
+		// A guard that was lost is replaced first, since only a guard can make sure that nothing is left.
+		e.out.Exit = e.out.Exit || e.ending.quitting
+	case e.ending.quitting || whole.Busy || (!whole.Stopped() && whole.Stuck == ""):
+	case e.patient() && !e.handedOver():
+	case whole.Stopped() && e.sessionID() != 0 && !e.ending.revoked:
+		// Nothing is left here, so the others need not wait the lease out.
+		lease := e.session.keeper.Lease()
+		e.ending.revoked = true
+		e.call(ha.Call{Verb: ha.RevokeLease, Lease: lease}, func(ha.Answer) { e.lapse("it was given up", false) })
+	case e.ending.revoked && e.sessionID() != 0:
+	default:
+		e.ending.quitting = true
+		e.ask(wire.Request{Op: wire.Quit}, func(wire.Event) { e.out.Exit = true })
+	}
+}
+
+// handedOver reports whether the store knows how this node leaves each domain.
+func (e *Engine) handedOver() bool {
+	for name, record := range e.view.Domains.All() {
+		if record.Holder == e.Node && (record.Stuck == "" || e.services.Summary(name).Stuck == "") {
+			return false
+		}
+	}
+	return e.publisher.done
+}
