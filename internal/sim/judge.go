@@ -1,0 +1,123 @@
+package sim
+
+import (
+	"fmt"
+	"time"
+
+	"smd/internal/state"
+)
+
+// judge checks the promises against what really happens, never against what a node believes.
+type judge struct {
+	verdict error
+	// epochs holds the highest epoch under which each domain has started anything.
+	epochs map[string]uint64
+	// Recoveries holds the true times of each domain's recovery swacts.
+	recoveries map[string][]time.Duration
+	steps      int
+	stepsAt    time.Duration
+}
+
+func (j *judge) fail(format string, args ...any) {
+	if j.verdict == nil {
+		j.verdict = fmt.Errorf(format, args...)
+	}
+}
+
+// look checks that no domain runs on two nodes, which covers each of its services.
+func (j *judge) look(w *World) {
+	for i, a := range w.Nodes {
+		for _, b := range w.Nodes[:i] {
+			for _, p := range a.programs {
+				for _, q := range b.programs {
+					if p.epoch != 0 && q.epoch != 0 && p.exclusive() && q.exclusive() && p.spec.Domain == q.spec.Domain {
+						j.fail("two actives: domain %s runs on %s and on %s", p.spec.Domain, b.Name, a.Name)
+					}
+				}
+			}
+		}
+	}
+}
+
+// started checks that epochs work as fencing tokens.
+func (j *judge) started(w *World, n *Node, p *program) {
+	if j.epochs == nil {
+		j.epochs = map[string]uint64{}
+	}
+	domain := p.spec.Domain
+	if p.exclusive() && p.epoch < j.epochs[domain] {
+		j.fail("%s started %s under epoch %d, after epoch %d", n.Name, p.spec.Name, p.epoch, j.epochs[domain])
+	}
+	j.epochs[domain] = max(j.epochs[domain], p.epoch)
+	if p.exclusive() && w.Truth().Active(domain) != n.Name {
+		j.fail("%s started %s without holding domain %s", n.Name, p.spec.Name, domain)
+	}
+}
+
+// stepped catches an engine that wakes itself without end.
+func (j *judge) stepped(w *World, n *Node) {
+	if w.Now > j.stepsAt+time.Second {
+		j.steps, j.stepsAt = 0, w.Now
+	}
+	if j.steps++; j.steps > 20000 {
+		j.fail("%s spins", n.Name)
+	}
+}
+
+// stored traces the events of a transaction, and checks what it did.
+func (j *judge) stored(w *World, before, after *state.View) {
+	if after.Events.Changed() == after.Rev {
+		for id, e := range after.Events.All() {
+			if before.Events.Rev(id) == 0 {
+				w.trace = append(w.trace, traceLine{at: w.Now, node: e.Node, text: fmt.Sprintf("[%s] %s", e.Kind, e.Reason), detail: e.Kind == "node-online" || e.Kind == "config"})
+			}
+		}
+	}
+	for _, d := range w.Config.Domains {
+		old, record := before.Domains.Value(d.Name), after.Domains.Value(d.Name)
+		if record.Epoch < old.Epoch || (record.Epoch == old.Epoch && record.Holder != "" && record.Session != old.Session) {
+			j.fail("domain %s changed hands without a new epoch", d.Name)
+		}
+		if s := after.Swacts.Value(d.Name); s.Cause == state.Recovery && s.ID != before.Swacts.Value(d.Name).ID {
+			j.recovery(w, d.Name)
+		}
+	}
+}
+
+// recovery checks the swact budget by true time, with room for the clocks' drift.
+func (j *judge) recovery(w *World, domain string) {
+	if j.recoveries == nil {
+		j.recoveries = map[string][]time.Duration{}
+	}
+	spec, _ := w.Config.Domain(domain)
+	times := append(j.recoveries[domain], w.Now)
+	j.recoveries[domain] = times
+	if n := len(times) - 1 - spec.Swact.Budget; n >= 0 && w.Now-times[n] < spec.Swact.Window*9/10 {
+		j.fail("domain %s had more than %d recovery swacts within %s", domain, spec.Swact.Budget, spec.Swact.Window)
+	}
+}
+
+// Recoveries counts a domain's recovery swacts so far.
+func (w *World) Recoveries(domain string) int { return len(w.judge.recoveries[domain]) }
+
+// Recovered returns nil if every domain is whole on one node, every all-active
+// service runs, and nothing is still waiting. It excuses the named services.
+func (w *World) Recovered(excused map[string]bool) error {
+	truth := w.Truth()
+	for _, d := range w.Config.Domains {
+		if s := truth.Swacts.Value(d.Name); truth.Active(d.Name) == "" || s.Open() {
+			return fmt.Errorf("domain %s has not settled: active %q, swact %s", d.Name, truth.Active(d.Name), s.Phase)
+		}
+	}
+	for _, name := range w.Config.Controllers() {
+		for spec := range w.Config.Services() {
+			p, active := w.Node(name).programs[spec.Name], truth.Active(spec.Domain) == name
+			runs := spec.Domain == "" || spec.Promotable() || active
+			if !excused[spec.Name] && ((p != nil) != runs || (p != nil && p.exclusive() != active)) {
+				report := truth.Services.Value(state.OnNode(name, spec.Name))
+				return fmt.Errorf("%s is not as it should be on %s, which says: %s, %s", spec.Name, name, report.State, report.Reason)
+			}
+		}
+	}
+	return nil
+}

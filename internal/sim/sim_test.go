@@ -1,0 +1,137 @@
+package sim
+
+import (
+	"flag"
+	"fmt"
+	"os"
+	"path/filepath"
+	"runtime"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/google/go-cmp/cmp"
+	"github.com/rogpeppe/go-internal/txtar"
+
+	"smd/internal/config"
+)
+
+var (
+	update = flag.Bool("update", false, "rewrite the scenarios' golden output")
+	seeds  = flag.Uint64("seeds", 60, "how many seeds to run")
+	seed   = flag.Uint64("seed", 0, "run this seed alone, and print its trace")
+)
+
+func loadConfig(t *testing.T, name string) *config.Config {
+	t.Helper()
+	cfg, err := config.Load(filepath.Join("testdata", "configs", name+".yaml"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	return cfg
+}
+
+// A scenario's comment says what it shows, and its one file is named for its
+// config. Lines that begin with ">" are the script, and the rest is its output.
+func TestScenarios(t *testing.T) {
+	paths, _ := filepath.Glob("testdata/*.txt")
+	if len(paths) == 0 {
+		t.Fatal("no scenarios")
+	}
+	for _, path := range paths {
+		t.Run(strings.TrimSuffix(filepath.Base(path), ".txt"), func(t *testing.T) {
+			t.Parallel()
+			archive, err := txtar.ParseFile(path)
+			if err != nil {
+				t.Fatal(err)
+			}
+			file := &archive.Files[0]
+			want, got := string(file.Data), playScenario(t, loadConfig(t, file.Name), string(file.Data))
+			if file.Data = []byte(got); *update {
+				if err := os.WriteFile(path, txtar.Format(archive), 0o644); err != nil {
+					t.Fatal(err)
+				}
+			} else if diff := cmp.Diff(want, got); diff != "" {
+				t.Errorf("the output differs (-want +got); if it is right, run with -update:\n%s", diff)
+			}
+		})
+	}
+}
+
+func playScenario(t *testing.T, cfg *config.Config, text string) string {
+	w := NewWorld(cfg, 0)
+	var out strings.Builder
+	for line := range strings.Lines(text) {
+		if script, ok := strings.CutPrefix(line, "> "); ok {
+			if err := w.Do(script); err != nil {
+				t.Fatalf("%s%s%s%v", out.String(), line, w.Trace(true), err)
+			}
+			out.WriteString(line + w.Trace(false))
+		}
+	}
+	return out.String()
+}
+
+// eachSeed runs a trial on every core, and prints the trace of a seed that fails.
+func eachSeed(t *testing.T, count uint64, configs []string, trial func(*World) error) {
+	var loaded []*config.Config
+	for _, name := range configs {
+		loaded = append(loaded, loadConfig(t, name))
+	}
+	first, last, workers := uint64(1), count, uint64(runtime.GOMAXPROCS(0))
+	if *seed != 0 {
+		first, last = *seed, *seed
+	}
+	for worker := range workers {
+		t.Run(fmt.Sprint(worker), func(t *testing.T) {
+			t.Parallel()
+			for s := first + worker; s <= last; s += workers {
+				w := NewWorld(loaded[s%uint64(len(loaded))], s)
+				if err := trial(w); err != nil {
+					t.Fatalf("%s\nseed %d, config %s, at %s: %v\nreplay it with -seed %d", w.Trace(true), s, w.Config.Cluster, w.Now, err, s)
+				} else if *seed != 0 {
+					t.Log("\n" + w.Trace(true))
+				}
+			}
+		})
+	}
+}
+
+func TestStorms(t *testing.T) {
+	eachSeed(t, *seeds, []string{"edge", "agents", "wide", "edge", "agents", "single", "fast"}, func(w *World) error { return w.Storm(25) })
+}
+
+// Whenever a service crashes, and however long it lasts each time, a fault
+// that follows it costs one try of each other controller.
+func TestAFaultThatFollowsTheServiceTriesEachControllerOnce(t *testing.T) {
+	eachSeed(t, max(*seeds/20, 2), []string{"edge", "wide"}, func(w *World) error {
+		script := []string{"start all", "wait 2s", fmt.Sprintf("habit all vim crashes-after %s", w.between(time.Millisecond, 20*time.Second)), "kill all vim"}
+		for range 5 {
+			n := pick(w, w.Nodes...).Name
+			script = append(script, "wait "+w.between(0, time.Minute).String(), "sigterm "+n, "wait 1s", "start "+n)
+		}
+		for _, line := range append(script, "wait 4m") {
+			if err := w.play(line); err != nil {
+				return err
+			}
+		}
+		if got, want := w.Recoveries(config.DefaultDomain), len(w.Config.Controllers())-1; got != want {
+			return fmt.Errorf("there were %d recovery swacts, not %d", got, want)
+		}
+		return w.Recovered(map[string]bool{"vim": true, "vim-api": true})
+	})
+}
+
+func TestASeedReplaysExactly(t *testing.T) {
+	var traces [2]string
+	for i := range traces {
+		w := NewWorld(loadConfig(t, "wide"), 7)
+		if err := w.Storm(25); err != nil {
+			t.Fatal(err)
+		}
+		traces[i] = w.Trace(true)
+	}
+	if diff := cmp.Diff(traces[0], traces[1]); diff != "" {
+		t.Error(diff)
+	}
+}

@@ -1,0 +1,231 @@
+package sim
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"smd/internal/ha"
+	"smd/internal/ha/kv"
+	"smd/internal/state"
+)
+
+const commitDelay = 2 * time.Millisecond
+
+type store struct {
+	w     *World
+	state *kv.State
+	// log has every update, and truth is the view after all of them.
+	log   []ha.Update
+	truth *state.View
+
+	leader   *Node
+	term     uint64
+	leases   *kv.LeaseTable
+	electing bool
+	expiryAt time.Duration
+	// diskFree is when the leader's disk has written all that it was given.
+	diskFree time.Duration
+	avoid    []string
+	// waiting holds the calls that are looking for a leader.
+	waiting []func()
+}
+
+func (s *store) init(w *World) { *s = store{w: w, state: kv.New(), truth: state.NewView()} }
+
+// Truth is the store's present, which a node may not have seen yet.
+func (w *World) Truth() *state.View { return w.store.truth }
+
+// quorate reports whether a node could lead.
+func (s *store) quorate(n *Node) bool {
+	votes := 0
+	for _, voter := range s.w.Nodes {
+		if s.w.linked(n, voter) {
+			votes++
+		}
+	}
+	return votes > len(s.w.Nodes)/2
+}
+
+// review looks at the leadership again, after anything that could bear on it.
+func (s *store) review() {
+	if s.leader != nil && s.quorate(s.leader) {
+		s.reconnect()
+		if i := slices.IndexFunc(s.w.Nodes, s.heir); i >= 0 && slices.Contains(s.avoid, s.leader.Name) {
+			s.lead(s.w.Nodes[i])
+		}
+		return
+	}
+	if s.electing {
+		return
+	}
+	s.electing = true
+	election := s.w.Config.Timing.Election
+	s.w.after(election+s.w.about(election), func() {
+		s.electing = false
+		if s.leader != nil && s.quorate(s.leader) {
+			s.review()
+			return
+		}
+		s.leader, s.term = nil, s.term+1
+		first := s.w.rand.IntN(len(s.w.Nodes))
+		for i := range s.w.Nodes {
+			if n := s.w.Nodes[(first+i)%len(s.w.Nodes)]; s.quorate(n) {
+				s.lead(n)
+				return
+			}
+		}
+	})
+}
+
+func (s *store) heir(n *Node) bool {
+	return !slices.Contains(s.avoid, n.Name) && s.quorate(n) && s.w.linked(s.leader, n)
+}
+
+func (s *store) lead(n *Node) {
+	s.leader, s.term, s.diskFree, s.expiryAt = n, s.term+1, 0, 0
+	s.leases = kv.NewLeaseTable(s.state.Leases(), n.clock())
+	s.w.trace = append(s.w.trace, traceLine{at: s.w.Now, node: n.Name, text: "leads the store", detail: true})
+	s.watchLeases()
+	s.reconnect()
+}
+
+func (s *store) reconnect() {
+	waiting := s.waiting
+	s.waiting = nil
+	for _, try := range waiting {
+		try()
+	}
+	for _, n := range s.w.Nodes {
+		s.feed(n)
+	}
+}
+
+// feed brings a node's view up to date, in order, if the leader can reach it.
+func (s *store) feed(n *Node) {
+	if s.leader == nil || !s.w.linked(s.leader, n) || n.applied == len(s.log) {
+		return
+	}
+	d, upTo := n.daemon, len(s.log)
+	s.w.after(s.w.about(wireDelay)+s.w.between(0, s.w.net.delay), func() {
+		for ; n.daemon == d && n.applied < upTo; n.applied++ {
+			d.engine.Watched(s.log[n.applied])
+			d.poke()
+		}
+	})
+}
+
+// call carries a call to the leader, and its answer back, unless the call's time runs out first.
+func (s *store) call(d *daemon, c ha.Call, answer func(ha.Answer)) {
+	from, over := d.node, false
+	finish := func(a ha.Answer) {
+		if !over && from.daemon == d {
+			over, a.ID = true, c.ID
+			answer(a)
+		}
+	}
+	s.w.after(c.Timeout, func() { finish(ha.Answer{Err: context.DeadlineExceeded}) })
+	var try func()
+	try = func() {
+		leader := s.leader
+		switch {
+		case over || from.daemon != d:
+		case leader == nil || !leader.running() || s.w.net.cut[[2]*Node{leader, from}]:
+			s.waiting = append(s.waiting, try)
+		default:
+			served := false
+			s.w.send(from, leader, func() {
+				if s.leader != leader || !s.quorate(leader) {
+					s.waiting = append(s.waiting, try)
+					s.review()
+				} else if !served || c.Verb == ha.RenewLease {
+					// The real store, too, applies copies of a write once.
+					served = true
+					s.serve(c, func(a ha.Answer) { s.w.send(leader, from, func() { finish(a) }) })
+				}
+			})
+		}
+	}
+	try()
+}
+
+func (s *store) serve(c ha.Call, answer func(ha.Answer)) {
+	done := func(r kv.Result) { answer(ha.Answer{Rev: r.Rev, Lease: r.Lease, Err: r.Err}) }
+	switch c.Verb {
+	case ha.Read:
+		answer(ha.Answer{Rev: s.state.Rev()})
+	case ha.RenewLease:
+		ttl, err := s.leases.Renew(c.Lease.ID, s.leader.clock())
+		answer(ha.Answer{Lease: ha.Lease{ID: c.Lease.ID, TTL: ttl}, Err: err})
+	case ha.Commit:
+		s.propose(kv.Command{Kind: kv.Commit, Txn: c.Txn}, done)
+	case ha.GrantLease:
+		s.propose(kv.Command{Kind: kv.Grant, TTL: c.Lease.TTL}, done)
+	case ha.RevokeLease:
+		s.propose(kv.Command{Kind: kv.End, Leases: []ha.LeaseID{c.Lease.ID}}, done)
+	}
+}
+
+// propose applies a command once the disk has it, if the leader still leads then.
+func (s *store) propose(c kv.Command, done func(kv.Result)) {
+	term := s.term
+	s.diskFree = max(s.diskFree, s.w.Now+s.w.about(commitDelay)+s.leader.slowDisk)
+	var apply func()
+	apply = func() {
+		if s.term != term {
+			return
+		}
+		if !s.quorate(s.leader) {
+			s.waiting = append(s.waiting, apply)
+			return
+		}
+		r := s.state.Do(c)
+		s.leases.Observe(r, s.leader.clock())
+		s.watchLeases()
+		if r.Update.Rev != 0 {
+			s.record(r.Update)
+		}
+		done(r)
+	}
+	s.w.after(s.diskFree-s.w.Now, apply)
+}
+
+func (s *store) record(u ha.Update) {
+	before := s.truth
+	s.log, s.truth = append(s.log, u), before.Apply(u)
+	s.w.judge.stored(s.w, before, s.truth)
+	for _, n := range s.w.Nodes {
+		s.feed(n)
+	}
+}
+
+// watchLeases ends leases by the leader's own clock.
+func (s *store) watchLeases() {
+	next, term := s.leases.Next(), s.term
+	if next == 0 {
+		return
+	}
+	at := s.w.Now + s.leader.until(next)
+	if s.expiryAt != 0 && s.expiryAt <= at {
+		return
+	}
+	s.expiryAt = at
+	s.w.after(at-s.w.Now, func() {
+		if s.term != term || s.expiryAt != at {
+			return
+		}
+		s.expiryAt = 0
+		if ended := s.leases.Expire(s.leader.clock()); len(ended) > 0 {
+			s.propose(kv.Command{Kind: kv.End, Leases: ended}, func(kv.Result) {})
+		}
+		s.watchLeases()
+	})
+}
+
+// down says that a node's daemon has ended, and with it all that it kept in memory.
+func (s *store) down(n *Node) {
+	if s.leader == n {
+		s.leader, s.term = nil, s.term+1
+	}
+	s.review()
+}

@@ -1,0 +1,113 @@
+package sim
+
+import (
+	"fmt"
+	"slices"
+	"time"
+)
+
+// calmTime is how long a healed cluster gets to recover: enough for a dirty takeover and the slowest retry.
+const calmTime = 45 * time.Second
+
+// Storm throws random faults and commands at a rough world, heals it, and
+// expects it to recover. Every fault is a line of script in the trace.
+func (w *World) Storm(faults int) error {
+	lines := []string{"start all", "wait 2s"}
+	for _, line := range lines {
+		if err := w.play(line); err != nil {
+			return err
+		}
+	}
+	for range faults {
+		for _, line := range append(w.randomFault(), "wait "+w.randomPause().String()) {
+			if err := w.play(line); err != nil {
+				return err
+			}
+		}
+	}
+	for _, line := range w.healing() {
+		if err := w.play(line); err != nil {
+			return err
+		}
+	}
+	return w.Recovered(nil)
+}
+
+func (w *World) play(line string) error {
+	w.note("script", "%s", line)
+	return w.Do(line)
+}
+
+// randomPause is often about a lease long, or very short, since that is where the races are.
+func (w *World) randomPause() time.Duration {
+	lease := w.Config.Timing.Lease
+	switch w.rand.IntN(3) {
+	case 0:
+		return w.between(0, 30*time.Millisecond)
+	case 1:
+		return w.between(lease*3/4, lease*5/4)
+	}
+	return w.between(0, 2*lease)
+}
+
+func pick[T any](w *World, from ...T) T { return from[w.rand.IntN(len(from))] }
+
+// victim is more often than not an active.
+func (w *World) victim() *Node {
+	if active := w.Truth().Active(pick(w, w.Config.Domains...).Name); active != "" && w.chance(0.5) {
+		return w.Node(active)
+	}
+	return pick(w, w.Nodes...)
+}
+
+func (w *World) randomFault() []string {
+	n, other := w.victim(), pick(w, w.Nodes...)
+	service := pick(w, slices.Collect(w.Config.Services())...).Name
+	one := func(format string, args ...any) []string { return []string{fmt.Sprintf(format, args...)} }
+	choices := [][]string{
+		{"heal"}, {"heal", "thaw all", "start all"}, {"thaw-guard all", "start all"}, {"start all"}, {"thaw all"},
+		one("isolate %s", n.Name),
+		one("cut %s %s", n.Name, other.Name),
+		one("cut %s %s", other.Name, n.Name),
+		one("noise %.2f %s", w.rand.Float64()/3, w.between(0, w.Config.Timing.Lease/2)),
+		one("slow-disk %s %s", other.Name, pick(w, 0, w.between(0, w.Config.Timing.Lease))),
+		one("crash %s", n.Name), {"crash all", "start all"},
+		one("kill %s %s", n.Name, service),
+		one("habit %s %s %s", pick(w, n.Name, "all"), service, pick(w, "crashes-after 300ms", "fails-to-start", "sick", "slow-checks 1", "well")),
+		one("%s %s", pick(w, "plug", "unplug"), n.Name),
+		one("smd %s swact --domain %s %s", other.Name, pick(w, w.Config.Domains...).Name, pick(w, "", "--force")),
+		one("smd %s swact --domain %s", other.Name, pick(w, w.Config.Domains...).Name),
+		one("smd %s service %s %s %s", other.Name, pick(w, "start", "stop", "restart", "restart", "reset", "manage", "unmanage"), service, pick(w, "", "--alone")),
+		one("smd %s %s", other.Name, pick(w, "pause", "resume", "resume")),
+	}
+	// The promise of one active holds while either of guard and daemon can act.
+	if n.guard != nil && !n.guard.frozen {
+		choices = append(choices,
+			one("freeze %s", n.Name), one("kill-daemon %s", n.Name), one("die-mid-step %s", n.Name), one("sigint %s", n.Name), one("sigterm %s", n.Name),
+			[]string{"sigterm " + n.Name, "wait 100ms", "start " + n.Name}, []string{"kill-daemon " + n.Name, "start " + n.Name})
+	}
+	if n.running() && !n.daemon.dying && !n.daemon.ending {
+		choices = append(choices, one("kill-guard %s", n.Name), one("freeze-guard %s", n.Name))
+	}
+	return pick(w, choices...)
+}
+
+func (w *World) healing() []string {
+	lines := []string{"heal", "thaw all", "thaw-guard all", "slow-disk all 0s", "plug all"}
+	for s := range w.Config.Services() {
+		lines = append(lines, "habit all "+s.Name+" well")
+	}
+	for _, n := range w.Nodes {
+		if n.daemon != nil {
+			n.daemon.dying = false
+		}
+	}
+	// A daemon that was told to end does so first.
+	lines = append(lines, "start all", "wait 10s", "start all", "wait 10s")
+	first := w.Nodes[0].Name
+	lines = append(lines, "smd "+first+" resume")
+	for s := range w.Config.Services() {
+		lines = append(lines, "smd "+first+" service start "+s.Name, "smd "+first+" service manage "+s.Name)
+	}
+	return append(lines, "wait "+calmTime.String())
+}
