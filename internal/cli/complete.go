@@ -1,0 +1,83 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/agnivade/levenshtein"
+	"github.com/spf13/cobra"
+
+	"smd/internal/api"
+)
+
+func serviceNames(s api.Status) []string {
+	var names []string
+	for _, service := range s.Services {
+		names = append(names, service.Name)
+	}
+	return slices.Compact(names)
+}
+
+func nodeNames(s api.Status) []string {
+	var names []string
+	for _, n := range s.Nodes {
+		names = append(names, n.Name)
+	}
+	return names
+}
+
+func controllerNames(s api.Status) []string {
+	s.Nodes = slices.DeleteFunc(slices.Clone(s.Nodes), func(n api.Node) bool { return n.Role == "witness" })
+	return nodeNames(s)
+}
+
+func domainNames(s api.Status) []string {
+	var names []string
+	for _, d := range s.Domains {
+		names = append(names, d.Name)
+	}
+	return names
+}
+
+// complete offers names from the running cluster.
+func (a *app) complete(names func(api.Status) []string) cobra.CompletionFunc {
+	return func(cmd *cobra.Command, _ []string, prefix string) ([]string, cobra.ShellCompDirective) {
+		ctx, cancel := context.WithTimeout(cmd.Context(), 2*time.Second)
+		defer cancel()
+		status, _ := a.client().Status(ctx, api.StatusQuery{}) // without a daemon there is nothing to offer
+		return slices.DeleteFunc(names(status), func(name string) bool { return !strings.HasPrefix(name, prefix) }), cobra.ShellCompDirectiveNoFileComp
+	}
+}
+
+// completeArg is complete for a command's only argument.
+func (a *app) completeArg(names func(api.Status) []string) cobra.CompletionFunc {
+	return func(cmd *cobra.Command, args []string, prefix string) ([]string, cobra.ShellCompDirective) {
+		if len(args) > 0 {
+			return nil, cobra.ShellCompDirectiveNoFileComp
+		}
+		return a.complete(names)(cmd, args, prefix)
+	}
+}
+
+func completeFlag(cmd *cobra.Command, flag string, complete cobra.CompletionFunc) {
+	if err := cmd.RegisterFlagCompletionFunc(flag, complete); err != nil {
+		panic(err) // no such flag
+	}
+}
+
+// noSuch is the error for an unknown name. It suggests the one that was meant.
+func noSuch(kind, name string, known []string) error {
+	hint, best := "see 'smd status --all'", len(name)/3+2
+	for _, candidate := range known {
+		if len(name) > 2*len(candidate) {
+			continue
+		}
+		if d := levenshtein.ComputeDistance(strings.ToLower(name), strings.ToLower(candidate)); d < best {
+			hint, best = fmt.Sprintf("did you mean %s?", candidate), d
+		}
+	}
+	return fmt.Errorf("there is no %s %.80q; %s", kind, name, hint)
+}
