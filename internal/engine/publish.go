@@ -137,9 +137,9 @@ func (e *Engine) fitness(name string, d *domain) state.Fitness {
 	case d.armed != 0:
 		f.Behind = ""
 	case sum.Stuck != "":
-		f.Unclean = sum.Stuck
+		f.Unclean, f.Leftover = sum.Stuck, true
 	case sum.Present != "":
-		f.Unclean = "it is still stopping " + sum.Present
+		f.Unclean, f.Leftover = "it is still stopping "+sum.Present, true
 	case e.configs.broken != "":
 		f.Unclean = "it cannot use the cluster's config"
 	}

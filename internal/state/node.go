@@ -51,6 +51,8 @@ type Checkpoint struct {
 type Fitness struct {
 	// Probing says that the search for leftovers has not ended.
 	Probing bool `json:",omitempty"`
+	// Leftover says that something of the domain is on the node, which no other may start meanwhile.
+	Leftover bool `json:",omitempty"`
 	// Unclean says why the node cannot take the domain at all.
 	Unclean string `json:",omitempty"`
 	// Behind says why the node is a target for a failover only, such as data that is syncing.

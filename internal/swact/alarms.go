@@ -28,12 +28,23 @@ func (c Cluster) Explain() string {
 		return fmt.Sprintf("%s is active after the %s", active, Describe(s))
 	case active != "":
 		return active + " is active; the last swact failed: " + s.Reason
+	case c.leftover() != "":
+		return "no node is active, and none may be until " + c.leftover()
 	case len(heirs) > 0:
 		return "no node is active; " + heirs[0] + " is next in line"
 	case c.View.Paused() && len(c.Standbys()) > 0:
 		return "no node is active, and automatic recovery is paused"
 	}
 	return "no node is active, and none can be: " + barred(c.Ranking(""))
+}
+
+func (c Cluster) leftover() string {
+	for _, n := range c.Ranking("") {
+		if n.Leftover && c.View.Online(n.Node) {
+			return n.Node + " is clean: " + n.Unclean
+		}
+	}
+	return ""
 }
 
 func barred(nodes []Standing) string {
@@ -59,7 +70,7 @@ func (c Cluster) Alarms() []state.Alarm {
 		add("takeover-blocked", name, state.Critical, redundancyAlarm,
 			fmt.Sprintf("smd node confirm-down %s --epoch %d", rec.Holder, rec.Epoch),
 			c.Explain()+"; fence it, or power it off and confirm that it is down")
-	case active == "" && (obstructed || len(c.heirs()) == 0):
+	case active == "" && (obstructed || c.leftover() != "" || len(c.heirs()) == 0):
 		next := "smd status"
 		if c.View.Paused() {
 			next = "smd resume"

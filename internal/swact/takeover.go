@@ -63,7 +63,7 @@ func (d *decider) succeed() {
 		d.Why = "no node is active, and this one cannot be: " + cmp.Or(d.Standing(d.Node).Barred, "automatic recovery is paused")
 	case !d.Stopped:
 		d.Why = "no node is active, and this one is not clean yet"
-	case d.awaitsPrevious():
+	case d.awaitsPrevious(), d.awaitsPeers():
 	case d.Now < turn:
 		d.Why = heirs[0] + " is about to become active"
 		d.wakeAt(turn)
@@ -129,6 +129,25 @@ func (d *decider) awaitsPrevious() bool {
 	return true
 }
 
+// awaitsPeers holds a claim back while another controller has leftovers, or has
+// yet to say. Before the first activation, absent ones get a little time to appear.
+func (d *decider) awaitsPeers() bool {
+	until := d.Joined.Add(d.Config.Timing.PreferPrevious)
+	for _, peer := range d.Ranking(d.Node) {
+		_, reported := d.View.Report(peer.Node)
+		switch {
+		case d.View.Online(peer.Node) && (peer.Probing || peer.Leftover):
+		case !reported && d.Now < until && d.record().Epoch == 0:
+			d.wakeAt(until)
+		default:
+			continue
+		}
+		d.Why = fmt.Sprintf("waiting to know that %s runs nothing: %s", peer.Node, peer.Barred)
+		return true
+	}
+	return false
+}
+
 func (d *decider) claim() {
 	old := d.record()
 	last := cmp.Or(old.Holder, old.Previous)
@@ -145,7 +164,7 @@ func (d *decider) claim() {
 	case old.Holder != "":
 		s = d.begin(state.Failover, last, d.Node, "the lease of "+last+" ended")
 	default:
-		s = d.begin(state.Failover, last, d.Node, last+" released the domain, and cannot take it back")
+		s = d.begin(state.Failover, last, d.Node, last+" released the domain, and is not the one to take it back")
 	}
 	if s.From == d.Node && !s.Returning {
 		s.Cause = state.Start
