@@ -29,6 +29,7 @@ func (a *app) commands() []commandGroup {
 	return []commandGroup{
 		{"Look:", []*cobra.Command{
 			a.statusCommand(),
+			a.dumpCommand(),
 			a.whyCommand(),
 			a.alarmsCommand(),
 			a.eventsCommand(),
