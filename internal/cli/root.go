@@ -42,6 +42,7 @@ func (a *app) commands() []commandGroup {
 			a.resumeCommand(),
 		}},
 		{"Set up and run:", []*cobra.Command{
+			a.devCommand(),
 			a.validateCommand(),
 			a.certsCommand(),
 			a.runCommand(),

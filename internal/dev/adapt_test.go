@@ -1,0 +1,116 @@
+package dev
+
+import (
+	"net"
+	"slices"
+	"strings"
+	"testing"
+
+	"smd/internal/config"
+)
+
+const site = `
+cluster: edge
+nodes:
+  - {name: a, address: "192.0.2.1:7420", vars: {peer: 192.0.2.2}, fence: {agent: fence_ipmilan}, watchdog: {}}
+  - {name: b, address: "192.0.2.2:7420", vars: {peer: 127.0.0.1}, fence: {agent: fence_ipmilan}}
+  - {name: w, addresses: ["192.0.2.3:7420", "198.51.100.3:7420"], witness: true}
+kubernetes: {kubeconfig: /etc/kubernetes/admin.conf}
+hooks: [{name: page, on: before-swact, command: [page-someone]}]
+domains: [{name: controller, checks: [{gateway: 192.0.2.254}]}]
+groups:
+  - name: addresses
+    services:
+      - {name: vip, ip: {address: 192.0.2.9/24, interface: eth0}, restart: &patient {budget: 9}}
+  - name: main
+    services:
+      - {name: disk, exec: {command: [sleep, 1.10, 007]}}
+      - {name: fs, ocf: {agent: "heartbeat:Filesystem"}, needs: [disk]}
+      - {name: db, systemd: {unit: postgresql}, needs: [fs]}
+      - name: app
+        exec: {command: [sleep, "9"]}
+        restart: *patient
+        needs: [db]
+        after: [vip]
+        health: [{http: "http://192.0.2.9/"}, {tcp: "127.0.0.1:80"}, {tcp: "${node.peer}:80"}, {exec: ["true"]}]
+`
+
+func adapted(t *testing.T, source string) (*config.Config, []string) {
+	t.Helper()
+	cfg, err := config.Parse("site.yaml", []byte(source))
+	if err != nil {
+		t.Fatal(err)
+	}
+	var reserved ports
+	defer reserved.release()
+	text, notes, err := adapt(cfg, &reserved)
+	if err != nil {
+		t.Fatal(err)
+	}
+	if cfg, err = config.Parse("adapted.yaml", text); err != nil {
+		t.Fatalf("%v\n%s", err, text)
+	}
+	return cfg, notes
+}
+
+func TestNothingThatReachesTheRealSiteIsLeft(t *testing.T) {
+	cfg, notes := adapted(t, site)
+	for _, n := range cfg.Nodes {
+		if n.Fence != nil || n.Watchdog != nil || slices.ContainsFunc(n.Addresses, func(a string) bool { return !strings.HasPrefix(a, "127.0.0.1:") }) {
+			t.Errorf("node left as %+v", n)
+		}
+	}
+	if cfg.Kubernetes != nil || len(cfg.Hooks) > 0 || len(cfg.Domains[0].Checks) > 0 {
+		t.Errorf("a section is left:\n%s", cfg.Source)
+	}
+	for s := range cfg.Services() {
+		if s.Exec == nil {
+			t.Errorf("%s is left", s.Name)
+		}
+	}
+	if app, _ := cfg.Service("app"); len(app.Health) != 2 || app.Health[0].TCP != "127.0.0.1:80" || app.Health[1].Exec == nil {
+		t.Errorf("checks left: %+v", app.Health)
+	}
+	if all := strings.Join(notes, "\n"); !strings.Contains(all, "vip (ip), fs (ocf), db (systemd)") {
+		t.Errorf("the notes do not name what was left out:\n%s", all)
+	}
+}
+
+func TestWhatIsLeftKeepsItsMeaning(t *testing.T) {
+	cfg, _ := adapted(t, "\ufeff"+strings.ReplaceAll(site, "\n", "\r\n"))
+	app, _ := cfg.Service("app")
+	if !slices.Equal(app.Needs, []string{"disk"}) || app.Restart.Budget != 9 {
+		t.Errorf("app needs %v with budget %d, want [disk] and 9", app.Needs, app.Restart.Budget)
+	}
+	if disk, _ := cfg.Service("disk"); !slices.Equal(disk.Exec.Command, []string{"sleep", "1.10", "007"}) {
+		t.Errorf("the command became %q", disk.Exec.Command)
+	}
+}
+
+func TestTheSampleLosesNothing(t *testing.T) {
+	before, err := Sample()
+	if err != nil {
+		t.Fatal(err)
+	}
+	after, _ := adapted(t, before.Source)
+	for s := range before.Services() {
+		if kept, ok := after.Service(s.Name); !ok || kept.Fingerprint() != s.Fingerprint() {
+			t.Errorf("%s changed", s.Name)
+		}
+	}
+}
+
+func TestABusyPortIsReplaced(t *testing.T) {
+	busy, err := net.Listen("tcp", "127.0.0.1:0")
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer busy.Close()
+	var reserved ports
+	defer reserved.release()
+	first, err1 := reserved.reserve(busy.Addr().String())
+	second, err2 := reserved.reserve(busy.Addr().String())
+	if err1 != nil || err2 != nil || first == busy.Addr().String() || first == second {
+		t.Errorf("got %s (%v) and %s (%v) beside %s", first, err1, second, err2, busy.Addr())
+	}
+}
