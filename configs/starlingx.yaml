@@ -3,12 +3,33 @@
 #
 #   smd dev --config configs/starlingx.yaml
 #
+# To make vim crash wherever it runs, and then to mend it:
+#
+#   touch /tmp/smd-vim-crash      # or /tmp/smd-vim-crash.controller-0 for one node
+#   smd why vim-api
+#   rm /tmp/smd-vim-crash
+#
 # For the real services and agents of a site, use: smd import sm-db FILE
 cluster: starlingx
 nodes:
   - {name: controller-0, address: "127.0.0.1:7420"}
   - {name: controller-1, address: "127.0.0.1:7421"}
   - {name: witness, address: "127.0.0.1:7422", witness: true}
+x-vim: &vim
+  env: {VIM_CRASH_FILE: /tmp/smd-vim-crash}
+  command:
+    - /bin/sh
+    - -c
+    - |
+      echo "vim is running on $SMD_NODE in epoch $SMD_EPOCH"
+      while sleep 0.2; do
+        if [ -e "$VIM_CRASH_FILE" ] || [ -e "$VIM_CRASH_FILE.$SMD_NODE" ]; then
+          echo "Traceback (most recent call last):"
+          echo '  File "nfv_vim/strategy/_strategy_steps.py", in _get_kube_upgrade_callback'
+          echo "AttributeError: 'NoneType' object has no attribute 'state'"
+          exit 200
+        fi >&2
+      done
 groups:
   - name: directory-services
     mode: all-active
@@ -105,7 +126,7 @@ groups:
   - name: vim-services
     services:
       - name: vim
-        exec: {command: [sleep, infinity]}
+        exec: *vim
         needs: [mtc-agent]
       - name: vim-api
         exec: {command: [sleep, infinity]}
