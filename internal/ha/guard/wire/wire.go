@@ -124,3 +124,16 @@ type UnitState struct {
 	// Last is the outcome of the last action, or the news that it ended since.
 	Last driver.Result
 }
+
+// LogPage is a part of a service's output.
+type LogPage struct {
+	Lines []LogLine
+	// Next is where the following page starts.
+	Next int64
+}
+
+// LogLine is one line that a service printed.
+type LogLine struct {
+	Time time.Time
+	Text string
+}

@@ -1,0 +1,181 @@
+package guard
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"syscall"
+	"time"
+
+	"smd/internal/ha/guard/wire"
+	"smd/internal/services/host"
+	"smd/internal/services/proc"
+)
+
+const (
+	// answerWait is how long a guard may take over its welcome before it counts as frozen.
+	answerWait = 3 * time.Second
+	// listenWait is how long a new guard may take over its sweep.
+	listenWait = 3 * host.KillWait
+	// takenWait lets the guard notice that the last daemon has just gone.
+	takenWait = time.Second
+	maxLog    = 1 << 20
+)
+
+var (
+	// ErrTaken means that the guard has a daemon already.
+	ErrTaken   = errors.New("another daemon is running on this socket")
+	errNoGuard = errors.New("no guard is listening")
+	errFrozen  = errors.New("the guard does not answer")
+)
+
+// Connect joins the node's guard, and starts one if there is none. It replaces
+// a guard that is frozen, and waits for one that is on its way out.
+func Connect(ctx context.Context, o Options) (*Client, wire.Hello, error) {
+	o, err := o.complete()
+	if err != nil {
+		return nil, wire.Hello{}, err
+	}
+	c := connector{opts: o, since: time.Now()}
+	for pause := time.Millisecond; ; pause = min(pause+pause/4, 50*time.Millisecond) {
+		client, hello, err := c.join(ctx)
+		if err == nil {
+			return client, hello, nil
+		}
+		if fatal := c.remedy(err); fatal != nil {
+			return nil, wire.Hello{}, fatal
+		}
+		select {
+		case <-time.After(pause):
+		case <-ctx.Done():
+			return nil, wire.Hello{}, fmt.Errorf("cannot reach the guard: %w: %w", err, context.Cause(ctx))
+		}
+	}
+}
+
+type connector struct {
+	opts Options
+	// since is when the present wait began.
+	since  time.Time
+	exited chan error // of the guard that was started here
+}
+
+func (c *connector) join(ctx context.Context) (*Client, wire.Hello, error) {
+	conn, err := c.opts.home().dial()
+	if err != nil {
+		return nil, wire.Hello{}, errNoGuard
+	}
+	l := newLink(conn)
+	pid, err := peerPID(conn)
+	if err != nil {
+		l.close()
+		return nil, wire.Hello{}, err
+	}
+	post(l, greeting{})
+	w, err := awaitWelcome(ctx, l, pid)
+	switch {
+	case err != nil:
+	case w.Taken:
+		err = ErrTaken
+	case w.Closing:
+		err = errClosing
+	default:
+		return newClient(c.opts, l, pid, w), w.Hello, nil
+	}
+	l.close()
+	return nil, wire.Hello{}, err
+}
+
+func awaitWelcome(ctx context.Context, l *link, pid int) (welcome, error) {
+	defer l.conn.SetReadDeadline(time.Time{}) //nolint:errcheck // a closed link shows at the next read
+	// Counting steps, not time, forgives a pause of the whole machine.
+	const step = 250 * time.Millisecond
+	for range answerWait / step {
+		_ = l.conn.SetReadDeadline(time.Now().Add(step))
+		w, err := receive[welcome](l)
+		switch {
+		case err == nil:
+			return w, nil
+		case !errors.Is(err, os.ErrDeadlineExceeded), ctx.Err() != nil:
+			return w, errNoGuard
+		case proc.Stopped(pid):
+			return w, errFrozen
+		}
+	}
+	return welcome{}, errFrozen
+}
+
+// remedy does what may make the next try work, or returns why nothing will.
+func (c *connector) remedy(err error) error {
+	waited := time.Since(c.since)
+	switch holder := c.opts.home().holder(); {
+	case errors.Is(err, ErrTaken) && waited < takenWait:
+	case errors.Is(err, errClosing):
+		c.since = time.Now()
+	case !errors.Is(err, errNoGuard) && !errors.Is(err, errFrozen):
+		return fmt.Errorf("cannot use %s: %w", c.opts.Socket, err)
+	case holder > 0 && (errors.Is(err, errFrozen) || waited > listenWait):
+		c.opts.Logger.Warn("the guard does not answer, so it is replaced", "pid", holder)
+		_ = syscall.Kill(holder, syscall.SIGKILL)
+		c.since, c.exited = time.Now(), nil
+	case holder != 0:
+	case os.Getenv(UnitVar) != "":
+		c.since = time.Now()
+	case c.exited == nil:
+		c.since = time.Now()
+		return c.spawn()
+	case waited > listenWait:
+		return fmt.Errorf("the guard has not started; see %s", c.opts.home().path("log"))
+	default:
+		select {
+		case err := <-c.exited:
+			return fmt.Errorf("the guard ended as it started (%w): %s", err, c.lastLogLine())
+		default:
+		}
+	}
+	return nil
+}
+
+// spawn starts a guard that outlives this process, and shares no terminal or pipe with it.
+func (c *connector) spawn() error {
+	o := c.opts
+	flags := os.O_WRONLY | os.O_CREATE | os.O_APPEND
+	if info, err := os.Stat(o.home().path("log")); err == nil && info.Size() > maxLog {
+		flags |= os.O_TRUNC
+	}
+	// The link still leads to this very program after a package has replaced the file.
+	cmd := exec.Command("/proc/self/exe", "guard", "--node", o.Node, "--data-dir", o.DataDir, "--socket", o.Socket) //nolint:gosec,noctx // our own program
+	if path, err := os.Executable(); err == nil && sameFile(path, cmd.Path) {
+		cmd.Path = path
+	}
+	cmd.Args[0], cmd.Env, cmd.SysProcAttr = "smd", ownEnvironment(), &syscall.SysProcAttr{Setsid: true}
+	if log, err := os.OpenFile(o.home().path("log"), flags, 0o600); err == nil {
+		defer log.Close()
+		cmd.Stdout, cmd.Stderr = log, log
+	}
+	if err := cmd.Start(); err != nil {
+		return fmt.Errorf("cannot start the guard: %w", err)
+	}
+	exited := make(chan error, 1)
+	c.exited = exited
+	go func() {
+		_ = cmd.Wait()
+		exited <- errors.New(cmd.ProcessState.String())
+	}()
+	return nil
+}
+
+func sameFile(a, b string) bool {
+	first, err1 := os.Stat(a)
+	second, err2 := os.Stat(b)
+	return err1 == nil && err2 == nil && os.SameFile(first, second)
+}
+
+func (c *connector) lastLogLine() []byte {
+	log, _ := host.ReadFile(c.opts.home().path("log"), 2*maxLog)
+	log = bytes.TrimSpace(log)
+	return log[bytes.LastIndexByte(log, '\n')+1:]
+}

@@ -1,0 +1,164 @@
+package guard
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"os"
+	"slices"
+	"sync"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"smd/internal/clock"
+	"smd/internal/config"
+	"smd/internal/services/driver"
+	"smd/internal/services/host"
+	"smd/internal/services/proc"
+)
+
+// legacy is what a guard leaves behind if it dies. It names no PID, so it
+// cannot point at a process that merely got the same number.
+type legacy struct {
+	Boot  string
+	Scope proc.Scope
+	// Units run under an epoch and outlive the guard, in the order of their starts.
+	Units []driver.Unit
+}
+
+// journaled reports whether a service needs a record: trees are found by their scope alone.
+func journaled(s *config.Service) bool { return s.Domain != "" && s.Exec == nil }
+
+// sweep ends all that can be ended for sure, and so leaves the agents.
+func (l legacy) sweep(ctx context.Context) error {
+	errs := make([]error, len(l.Units)+1)
+	var wg sync.WaitGroup
+	wg.Go(func() { errs[len(l.Units)] = l.Scope.Sweep(ctx) })
+	for i, u := range l.Units {
+		if killer, ok := instanceOf(host.Host{}, u.Service).(host.Killer); ok {
+			wg.Go(func() { errs[i] = killer.Kill(ctx) })
+		}
+	}
+	wg.Wait()
+	return errors.Join(errs...)
+}
+
+// legacy describes this guard. The lock is held.
+func (g *guard) legacy() legacy {
+	l := legacy{Scope: g.scope}
+	for _, u := range slices.Backward(g.latestFirst(func(u *unit) bool { return u.spec.Epoch != 0 && journaled(&u.spec.Service) })) {
+		l.Units = append(l.Units, u.spec)
+	}
+	return l
+}
+
+// inherit ends what an earlier guard left, and takes on what will not end that way.
+func (g *guard) inherit(old legacy) {
+	ctx, cancel := host.AfterTimeout(context.Background())
+	defer cancel()
+	var err error
+	if old.Scope != g.scope {
+		err = g.scope.Sweep(ctx)
+	}
+	if err = errors.Join(err, old.sweep(ctx)); err != nil {
+		g.log.Error("cannot end all that the last guard left", "error", err)
+	}
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	for _, spec := range old.Units {
+		if (spec.Service.Agent() || err != nil) && checkAction(driver.Stop, &spec.Service) == nil {
+			u := g.unit(spec.Service.Name)
+			g.starts++
+			u.spec, u.order, u.held, u.live = spec, g.starts, true, true
+			u.instance, u.last = g.newInstance(u), host.Unsure("left by a guard that died")
+		}
+	}
+	finish := g.evict(func(*unit) bool { return true }, errors.New("its guard has died"))
+	go finish()
+}
+
+// journalWait is the longest that a start waits for its record.
+const journalWait = 20 * time.Millisecond
+
+// journal keeps the legacy in a file, in the background. It is not synced,
+// since nothing in it matters after a reboot.
+type journal struct {
+	path string
+	wake chan struct{}
+
+	mu      sync.Mutex
+	written chan struct{}
+}
+
+func newJournal(h home) *journal {
+	return &journal{path: h.path("journal"), wake: make(chan struct{}, 1), written: make(chan struct{})}
+}
+
+// read returns nothing for a journal that is missing, damaged or of another boot.
+func (j *journal) read() legacy {
+	var l legacy
+	data, err := host.ReadFile(j.path, maxMessage)
+	if err != nil || json.Unmarshal(data, &l) != nil || l.Boot != clock.BootID() {
+		return legacy{}
+	}
+	return l
+}
+
+// changed asks for a write, and returns a channel that closes after it.
+func (j *journal) changed() <-chan struct{} {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	select {
+	case j.wake <- struct{}{}:
+	default:
+	}
+	return j.written
+}
+
+// await waits for a write, but not for a slow disk.
+func (j *journal) await(written <-chan struct{}) {
+	if written == nil {
+		return
+	}
+	select {
+	case <-written:
+	case <-time.After(journalWait):
+	}
+}
+
+func (g *guard) keepJournal() {
+	j, boot, failing := g.journal, clock.BootID(), false
+	for range j.wake {
+		j.mu.Lock()
+		written := j.written
+		j.written = make(chan struct{})
+		j.mu.Unlock()
+		g.mu.Lock()
+		l := g.legacy()
+		g.mu.Unlock()
+		l.Boot = boot
+		err := j.write(l)
+		if err != nil && !failing {
+			g.log.Warn("cannot write the guard's journal", "error", err)
+		}
+		failing = err != nil
+		close(written)
+	}
+}
+
+func (j *journal) write(l legacy) error {
+	data, err := json.Marshal(l)
+	if err != nil {
+		return err
+	}
+	next := j.path + ".new"
+	if err := os.WriteFile(next, data, 0o600); err != nil {
+		return err
+	}
+	// Renaming over a file makes ext4 write it out first, and an exchange does not.
+	if unix.Renameat2(unix.AT_FDCWD, next, unix.AT_FDCWD, j.path, unix.RENAME_EXCHANGE) == nil {
+		return os.Remove(next)
+	}
+	return os.Rename(next, j.path)
+}
