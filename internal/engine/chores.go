@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"smd/internal/clock"
+	"smd/internal/ha"
 	"smd/internal/state"
 )
 
@@ -20,6 +21,7 @@ type chores struct {
 	lookedAt clock.Instant
 	// noticed holds the alarms that the last look found and the store lacks.
 	noticed map[string]state.Time
+	tidyAt  ha.Revision
 }
 
 // coordinating reports whether this node does the work that any one node could do.
@@ -37,6 +39,7 @@ func (e *Engine) doChores() {
 	}
 	e.recordAlarms()
 	e.pruneEvents()
+	e.tidy()
 }
 
 // recordAlarms stores when alarms begin and end.

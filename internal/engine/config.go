@@ -7,6 +7,7 @@ import (
 
 	"smd/internal/config"
 	"smd/internal/ha"
+	"smd/internal/reconfig"
 	"smd/internal/state"
 )
 
@@ -15,53 +16,48 @@ type configs struct {
 	// whole is as written, and local has this node's values filled in.
 	whole, local *config.Config
 	// version is the stored config's, or zero for the local file.
-	version        uint64
-	hash, fileHash string
-	seen           ha.Revision
-	// broken says why the stored config cannot be used.
-	broken string
-	wishes *ha.Wishes
+	version uint64
+	parsed  *Parsed
+	seen    ha.Revision
+	// broken says why the stored config, of version refused, cannot be used.
+	broken  string
+	refused uint64
+	wishes  *ha.Wishes
 }
 
 // SetFile brings the local config, when it has been read again.
-func (e *Engine) SetFile(file *config.Config) {
-	e.tell(func() { e.File, e.configs.fileHash, e.stale = file, file.Hash(), true })
-}
+func (e *Engine) SetFile(file *config.Config) { e.tell(func() { e.File = file }) }
 
 // followConfig makes the stored config the one that the node runs.
 func (e *Engine) followConfig() {
+	c := &e.configs
 	stored, ok := e.view.Configs.Get(state.Current)
-	if !ok || e.view.Configs.Rev(state.Current) == e.configs.seen {
+	// A view that is still catching up must not take the node back to an older config.
+	if !ok || e.view.Configs.Rev(state.Current) == c.seen || (stored.Version < e.LastVersion && !e.calls.fresh) {
 		return
 	}
-	e.configs.seen = e.view.Configs.Rev(state.Current)
-	cfg, err := e.File, error(nil)
-	if stored.Source != e.File.Source {
-		cfg, err = config.Parse("the stored config", []byte(stored.Source))
-	}
-	if err != nil {
-		e.configs.broken = fmt.Sprintf("%s cannot use version %d of the config: %v", e.Node, stored.Version, err)
-		e.logf(slog.LevelError, "config", "%s", e.configs.broken)
+	c.seen, c.broken, c.refused = e.view.Configs.Rev(state.Current), "", 0
+	if c.parsed = c.parsed.orParse(e.Node, stored.Source); c.parsed.err != nil {
+		c.broken, c.refused = fmt.Sprintf("%s cannot use version %d of the config: %v", e.Node, stored.Version, c.parsed.err), stored.Version
+		e.logf(slog.LevelError, "config", "%s", c.broken)
 		return
 	}
-	e.configs.broken = ""
-	e.useConfig(cfg, stored.Version)
+	e.useConfig(c.parsed, stored.Version)
 }
 
-func (e *Engine) useConfig(cfg *config.Config, version uint64) {
+func (e *Engine) useConfig(p *Parsed, version uint64) {
 	c := &e.configs
-	if c.version = version; cfg == c.whole {
+	if c.version = version; p.whole == c.whole {
 		return
 	}
-	c.whole, c.local, c.hash = cfg, cfg, cfg.Hash()
+	c.whole, c.local = p.whole, p.local
 	var specs []*config.Service
 	if e.controller() {
-		c.local = cfg.ForNode(e.Node)
 		specs = slices.Collect(c.local.Services())
 	}
-	e.services.Configure(specs, cfg.MaxParallelStarts)
+	e.services.Configure(specs, c.whole.MaxParallelStarts)
 	e.configureDomains()
-	e.out.Config, e.publisher.sweep, e.stale = cfg, true, true
+	e.out.Config, e.publisher.sweep, e.stale = c.whole, true, true
 }
 
 func (e *Engine) controller() bool {
@@ -75,22 +71,16 @@ func (e *Engine) storeFirstConfig() {
 		return
 	}
 	var c state.Change
-	e.view.Configs.Swap(&c, state.Current, state.Config{Version: 1, Source: e.File.Source, By: e.Node})
+	e.view.Configs.Swap(&c, state.Current, state.Config{Version: 1, Source: e.File.Source, By: e.Node, Time: e.wall.UTC(), Summary: "the first config"})
 	c.Log("config", "cluster", "the cluster began with the config file of "+e.Node)
 	e.propose("config", &c)
 }
 
 func (e *Engine) configProblems() []state.Alarm {
-	switch c := e.configs; {
-	case c.broken != "":
-		return []state.Alarm{{Kind: "config-unusable", Subject: e.Node, Severity: state.Major, Reason: c.broken, Next: "smd version"}}
-	case c.hash != c.fileHash:
-		return []state.Alarm{{
-			Kind: "config-drift", Subject: e.Node, Severity: state.Minor, Next: "smd config diff FILE",
-			Reason: fmt.Sprintf("the config file of %s differs from the cluster's config, which is what it runs", e.Node),
-		}}
+	if e.configs.broken == "" {
+		return nil
 	}
-	return nil
+	return []state.Alarm{{Kind: reconfig.Unusable, Subject: e.Node, Severity: state.Major, Reason: e.configs.broken, Next: "smd members"}}
 }
 
 // steer tells the store who should vote, and who should not lead.
@@ -99,8 +89,9 @@ func (e *Engine) steer() {
 		return
 	}
 	cfg := e.configs.whole
-	w := ha.Wishes{Election: cfg.Timing.Election}
-	if e.configs.broken == "" {
+	w := ha.Wishes{Election: cfg.Timing.Election, AvoidLeader: e.departing()}
+	// A node that was removed keeps its place until it has heard so, or its lease has ended.
+	if e.configs.broken == "" && len(w.AvoidLeader) == 0 {
 		w.Members = Members(cfg)
 	}
 	// A witness that leads stays out of every failover, and need not give way after a swact.
@@ -111,7 +102,7 @@ func (e *Engine) steer() {
 			w.AvoidLeader = append(w.AvoidLeader, n.Name)
 		}
 	}
-	if old := e.configs.wishes; old == nil || e.out.Config != nil || !slices.Equal(old.AvoidLeader, w.AvoidLeader) {
+	if old := e.configs.wishes; old == nil || e.out.Config != nil || len(old.Members) != len(w.Members) || !slices.Equal(old.AvoidLeader, w.AvoidLeader) {
 		e.configs.wishes, e.out.Wishes = &w, &w
 	}
 }

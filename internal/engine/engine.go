@@ -26,6 +26,9 @@ type Options struct {
 	Version      string
 	// File is the local config. It counts only until the cluster has a stored one.
 	File *config.Config
+	// Last, if set, is the config to run until the store has one of at least LastVersion.
+	Last        *Parsed
+	LastVersion uint64
 }
 
 // Output is what one step asks of the shell.
@@ -92,8 +95,10 @@ func New(o Options, now clock.Instant) *Engine {
 	e.calls.init(now)
 	e.time.init(now)
 	e.guard.replies = map[uint64]func(wire.Event){}
-	e.configs.fileHash = o.File.Hash()
-	e.tell(func() { e.useConfig(o.File, 0) })
+	if e.configs.parsed = o.Last; o.Last == nil {
+		e.configs.parsed = Prepare(o.Node, o.File)
+	}
+	e.tell(func() { e.useConfig(e.configs.parsed, 0) })
 	return e
 }
 
@@ -149,6 +154,7 @@ func (e *Engine) Step(now clock.Instant, wall time.Time) Output {
 func (e *Engine) decide() {
 	e.time.pending = 0
 	e.storeFirstConfig()
+	e.followConfig()
 	e.decideDomains()
 	if e.supervise(); e.stale {
 		// What the services did may have changed what their domain should do.
@@ -157,6 +163,7 @@ func (e *Engine) decide() {
 	e.publish()
 	e.doChores()
 	e.steer()
+	e.depart()
 	e.end()
 	e.checkpoint()
 }

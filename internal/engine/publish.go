@@ -113,7 +113,7 @@ func (e *Engine) owesGreeting() bool {
 
 func (e *Engine) report() state.Report {
 	r := state.Report{
-		Session: e.sessionID(), Version: e.Version, Config: e.configs.version,
+		Session: e.sessionID(), Version: e.Version, Config: e.configs.version, Refused: e.configs.refused, Kinds: state.Kinds,
 		Leaving: e.ending.leaving, Problems: e.configProblems(),
 	}
 	for _, source := range slices.Sorted(maps.Keys(e.publisher.problems)) {

@@ -74,7 +74,13 @@ func (e *Engine) keepSession() {
 	if k == nil {
 		return
 	}
-	due, next := k.Renewals(e.now, e.configs.whole.Timing.Renew)
+	timing := e.configs.whole.Timing
+	k.SetMargin(timing.Lease, timing.Margin)
+	if old := k.Lease().TTL; old < timing.Lease {
+		// Until the session has moved to the longer lease, the new interval is too slow for it.
+		timing.Renew = min(timing.Renew, old/8)
+	}
+	due, next := k.Renewals(e.now, timing.Renew)
 	for _, id := range due {
 		sent := e.now
 		e.call(ha.Call{Verb: ha.RenewLease, Lease: ha.Lease{ID: id}, Timeout: e.configs.whole.Timing.Lease}, func(a ha.Answer) {
@@ -104,7 +110,7 @@ func (e *Engine) extended(k *ha.Keeper, grant ha.Grant, reply wire.Event) {
 // at once, which tells the others that the old lease is over: so either that
 // has ended by itself, or nothing of it may be left here.
 func (e *Engine) mayOpen() bool {
-	if !e.calls.fresh || !e.guard.ready() || e.ending.suspending || e.ending.revoked {
+	if !e.calls.fresh || !e.guard.ready() || e.ending.suspending || e.ending.revoked || e.removed() {
 		return false
 	}
 	if e.view.Sessions.Rev(e.Node) == 0 {

@@ -14,6 +14,8 @@ import (
 type Snapshot struct {
 	Node   string
 	Config *config.Config
+	// ConfigVersion is zero until Config is known to be a stored one.
+	ConfigVersion uint64
 	// Stored is the view to decide changes by. View adds what this node has yet to store.
 	Stored, View *state.View
 	// Ready says that the view and the time are good enough to decide changes by.
@@ -32,7 +34,7 @@ type Snapshot struct {
 // Snapshot returns the present state.
 func (e *Engine) Snapshot() *Snapshot {
 	s := &Snapshot{
-		Node: e.Node, Config: e.configs.whole, Stored: e.view, View: e.view, Fresh: e.calls.fresh,
+		Node: e.Node, Config: e.configs.whole, ConfigVersion: e.configs.version, Stored: e.view, View: e.view, Fresh: e.calls.fresh,
 		Ready:   e.calls.fresh && e.configs.version != 0 && e.time.inStep,
 		Serving: map[string]uint64{}, Quitting: e.ending.quitting, boot: e.Boot, offset: e.time.offset,
 	}

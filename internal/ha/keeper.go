@@ -22,13 +22,14 @@ type Keeper struct {
 	enforced clock.Instant
 	// unanswered counts the grants that the guard has yet to confirm.
 	unanswered int
-	margin     time.Duration
 }
 
 type term struct {
 	Lease
 	// asked is the length that was asked for, which TTL can exceed.
 	asked time.Duration
+	// margin belongs to the lease: that of a longer one could exceed all of this one.
+	margin time.Duration
 	// until is the end of what the store has promised, less the margin.
 	until clock.Instant
 	// sent is when the last request for this lease left.
@@ -37,7 +38,7 @@ type term struct {
 
 // NewKeeper starts a session on a lease that was asked for at sent.
 func NewKeeper(l Lease, asked time.Duration, sent clock.Instant, margin time.Duration) *Keeper {
-	k := &Keeper{Session: SessionID(l.ID), margin: margin}
+	k := &Keeper{Session: SessionID(l.ID)}
 	k.Granted(l, asked, sent, margin)
 	return k
 }
@@ -48,8 +49,8 @@ func NewKeeper(l Lease, asked time.Duration, sent clock.Instant, margin time.Dur
 // flight, so only a move of this keeper's own shows which lease carries the key.
 func ResumeKeeper(g Grant, margin time.Duration) *Keeper {
 	return &Keeper{
-		Session: g.Session, margin: margin, told: g, enforced: g.Deadline,
-		bound: &term{Lease: g.Lease, until: g.Deadline},
+		Session: g.Session, told: g, enforced: g.Deadline,
+		bound: &term{Lease: g.Lease, until: g.Deadline, margin: margin},
 	}
 }
 
@@ -60,8 +61,14 @@ func (k *Keeper) Needs(length time.Duration) bool {
 
 // Granted brings the lease that Needs called for.
 func (k *Keeper) Granted(l Lease, asked time.Duration, sent clock.Instant, margin time.Duration) {
-	k.margin = margin
-	k.next = &term{Lease: l, asked: asked, sent: sent, until: sent.Add(l.TTL - margin)}
+	k.next = &term{Lease: l, asked: asked, margin: margin, sent: sent, until: sent.Add(l.TTL - margin)}
+}
+
+// SetMargin changes the margin of a lease that already has the given length.
+func (k *Keeper) SetMargin(length, margin time.Duration) {
+	if k.bound != nil && k.bound.asked == length {
+		k.bound.margin = margin
+	}
 }
 
 // Move returns the lease that the session's key should be bound to now, and the
@@ -112,7 +119,7 @@ func (k *Keeper) Renewed(id LeaseID, sent clock.Instant, ttl time.Duration, err 
 		case t == nil || t.ID != id:
 		case err == nil:
 			// Count from the send: a slow reply must shorten the lease, never stretch it.
-			t.until = max(t.until, sent.Add(ttl-k.margin))
+			t.until = max(t.until, sent.Add(ttl-t.margin))
 		case errors.Is(err, ErrLeaseEnded):
 			t.until = min(t.until, sent)
 		}

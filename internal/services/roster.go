@@ -3,6 +3,7 @@ package services
 import (
 	"cmp"
 	"maps"
+	"reflect"
 	"slices"
 
 	"smd/internal/config"
@@ -55,7 +56,8 @@ func (svc *service) reshape(spec *config.Service) {
 }
 
 func (svc *service) configure(spec *config.Service) {
-	if svc.spec == spec {
+	if reflect.DeepEqual(svc.spec, spec) {
+		svc.spec, svc.replacement = spec, nil
 		return
 	}
 	if svc.spec.Fingerprint() != spec.Fingerprint() {

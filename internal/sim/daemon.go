@@ -35,7 +35,7 @@ type daemon struct {
 func (n *Node) startDaemon() {
 	d := &daemon{node: n}
 	n.daemon = d
-	d.engine = engine.New(engine.Options{Node: n.Name, NodeID: n.Name, Boot: n.bootID(), Version: "sim", File: n.w.Config}, n.clock())
+	d.engine = engine.New(engine.Options{Node: n.Name, NodeID: n.Name, Boot: n.bootID(), Version: "sim", File: n.w.File}, n.clock())
 	// What a node has on disk can be a little behind what it last saw.
 	if n.w.rough {
 		n.applied = max(0, n.applied-n.w.rand.IntN(3))

@@ -2,6 +2,7 @@ package sim
 
 import (
 	"fmt"
+	"strings"
 	"time"
 
 	"smd/internal/state"
@@ -66,10 +67,11 @@ func (j *judge) stepped(w *World, n *Node) {
 
 // stored traces the events of a transaction, and checks what it did.
 func (j *judge) stored(w *World, before, after *state.View) {
+	w.followConfig(after)
 	if after.Events.Changed() == after.Rev {
 		for id, e := range after.Events.All() {
 			if before.Events.Rev(id) == 0 {
-				w.trace = append(w.trace, traceLine{at: w.Now, node: e.Node, text: fmt.Sprintf("[%s] %s", e.Kind, e.Reason), detail: e.Kind == "node-online" || e.Kind == "config"})
+				w.trace = append(w.trace, traceLine{at: w.Now, node: e.Node, text: fmt.Sprintf("[%s] %s", e.Kind, e.Reason), detail: e.Kind == "node-online" || strings.HasPrefix(e.Reason, "the cluster began")})
 			}
 		}
 	}

@@ -56,7 +56,8 @@ var worldVerbs = map[string]func(*World, []string) error{
 		w.net.loss, w.net.doubling, w.net.delay = share(args[0]), share(args[0]), duration(args[1])
 		return nil
 	},
-	"show": func(w *World, args []string) error { w.show(args); return nil },
+	"records": func(w *World, args []string) error { w.records(args[0]); return nil },
+	"show":    func(w *World, args []string) error { w.show(args); return nil },
 }
 
 func plain(do func(*Node)) func(*Node, []string) error {
@@ -152,6 +153,7 @@ var commands = map[string]func(args []string) Decider{
 			return err
 		}
 	},
+	"config": changeConfig,
 	"pause":  func([]string) Decider { return pause(true) },
 	"resume": func([]string) Decider { return pause(false) },
 }

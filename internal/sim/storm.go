@@ -78,6 +78,7 @@ func (w *World) randomFault() []string {
 		one("smd %s swact --domain %s %s", other.Name, pick(w, w.Config.Domains...).Name, pick(w, "", "--force")),
 		one("smd %s swact --domain %s", other.Name, pick(w, w.Config.Domains...).Name),
 		one("smd %s service %s %s %s", other.Name, pick(w, "start", "stop", "restart", "restart", "reset", "manage", "unmanage"), service, pick(w, "", "--alone")),
+		one("smd %s config %s", other.Name, w.randomConfigChange(service)), one("smd %s config %s", n.Name, w.randomConfigChange(service)),
 		one("smd %s %s", other.Name, pick(w, "pause", "resume", "resume")),
 	}
 	// The promise of one active holds while either of guard and daemon can act.

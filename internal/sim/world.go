@@ -19,7 +19,9 @@ import (
 // World is one simulated cluster.
 type World struct {
 	Config *config.Config
-	Nodes  []*Node
+	// File is what every node has on its disk, however Config has changed since.
+	File  *config.Config
+	Nodes []*Node
 	// Now is true time, which no node knows.
 	Now time.Duration
 
@@ -43,7 +45,7 @@ type traceLine struct {
 
 // NewWorld makes a cluster whose nodes are all off. Seed zero gives a smooth world.
 func NewWorld(cfg *config.Config, seed uint64) *World {
-	w := &World{Config: cfg, rand: rand.New(rand.NewPCG(seed, 0)), rough: seed != 0}
+	w := &World{Config: cfg, File: cfg, rand: rand.New(rand.NewPCG(seed, 0)), rough: seed != 0}
 	w.net.cut = map[[2]*Node]bool{}
 	w.store.init(w)
 	for _, n := range cfg.Nodes {

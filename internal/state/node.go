@@ -1,6 +1,8 @@
 package state
 
 import (
+	"time"
+
 	"smd/internal/clock"
 	"smd/internal/config"
 	"smd/internal/ha"
@@ -12,6 +14,9 @@ type Config struct {
 	Version uint64
 	Source  string
 	By      string `json:",omitempty"`
+	// Time is the wall clock's, and Summary says what the version changed.
+	Time    time.Time `json:",omitzero"`
+	Summary string    `json:",omitempty"`
 }
 
 // Session exists for as long as a node's lease does.
@@ -32,6 +37,10 @@ type Report struct {
 	Version string
 	// Config is the version of the stored config that the node runs.
 	Config uint64
+	// Refused is the version of a newer one that it cannot use.
+	Refused uint64 `json:",omitempty"`
+	// Kinds lists the kinds of record that its smd knows.
+	Kinds []string `json:",omitempty"`
 	// Leaving says that the node is handing over and shutting down.
 	Leaving bool `json:",omitempty"`
 	// Domains has an entry for each domain that the node is not fully fit for.

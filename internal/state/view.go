@@ -30,6 +30,8 @@ type View struct {
 	Locks    Table[Lock]          // by node
 	Alarms   Table[Alarm]         // by kind and subject
 	Events   Table[Event]         // by ID
+
+	PastConfigs Table[Config] // by version
 }
 
 const (
@@ -53,6 +55,8 @@ func (v *View) tables() map[string]table {
 		"lock/":     &v.Locks,
 		"alarm/":    &v.Alarms,
 		eventPrefix: &v.Events,
+
+		"past-config/": &v.PastConfigs,
 	}
 }
 

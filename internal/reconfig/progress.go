@@ -1,0 +1,104 @@
+package reconfig
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"smd/internal/state"
+)
+
+// Progress is how far the nodes are with a version of the config.
+type Progress struct {
+	// Reached says that every online node runs it, and Done that they have nothing under way.
+	Reached, Done bool
+	// Failed says that an online node cannot use it.
+	Failed bool
+	Reason string
+	// Offline lists the nodes that will take it up when they are back.
+	Offline []string
+}
+
+// Progress judges a version by what the nodes report. It also waits for the joining nodes, which are not online yet.
+func (c Cluster) Progress(version uint64, joining []string) Progress {
+	if c.View.Configs.Value(state.Current).Version < version {
+		return Progress{Reason: "waiting for the config to be stored"}
+	}
+	p := Progress{Reached: true}
+	for _, n := range c.Config.Nodes {
+		report, reported := c.View.Report(n.Name)
+		broken := slices.IndexFunc(report.Problems, func(a state.Alarm) bool { return a.Kind == Unusable })
+		switch online := c.View.Online(n.Name); {
+		case !online && !slices.Contains(joining, n.Name):
+			p.Offline = append(p.Offline, n.Name)
+		case !online:
+			p.Reason = "waiting for " + n.Name + " to join"
+		case reported && report.Config >= version:
+		case reported && broken >= 0 && report.Refused >= version:
+			return Progress{Failed: true, Reason: report.Problems[broken].Reason}
+		default:
+			p.Reached, p.Reason = false, "waiting for "+n.Name+" to take the config up"
+		}
+	}
+	if p.Reason == "" {
+		p.Reason = cmp.Or(c.movingMember(), c.movingDomain(), c.movingService())
+	}
+	p.Done = p.Reason == ""
+	return p
+}
+
+// Unusable is the kind of the alarm of a node that cannot read the stored config.
+const Unusable = "config-unusable"
+
+func (c Cluster) movingMember() string {
+	for _, m := range c.Members {
+		n, wanted := c.Config.Node(m.Name)
+		switch {
+		case !wanted:
+			return "waiting for " + m.Name + " to leave"
+		case !c.View.Online(m.Name):
+		case !m.Voter:
+			return "waiting for " + m.Name + " to catch up and vote"
+		case len(n.Addresses) > 0 && m.Address != "" && !strings.Contains(m.Address, n.Addresses[0]):
+			return "waiting for " + m.Name + " to answer at its new address"
+		}
+	}
+	return ""
+}
+
+// movingDomain waits for the first claim of a new domain, if any controller could make it.
+func (c Cluster) movingDomain() string {
+	able := slices.ContainsFunc(c.Config.Controllers(), func(node string) bool {
+		return c.View.Online(node) && c.View.Admin(node) == state.Unlocked
+	})
+	for _, d := range c.Config.Domains {
+		rec := c.View.Domains.Value(d.Name)
+		if able && !c.View.Paused() && rec.Holder == "" {
+			return "waiting for a controller to claim domain " + d.Name
+		}
+		if s := c.View.Swacts.Value(d.Name); s.Phase == state.Starting && s.Cause == state.Start && c.View.Active(d.Name) != "" {
+			return fmt.Sprintf("waiting for %s to start domain %s", rec.Holder, d.Name)
+		}
+	}
+	return ""
+}
+
+func (c Cluster) movingService() string {
+	wanted := rosterOf(c.Config)
+	for key, r := range c.View.Services.All() {
+		node, name, _ := strings.Cut(key, "/")
+		// One that has failed is the restart budget's business from here on.
+		if c.View.Online(node) && r.Status != state.StatusFailed && (!r.Settled || wanted[name] == nil) {
+			return fmt.Sprintf("%s on %s: %s", name, node, r.Reason)
+		}
+	}
+	for _, node := range c.Config.Controllers() {
+		for s := range c.Config.Services() {
+			if c.View.Online(node) && c.View.Services.Rev(state.OnNode(node, s.Name)) == 0 {
+				return fmt.Sprintf("waiting for %s to report on %s", node, s.Name)
+			}
+		}
+	}
+	return ""
+}

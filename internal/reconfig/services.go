@@ -1,0 +1,144 @@
+package reconfig
+
+import (
+	"slices"
+
+	"smd/internal/config"
+	"smd/internal/state"
+)
+
+// Placed is the Placement of a running cluster.
+func Placed(cfg *config.Config, v *state.View) Placement {
+	online := slices.DeleteFunc(cfg.Controllers(), func(node string) bool {
+		return v.Sessions.Rev(node) == 0 || v.Locks.Value(node).Evict
+	})
+	return func(s *config.Service) []string {
+		active := v.Active(s.Domain)
+		_, known := cfg.Domain(s.Domain)
+		switch {
+		case v.Controls.Value(s.Name).StoppedBy != "":
+			return nil
+		case s.Domain == "" || s.Promotable():
+			return online
+		case active != "":
+			return []string{active}
+		case !known:
+			return online[:min(1, len(online))]
+		}
+		return nil
+	}
+}
+
+// roster is a config's services by name.
+type roster map[string]*config.Service
+
+func rosterOf(cfg *config.Config) roster {
+	r := roster{}
+	for s := range cfg.Services() {
+		r[s.Name] = s
+	}
+	return r
+}
+
+// effect is what a change does to one service, over all controllers.
+type effect struct {
+	keys []string
+	// restarts lists the nodes on which it restarts, and cause the need that takes it down, if one does.
+	restarts []string
+	cause    string
+}
+
+func serviceSteps(old, next *config.Config, where Placement) (steps []Step) {
+	before, after, effects := rosterOf(old), rosterOf(next), map[string]*effect{}
+	for _, node := range next.Controllers() {
+		if slices.Contains(old.Controllers(), node) {
+			compareOn(node, rosterOf(old.ForNode(node)), next.ForNode(node), where, effects)
+		}
+	}
+	for s := range old.Services() {
+		if after[s.Name] == nil {
+			steps = append(steps, placed(Stop, Remove, s.Name, where(s), "it is no longer in the config"))
+		}
+	}
+	for s := range next.Services() {
+		switch e := effects[s.Name]; {
+		case before[s.Name] == nil:
+			steps = append(steps, placed(Start, Add, s.Name, where(s), "it is new"))
+		case e != nil && e.cause != "":
+			steps = append(steps, placed(Restart, Update, s.Name, e.restarts, "it needs "+e.cause))
+		case e != nil:
+			steps = append(steps, placed(Restart, Update, s.Name, e.restarts, changed(e.keys)))
+		}
+	}
+	return steps
+}
+
+func placed(action, ifNowhere Action, name string, nodes []string, reason string) Step {
+	if len(nodes) == 0 {
+		action = ifNowhere
+	}
+	return Step{Action: action, Kind: KindService, Name: name, Nodes: nodes, Reason: reason}
+}
+
+// compareOn adds what happens on one controller. A service goes down with anything that it needs.
+func compareOn(node string, before roster, next *config.Config, where Placement, effects map[string]*effect) {
+	after, down := rosterOf(next), map[string]bool{}
+	note := func(name string) *effect {
+		if effects[name] == nil {
+			effects[name] = &effect{}
+		}
+		return effects[name]
+	}
+	var goesDown func(name string) bool
+	goesDown = func(name string) bool {
+		was, s := before[name], after[name]
+		if known, seen := down[name]; seen || was == nil {
+			return known || was == nil
+		}
+		keys := serviceKeys(was, s)
+		if len(keys) > 0 {
+			note(name).keys = keys
+		}
+		own, need := len(keys) > 0 && was.Fingerprint() != s.Fingerprint(), slices.IndexFunc(s.Needs, goesDown)
+		if down[name] = own || need >= 0; down[name] && slices.Contains(where(was), node) {
+			e := note(name)
+			if e.restarts = append(e.restarts, node); !own {
+				e.cause = s.Needs[need]
+			}
+		}
+		return down[name]
+	}
+	for s := range next.Services() {
+		goesDown(s.Name)
+	}
+}
+
+func serviceKeys(a, b *config.Service) []string {
+	return differing(
+		field{"group", a.Group, b.Group}, field{"domain", a.Domain, b.Domain}, field{"impact", a.Impact, b.Impact},
+		field{"exec", a.Exec, b.Exec}, field{"ip", a.IP, b.IP}, field{"systemd", a.Systemd, b.Systemd},
+		field{"ocf", a.OCF, b.OCF}, field{"lsb", a.LSB, b.LSB},
+		field{"needs", a.Needs, b.Needs}, field{"after", a.After, b.After},
+		field{"start_after", a.StartAfter, b.StartAfter}, field{"stop_after", a.StopAfter, b.StopAfter},
+		field{"start_timeout", a.StartTimeout, b.StartTimeout}, field{"stop_timeout", a.StopTimeout, b.StopTimeout},
+		field{"health", a.Health, b.Health}, field{"restart", a.Restart, b.Restart},
+	)
+}
+
+// Unproven lists the services that a node has yet to show that it can run:
+// those that next gives it and old does not, or gives it differently.
+func Unproven(old, next *config.Config, node string) (list []*config.Service) {
+	if !slices.Contains(next.Controllers(), node) {
+		return nil
+	}
+	var before roster
+	if old != nil && slices.Contains(old.Controllers(), node) {
+		before = rosterOf(old.ForNode(node))
+	}
+	for s := range next.ForNode(node).Services() {
+		if was := before[s.Name]; was == nil || slices.Contains(serviceKeys(was, s), "health") || was.Fingerprint() != s.Fingerprint() {
+			list = append(list, s)
+		}
+	}
+	return list
+}

@@ -1,0 +1,131 @@
+package sim
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/goccy/go-yaml"
+
+	"smd/internal/config"
+	"smd/internal/engine"
+	"smd/internal/reconfig"
+	"smd/internal/state"
+)
+
+// draft is a config file as far as scripts edit it.
+type draft struct {
+	Rest   map[string]any `yaml:",inline"`
+	Nodes  []entry        `yaml:"nodes"`
+	Groups []draftGroup   `yaml:"groups"`
+}
+
+type draftGroup struct {
+	Name     string  `yaml:"name"`
+	Mode     string  `yaml:"mode,omitempty"`
+	Domain   string  `yaml:"domain,omitempty"`
+	Services []entry `yaml:"services"`
+}
+
+type entry map[string]any
+
+func named(name string) func(entry) bool { return func(e entry) bool { return e["name"] == name } }
+
+func (d *draft) service(name string) entry {
+	for _, g := range d.Groups {
+		if i := slices.IndexFunc(g.Services, named(name)); i >= 0 {
+			return g.Services[i]
+		}
+	}
+	return entry{}
+}
+
+// edits are the words that follow "smd NODE config".
+var edits = map[string]func(d *draft, args []string){
+	"timing": func(d *draft, args []string) { d.Rest["timing"] = args[0] },
+	"add": func(d *draft, args []string) {
+		d.Groups[0].Services = append(d.Groups[0].Services,
+			entry{"name": args[0], "exec": entry{"command": []string{"/bin/" + args[0]}}, "needs": args[1:], "restart": entry{"retry": "2s"}})
+	},
+	"remove": func(d *draft, args []string) {
+		for i, g := range d.Groups {
+			d.Groups[i].Services = slices.DeleteFunc(g.Services, named(args[0]))
+		}
+	},
+	"command": func(d *draft, args []string) { d.service(args[0])["exec"] = entry{"command": args[1:]} },
+	"set":     func(d *draft, args []string) { d.service(args[0])[args[1]] = args[2] },
+	"needs":   func(d *draft, args []string) { d.service(args[0])["needs"] = args[1:] },
+	"add-needed": func(d *draft, args []string) {
+		d.Groups[0].Services = append(d.Groups[0].Services, entry{"name": args[0], "exec": entry{"command": []string{"/bin/" + args[0]}}})
+		d.service(args[1])["needs"] = args[:1]
+	},
+	"remove-node": func(d *draft, args []string) { d.Nodes = slices.DeleteFunc(d.Nodes, named(args[0])) },
+	"witness":     func(d *draft, args []string) { d.Nodes[slices.IndexFunc(d.Nodes, named(args[0]))]["witness"] = true },
+	"empty":       func(d *draft, _ []string) { d.Groups, d.Rest["domains"] = nil, []entry{} },
+}
+
+func edit(s *engine.Snapshot, args []string) ([]byte, error) {
+	if args[0] == "rollback" {
+		past, err := reconfig.Find(s.Stored, max(2, s.ConfigVersion)-1)
+		return []byte(past.Source), err
+	}
+	var d draft
+	if err := yaml.Unmarshal([]byte(s.Config.Source), &d); err != nil {
+		return nil, err
+	}
+	delete(d.Rest, "nodes")
+	delete(d.Rest, "groups")
+	edits[args[0]](&d, args[1:])
+	return yaml.Marshal(d)
+}
+
+func changeConfig(args []string) Decider {
+	return func(s *engine.Snapshot, now state.Time, c *state.Change) error {
+		text, err := edit(s, args)
+		if err != nil {
+			return err
+		}
+		next, err := config.Parse("the new config", text)
+		if err == nil {
+			_, err = reconfig.Cluster{Config: s.Config, View: s.Stored, Now: now}.Apply(reconfig.Request{Config: next, By: operator}, c)
+		}
+		return err
+	}
+}
+
+// followConfig keeps the world's idea of the config in step with the store's. The nodes' files stay as they were.
+func (w *World) followConfig(stored *state.View) {
+	if source := stored.Configs.Value(state.Current).Source; source != "" && source != w.Config.Source {
+		cfg, err := config.Parse("the stored config", []byte(source))
+		if err != nil {
+			panic(err)
+		}
+		w.Config = cfg
+	}
+}
+
+func (w *World) randomConfigChange(service string) string {
+	return pick(w, "add extra", "add extra "+service, "remove extra", "rollback",
+		fmt.Sprintf("command %s /bin/v%d", service, w.rand.IntN(3)), "timing "+pick(w, "default", "fast"))
+}
+
+// records tells which records mention a name.
+func (w *World) records(name string) {
+	v := w.Truth()
+	var kinds []string
+	for kind, rev := range map[string]bool{
+		"report": v.Reports.Rev(name) != 0, "clock": v.Clocks.Rev(name) != 0, "control": v.Controls.Rev(name) != 0,
+		"swact": v.Swacts.Rev(name) != 0, "session": v.Sessions.Rev(name) != 0, "domain": v.Domains.Rev(name) != 0,
+	} {
+		if rev {
+			kinds = append(kinds, kind)
+		}
+	}
+	for key := range v.Services.All() {
+		if node, service, _ := strings.Cut(key, "/"); node == name || service == name {
+			kinds = append(kinds, "service "+key)
+		}
+	}
+	slices.Sort(kinds)
+	w.note("store", "records of %s: %v", name, kinds)
+}
