@@ -44,6 +44,7 @@ func (a *app) commands() []commandGroup {
 		{"Set up and run:", []*cobra.Command{
 			a.devCommand(),
 			a.validateCommand(),
+			a.importCommand(),
 			a.certsCommand(),
 			a.runCommand(),
 			a.versionCommand(),
