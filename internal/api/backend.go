@@ -7,6 +7,7 @@ import (
 
 // Backend is what the daemon offers to the server.
 type Backend interface {
+	Fencer
 	// Status catches up with the store if it can do so quickly, and answers either way.
 	Status(ctx context.Context) Status
 	// Changed returns a channel that is closed at the next change of status or events.

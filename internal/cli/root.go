@@ -40,6 +40,8 @@ func (a *app) commands() []commandGroup {
 			a.serviceCommand(),
 			a.pauseCommand(),
 			a.resumeCommand(),
+			a.nodeCommand(),
+			a.fenceAgentCommand(),
 		}},
 		{"Set up and run:", []*cobra.Command{
 			a.devCommand(),

@@ -19,7 +19,7 @@ const peerAlarm = "400.005"
 // Alarms gathers every feature's alarms, the most severe first. Each node
 // works them out for itself, so they need no quorum.
 func Alarms(cfg *config.Config, v *state.View, now state.Time) []state.Alarm {
-	alarms := slices.Concat(health.Alarms(cfg, v), clusterAlarms(cfg, v))
+	alarms := slices.Concat(health.Alarms(cfg, v), clusterAlarms(cfg, v, now))
 	for _, d := range cfg.Domains {
 		alarms = append(alarms, swact.Cluster{Config: cfg, View: v, Now: now, Domain: d}.Alarms()...)
 	}
@@ -39,9 +39,12 @@ func Alarms(cfg *config.Config, v *state.View, now state.Time) []state.Alarm {
 	return alarms
 }
 
-func clusterAlarms(cfg *config.Config, v *state.View) []state.Alarm {
+func clusterAlarms(cfg *config.Config, v *state.View, now state.Time) []state.Alarm {
 	var alarms []state.Alarm
 	for _, n := range cfg.Nodes {
+		if a, ok := (swact.Fencing{Config: cfg, View: v, Now: now, Target: n}).Alarm(); ok {
+			alarms = append(alarms, a)
+		}
 		if report, ok := v.Report(n.Name); ok {
 			alarms = append(alarms, report.Problems...)
 		} else if v.Sessions.Rev(n.Name) == 0 {

@@ -89,7 +89,7 @@ func (e *Engine) steer() {
 		return
 	}
 	cfg := e.configs.whole
-	w := ha.Wishes{Election: cfg.Timing.Election, AvoidLeader: e.departing()}
+	w := ha.Wishes{Election: cfg.Timing.Election, AvoidLeader: e.departing(), Resting: e.resting()}
 	// A node that was removed keeps its place until it has heard so, or its lease has ended.
 	if e.configs.broken == "" && len(w.AvoidLeader) == 0 {
 		w.Members = Members(cfg)
@@ -102,7 +102,8 @@ func (e *Engine) steer() {
 			w.AvoidLeader = append(w.AvoidLeader, n.Name)
 		}
 	}
-	if old := e.configs.wishes; old == nil || e.out.Config != nil || len(old.Members) != len(w.Members) || !slices.Equal(old.AvoidLeader, w.AvoidLeader) {
+	if old := e.configs.wishes; old == nil || e.out.Config != nil || len(old.Members) != len(w.Members) ||
+		!slices.Equal(old.AvoidLeader, w.AvoidLeader) || !slices.Equal(old.Resting, w.Resting) {
 		e.configs.wishes, e.out.Wishes = &w, &w
 	}
 }

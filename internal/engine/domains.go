@@ -76,6 +76,13 @@ func (e *Engine) local(name string, d *domain) swact.Local {
 		Settled: sum.Epoch == d.armed && d.armed != 0 && !sum.Pending, Missing: sum.Missing,
 		Spent: sum.Spent, CutOff: e.cutOff(d), Reported: e.publisher.done,
 	}
+	if k := e.session.keeper; k != nil {
+		// A lease that a restarted daemon inherited may have been coasting too.
+		l.Coasting = k.Coasting(e.now) || (e.view.Domains.Value(name).Pair && !k.Holds(e.leaseLength()))
+		if l.Coasting && !e.configs.whole.Pair() {
+			e.until(e.now.Add(e.configs.whole.Timing.Renew))
+		}
+	}
 	if _, configured := e.configs.whole.Domain(name); !configured && l.Leave == "" {
 		l.Leave = "the domain was removed from the config"
 	}

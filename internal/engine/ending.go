@@ -2,6 +2,7 @@ package engine
 
 import (
 	"log/slog"
+	"slices"
 	"time"
 
 	"smd/internal/clock"
@@ -87,5 +88,5 @@ func (e *Engine) handedOver() bool {
 			return false
 		}
 	}
-	return e.publisher.done
+	return e.publisher.done && (!slices.Contains(e.resting(), e.Node) || !e.pairFacts().Voting(e.Node))
 }

@@ -41,6 +41,8 @@ type Output struct {
 	Checks []services.CheckRun
 	// Abolish says that the guard has gone silent: kill it, do its killing, and call GuardLost.
 	Abolish bool
+	// Shrink makes this node the store's only voter. The outcome comes back to Shrunk.
+	Shrink bool
 	// Config, if set, is the config that the node runs from now on.
 	Config *config.Config
 	// Wishes, if set, are for the store.
@@ -84,13 +86,15 @@ type Engine struct {
 	publisher publisher
 	ending    ending
 	chores    chores
+	fencers   map[string]*fencer
+	pair      pair
 }
 
 // New returns the engine of a node that starts now.
 func New(o Options, now clock.Instant) *Engine {
 	e := &Engine{
 		Options: o, now: now, view: state.NewView(), stale: true,
-		domains: map[string]*domain{}, services: services.NewSupervisor(o.Node),
+		domains: map[string]*domain{}, fencers: map[string]*fencer{}, services: services.NewSupervisor(o.Node),
 	}
 	e.calls.init(now)
 	e.time.init(now)
@@ -160,6 +164,8 @@ func (e *Engine) decide() {
 		// What the services did may have changed what their domain should do.
 		return
 	}
+	e.decideFences()
+	e.decidePair()
 	e.publish()
 	e.doChores()
 	e.steer()

@@ -2,6 +2,7 @@ package engine
 
 import (
 	"log/slog"
+	"strings"
 	"time"
 
 	"smd/internal/clock"
@@ -26,6 +27,13 @@ func (e *Engine) GuardFound(h wire.Hello) {
 		e.guard.connected, e.stale = true, true
 		e.ending.leaving = e.ending.leaving || h.Leaving
 		e.services.Adopt(h.Units)
+		e.pair.inStep = e.pair.inStep || h.Authority.Grant.Session != 0
+		for _, id := range h.Tasks {
+			// An earlier daemon's attempt to fence must not fire now that nobody waits for it.
+			if strings.HasPrefix(id, "fence/") {
+				e.ask(wire.Request{Op: wire.Forget, Task: &wire.Task{ID: id}}, nil)
+			}
+		}
 		for name, epoch := range h.Authority.Closed {
 			d := e.domain(name)
 			d.closed = max(d.closed, epoch)

@@ -54,7 +54,7 @@ func (e *Engine) event(event state.Event) {
 func (e *Engine) logEvent(event state.Event) {
 	level := slog.LevelInfo
 	switch event.Kind {
-	case "service-failed", "stop-failed", "quarantined", "swact-failed", "lease-lapsed", "guard-lost", "node-check-failed", "alarm-raised":
+	case "service-failed", "stop-failed", "quarantined", "swact-failed", "lease-lapsed", "guard-lost", "fencing", "fence-failed", "node-check-failed", "alarm-raised":
 		level = slog.LevelWarn
 	}
 	e.logf(level, event.Subject, "%s", event.Reason)
@@ -114,7 +114,7 @@ func (e *Engine) owesGreeting() bool {
 func (e *Engine) report() state.Report {
 	r := state.Report{
 		Session: e.sessionID(), Version: e.Version, Config: e.configs.version, Refused: e.configs.refused, Kinds: state.Kinds,
-		Leaving: e.ending.leaving, Problems: e.configProblems(),
+		Leaving: e.ending.leaving, Problems: append(e.configProblems(), e.fenceProblems()...),
 	}
 	for _, source := range slices.Sorted(maps.Keys(e.publisher.problems)) {
 		r.Problems = append(r.Problems, e.publisher.problems[source]...)

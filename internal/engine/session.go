@@ -87,6 +87,9 @@ func (e *Engine) keepSession() {
 			k.Renewed(id, sent, a.Lease.TTL, a.Err)
 		})
 	}
+	if until := e.coastUntil(e.leaseLength()); until != 0 {
+		e.wake(k.Coast(e.now, until, e.configs.whole.Timing.Renew))
+	}
 	if grant, changed := k.Grant(); changed {
 		e.ask(wire.Request{Op: wire.Extend, Grant: grant}, func(reply wire.Event) { e.extended(k, grant, reply) })
 	}

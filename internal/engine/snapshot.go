@@ -24,6 +24,8 @@ type Snapshot struct {
 	Fresh bool
 	// Serving holds the epoch of each domain whose services should run here.
 	Serving map[string]uint64
+	// Alone says what a node of a pair that has no quorum is doing about its peer.
+	Alone string
 	// Quitting says that the guard was told to exit.
 	Quitting bool
 
@@ -36,7 +38,7 @@ func (e *Engine) Snapshot() *Snapshot {
 	s := &Snapshot{
 		Node: e.Node, Config: e.configs.whole, ConfigVersion: e.configs.version, Stored: e.view, View: e.view, Fresh: e.calls.fresh,
 		Ready:   e.calls.fresh && e.configs.version != 0 && e.time.inStep,
-		Serving: map[string]uint64{}, Quitting: e.ending.quitting, boot: e.Boot, offset: e.time.offset,
+		Serving: map[string]uint64{}, Quitting: e.ending.quitting, Alone: e.pair.why, boot: e.Boot, offset: e.time.offset,
 	}
 	if c := e.unpublished(math.MaxInt); c.Len() > 0 {
 		s.View = e.view.With(c)

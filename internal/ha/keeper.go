@@ -22,6 +22,8 @@ type Keeper struct {
 	enforced clock.Instant
 	// unanswered counts the grants that the guard has yet to confirm.
 	unanswered int
+	// floor is a deadline that does not rest on the store; see Coast.
+	floor, coastedAt clock.Instant
 }
 
 type term struct {
@@ -74,7 +76,7 @@ func (k *Keeper) SetMargin(length, margin time.Duration) {
 // Move returns the lease that the session's key should be bound to now, and the
 // length that it was asked for. The guard must know a shorter deadline first.
 func (k *Keeper) Move() (id LeaseID, asked time.Duration, due bool) {
-	if k.next == nil || k.unanswered > 0 || k.enforced == 0 || k.enforced > k.next.until {
+	if k.next == nil || k.unanswered > 0 || k.enforced == 0 || k.enforced > max(k.next.until, k.floor) {
 		return 0, 0, false
 	}
 	return k.next.ID, k.next.asked, true
@@ -111,6 +113,22 @@ func (k *Keeper) Renewals(now clock.Instant, every time.Duration) (due []LeaseID
 	}
 	return due, wake
 }
+
+// Coast keeps the session alive without the store, for one of two controllers
+// whose peer may take over only after a fence. The guard still ends the
+// services if the daemon stops calling. It returns when to call again.
+func (k *Keeper) Coast(now, until clock.Instant, every time.Duration) (wake clock.Instant) {
+	if k.unanswered == 0 && (now >= k.coastedAt.Add(every) || until > k.floor.Add(2*every)) {
+		k.floor, k.coastedAt = until, now
+	}
+	if wake = k.coastedAt.Add(every); wake <= now {
+		return 0 // the guard's answer comes first
+	}
+	return wake
+}
+
+// Coasting reports whether the deadline may be later than the store has promised.
+func (k *Keeper) Coasting(now clock.Instant) bool { return k.floor > now }
 
 // Renewed brings the answer to a renewal that left at sent.
 func (k *Keeper) Renewed(id LeaseID, sent clock.Instant, ttl time.Duration, err error) {
@@ -161,7 +179,7 @@ func (k *Keeper) promised() clock.Instant {
 			until = clock.Earliest(until, t.until)
 		}
 	}
-	return until
+	return max(until, k.floor)
 }
 
 // Open reports whether the session's key has been seen in the store.

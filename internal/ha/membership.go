@@ -16,6 +16,8 @@ type Wishes struct {
 	// AvoidLeader names nodes that should not lead, if another can: the death
 	// of an active that leads costs an election on top of the lease.
 	AvoidLeader []string
+	// Resting names members that should give up their vote until they are back.
+	Resting []string
 	// Election, if not zero, is the election timeout to use from now on.
 	Election time.Duration
 }

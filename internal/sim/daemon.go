@@ -20,6 +20,8 @@ type daemon struct {
 	node   *Node
 	engine *engine.Engine
 	guard  *guard
+	status ha.Status
+	wishes ha.Wishes
 	frozen bool
 	poked  bool
 	wakeAt time.Duration
@@ -40,9 +42,7 @@ func (n *Node) startDaemon() {
 	if n.w.rough {
 		n.applied = max(0, n.applied-n.w.rand.IntN(3))
 	}
-	for _, u := range n.w.store.log[:n.applied] {
-		d.engine.Watched(u)
-	}
+	d.engine.Watched(squash(n.w.store.log[:n.applied]))
 	if n.guard != nil && n.guard.frozen {
 		n.guard.die()
 	}
@@ -157,8 +157,11 @@ func (d *daemon) carryOut(out engine.Output) {
 		w.note(n.Name, "the daemon kills its silent guard")
 		d.guard.die()
 	}
-	if out.Wishes != nil && (w.store.leader == n || w.store.leader == nil) {
-		w.store.avoid = out.Wishes.AvoidLeader
+	if out.Shrink {
+		w.store.shrink(d)
+	}
+	if out.Wishes != nil {
+		d.wishes = *out.Wishes
 		w.after(commitDelay, w.store.review)
 	}
 }

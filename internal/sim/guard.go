@@ -25,6 +25,8 @@ type guard struct {
 	frozen    bool
 	onThaw    []func()
 	lonely    int
+	// agents holds the fence agents that run.
+	agents map[string]*wire.Task
 }
 
 type unit struct {
@@ -37,7 +39,7 @@ type unit struct {
 
 func newGuard(n *Node) *guard {
 	n.sweep()
-	return &guard{node: n, units: map[string]*unit{}}
+	return &guard{node: n, units: map[string]*unit{}, agents: map[string]*wire.Task{}}
 }
 
 // later does something in the guard's process, if that still exists, once it is not frozen.
@@ -99,6 +101,7 @@ func (g *guard) attach(d *daemon) wire.Hello {
 			h.Units[name] = u.UnitState
 		}
 	}
+	h.Tasks = append(h.Tasks, slices.Sorted(maps.Keys(g.agents))...)
 	return h
 }
 
@@ -136,6 +139,9 @@ func (g *guard) receive(r wire.Request) {
 		g.tell(d, event)
 	}
 	g.later(socketDelay, func() {
+		if g.fenceTask(r, reply) {
+			return
+		}
 		var err error
 		switch now := g.node.clock(); r.Op {
 		case wire.Extend:

@@ -26,8 +26,11 @@ type Node struct {
 	// applied is how much of the store's log the node has. It survives a reboot.
 	applied  int
 	slowDisk time.Duration
-	daemon   *daemon
-	guard    *guard
+	// idle says that the node believes it has no vote, and alone that its peer has none.
+	idle, alone bool
+	fenceBroken bool
+	daemon      *daemon
+	guard       *guard
 	// programs is what really runs here, whatever any process believes.
 	programs map[string]*program
 }

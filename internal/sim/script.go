@@ -93,19 +93,24 @@ var nodeVerbs = map[string]func(*Node, []string) error{
 		}
 		return err
 	},
-	"habit": habit,
+	"habit":       habit,
+	"node":        nodeCommand,
+	"break-fence": plain(func(n *Node) { n.fenceBroken = true }),
+	"mend-fence":  plain(func(n *Node) { n.fenceBroken = false }),
 	"smd": func(n *Node, args []string) error {
 		command := commands[args[0]]
 		if command == nil {
 			return fmt.Errorf("there is no command %q", args[0])
 		}
-		n.Command(command(args[1:]), func(err error) {
-			if err != nil {
-				n.w.note(n.Name, "refused: %v", err)
-			}
-		})
+		n.Command(command(args[1:]), n.refused)
 		return nil
 	},
+}
+
+func (n *Node) refused(err error) {
+	if err != nil {
+		n.w.note(n.Name, "refused: %v", err)
+	}
 }
 
 func habit(n *Node, args []string) error {

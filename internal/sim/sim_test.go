@@ -6,6 +6,7 @@ import (
 	"os"
 	"path/filepath"
 	"runtime"
+	"runtime/debug"
 	"strings"
 	"testing"
 	"time"
@@ -21,6 +22,12 @@ var (
 	seeds  = flag.Uint64("seeds", 60, "how many seeds to run")
 	seed   = flag.Uint64("seed", 0, "run this seed alone, and print its trace")
 )
+
+// The heap is tiny and short-lived, so collecting it rarely saves much of a run's time.
+func TestMain(m *testing.M) {
+	debug.SetGCPercent(1600)
+	os.Exit(m.Run())
+}
 
 func loadConfig(t *testing.T, name string) *config.Config {
 	t.Helper()
@@ -98,7 +105,7 @@ func eachSeed(t *testing.T, count uint64, configs []string, trial func(*World) e
 }
 
 func TestStorms(t *testing.T) {
-	eachSeed(t, *seeds, []string{"edge", "agents", "wide", "edge", "agents", "single", "fast"}, func(w *World) error { return w.Storm(25) })
+	eachSeed(t, *seeds, []string{"edge", "agents", "wide", "pair", "fenced", "single", "fast"}, func(w *World) error { return w.Storm(25) })
 }
 
 // Whenever a service crashes, and however long it lasts each time, a fault

@@ -2,6 +2,7 @@ package sim
 
 import (
 	"context"
+	"maps"
 	"slices"
 	"time"
 
@@ -26,32 +27,40 @@ type store struct {
 	expiryAt time.Duration
 	// diskFree is when the leader's disk has written all that it was given.
 	diskFree time.Duration
-	avoid    []string
+	// idle holds the nodes that have no vote.
+	idle map[*Node]bool
 	// waiting holds the calls that are looking for a leader.
 	waiting []func()
 }
 
-func (s *store) init(w *World) { *s = store{w: w, state: kv.New(), truth: state.NewView()} }
+func (s *store) init(w *World) {
+	*s = store{w: w, state: kv.New(), truth: state.NewView(), idle: map[*Node]bool{}}
+}
 
 // Truth is the store's present, which a node may not have seen yet.
 func (w *World) Truth() *state.View { return w.store.truth }
 
 // quorate reports whether a node could lead.
 func (s *store) quorate(n *Node) bool {
-	votes := 0
+	lead := 0
 	for _, voter := range s.w.Nodes {
-		if s.w.linked(n, voter) {
-			votes++
+		switch {
+		case s.idle[voter]:
+		case s.w.linked(n, voter):
+			lead++
+		default:
+			lead--
 		}
 	}
-	return votes > len(s.w.Nodes)/2
+	return lead > 0 && !s.idle[n]
 }
 
 // review looks at the leadership again, after anything that could bear on it.
 func (s *store) review() {
+	defer s.tellStatus()
 	if s.leader != nil && s.quorate(s.leader) {
 		s.reconnect()
-		if i := slices.IndexFunc(s.w.Nodes, s.heir); i >= 0 && slices.Contains(s.avoid, s.leader.Name) {
+		if i := slices.IndexFunc(s.w.Nodes, s.heir); i >= 0 && slices.Contains(s.wishes().AvoidLeader, s.leader.Name) {
 			s.lead(s.w.Nodes[i])
 		}
 		return
@@ -78,8 +87,27 @@ func (s *store) review() {
 	})
 }
 
+// wishes are those of the leader's own daemon.
+func (s *store) wishes() ha.Wishes { return s.leader.daemon.wishes }
+
+// squash turns a part of the log into the one update that a restarted store gives.
+func squash(log []ha.Update) ha.Update {
+	all, entries := ha.Update{Reset: true}, map[string]ha.Entry{}
+	for _, u := range log {
+		for _, key := range u.Deleted {
+			delete(entries, key)
+		}
+		for _, e := range u.Put {
+			entries[e.Key] = e
+		}
+		all.Rev = u.Rev
+	}
+	all.Put = slices.Collect(maps.Values(entries))
+	return all
+}
+
 func (s *store) heir(n *Node) bool {
-	return !slices.Contains(s.avoid, n.Name) && s.quorate(n) && s.w.linked(s.leader, n)
+	return !slices.Contains(s.wishes().AvoidLeader, n.Name) && s.quorate(n) && s.w.linked(s.leader, n)
 }
 
 func (s *store) lead(n *Node) {
@@ -91,6 +119,8 @@ func (s *store) lead(n *Node) {
 }
 
 func (s *store) reconnect() {
+	s.tendVoters()
+	s.tellStatus()
 	waiting := s.waiting
 	s.waiting = nil
 	for _, try := range waiting {

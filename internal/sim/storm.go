@@ -81,6 +81,9 @@ func (w *World) randomFault() []string {
 		one("smd %s config %s", other.Name, w.randomConfigChange(service)), one("smd %s config %s", n.Name, w.randomConfigChange(service)),
 		one("smd %s %s", other.Name, pick(w, "pause", "resume", "resume")),
 	}
+	if w.Config.Nodes[0].Fence != nil {
+		choices = append(choices, one("break-fence %s", n.Name), one("mend-fence all"), one("start all"))
+	}
 	// The promise of one active holds while either of guard and daemon can act.
 	if n.guard != nil && !n.guard.frozen {
 		choices = append(choices,
@@ -94,7 +97,7 @@ func (w *World) randomFault() []string {
 }
 
 func (w *World) healing() []string {
-	lines := []string{"heal", "thaw all", "thaw-guard all", "slow-disk all 0s", "plug all"}
+	lines := []string{"heal", "thaw all", "thaw-guard all", "slow-disk all 0s", "plug all", "mend-fence all"}
 	for s := range w.Config.Services() {
 		lines = append(lines, "habit all "+s.Name+" well")
 	}

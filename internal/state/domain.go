@@ -23,6 +23,8 @@ type Domain struct {
 	// Protection is how long after the end of its lease a dirty holder counts as
 	// stopped. With zero, only a fence or an operator can say so.
 	Protection time.Duration `json:",omitempty"`
+	// Pair says that the holder keeps running without quorum, so the end of its lease proves nothing.
+	Pair bool `json:",omitempty"`
 	// LostAt is when a dirty holder's lease was seen to have ended.
 	LostAt Time `json:",omitempty"`
 	// Stuck describes a stop that failed on the holder. It blocks every takeover.

@@ -28,6 +28,7 @@ type View struct {
 	Domains  Table[Domain]        // by domain
 	Swacts   Table[Swact]         // by domain
 	Locks    Table[Lock]          // by node
+	Fences   Table[Fence]         // by node
 	Alarms   Table[Alarm]         // by kind and subject
 	Events   Table[Event]         // by ID
 
@@ -53,6 +54,7 @@ func (v *View) tables() map[string]table {
 		"domain/":   &v.Domains,
 		"swact/":    &v.Swacts,
 		"lock/":     &v.Locks,
+		"fence/":    &v.Fences,
 		"alarm/":    &v.Alarms,
 		eventPrefix: &v.Events,
 

@@ -111,7 +111,7 @@ func (d *decider) start(s state.Swact) {
 func (d *decider) amendRecord() bool {
 	rec := d.record()
 	next := rec
-	next.Stuck = d.Stuck
+	next.Stuck, next.Pair = d.Stuck, d.Config.Pair() || d.Coasting
 	if next.Dirty = rec.Dirty || d.Config.Dirty(d.Domain.Name); next.Dirty && (!rec.Dirty || d.Settled) {
 		next.Protection = d.protection()
 	}
@@ -122,9 +122,11 @@ func (d *decider) amendRecord() bool {
 			delete(next.Deaths, d.Node)
 		}
 	}
-	if next.Stuck == rec.Stuck && next.Dirty == rec.Dirty && next.Protection == rec.Protection && len(next.Deaths) == len(rec.Deaths) {
+	if next.Stuck == rec.Stuck && next.Dirty == rec.Dirty && next.Pair == rec.Pair &&
+		next.Protection == rec.Protection && len(next.Deaths) == len(rec.Deaths) {
 		return false
 	}
+	d.View.Configs.Hold(d.change(), state.Current)
 	d.putRecord(next)
 	return true
 }

@@ -15,6 +15,9 @@ const redundancyAlarm = "400.002"
 func (c Cluster) Explain() string {
 	active, s := c.View.Active(c.Domain.Name), c.swact()
 	if o, ok := c.Obstacle(); ok {
+		if c.beingFenced() {
+			return "the takeover waits for a fence: " + o.Why
+		}
 		if o.Blocked {
 			return "the takeover is blocked: " + o.Why
 		}
@@ -36,6 +39,12 @@ func (c Cluster) Explain() string {
 		return "no node is active, and automatic recovery is paused"
 	}
 	return "no node is active, and none can be: " + barred(c.Ranking(""))
+}
+
+// beingFenced reports whether the first attempt to fence the last holder is under way.
+func (c Cluster) beingFenced() bool {
+	f := c.View.Fences.Value(c.record().Holder)
+	return f.Phase == state.Stopping && f.Failures == 0
 }
 
 func (c Cluster) leftover() string {
@@ -66,7 +75,7 @@ func (c Cluster) Alarms() []state.Alarm {
 	others := c.Ranking(active)
 	obstacle, obstructed := c.Obstacle()
 	switch {
-	case obstacle.Blocked:
+	case obstacle.Blocked && !c.beingFenced():
 		add("takeover-blocked", name, state.Critical, redundancyAlarm,
 			fmt.Sprintf("smd node confirm-down %s --epoch %d", rec.Holder, rec.Epoch),
 			c.Explain()+"; fence it, or power it off and confirm that it is down")

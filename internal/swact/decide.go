@@ -21,6 +21,8 @@ type Local struct {
 	Joined  state.Time
 	// Closed is the last epoch that this node's guard has closed.
 	Closed uint64
+	// Coasting says that the guard's deadline may be later than the store's.
+	Coasting bool
 	// FreeSince is since when Decision.Free has been true.
 	FreeSince state.Time
 	// Leave says why the node must give the domain up without waiting.

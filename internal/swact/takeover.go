@@ -21,12 +21,14 @@ type Obstacle struct {
 func (c Cluster) Obstacle() (Obstacle, bool) {
 	rec := c.record()
 	switch {
-	case rec.Holder == "" || c.View.Active(c.Domain.Name) != "":
+	case rec.Holder == "" || c.View.Active(c.Domain.Name) != "" || c.View.KnownOff(c.Domain.Name):
 		return Obstacle{}, false
 	case rec.Stuck != "":
 		return Obstacle{Why: fmt.Sprintf("on %s, %s", rec.Holder, rec.Stuck), Blocked: true}, true
 	case c.View.Online(rec.Holder):
 		return Obstacle{Why: rec.Holder + " lost its lease, and is stopping what it ran"}, true
+	case rec.Pair:
+		return Obstacle{Why: rec.Holder + " may still be active, as it has no witness to tell it otherwise", Blocked: true}, true
 	case !rec.Dirty:
 		return Obstacle{}, false
 	case rec.Protection == 0:
@@ -111,7 +113,7 @@ func (d *decider) awaitsPrevious() bool {
 	previous := d.Standing(d.previous())
 	s, moving := d.leaving()
 	if previous.Node == d.Node || previous.Barred == "" || previous.HeldDown || (moving && s.To == d.Node && s.Phase == state.Stopping) ||
-		d.View.Admin(previous.Node) != state.Unlocked || !slices.Contains(d.Config.Controllers(), previous.Node) {
+		d.View.Admin(previous.Node) != state.Unlocked || d.View.StillOff(previous.Node) || !slices.Contains(d.Config.Controllers(), previous.Node) {
 		return false
 	}
 	seen := d.View.Reports.Rev(previous.Node) > d.View.Sessions.Rev(d.Node)
@@ -137,7 +139,7 @@ func (d *decider) awaitsPeers() bool {
 		_, reported := d.View.Report(peer.Node)
 		switch {
 		case d.View.Online(peer.Node) && (peer.Probing || peer.Leftover):
-		case !reported && d.Now < until && d.record().Epoch == 0:
+		case !reported && !d.View.StillOff(peer.Node) && d.Now < until && d.record().Epoch == 0:
 			d.wakeAt(until)
 		default:
 			continue
@@ -161,6 +163,8 @@ func (d *decider) claim() {
 		s = d.begin(state.Start, "", d.Node, "no node has been active before")
 	case last == d.Node:
 		s = d.begin(state.Start, last, d.Node, "it was the last active")
+	case old.Holder != "" && d.View.KnownOff(d.Domain.Name):
+		s = d.begin(state.Failover, last, d.Node, last+" is known to be off")
 	case old.Holder != "":
 		s = d.begin(state.Failover, last, d.Node, "the lease of "+last+" ended")
 	default:
@@ -177,6 +181,7 @@ func (d *decider) claim() {
 		// The guard refuses an epoch that it has closed, even one of a store that is gone.
 		Epoch: max(old.Epoch, d.Closed) + 1, Holder: d.Node, Session: d.Session, Since: d.Now,
 		Recoveries: old.Recoveries, Deaths: old.Deaths, Careful: diedStarting(old.Deaths),
+		Pair: d.Config.Pair() || d.Coasting,
 	}
 	if rec.Dirty = d.Config.Dirty(d.Domain.Name); rec.Dirty {
 		rec.Protection = d.protection()
@@ -193,16 +198,4 @@ func (d *decider) claim() {
 		kind = "claimed"
 	}
 	d.log(kind, "%s (epoch %d)", Describe(s), rec.Epoch)
-}
-
-// Release gives up an epoch for a holder whose lease has ended and that is known
-// to be off. The change holds what it read, so it can never hit a later epoch.
-func Release(c Cluster, change *state.Change) error {
-	rec := c.record()
-	if rec.Holder == "" || c.View.Active(c.Domain.Name) != "" {
-		return state.Refuse(state.NotNow, "no takeover of domain %s is waiting", c.Domain.Name)
-	}
-	c.View.Sessions.Hold(change, rec.Holder)
-	c.View.Domains.Swap(change, c.Domain.Name, c.released(c.noteDeath(rec)))
-	return nil
 }
