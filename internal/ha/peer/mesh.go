@@ -120,15 +120,22 @@ func (m *Mesh) sessions(node string) ([]*session, error) {
 	return nil, fmt.Errorf("%w: %s", ErrNotSent, m.links[node][0].state().Reason)
 }
 
+// Answer is the reply to a call.
+type Answer struct {
+	Body []byte
+	// Repeated says that another copy of the request went out too.
+	Repeated bool
+}
+
 // Call sends a request to a node. Each time that hedge passes without an
 // answer, it sends a copy over another link, so a request must be safe to repeat.
-func (m *Mesh) Call(ctx context.Context, node string, method byte, body []byte, hedge time.Duration) ([]byte, error) {
+func (m *Mesh) Call(ctx context.Context, node string, method byte, body []byte, hedge time.Duration) (Answer, error) {
 	if len(body) > MaxMessage {
-		return nil, tooLarge(len(body))
+		return Answer{}, tooLarge(len(body))
 	}
 	open, err := m.sessions(node)
 	if err != nil {
-		return nil, err
+		return Answer{}, err
 	}
 	replies := make(chan reply, len(open))
 	for sent, failed := 0, 0; failed < len(open); {
@@ -143,16 +150,16 @@ func (m *Mesh) Call(ctx context.Context, node string, method byte, body []byte, 
 		case r := <-replies:
 			if r.err == nil {
 				m.prefer(node, r.link)
-				return r.body, nil
+				return Answer{Body: r.body, Repeated: sent > 1}, nil
 			}
 			err = r.err
 			failed++
 		case <-next:
 		case <-ctx.Done():
-			return nil, ctx.Err()
+			return Answer{}, ctx.Err()
 		}
 	}
-	return nil, err
+	return Answer{}, err
 }
 
 func (m *Mesh) prefer(node string, l *link) {

@@ -1,0 +1,196 @@
+package raftstore
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"runtime/debug"
+	"strings"
+	"time"
+
+	"github.com/hashicorp/go-hclog"
+	"github.com/hashicorp/raft"
+	raftboltdb "github.com/hashicorp/raft-boltdb/v2"
+	"go.etcd.io/bbolt"
+
+	"smd/internal/ha/kv"
+)
+
+// saved is all that a data directory holds, read and checked.
+type saved struct {
+	header header
+	state  *kv.State // the snapshot's
+	// snapshot is where the snapshot ends, and mark where the log is known to be committed.
+	snapshot, mark position
+	logs           []*raft.Log
+	// obsolete says that the file has entries from before an installed snapshot.
+	obsolete bool
+}
+
+type position struct{ Index, Term uint64 }
+
+func openDB(path string, readOnly bool) (*raftboltdb.BoltStore, error) {
+	return raftboltdb.New(raftboltdb.Options{
+		Path:                    path,
+		MsgpackUseNewTimeFormat: true,
+		BoltOptions:             &bbolt.Options{ReadOnly: readOnly, PreLoadFreelist: true, Timeout: time.Second},
+	})
+}
+
+func openSnapshots(dir string) (*raft.FileSnapshotStore, error) {
+	return raft.NewFileSnapshotStoreWithLogger(dir, 1, hclog.NewNullLogger())
+}
+
+// load changes no data. Whatever would make the library panic later is an error here.
+func (d *dataDir) load(cluster, self string) (*saved, error) {
+	s := &saved{state: kv.New(), mark: readMark(d.file(liveDir, markFile))}
+	err := s.readDB(d.file(liveDir, dbFile))
+	if err == nil {
+		err = s.readSnapshot(d.file(liveDir))
+	}
+	if err == nil {
+		err = s.join()
+	}
+	if err != nil {
+		return nil, fmt.Errorf("data directory %s: %w", d.path, damaged(err))
+	}
+	if id := s.header.Identity; id.Cluster != cluster || nameOf(id.ID) != self {
+		return nil, fmt.Errorf("data directory %s belongs to node %s of cluster %s, not to %s of %s: check --node and --data-dir",
+			d.path, nameOf(id.ID), id.Cluster, self, cluster)
+	}
+	return s, nil
+}
+
+func (s *saved) readDB(path string) (err error) {
+	// Bolt trusts its file: a bad page is a panic, and a short file a fault.
+	defer debug.SetPanicOnFault(debug.SetPanicOnFault(true))
+	defer func() {
+		if p := recover(); p != nil {
+			err = fmt.Errorf("%s: %v", dbFile, p)
+		}
+	}()
+	db, err := openDB(path, true)
+	if err != nil {
+		return fmt.Errorf("%s: %w", dbFile, err)
+	}
+	// A panic can leave a transaction open, and Close would wait for it.
+	err = s.readRecords(db)
+	return errors.Join(err, db.Close())
+}
+
+func (s *saved) readRecords(db *raftboltdb.BoltStore) error {
+	data, err := db.Get(headerKey)
+	if err == nil {
+		s.header, err = unseal[header](data)
+	}
+	if err != nil {
+		return fmt.Errorf("the node's identity: %w", err)
+	}
+	first, errFirst := db.FirstIndex()
+	last, errLast := db.LastIndex()
+	if err := errors.Join(errFirst, errLast); err != nil {
+		return err
+	}
+	if first > last {
+		return errors.New("the log is out of order")
+	}
+	for index := max(first, 1); index <= last; index++ {
+		entry := new(raft.Log)
+		if err := db.GetLog(index, entry); err != nil {
+			return fmt.Errorf("log entry %d: %w", index, err)
+		}
+		if entry.Index != index || !bytes.Equal(entry.Extensions, sealed(entry).Extensions) {
+			return fmt.Errorf("log entry %d: %w", index, errChecksum)
+		}
+		entry.Extensions = nil
+		s.logs = append(s.logs, entry)
+	}
+	return nil
+}
+
+func (s *saved) readSnapshot(dir string) error {
+	files, _ := os.ReadDir(filepath.Join(dir, "snapshots")) // join notices a snapshot that is missing
+	whole := false
+	for _, f := range files {
+		whole = whole || !strings.HasSuffix(f.Name(), ".tmp")
+	}
+	if !whole {
+		return nil
+	}
+	snapshots, err := openSnapshots(dir)
+	if err != nil {
+		return err
+	}
+	list, err := snapshots.List()
+	if err != nil || len(list) == 0 {
+		return errors.Join(errors.New("the snapshot's description cannot be read"), err)
+	}
+	s.snapshot = position{list[0].Index, list[0].Term}
+	_, file, err := snapshots.Open(list[0].ID)
+	if err == nil {
+		s.state, err = readState(file)
+		err = errors.Join(err, file.Close())
+	}
+	if err != nil {
+		return fmt.Errorf("snapshot %s: %w", list[0].ID, err)
+	}
+	return nil
+}
+
+func readState(r io.Reader) (*kv.State, error) {
+	data, err := io.ReadAll(r)
+	if err != nil {
+		return nil, err
+	}
+	return kv.Load(data)
+}
+
+// join checks that the log carries on where the snapshot ends.
+func (s *saved) join() error {
+	if len(s.logs) > 0 && s.logs[0].Index > s.snapshot.Index+1 {
+		return fmt.Errorf("the entries before %d are missing", s.logs[0].Index)
+	}
+	if len(s.logs) > 0 && s.logs[0].Index <= s.snapshot.Index && !s.holds(s.snapshot) {
+		s.logs, s.obsolete = nil, true
+	}
+	if last := s.last(); last.Term > s.header.Term || last.Index < s.mark.Index {
+		return errors.New("the end of the log is missing")
+	}
+	if s.last().Index == 0 && s.header.Identity.Parent != "" {
+		return errors.New("the snapshot is missing")
+	}
+	return nil
+}
+
+func (s *saved) holds(p position) bool {
+	return len(s.logs) > 0 && p.Index >= s.logs[0].Index && p.Index <= s.last().Index &&
+		p.Index-s.logs[0].Index < uint64(len(s.logs)) && s.logs[p.Index-s.logs[0].Index].Term == p.Term
+}
+
+func (s *saved) last() position {
+	if len(s.logs) == 0 {
+		return s.snapshot
+	}
+	last := s.logs[len(s.logs)-1]
+	return position{last.Index, last.Term}
+}
+
+// committedState is the state as far as the log is known to be committed.
+func (s *saved) committedState() *kv.State {
+	if !s.holds(s.mark) {
+		return s.state
+	}
+	return s.replay(s.mark.Index)
+}
+
+func (s *saved) replay(through uint64) *kv.State {
+	for _, entry := range s.logs {
+		if entry.Type == raft.LogCommand && entry.Index <= through {
+			s.state.Apply(entry.Index, entry.Term, entry.Data)
+		}
+	}
+	return s.state
+}

@@ -1,0 +1,156 @@
+package raftstore
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/hashicorp/go-hclog"
+	"github.com/hashicorp/raft"
+)
+
+const (
+	// A snapshot is taken after this many entries or bytes.
+	snapshotEntries = 2048
+	snapshotBytes   = 16 << 20
+	trailingEntries = 256
+)
+
+// node is one run of Raft under one identity. A store replaces its node when
+// it founds a cluster, shrinks it or rejoins it; the machine and its watches stay.
+type node struct {
+	store       *Store
+	ctx         context.Context
+	id          raft.ServerID
+	disk        *disk
+	raft        *raft.Raft
+	transport   *transport
+	contacts    contacts
+	markNow     signal
+	leaderLease time.Duration
+	reign       atomic.Pointer[reign]
+	roster      atomic.Pointer[roster]
+	// silent says that this leader has stopped its heartbeats, because its disk is stuck.
+	silent atomic.Bool
+	// appending lets one change of the log from a leader through at a time.
+	appending chan struct{}
+	// These are set while a chore runs in the background.
+	snapshotting, probing, hearing, restarting atomic.Bool
+	stop                                       func() error
+}
+
+func (s *Store) startNode(from *saved) error {
+	ctx, cancel := context.WithCancel(s.ctx)
+	n := &node{store: s, ctx: ctx, id: from.header.Identity.ID, markNow: newSignal(), appending: make(chan struct{}, 1)}
+	n.roster.Store(&roster{})
+	n.transport = &transport{node: n, started: make(chan struct{}), inbox: make(chan raft.RPC)}
+	if err := n.open(from); err != nil {
+		cancel()
+		return fmt.Errorf("data directory %s: %w", s.dir.path, err)
+	}
+	close(n.transport.started)
+	var marking sync.WaitGroup
+	marking.Go(func() { n.keepMark(s.dir.file(liveDir, markFile)) })
+	n.stop = sync.OnceValue(func() error {
+		cancel()
+		err := n.raft.Shutdown().Error()
+		marking.Wait()
+		return errors.Join(err, n.disk.db.Close())
+	})
+	s.leader.reset(ctx)
+	s.node.Store(n)
+	go n.followLeadership()
+	if slices.Equal(votersOf(n.servers()), []raft.ServerID{n.id}) {
+		n.campaign()
+	}
+	return nil
+}
+
+func (n *node) open(from *saved) error {
+	s := n.store
+	snapshots, err := openSnapshots(s.dir.file(liveDir))
+	if err != nil {
+		return err
+	}
+	if n.disk, err = openDisk(n.ctx, s.dir.file(liveDir, dbFile), from, &s.opts, n.markNow.raise); err != nil {
+		return err
+	}
+	config := raft.DefaultConfig()
+	config.LocalID = n.id
+	config.Logger = hclog.NewNullLogger()
+	n.leaderLease = s.electionTimeout()
+	config.HeartbeatTimeout, config.ElectionTimeout = n.leaderLease, n.leaderLease
+	// This only makes a leader that is cut off step down. Safety does not rest on it.
+	config.LeaderLeaseTimeout = n.leaderLease
+	config.CommitTimeout = time.Second // pushes tell followers of commits
+	config.BatchApplyCh = true
+	config.ShutdownOnRemove = false
+	config.TrailingLogs = trailingEntries
+	config.SnapshotInterval = 24 * time.Hour // tend takes them
+	config.NoSnapshotRestoreOnStart = true   // load has
+	config.NoLegacyTelemetry = true
+	if n.raft, err = raft.NewRaft(config, fsm{s.machine, n}, n.disk, n.disk, snapshots, n.transport); err != nil {
+		return errors.Join(err, n.disk.db.Close())
+	}
+	return nil
+}
+
+// campaign starts an election now, where it is known that there is no leader.
+func (n *node) campaign() {
+	request := &raft.TimeoutNowRequest{RPCHeader: raft.RPCHeader{ProtocolVersion: raft.ProtocolVersionMax}}
+	_, _ = deliver[raft.TimeoutNowResponse](n.ctx, n, request, nil) // else Raft's own timer starts one
+}
+
+func (n *node) servers() []raft.Server { return n.raft.GetConfiguration().Configuration().Servers }
+
+// leads says whether this node still takes itself for the leader of a term. That proves nothing: see confirm.
+func (n *node) leads(term uint64) bool {
+	return n.ctx.Err() == nil && n.raft.CurrentTerm() == term && n.raft.State() == raft.Leader && n.disk.term() == term
+}
+
+// replace stops a node, lets change work on its data, and starts the next
+// node. If change fails, the next node has the old data.
+func (s *Store) replace(old *node, change func(*saved) error) error {
+	s.replacing.Lock()
+	defer s.replacing.Unlock()
+	if s.ctx.Err() != nil {
+		return errClosed
+	}
+	if s.node.Load() != old {
+		return errors.New("the store's membership has just changed")
+	}
+	err := old.stop()
+	var from *saved
+	if err == nil {
+		from, err = s.dir.load(s.opts.Cluster, s.opts.Self)
+	}
+	if err == nil {
+		err = change(from)
+	}
+	for failure := s.restart(); failure != nil; failure = s.restart() {
+		old.disk.health.end(time.Now(), failure)
+		if !pause(s.ctx, time.Second, nil) {
+			return failure
+		}
+	}
+	s.tendNow.raise()
+	return err
+}
+
+func (s *Store) restart() error {
+	if s.dir.has(readyDir) {
+		if err := s.dir.swap(true); err != nil {
+			return err
+		}
+	}
+	from, err := s.dir.load(s.opts.Cluster, s.opts.Self)
+	if err != nil {
+		return err
+	}
+	s.machine.adopt(from.committedState())
+	return s.startNode(from)
+}

@@ -1,0 +1,68 @@
+package raftstore
+
+import (
+	"context"
+
+	"github.com/hashicorp/raft"
+)
+
+// pushTo wakes, or starts, the goroutine that tells a follower what is committed.
+// Raft alone would tell it only by polling, and only after the follower's own write.
+func (r *reign) pushTo(id raft.ServerID) {
+	if id == r.node.id {
+		return
+	}
+	fresh := newSignal()
+	stored, running := r.pushers.LoadOrStore(id, fresh)
+	stored.(signal).raise() //nolint:errcheck,forcetypeassert // only signals are stored
+	if !running {
+		go r.keepPushing(id, fresh)
+	}
+}
+
+// keepPushing needs no timer: a heartbeat's answer shows a follower that is behind.
+func (r *reign) keepPushing(id raft.ServerID, wake signal) {
+	n := r.node
+	defer r.pushers.Delete(id)
+	known := n.contacts.get(id).report
+	for hasServer(n.servers(), id) {
+		select {
+		case <-wake:
+		case <-r.ctx.Done():
+			return
+		}
+		message, last := r.nextPush(known)
+		ctx, cancel := context.WithTimeout(r.ctx, forwardedPatience)
+		answer, err := ask[report](ctx, n, id, callPush, message)
+		cancel()
+		if err != nil {
+			continue
+		}
+		if answer.Applied != known.Applied && answer.Applied < last {
+			wake.raise()
+		}
+		known = answer
+	}
+}
+
+// nextPush also returns the index of the last command that there is to push.
+func (r *reign) nextPush(known report) (push, uint64) {
+	n := r.node
+	p := push{After: known.Applied}
+	if roster := n.roster.Load(); roster.Stamp != known.Roster && roster.Stamp.Term == r.term {
+		p.Roster = roster
+	}
+	// Past Raft's commit index, a deposed leader's log may differ from what it has applied.
+	last := min(n.store.machine.position().Index, n.raft.CommitIndex())
+	for index, size := p.After+1, 0; index <= last && size < maxBatchBytes; index++ {
+		var entry raft.Log
+		if n.disk.GetLog(index, &entry) != nil {
+			break // Raft will send a snapshot
+		}
+		if entry.Type == raft.LogCommand {
+			p.Commands = append(p.Commands, pushed{Index: index, Term: entry.Term, Data: entry.Data})
+			size += len(entry.Data)
+		}
+	}
+	return p, last
+}

@@ -1,0 +1,162 @@
+package raftstore
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math"
+	"os"
+	"slices"
+
+	"github.com/hashicorp/raft"
+
+	"smd/internal/ha"
+	"smd/internal/ha/kv"
+)
+
+// Offline names the data directory of a daemon that is not running.
+type Offline struct {
+	Dir, Cluster, Self string
+}
+
+// Recover makes a node the only member of a new cluster that has all its
+// data, writes that were never acknowledged included. Old members are shut
+// out until their data directories are moved away; Steer then adds them again.
+//
+// rewrite, if not nil, returns the entries to keep. Leases live on for one more length.
+func Recover(at Offline, rewrite func([]ha.Entry) ([]ha.Entry, error)) error {
+	return at.with(false, func(dir *dataDir) error {
+		from, state, err := at.everything(dir)
+		if err != nil {
+			return err
+		}
+		entries := state.List("")
+		if rewrite != nil {
+			if entries, err = rewrite(entries); err != nil {
+				return err
+			}
+		}
+		if state, err = state.Rewritten(entries); err != nil {
+			return err
+		}
+		id := newIdentity(at.Cluster, at.Self).founded()
+		return dir.plant(soleSeed(id, addressOf(id.ID, nil), state, from.last().Index, from.header.Term), true)
+	})
+}
+
+// Read returns what Recover would start from, and changes nothing.
+func Read(at Offline) (entries []ha.Entry, rev ha.Revision, err error) {
+	err = at.with(false, func(dir *dataDir) error {
+		_, state, err := at.everything(dir)
+		if err == nil {
+			entries, rev = state.List(""), state.Rev()
+		}
+		return err
+	})
+	return entries, rev, err
+}
+
+// Restore makes a new data directory in which a node is the only member of a
+// new cluster. Entries under a lease are left out, since their leases are over.
+func Restore(at Offline, entries []ha.Entry) error {
+	state, err := kv.New().Rewritten(slices.DeleteFunc(slices.Clone(entries), func(e ha.Entry) bool { return e.Lease != 0 }))
+	if err != nil {
+		return err
+	}
+	return at.with(true, func(dir *dataDir) error {
+		if !dir.empty() {
+			return fmt.Errorf("data directory %s holds data already: move it away first", at.Dir)
+		}
+		id := newIdentity(at.Cluster, at.Self).founded()
+		return dir.plant(soleSeed(id, addressOf(id.ID, nil), state, 0, 0), false)
+	})
+}
+
+func (at Offline) with(create bool, do func(*dataDir) error) error {
+	if at.Dir == "" || at.Cluster == "" || at.Self == "" {
+		return errors.New("a data directory, a cluster and a node must be named")
+	}
+	if _, err := os.Stat(at.Dir); err != nil && !create {
+		return fmt.Errorf("no data directory: %w", err)
+	}
+	dir, err := openDataDir(at.Dir)
+	if err != nil {
+		return err
+	}
+	return errors.Join(do(dir), dir.close())
+}
+
+func (at Offline) everything(dir *dataDir) (*saved, *kv.State, error) {
+	if dir.empty() {
+		return nil, nil, fmt.Errorf("data directory %s holds no data", at.Dir)
+	}
+	from, err := dir.load(at.Cluster, at.Self)
+	if err != nil {
+		return nil, nil, err
+	}
+	if from.last().Index == 0 {
+		return nil, nil, fmt.Errorf("data directory %s holds no data: this node never joined the cluster", at.Dir)
+	}
+	state := from.replay(math.MaxUint64)
+	if state.Halted() {
+		return nil, nil, kv.ErrTooNew
+	}
+	return from, state, nil
+}
+
+// Shrink makes this node the only voter of a pair, under a new generation,
+// and returns once it leads. Watches and leases carry on. The caller must
+// know that the peer is powered off, and has not itself shrunk.
+//
+// With two voters every committed entry is on both, so none is lost. The peer
+// can form no quorum without this node, and rejoins as a new member when it returns.
+func (s *Store) Shrink(ctx context.Context) error {
+	n := s.node.Load()
+	voters := votersOf(n.servers())
+	if err := canShrink(n.id, voters); err != nil {
+		return err
+	}
+	if len(voters) > 1 {
+		result := make(chan error, 1)
+		go func() { result <- s.replace(n, func(from *saved) error { return n.shrink(from) }) }()
+		select {
+		case err := <-result:
+			if err != nil {
+				return fmt.Errorf("cannot carry on alone: %w", err)
+			}
+		case <-ctx.Done():
+			return fmt.Errorf("the store is still shrinking: %w", ctx.Err())
+		}
+		s.log.Warn("carrying on as the only voter", "generation", s.Generation())
+	}
+	_, _, err := s.Get(ctx, formatFile) // any read waits for the leader's barrier
+	return err
+}
+
+func canShrink(self raft.ServerID, voters []raft.ServerID) error {
+	switch {
+	case !slices.Contains(voters, self):
+		return fmt.Errorf("%w: this node is not a voter, so it may lack committed data", ha.ErrInvalid)
+	case len(voters) > 2:
+		return fmt.Errorf("%w: only one of two voters can carry on alone, and there are %d", ha.ErrInvalid, len(voters))
+	}
+	return nil
+}
+
+func (n *node) shrink(from *saved) error {
+	s := n.store
+	if err := canShrink(n.id, votersOf(n.servers())); err != nil {
+		return err
+	}
+	state := from.replay(math.MaxUint64)
+	if state.Halted() {
+		return kv.ErrTooNew
+	}
+	old := from.header.Identity
+	id := old.founded()
+	id.Parent, id.Generation = old.ClusterID, old.Generation+1
+	return s.dir.plant(soleSeed(id, addressOf(id.ID, s.members()), state, from.last().Index, from.header.Term), false)
+}
+
+// Generation counts how often the cluster has shrunk to one of two voters.
+func (s *Store) Generation() uint64 { return s.node.Load().disk.identity().Generation }

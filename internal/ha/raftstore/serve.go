@@ -1,0 +1,136 @@
+package raftstore
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/hashicorp/raft"
+)
+
+// server answers other nodes.
+type server struct{ store *Store }
+
+// Quick names the calls that touch neither the disk nor Raft's main loop.
+func (server) Quick(call byte) bool {
+	return call == callHello || call == callHeartbeat || call == callConfirm || call == callPush
+}
+
+func (s server) Serve(ctx context.Context, from string, call byte, data []byte) ([]byte, error) {
+	n := s.store.node.Load()
+	if call == callHello {
+		return encode(n.hello()), nil
+	}
+	e, err := decode[envelope](data)
+	if err == nil {
+		err = n.admit(from, call, e)
+	}
+	if err != nil {
+		return nil, err
+	}
+	reply, err := n.dispatch(ctx, call, e)
+	if n.ctx.Err() != nil { // what a stopping node says may not be on its disk
+		return nil, errClosed
+	}
+	return reply, err
+}
+
+// admit refuses a call that is meant for another data directory or another cluster.
+func (n *node) admit(from string, call byte, e envelope) error {
+	switch {
+	case n.ctx.Err() != nil:
+		return errClosed
+	case nameOf(e.From) != from:
+		return fmt.Errorf("the certificate of %s cannot speak for %s", from, nameOf(e.From))
+	case e.To != n.id:
+		return fmt.Errorf("%s has a new data directory", nameOf(n.id))
+	}
+	// Only a cluster that lists this node's own ID can get this far, so a new node joins it.
+	if n.disk.identity().ClusterID == "" && (call == callAppend || call == callVote || call == callPreVote) {
+		err := n.disk.changeHeader(func(h *header) {
+			if h.Identity.ClusterID == "" {
+				h.Identity.ClusterID, h.Identity.Generation = e.ClusterID, e.Generation
+			}
+		})
+		if err != nil {
+			return err
+		}
+	}
+	if own := n.disk.identity().ClusterID; own == "" || own != e.ClusterID {
+		return fmt.Errorf("%s is not in cluster %s", nameOf(n.id), e.ClusterID)
+	}
+	return nil
+}
+
+func (n *node) dispatch(ctx context.Context, call byte, e envelope) ([]byte, error) {
+	switch call {
+	case callConfirm:
+		return encode(n.disk.term()), nil
+	case callHeartbeat:
+		return answer(e, func(term *uint64) (report, error) { return n.takeHeartbeat(e.From, *term) })
+	case callPush:
+		return answer(e, n.takePush)
+	case callAppend:
+		return answer(e, func(r *raft.AppendEntriesRequest) (*raft.AppendEntriesResponse, error) {
+			return n.takeEntries(ctx, e.From, r)
+		})
+	case callSnapshot:
+		return answer(e, func(i *installation) (*raft.InstallSnapshotResponse, error) { return n.takeSnapshot(ctx, i) })
+	case callVote:
+		return relay[raft.RequestVoteRequest, raft.RequestVoteResponse](ctx, n, e)
+	case callPreVote:
+		return relay[raft.RequestPreVoteRequest, raft.RequestPreVoteResponse](ctx, n, e)
+	case callTimeoutNow:
+		if e.Term != n.disk.term() { // the library would obey a late copy
+			return nil, errNewerTerm
+		}
+		return relay[raft.TimeoutNowRequest, raft.TimeoutNowResponse](ctx, n, e)
+	case callProbe:
+		return encode(none{}), n.disk.probe()
+	case callRenew, callRequest:
+		return answer(e, func(r *request) (response, error) {
+			ctx, cancel := context.WithTimeout(ctx, forwardedPatience)
+			defer cancel()
+			return n.serve(ctx, *r), nil
+		})
+	}
+	return nil, fmt.Errorf("this version of smd does not know call %d", call)
+}
+
+func answer[Request, Reply any](e envelope, do func(*Request) (Reply, error)) ([]byte, error) {
+	request, err := decode[Request](e.Body)
+	if err != nil {
+		return nil, err
+	}
+	reply, err := do(&request)
+	return encode(reply), err
+}
+
+func relay[Request, Reply any](ctx context.Context, n *node, e envelope) ([]byte, error) {
+	return answer(e, func(r *Request) (*Reply, error) { return deliver[Reply](ctx, n, r, nil) })
+}
+
+// deliver hands a message to Raft's main loop. Once that has taken it, only the node's end stops the wait.
+func deliver[Reply, Request any](ctx context.Context, n *node, request *Request, prepare func(*raft.RPC)) (*Reply, error) {
+	replies := make(chan raft.RPCResponse, 1)
+	rpc := raft.RPC{Command: request, RespChan: replies}
+	if prepare != nil {
+		prepare(&rpc)
+	}
+	select {
+	case n.transport.inbox <- rpc:
+	case <-ctx.Done():
+		return nil, ctx.Err()
+	case <-n.ctx.Done():
+		return nil, errClosed
+	}
+	select {
+	case r := <-replies:
+		if reply, ok := r.Response.(*Reply); ok && r.Error == nil {
+			return reply, nil
+		}
+		return nil, errors.Join(errors.New("raft refused the message"), r.Error)
+	case <-n.ctx.Done():
+		return nil, errClosed
+	}
+}

@@ -1,0 +1,156 @@
+package raftstore
+
+import (
+	"context"
+	"errors"
+	"io"
+	"sync/atomic"
+	"time"
+
+	"github.com/hashicorp/raft"
+
+	"smd/internal/ha/kv"
+)
+
+// maxBatchBytes bounds the commands in one message, past the first.
+const maxBatchBytes = 2 << 20
+
+var (
+	errSilent    = errors.New("this leader is silent because its disk is stuck")
+	errNewerTerm = errors.New("there is a newer term")
+)
+
+// transport sends Raft's messages.
+type transport struct {
+	node    *node
+	started chan struct{} // closed once node.raft is set
+	inbox   chan raft.RPC
+	// fastPath takes a heartbeat past Raft's main loop, which may be waiting for the disk.
+	fastPath atomic.Pointer[func(raft.RPC)]
+}
+
+var (
+	_ raft.Transport   = (*transport)(nil)
+	_ raft.WithPreVote = (*transport)(nil) // without it, pre-vote is off in silence
+)
+
+func (t *transport) Consumer() <-chan raft.RPC { return t.inbox }
+
+func (t *transport) LocalAddr() raft.ServerAddress { return raft.ServerAddress(t.node.id) }
+
+func (t *transport) EncodePeer(_ raft.ServerID, address raft.ServerAddress) []byte {
+	return []byte(address)
+}
+
+func (t *transport) DecodePeer(address []byte) raft.ServerAddress { return raft.ServerAddress(address) }
+
+func (t *transport) SetHeartbeatHandler(handler func(raft.RPC)) { t.fastPath.Store(&handler) }
+
+// AppendEntriesPipeline is refused: a pipeline to a stalled follower can stay stuck after the stall.
+func (t *transport) AppendEntriesPipeline(raft.ServerID, raft.ServerAddress) (raft.AppendPipeline, error) {
+	return nil, raft.ErrPipelineReplicationNotSupported
+}
+
+func (t *transport) AppendEntries(id raft.ServerID, _ raft.ServerAddress, req *raft.AppendEntriesRequest, resp *raft.AppendEntriesResponse) error {
+	<-t.started
+	if req.Entries == nil && req.PrevLogEntry == 0 && req.LeaderCommitIndex == 0 {
+		return t.heartbeat(id, req.Term, resp)
+	}
+	size := 0
+	for i, entry := range req.Entries {
+		if size += len(entry.Data); i > 0 && size > maxBatchBytes {
+			req.Entries = req.Entries[:i]
+			break
+		}
+	}
+	// The library's follower would commit entries past this request, which may be a dead leader's.
+	last := req.PrevLogEntry + uint64(len(req.Entries))
+	req.LeaderCommitIndex = min(req.LeaderCommitIndex, last)
+	body := encode(req)
+	return t.insist(id, req.Term, callAppend, body, func(reply []byte) (err error) {
+		if *resp, err = decode[raft.AppendEntriesResponse](reply); err == nil && resp.Success {
+			t.node.contacts.heard(id, func(c *contact) { c.stored = last })
+		}
+		return err
+	})
+}
+
+func (t *transport) heartbeat(id raft.ServerID, term uint64, resp *raft.AppendEntriesResponse) error {
+	n := t.node
+	if n.silent.Load() || !n.leads(term) {
+		return errSilent
+	}
+	ctx, cancel := context.WithTimeout(n.ctx, n.store.patience())
+	defer cancel()
+	answer, err := ask[report](ctx, n, id, callHeartbeat, term)
+	if err != nil {
+		return err
+	}
+	n.contacts.heard(id, func(c *contact) { c.report = answer })
+	if r := n.reign.Load(); r != nil && (answer.Applied < n.store.machine.position().Index || answer.Roster != n.roster.Load().Stamp) {
+		r.pushTo(id)
+	}
+	resp.Success = true
+	return nil
+}
+
+func (t *transport) InstallSnapshot(id raft.ServerID, _ raft.ServerAddress, req *raft.InstallSnapshotRequest,
+	resp *raft.InstallSnapshotResponse, source io.Reader,
+) error {
+	<-t.started
+	data, err := io.ReadAll(source)
+	if err != nil {
+		return err
+	}
+	return t.insist(id, req.Term, callSnapshot, encode(installation{*req, data}), func(reply []byte) (err error) {
+		if *resp, err = decode[raft.InstallSnapshotResponse](reply); err == nil && resp.Success {
+			t.node.contacts.heard(id, func(c *contact) { c.stored = req.LastLogIndex })
+		}
+		return err
+	})
+}
+
+// insist repeats a call for as long as it matters. Told of the failures,
+// Raft would back off for up to ten seconds after the follower is back.
+func (t *transport) insist(id raft.ServerID, term uint64, call byte, body []byte, take func([]byte) error) error {
+	n := t.node
+	view := n.noteLeader(n.id, term, time.Time{})
+	message := n.enclose(id, body)
+	for wait := 2 * time.Millisecond; view.term == term && n.leads(term); wait = min(2*wait, 100*time.Millisecond) {
+		if !n.silent.Load() {
+			if answer, err := n.store.send(view.ctx, nameOf(id), call, message); err == nil {
+				return take(answer.Body)
+			}
+		}
+		if !hasServer(n.servers(), id) || !pause(view.ctx, wait, nil) {
+			break
+		}
+	}
+	return raft.ErrNotLeader
+}
+
+func (t *transport) RequestVote(id raft.ServerID, _ raft.ServerAddress, req *raft.RequestVoteRequest, resp *raft.RequestVoteResponse) error {
+	return canvass(t, id, callVote, req, resp)
+}
+
+func (t *transport) RequestPreVote(id raft.ServerID, _ raft.ServerAddress, req *raft.RequestPreVoteRequest, resp *raft.RequestPreVoteResponse) error {
+	return canvass(t, id, callPreVote, req, resp)
+}
+
+func canvass[Request, Reply any](t *transport, id raft.ServerID, call byte, req *Request, resp *Reply) (err error) {
+	<-t.started
+	if t.node.store.machine.halted() {
+		return kv.ErrTooNew // it could not serve as leader
+	}
+	ctx, cancel := context.WithTimeout(t.node.ctx, 2*t.node.raft.ReloadableConfig().ElectionTimeout)
+	defer cancel()
+	*resp, err = ask[Reply](ctx, t.node, id, call, req)
+	return err
+}
+
+func (t *transport) TimeoutNow(id raft.ServerID, _ raft.ServerAddress, req *raft.TimeoutNowRequest, resp *raft.TimeoutNowResponse) (err error) {
+	ctx, cancel := context.WithTimeout(t.node.ctx, t.node.store.electionTimeout())
+	defer cancel()
+	*resp, err = ask[raft.TimeoutNowResponse](ctx, t.node, id, callTimeoutNow, req)
+	return err
+}
