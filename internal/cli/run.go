@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"smd/internal/api"
+	"smd/internal/daemon"
 	"smd/internal/logging"
 )
 
@@ -65,7 +66,7 @@ func (a *app) logFlags(cmd *cobra.Command) func(run func(*slog.Logger) error) er
 }
 
 func (a *app) runCommand() *cobra.Command {
-	var o daemonOptions
+	var o daemon.Options
 	cmd := &cobra.Command{
 		Use:   "run",
 		Short: "Run this node's daemon in the foreground",
@@ -97,14 +98,8 @@ The defaults are root's. For another user they are ~/.config/smd/smd.yaml,
 		}
 		return logged(func(logger *slog.Logger) error {
 			o.Logger = logger
-			return errors.New("the daemon is not in this build") // daemon.Run(cmd.Context(), o)
+			return daemon.Run(cmd.Context(), o)
 		})
 	}
 	return cmd
-}
-
-// daemonOptions gives way to daemon.Options.
-type daemonOptions struct {
-	ConfigFile, Node, DataDir, TLSDir, Socket, SocketGroup string
-	Logger                                                 *slog.Logger
 }

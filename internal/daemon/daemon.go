@@ -1,0 +1,194 @@
+// Package daemon is the shell around the engine. It owns the clock, the store,
+// the guard's connection and the API, and decides nothing itself.
+package daemon
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net/http"
+	"os"
+	"os/signal"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"syscall"
+
+	"smd/internal/api"
+	"smd/internal/clock"
+	"smd/internal/config"
+	"smd/internal/engine"
+	"smd/internal/ha"
+	"smd/internal/ha/guard"
+	"smd/internal/ha/peer"
+	"smd/internal/version"
+)
+
+// Options are the flags of smd run.
+type Options struct {
+	ConfigFile string
+	// Node is by default the only node of the config, or the one named like this host.
+	Node                string
+	DataDir, TLSDir     string
+	Socket, SocketGroup string
+	// Logger must never block; see package logging.
+	Logger *slog.Logger
+}
+
+type daemon struct {
+	Options
+	store ha.Store
+	// network is nil while the node is alone.
+	network atomic.Pointer[peer.Network]
+	guard   atomic.Pointer[guard.Client]
+	// news carries calls of the engine to the loop.
+	news chan func(*engine.Engine)
+	// done ends with the daemon.
+	done context.Context
+	// deadline is when the lease lapses, as a clock.Instant, or zero without one.
+	deadline atomic.Int64
+	serial   atomic.Uint64
+	// killing is held while the daemon ends the services of a lost guard.
+	killing sync.Mutex
+
+	// mu guards the rest. The loop holds it for one step at a time.
+	mu       sync.Mutex
+	engine   *engine.Engine
+	snapshot *engine.Snapshot
+	changed  chan struct{}
+}
+
+// Run runs the daemon until a signal ends it. SIGTERM ends the daemon alone,
+// for a restart. SIGINT, or the end of ctx, hands over and stops everything.
+func Run(ctx context.Context, o Options) error {
+	signals := make(chan os.Signal, 4)
+	signal.Notify(signals, syscall.SIGTERM, syscall.SIGINT, syscall.SIGHUP)
+	defer signal.Stop(signals)
+	// A closed pipe for the log must not end the daemon.
+	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
+
+	file, err := config.Load(o.ConfigFile)
+	if err != nil {
+		return err
+	}
+	if o.Node, err = pickNode(file, o.Node); err != nil {
+		return err
+	}
+	listener, err := api.Listen(o.Socket, o.SocketGroup)
+	if err != nil {
+		return err
+	}
+	defer listener.Close()
+
+	done, stop := context.WithCancel(context.WithoutCancel(ctx))
+	d := &daemon{Options: o, done: done, news: make(chan func(*engine.Engine), 1024), changed: make(chan struct{})}
+	defer d.closeStore()
+	defer stop()
+	if err := d.start(ctx, file); err != nil {
+		return err
+	}
+	server := api.NewServer(d, o.Node, o.Logger)
+	defer server.Close()
+	go d.serve("the API", func() error { return server.Serve(listener) })
+	go d.followSignals(ctx, signals)
+	go d.followStoreStatus()
+	go d.notifySystemd()
+	go d.taintFencedNodes()
+	d.loop()
+	d.killing.Lock()
+	defer d.killing.Unlock()
+	return nil
+}
+
+// start gives the engine what the node last knew, and what its guard is running.
+func (d *daemon) start(ctx context.Context, file *config.Config) error {
+	d.Logger.Info("starting", "version", version.Version, "cluster", file.Cluster, "node", d.Node, "socket", d.Socket)
+	if err := d.openStore(file); err != nil {
+		return err
+	}
+	updates := d.store.Watch(d.done, "")
+	d.engine = engine.New(engine.Options{
+		Node: d.Node, NodeID: d.store.Status().NodeID, Boot: clock.BootID(), Version: version.Version, File: file,
+	}, clock.Now())
+	first, ok := <-updates
+	if !ok {
+		return errors.New("the store closed as it opened")
+	}
+	d.engine.Watched(first)
+	client, hello, err := guard.Connect(ctx, d.guardOptions())
+	if err != nil {
+		return fmt.Errorf("cannot reach the guard: %w", err)
+	}
+	d.guard.Store(client)
+	d.engine.GuardFound(hello)
+	d.step()
+	go d.followGuard(client)
+	go func() {
+		for u := range updates {
+			d.tell(func(e *engine.Engine) { e.Watched(u) })
+		}
+	}()
+	return nil
+}
+
+func pickNode(cfg *config.Config, name string) (string, error) {
+	var names []string
+	for _, n := range cfg.Nodes {
+		names = append(names, n.Name)
+	}
+	candidates := []string{name}
+	if name == "" {
+		if len(names) == 1 {
+			return names[0], nil
+		}
+		name, _ = os.Hostname()
+		short, _, _ := strings.Cut(name, ".")
+		candidates = []string{name, short}
+	}
+	for _, candidate := range candidates {
+		if _, ok := cfg.Node(candidate); ok {
+			return candidate, nil
+		}
+	}
+	return "", fmt.Errorf("the config has no node %q; say which one this is with --node: %s", name, strings.Join(names, ", "))
+}
+
+func (d *daemon) serve(what string, serve func() error) {
+	if err := serve(); err != nil && !errors.Is(err, http.ErrServerClosed) && d.done.Err() == nil {
+		d.Logger.Error("no longer serving "+what, "error", err)
+	}
+}
+
+func (d *daemon) followSignals(ctx context.Context, signals <-chan os.Signal) {
+	cancelled := ctx.Done()
+	for {
+		select {
+		case <-d.done.Done():
+			return
+		case <-cancelled:
+			cancelled = nil
+			d.tell((*engine.Engine).Leave)
+		case sig := <-signals:
+			d.Logger.Info("got a signal", "signal", sig.String())
+			switch sig {
+			case syscall.SIGTERM:
+				d.tell((*engine.Engine).Suspend)
+			case syscall.SIGINT:
+				d.tell((*engine.Engine).Leave)
+			default:
+				d.reload()
+			}
+		}
+	}
+}
+
+// reload reads the local config file again.
+func (d *daemon) reload() {
+	file, err := config.Load(d.ConfigFile)
+	if err != nil {
+		d.Logger.Error("the config file was not reloaded", "error", err)
+		return
+	}
+	d.tell(func(e *engine.Engine) { e.SetFile(file) })
+}

@@ -1,0 +1,67 @@
+package daemon
+
+import (
+	"time"
+
+	"smd/internal/engine"
+	"smd/internal/ha/guard"
+)
+
+// guardRetry spaces the attempts to replace a guard.
+const guardRetry = 500 * time.Millisecond
+
+func (d *daemon) guardOptions() guard.Options {
+	return guard.Options{Node: d.Node, DataDir: d.DataDir, Socket: d.Socket, Logger: d.Logger}
+}
+
+// followGuard passes on what the guard says. When the guard is gone, or the
+// engine has given it up, it does the guard's killing and finds a new one.
+func (d *daemon) followGuard(client *guard.Client) {
+	for {
+		for event := range client.Events() {
+			d.tell(func(e *engine.Engine) { e.FromGuard(event) })
+		}
+		if d.done.Err() != nil {
+			return
+		}
+		if !d.abolish(client) || d.look().Quitting {
+			return
+		}
+		if !d.persist("start a new guard", func() error {
+			next, hello, err := guard.Connect(d.done, d.guardOptions())
+			if err == nil {
+				client = next
+				d.tell(func(e *engine.Engine) {
+					d.guard.Store(next)
+					e.GuardFound(hello)
+				})
+			}
+			return err
+		}) {
+			return
+		}
+	}
+}
+
+// abolish does a lost guard's killing, and keeps the daemon from ending before that has been tried.
+func (d *daemon) abolish(client *guard.Client) bool {
+	d.killing.Lock()
+	d.tell((*engine.Engine).GuardLost)
+	err := client.Abolish(d.done)
+	d.killing.Unlock()
+	return err == nil || d.persist("end the guard's services", func() error { return client.Abolish(d.done) })
+}
+
+// persist tries until it succeeds, or reports false when the daemon ends.
+func (d *daemon) persist(what string, try func() error) bool {
+	for {
+		err := try()
+		if err == nil || d.done.Err() != nil {
+			return err == nil
+		}
+		d.Logger.Error("cannot "+what, "error", err)
+		if !d.sleep(guardRetry) {
+			return false
+		}
+	}
+}

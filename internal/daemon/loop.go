@@ -1,0 +1,122 @@
+package daemon
+
+import (
+	"strconv"
+	"time"
+
+	"smd/internal/clock"
+	"smd/internal/engine"
+	"smd/internal/health/check"
+	"smd/internal/services"
+)
+
+// tell hands news to the engine, on the loop.
+func (d *daemon) tell(news func(*engine.Engine)) {
+	select {
+	case d.news <- news:
+	case <-d.done.Done():
+	}
+}
+
+// loop wakes on news and on the engine's own timer, never on a tick. Nothing
+// in it may wait for the disk, the network or another process.
+func (d *daemon) loop() {
+	timer := time.NewTimer(0)
+	defer timer.Stop()
+	for {
+		select {
+		case news := <-d.news:
+			news(d.engine)
+		case <-timer.C:
+		}
+		for range len(d.news) {
+			(<-d.news)(d.engine)
+		}
+		out := d.step()
+		if out.Exit {
+			return
+		}
+		if timer.Stop(); out.Wake != 0 {
+			timer.Reset(out.Wake.Sub(clock.Now()))
+		}
+	}
+}
+
+// step runs the engine once, and sets off what it asks for.
+func (d *daemon) step() engine.Output {
+	d.mu.Lock()
+	out := d.engine.Step(clock.Now(), time.Now())
+	d.deadline.Store(int64(d.engine.Deadline()))
+	if out.Changed {
+		d.snapshot = nil
+	}
+	d.mu.Unlock()
+
+	client := d.guard.Load()
+	for _, request := range out.Requests {
+		client.Send(request)
+	}
+	if out.Abolish {
+		// Closing ends followGuard's reading, and it then does the killing.
+		go client.Close()
+	}
+	for _, call := range out.Calls {
+		go func() {
+			answer := call.Do(d.done, d.store)
+			d.tell(func(e *engine.Engine) { e.Answered(answer) })
+		}()
+	}
+	for _, run := range out.Checks {
+		go d.runCheck(run)
+	}
+	if out.Shrink {
+		go d.shrink()
+	}
+	if out.Wishes != nil {
+		d.store.Steer(*out.Wishes)
+	}
+	for _, line := range out.Log {
+		d.Logger.Log(d.done, line.Level, line.Text, "subject", line.Subject)
+	}
+	if out.Changed {
+		d.announce()
+	}
+	return out
+}
+
+func (d *daemon) runCheck(run services.CheckRun) {
+	result := check.Run(d.done, run.Check, check.Env{Vars: []string{
+		"SMD_NODE=" + d.Node, "SMD_SERVICE=" + run.Service,
+		"SMD_EPOCH=" + strconv.FormatUint(run.Epoch, 10), "SMD_SOCKET=" + d.Socket,
+	}})
+	d.tell(func(e *engine.Engine) { e.Checked(run, result) })
+}
+
+// Changed returns a channel that is closed at the next change of status or events.
+func (d *daemon) Changed() <-chan struct{} {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	return d.changed
+}
+
+func (d *daemon) announce() {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	close(d.changed)
+	d.changed = make(chan struct{})
+}
+
+// look returns the engine's state. However many ask, it is copied once for each change.
+func (d *daemon) look() *engine.Snapshot {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if d.snapshot == nil {
+		d.snapshot = d.engine.Snapshot()
+	}
+	return d.snapshot
+}
+
+// leaseLeft is how long this node's lease lasts without another renewal.
+func (d *daemon) leaseLeft() time.Duration {
+	return max(0, clock.Instant(d.deadline.Load()).Sub(clock.Now()))
+}

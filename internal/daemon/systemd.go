@@ -1,0 +1,71 @@
+package daemon
+
+import (
+	"os"
+	"time"
+
+	sd "github.com/coreos/go-systemd/v22/daemon"
+
+	"smd/internal/engine"
+)
+
+// statusInterval spaces the updates of the status line.
+const statusInterval = time.Second
+
+// notifySystemd reports readiness and a status line, and feeds systemd's watchdog.
+func (d *daemon) notifySystemd() {
+	if os.Getenv("NOTIFY_SOCKET") == "" {
+		return
+	}
+	d.notify(sd.SdNotifyReady)
+	if limit, _ := sd.SdWatchdogEnabled(false); limit > 0 {
+		go d.feedWatchdog(limit / 3)
+	}
+	for last := ""; ; {
+		changed := d.Changed()
+		if summary := d.Status(d.done).Summary; summary != last {
+			last = summary
+			d.notify("STATUS=" + summary)
+		}
+		if !d.sleep(statusInterval) {
+			return
+		}
+		select {
+		case <-changed:
+		case <-d.done.Done():
+			return
+		}
+	}
+}
+
+// feedWatchdog speaks only for a loop that has just taken news.
+func (d *daemon) feedWatchdog(every time.Duration) {
+	for {
+		taken := make(chan struct{})
+		d.tell(func(*engine.Engine) { close(taken) })
+		select {
+		case <-taken:
+			d.notify(sd.SdNotifyWatchdog)
+		case <-d.done.Done():
+		}
+		if !d.sleep(every) {
+			return
+		}
+	}
+}
+
+func (d *daemon) notify(message string) {
+	if _, err := sd.SdNotify(false, message); err != nil {
+		d.Logger.Warn("cannot notify systemd", "error", err)
+	}
+}
+
+// sleep reports false if the daemon ends first.
+func (d *daemon) sleep(duration time.Duration) bool {
+	select {
+	case <-time.After(duration):
+		return true
+	case <-d.done.Done():
+		return false
+	}
+}
