@@ -49,6 +49,7 @@ func (a *app) commands() []commandGroup {
 			a.importCommand(),
 			a.certsCommand(),
 			a.runCommand(),
+			a.guardCommand(),
 			a.versionCommand(),
 		}},
 	}
