@@ -39,7 +39,7 @@ func (d *decider) hold() {
 }
 
 func (d *decider) handOver(s state.Swact) {
-	d.Why = s.Reason
+	d.Why = Describe(s)
 	if d.Stuck != "" && d.Leave == "" {
 		// Nothing was released, so the rest may run again under the same epoch.
 		s.Phase, s.Reason = state.Failed, fmt.Sprintf("blocked: %s, so %s stays active", d.Stuck, d.Node)
