@@ -26,7 +26,7 @@ type StatusQuery struct {
 	Node string `json:"node,omitempty"`
 	// Service keeps only one service.
 	Service string `json:"service,omitempty"`
-	// Brief keeps none.
+	// Brief keeps none, and no jobs.
 	Brief bool `json:"brief,omitempty"`
 }
 
@@ -43,6 +43,7 @@ func getStatus(b Backend, ctx context.Context, q StatusQuery) (Status, error) {
 	status.Services = filter(status.Services, func(s *Service) bool {
 		return wanted(s.Node) && (q.Service == "" || s.Name == q.Service)
 	})
+	status.Jobs = filter(status.Jobs, func(*Job) bool { return !q.Brief })
 	if status.Alarms == nil {
 		status.Alarms = []Alarm{}
 	}

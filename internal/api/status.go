@@ -24,6 +24,8 @@ type Status struct {
 	Groups   []Group   `json:"groups"`
 	Services []Service `json:"services"`
 	Alarms   []Alarm   `json:"alarms"`
+	// Jobs are those that run or wait their turn.
+	Jobs []Job `json:"jobs"`
 }
 
 // Domain tells who is active.
@@ -53,6 +55,8 @@ type Node struct {
 	Reason  string `json:"reason"`
 	Address string `json:"address"`
 	Version string `json:"version"`
+	// Lock is the lock that the node has, or else its last lock or unlock.
+	Lock *Lock `json:"lock,omitempty"`
 }
 
 // Group is one group on one controller, in SM's words.
@@ -138,6 +142,8 @@ type Swact struct {
 	// Phase is waiting, stopping or starting, and in the end done or failed.
 	Phase  string `json:"phase"`
 	Reason string `json:"reason"`
+	// WaitingFor names the jobs or the hook that a waiting swact waits for.
+	WaitingFor string `json:"waiting_for,omitempty"`
 	// Steps are those that have ended; in a dry run, those that would be taken.
 	Steps   []SwactStep `json:"steps"`
 	Seconds float64     `json:"seconds"`

@@ -9,6 +9,7 @@ import (
 
 	"smd/internal/config"
 	"smd/internal/health"
+	"smd/internal/maintenance"
 	"smd/internal/state"
 	"smd/internal/swact"
 )
@@ -20,6 +21,7 @@ const peerAlarm = "400.005"
 // works them out for itself, so they need no quorum.
 func Alarms(cfg *config.Config, v *state.View, now state.Time) []state.Alarm {
 	alarms := slices.Concat(health.Alarms(cfg, v), clusterAlarms(cfg, v, now))
+	alarms = append(alarms, maintenance.Cluster{Config: cfg, View: v, Now: now}.Alarms()...)
 	for _, d := range cfg.Domains {
 		alarms = append(alarms, swact.Cluster{Config: cfg, View: v, Now: now, Domain: d}.Alarms()...)
 	}

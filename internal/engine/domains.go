@@ -63,7 +63,9 @@ func (e *Engine) decideDomains() {
 		}
 		spec, _ := e.configs.whole.Domain(name)
 		spec.Name = name
-		e.follow(name, d, swact.Decide(e.cluster(spec), e.local(name, d)))
+		decision := swact.Decide(e.cluster(spec), e.local(name, d))
+		e.maintenance().AfterSwact(name, decision.Change)
+		e.follow(name, d, decision)
 	}
 }
 
@@ -75,6 +77,7 @@ func (e *Engine) local(name string, d *domain) swact.Local {
 		Services: sum.Services, Stopped: sum.Stopped(), Stuck: sum.Stuck,
 		Settled: sum.Epoch == d.armed && d.armed != 0 && !sum.Pending, Missing: sum.Missing,
 		Spent: sum.Spent, CutOff: e.cutOff(d), Reported: e.publisher.done,
+		Blocker: e.maintenance().SwactBlocker(name),
 	}
 	if k := e.session.keeper; k != nil {
 		// A lease that a restarted daemon inherited may have been coasting too.

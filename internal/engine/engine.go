@@ -88,6 +88,7 @@ type Engine struct {
 	chores    chores
 	fencers   map[string]*fencer
 	pair      pair
+	hooks     hookTasks
 }
 
 // New returns the engine of a node that starts now.
@@ -167,6 +168,7 @@ func (e *Engine) decide() {
 	e.decideFences()
 	e.decidePair()
 	e.publish()
+	e.maintain()
 	e.doChores()
 	e.steer()
 	e.depart()

@@ -34,6 +34,7 @@ func (e *Engine) GuardFound(h wire.Hello) {
 				e.ask(wire.Request{Op: wire.Forget, Task: &wire.Task{ID: id}}, nil)
 			}
 		}
+		e.hooks.adopt(h.Tasks)
 		for name, epoch := range h.Authority.Closed {
 			d := e.domain(name)
 			d.closed = max(d.closed, epoch)

@@ -54,7 +54,8 @@ func (e *Engine) event(event state.Event) {
 func (e *Engine) logEvent(event state.Event) {
 	level := slog.LevelInfo
 	switch event.Kind {
-	case "service-failed", "stop-failed", "quarantined", "swact-failed", "lease-lapsed", "guard-lost", "fencing", "fence-failed", "node-check-failed", "alarm-raised":
+	case "service-failed", "stop-failed", "quarantined", "swact-failed", "lease-lapsed", "guard-lost", "fencing", "fence-failed", "node-check-failed", "alarm-raised",
+		"lock-failed", "unlock-failed", "hook-failed", "job-lost":
 		level = slog.LevelWarn
 	}
 	e.logf(level, event.Subject, "%s", event.Reason)

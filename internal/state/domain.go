@@ -94,6 +94,8 @@ type Swact struct {
 	Reason string
 	By     string `json:",omitempty"`
 	Force  bool   `json:",omitempty"`
+	// Jobs holds the tokens of the job that asked and of its ancestors, itself last.
+	Jobs []string `json:",omitempty"`
 	// Returning says that a planned swact's target failed, and the domain is on its way back.
 	Returning bool `json:",omitempty"`
 	Began     Time

@@ -29,6 +29,11 @@ type View struct {
 	Swacts   Table[Swact]         // by domain
 	Locks    Table[Lock]          // by node
 	Fences   Table[Fence]         // by node
+	Jobs     Table[Job]           // by name
+	Claims   Table[Claim]         // by the job's name
+	Queue    Table[Job]           // by token: the jobs that wait their turn
+	Past     Table[Job]           // by token: the jobs that have ended
+	Hooks    Table[HookRun]       // by sequence number
 	Alarms   Table[Alarm]         // by kind and subject
 	Events   Table[Event]         // by ID
 
@@ -55,6 +60,11 @@ func (v *View) tables() map[string]table {
 		"swact/":    &v.Swacts,
 		"lock/":     &v.Locks,
 		"fence/":    &v.Fences,
+		"job/":      &v.Jobs,
+		"claim/":    &v.Claims,
+		"queue/":    &v.Queue,
+		"past/":     &v.Past,
+		"hook/":     &v.Hooks,
 		"alarm/":    &v.Alarms,
 		eventPrefix: &v.Events,
 

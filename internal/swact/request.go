@@ -24,6 +24,8 @@ type Request struct {
 	By    string
 	// Reason is by default that By asked.
 	Reason string
+	// Jobs is the jobs that the caller runs in.
+	Jobs []string
 	// Wait, if not zero, makes the swact begin in the Waiting phase and bounds that.
 	Wait time.Duration
 }
@@ -63,7 +65,7 @@ func Plan(c Cluster, r Request, change *state.Change) (state.Swact, error) {
 		return state.Swact{}, err
 	}
 	s := c.begin(state.Planned, cmp.Or(active, c.previous()), target, cmp.Or(r.Reason, "requested by "+r.By))
-	if s.By, s.Force = r.By, r.Force; r.Force {
+	if s.By, s.Force, s.Jobs = r.By, r.Force, r.Jobs; r.Force {
 		s.Reason += ", with force"
 	}
 	if r.Wait > 0 && active != "" {

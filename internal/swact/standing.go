@@ -53,12 +53,19 @@ func (c Cluster) Standing(node string) Standing {
 	if reported {
 		s.Fitness = report.Domains[c.Domain.Name]
 	}
-	switch admin := c.View.Admin(node); {
+	admin := c.View.Admin(node)
+	if len(c.Config.Controllers()) == 1 {
+		admin = state.Unlocked
+	} else if admin == state.Locking && !c.View.Locks.Value(node).Evict {
+		// A lock that has taken nothing yet must not stand in the way of a failover.
+		admin, s.Behind = state.Unlocked, "it is being locked"
+	}
+	switch {
 	case c.View.Sessions.Value(node).Away:
 		s.Barred = "its daemon is restarting"
 	case !c.View.Online(node):
 		s.Barred = "it is offline"
-	case admin != state.Unlocked && len(c.Config.Controllers()) > 1:
+	case admin != state.Unlocked:
 		s.Barred = "it is " + string(admin)
 	case !reported:
 		s.Barred = "it has only just joined"
