@@ -101,7 +101,6 @@ func (g *guard) evict(chosen func(*unit) bool, cause error) (finish func() drive
 		}
 		for _, a := range agents {
 			if g.await(a); a.kind == driver.Demote && !a.result.OK() {
-				a.kind = driver.Stop
 				a.result = g.await(&action{unit: a.unit, kind: driver.Stop, want: a.want, own: true, done: make(chan struct{})})
 			}
 		}

@@ -4,6 +4,7 @@ import (
 	"fmt"
 
 	"smd/internal/config"
+	"smd/internal/services/agent"
 	"smd/internal/services/driver"
 	"smd/internal/services/exec"
 	"smd/internal/services/host"
@@ -17,6 +18,8 @@ func instanceOf(h host.Host, s config.Service) host.Instance {
 		return exec.New(h, s)
 	case s.IP != nil:
 		return ip.New(h, s)
+	case s.Agent():
+		return agent.New(h, s)
 	}
 	return nil
 }
@@ -29,6 +32,8 @@ func Preflight(s config.Service) error {
 		return exec.Preflight(s)
 	case s.IP != nil:
 		return ip.Preflight(s)
+	case s.Agent():
+		return agent.Preflight(s)
 	}
 	return nil
 }

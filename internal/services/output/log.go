@@ -59,6 +59,9 @@ func (l *Log) add(text []byte) {
 	}
 }
 
+// Note adds a line of smd's own.
+func (l *Log) Note(line string) { l.add([]byte(line + "\n")) }
+
 func (l *Log) push(c Chunk) {
 	l.chunks = append(l.chunks, c)
 	l.size += len(c.Text) + chunkOverhead

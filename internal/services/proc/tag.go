@@ -8,8 +8,11 @@ import (
 	"strings"
 	"sync"
 	"syscall"
+	"time"
 
 	"golang.org/x/sys/unix"
+
+	"smd/internal/clock"
 )
 
 // Without cgroups, a tree's processes are known by their soft RLIMIT_LOCKS,
@@ -136,6 +139,17 @@ func Parent(pid int) (parent int) {
 		parent, _ = strconv.Atoi(fields[1])
 	}
 	return parent
+}
+
+// Age returns how long a process has lived, if it has not exited.
+func Age(pid int) (age time.Duration, alive bool) {
+	const tick = 10 * time.Millisecond // USER_HZ is 100 on every architecture
+	fields := stat(pid)
+	if fields == nil || Zombie(pid) {
+		return 0, false
+	}
+	born, _ := strconv.ParseInt(fields[19], 10, 64)
+	return time.Duration(clock.Now()) - time.Duration(born)*tick, true
 }
 
 // Stopped reports whether a signal or a debugger has stopped a process.
