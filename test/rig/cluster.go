@@ -54,6 +54,8 @@ type Options struct {
 	// Disks gives each node a disk of its own, which can fill and hang, and which
 	// loses unsynced writes when the node is killed.
 	Disks bool
+	// Fences gives each controller a fence agent that really cuts its power.
+	Fences bool
 	// PlainPriority leaves the nodes' processes at the usual priority. Otherwise
 	// they run ahead of whatever else keeps this machine busy.
 	PlainPriority bool
@@ -125,6 +127,9 @@ func New(tb testing.TB, opts Options) *Cluster {
 		c.addresses = c.watchAddresses()
 	}
 	tb.Cleanup(c.Close)
+	if opts.Fences {
+		c.serveFences()
+	}
 	c.WriteFile("smd.yaml", c.Header(c.Nodes...)+opts.Config)
 	return c
 }
@@ -140,6 +145,8 @@ func (c *Cluster) Header(members ...*Node) string {
 		}
 		if n.Witness {
 			keys += ", witness: true"
+		} else if c.opts.Fences {
+			keys += ", " + n.fenceKeys()
 		}
 		if c.opts.NodeKeys != nil {
 			keys = strings.TrimSuffix(keys+", "+c.opts.NodeKeys(n), ", ")

@@ -103,6 +103,7 @@ func (n *Node) SpawnSmd(args ...string) *Process {
 // PowerOn puts a killed node back on the network, and starts nothing.
 func (n *Node) PowerOn() {
 	n.c.tb.Helper()
+	check(n.c.tb, os.WriteFile(n.powerFile(), []byte("on"), 0o644))
 	n.setBridged(true)
 }
 

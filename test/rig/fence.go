@@ -1,0 +1,88 @@
+package rig
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"smd/internal/testenv"
+)
+
+// FenceDelay is how long the standby of a pair lets the active fence first.
+const FenceDelay = 4 * time.Second
+
+// fenceAgent asks the rig to cut the power, and leaves the status to Debian's
+// fence_dummy, for which a node is on while its power file says so.
+const fenceAgent = `#!/bin/sh
+input=$(cat)
+value() { echo "$input" | sed -n "s/^$1=//p"; }
+node=$(value nodename)
+[ "$(value password)" = hunter2 ] || { echo "wrong password" >&2; exit 1; }
+while [ -e "$DIR/fence/$node.hung" ]; do sleep 0.05; done
+[ ! -e "$DIR/fence/$node.broken" ] || { echo "no route to the device" >&2; exit 1; }
+[ "$(value action)" = off ] || { echo "$input" | grep -E '^(action|status_file)=' | %s; exit; }
+echo "$SMD_NODE fenced $node" >>"$DIR/fence/log"
+touch "$DIR/fence/$node.off"
+while [ -e "$DIR/fence/$node.off" ]; do sleep 0.02; done
+`
+
+func (n *Node) powerFile() string { return filepath.Join(filepath.Dir(n.Socket), "power") }
+
+func (n *Node) fenceKeys() string {
+	return fmt.Sprintf("fence: {agent: %s, params: {status_file: %s}, param_files: {password: %s}, timeout: 8s, delay: %s}",
+		n.c.Path("fence/agent"), n.powerFile(), n.c.Path("fence/password"), FenceDelay)
+}
+
+// serveFences plays every node's power switch until the test ends.
+func (c *Cluster) serveFences() {
+	c.WriteFile("fence/agent", fmt.Sprintf(fenceAgent, testenv.Program(c.tb, "fence_dummy")))
+	c.WriteFile("fence/password", "hunter2\n")
+	stop, stopped := make(chan struct{}), make(chan struct{})
+	c.tb.Cleanup(func() { close(stop); <-stopped })
+	go func() {
+		defer close(stopped)
+		for {
+			select {
+			case <-stop:
+				return
+			case <-time.After(20 * time.Millisecond):
+			}
+			for _, n := range c.Nodes {
+				if request := n.fenceFile("off"); exists(request) {
+					n.Kill()
+					_ = os.Remove(request) // the agent times out if it stays
+				}
+			}
+		}
+	}()
+}
+
+func exists(path string) bool {
+	_, err := os.Stat(path)
+	return err == nil
+}
+
+func (n *Node) fenceFile(kind string) string { return n.c.Path("fence/" + n.Name + "." + kind) }
+
+// On reports whether the node has power.
+func (n *Node) On() bool { return exists(n.powerFile()) }
+
+// BreakFence makes the node's fence device refuse.
+func (n *Node) BreakFence() { check(n.c.tb, os.WriteFile(n.fenceFile("broken"), nil, 0o644)) }
+
+// HangFence makes agents wait for the node's fence device, and go on once it is mended.
+func (n *Node) HangFence() { check(n.c.tb, os.WriteFile(n.fenceFile("hung"), nil, 0o644)) }
+
+// MendFence undoes BreakFence and HangFence.
+func (n *Node) MendFence() {
+	check(n.c.tb, os.RemoveAll(n.fenceFile("broken")))
+	check(n.c.tb, os.RemoveAll(n.fenceFile("hung")))
+}
+
+// Fences lists the power-offs so far, each as "A fenced B".
+func (c *Cluster) Fences() []string {
+	log, _ := os.ReadFile(c.Path("fence/log")) // there is none before the first
+	return strings.FieldsFunc(string(log), func(r rune) bool { return r == '\n' })
+}
