@@ -141,6 +141,8 @@ func (e *Engine) fitness(name string, d *domain) state.Fitness {
 		f.Unclean, f.Leftover = sum.Stuck, true
 	case sum.Present != "":
 		f.Unclean, f.Leftover = "it is still stopping "+sum.Present, true
+	case e.configs.whole.Pair() && !e.pairFacts().Voting(e.Node):
+		f.Unclean = "it is catching up, and has no vote yet"
 	case e.configs.broken != "":
 		f.Unclean = "it cannot use the cluster's config"
 	}
