@@ -55,7 +55,12 @@ func (s Status) Settled() bool {
 		!slices.ContainsFunc(s.Domains, func(d api.Domain) bool {
 			return d.Active == "" || len(d.Standbys) < controllers-1 || d.Swact != nil && !d.Swact.Ended()
 		}) &&
-		!slices.ContainsFunc(s.Services, func(v api.Service) bool { return v.State != v.Desired || v.Status != "" })
+		!slices.ContainsFunc(s.Services, unsettled)
+}
+
+// On a healthy standby, an ordinary service is disabled although its desired state is enabled-standby.
+func unsettled(v api.Service) bool {
+	return v.Status != "" || (v.State != v.Desired && (v.State != "disabled" || v.Desired != "enabled-standby"))
 }
 
 func (s Status) String() string {
@@ -68,7 +73,7 @@ func (s Status) String() string {
 		fmt.Fprintf(&text, "node %s: online %t, %s, %s: %s\n", n.Name, n.Online, n.Admin, n.Role, n.Reason)
 	}
 	for _, v := range s.Services {
-		if len(s.Services) <= 12 || v.State != v.Desired || v.Status != "" {
+		if len(s.Services) <= 12 || unsettled(v) {
 			fmt.Fprintf(&text, "service %s on %s: wants %s, is %s %s: %s\n", v.Name, v.Node, v.Desired, v.State, v.Status, v.Reason)
 		}
 	}
