@@ -6,16 +6,24 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"syscall"
 )
 
 // WriteFile replaces a file. It is never readable beyond mode.
 func WriteFile(path string, data []byte, mode fs.FileMode) error {
+	return Replace(path, mode, func(f *os.File) error {
+		_, err := f.Write(data)
+		return err
+	})
+}
+
+// Replace is WriteFile for content that fill writes.
+func Replace(path string, mode fs.FileMode, fill func(*os.File) error) error {
 	f, err := os.CreateTemp(filepath.Dir(path), "."+filepath.Base(path)+".*")
 	if err != nil {
 		return err
 	}
-	_, err = f.Write(data)
-	if err = errors.Join(err, f.Chmod(mode), f.Sync(), f.Close()); err == nil {
+	if err = errors.Join(fill(f), f.Chmod(mode), f.Sync(), f.Close()); err == nil {
 		err = Rename(f.Name(), path)
 	}
 	if err != nil {
@@ -30,6 +38,14 @@ func Rename(from, to string) error {
 		return err
 	}
 	return SyncDir(filepath.Dir(to))
+}
+
+// Cause is the bare reason of a failed write, which stays the same from one try to the next.
+func Cause(err error) string {
+	if errno, ok := errors.AsType[syscall.Errno](err); ok {
+		return errno.Error()
+	}
+	return err.Error()
 }
 
 // SyncDir makes a directory's list of names last.

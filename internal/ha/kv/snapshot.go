@@ -85,8 +85,10 @@ func (s *State) Rewritten(entries []ha.Entry) (*State, error) {
 	if im.LastLease != 0 {
 		im.LastLease += jump
 	}
-	for i := range im.Entries {
-		im.Entries[i].Rev = im.Rev
+	for i, e := range im.Entries {
+		if e.Rev <= 0 {
+			im.Entries[i].Rev = im.Rev
+		}
 	}
 	slices.SortFunc(im.Entries, func(a, b ha.Entry) int { return cmp.Compare(a.Key, b.Key) })
 	return im.state()

@@ -70,7 +70,7 @@ func (n *Network) greet(ctx context.Context, raw net.Conn, node, channel string)
 		MinVersion:         tls.VersionTLS13,
 		Certificates:       []tls.Certificate{identity.Certificate},
 		NextProtos:         []string{protocolPrefix + channel},
-		InsecureSkipVerify: true, //nolint:gosec // VerifyConnection checks the chain and the node's name, in place of a host name.
+		InsecureSkipVerify: true, // VerifyConnection checks the chain and the name of the node, in place of a host name
 		VerifyConnection: func(state tls.ConnectionState) error {
 			name, err := identity.Verify(state.PeerCertificates, time.Now())
 			if err == nil && name != node {

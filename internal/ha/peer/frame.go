@@ -26,7 +26,7 @@ type frame struct {
 
 func (f frame) encode() []byte {
 	data := make([]byte, headerSize, headerSize+len(f.body))
-	binary.BigEndian.PutUint32(data, uint32(len(f.body))) //nolint:gosec // senders check MaxMessage
+	binary.BigEndian.PutUint32(data, uint32(len(f.body)))
 	binary.BigEndian.PutUint64(data[4:], f.id)
 	data[12] = f.kind
 	return append(data, f.body...)

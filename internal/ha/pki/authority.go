@@ -45,7 +45,7 @@ func newCA(cluster string) (authority, error) {
 // loadCA reads dir's bundle, and finds in it the CA whose key is in keyFile.
 func loadCA(dir, keyFile string) (authority, []*x509.Certificate, error) {
 	bundlePath, keyPath := filepath.Join(dir, CAFile), filepath.Join(dir, keyFile)
-	key, err := readPEM(keyPath)
+	key, err := ReadPEM(keyPath)
 	if err != nil {
 		return authority{}, nil, fmt.Errorf("%w (give the directory that `smd certs init` made)", err)
 	}

@@ -14,8 +14,8 @@ import (
 
 const maxFileSize = 1 << 20
 
-// readPEM reads a file, and drops what editors and mail add to one.
-func readPEM(path string) ([]byte, error) {
+// ReadPEM reads a file, and drops what editors and mail add to one.
+func ReadPEM(path string) ([]byte, error) {
 	f, err := os.Open(path)
 	if err != nil {
 		return nil, err
@@ -38,7 +38,7 @@ func readPEM(path string) ([]byte, error) {
 }
 
 func readCerts(path string) ([]*x509.Certificate, error) {
-	data, err := readPEM(path)
+	data, err := ReadPEM(path)
 	if err != nil {
 		return nil, err
 	}

@@ -35,7 +35,7 @@ func Load(dir, cluster, node string) (*Identity, error) {
 	if id.chain, err = readCerts(certPath); err != nil {
 		return nil, err
 	}
-	key, err := readPEM(keyPath)
+	key, err := ReadPEM(keyPath)
 	if err != nil {
 		return nil, err
 	}
@@ -70,7 +70,7 @@ func (id *Identity) verifyAtSomeTime(bundle []*x509.Certificate) (name string, e
 func Stamp(dir string) [sha256.Size]byte {
 	var all []byte
 	for _, name := range []string{CAFile, CertFile, KeyFile} {
-		data, _ := readPEM(filepath.Join(dir, name)) // Load reports a file that cannot be read.
+		data, _ := ReadPEM(filepath.Join(dir, name)) // Load reports a file that cannot be read.
 		all = append(all, data...)
 	}
 	return sha256.Sum256(all)

@@ -119,7 +119,7 @@ func (s *Store) write(ctx context.Context, c kv.Command) (response, error) {
 		return response{}, err
 	}
 	began := time.Now()
-	c.Request, c.Since = rand.Uint64()|1, s.machine.position().Index //nolint:gosec // it must only be unique
+	c.Request, c.Since = rand.Uint64()|1, s.machine.position().Index
 	r, err := s.call(ctx, request{Verb: verbWrite, Command: c.Encode()}, func(index uint64) []byte {
 		c.Since = index
 		return c.Encode()

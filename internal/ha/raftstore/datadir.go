@@ -11,7 +11,6 @@ import (
 	"time"
 
 	"github.com/hashicorp/raft"
-	"golang.org/x/sys/unix"
 
 	"smd/internal/ha/durable"
 	"smd/internal/ha/kv"
@@ -38,29 +37,21 @@ const (
 const maxAside = 3
 
 // ErrInUse means that another process has the data directory.
-var ErrInUse = errors.New("another smd is using it")
+var ErrInUse = durable.ErrInUse
 
 // dataDir is a data directory that this process has locked.
 type dataDir struct {
 	path string
-	lock *os.File
+	lock *durable.DirLock
 }
 
 func openDataDir(path string) (*dataDir, error) {
-	if err := os.MkdirAll(path, 0o700); err != nil {
-		return nil, fmt.Errorf("cannot make the data directory: %w", err)
-	}
-	lock, err := os.Open(path)
+	lock, err := durable.LockDir(path)
 	if err != nil {
-		return nil, fmt.Errorf("cannot open the data directory: %w", err)
+		return nil, err
 	}
 	d := &dataDir{path: path, lock: lock}
-	if err = unix.Flock(int(lock.Fd()), unix.LOCK_EX|unix.LOCK_NB); errors.Is(err, unix.EWOULDBLOCK) {
-		err = fmt.Errorf("%w: stop that one, or choose another --data-dir", ErrInUse)
-	}
-	if err == nil {
-		err = d.checkFormat()
-	}
+	err = d.checkFormat()
 	if err == nil && d.has(readyDir) {
 		err = d.swap(true)
 	}
@@ -70,10 +61,7 @@ func openDataDir(path string) (*dataDir, error) {
 	return d, nil
 }
 
-// close unlocks first, since a child between fork and exec shares the lock.
-func (d *dataDir) close() error {
-	return errors.Join(unix.Flock(int(d.lock.Fd()), unix.LOCK_UN), d.lock.Close())
-}
+func (d *dataDir) close() error { return d.lock.Unlock() }
 
 func (d *dataDir) file(names ...string) string {
 	return filepath.Join(d.path, filepath.Join(names...))

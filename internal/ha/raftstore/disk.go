@@ -25,6 +25,8 @@ type header struct {
 	Identity       identity
 	Term, VoteTerm uint64
 	VoteFor        []byte
+	// Warned is where the log ended when a leader said that it would take this node's vote.
+	Warned position
 }
 
 // disk is Raft's log and stable store. It reads from memory, and repeats a
@@ -39,6 +41,9 @@ type disk struct {
 	stored           func() // called when the log has grown
 	// entries and bytes count what was stored since the last snapshot.
 	entries, bytes atomic.Int64
+
+	// lastConfig is the index of the last change of membership, and lastTerm the term of the last entry.
+	lastConfig, lastTerm atomic.Uint64
 
 	header   atomic.Pointer[header] // as on disk
 	voteTerm uint64                 // waits for the candidate's name
@@ -60,6 +65,9 @@ func openDisk(ctx context.Context, path string, from *saved, opts *Options, stor
 	d := &disk{InmemStore: raft.NewInmemStore(), ctx: ctx, db: db, opts: opts, stored: stored}
 	d.header.Store(&from.header)
 	d.entries.Store(int64(len(from.logs)))
+	d.lastConfig.Store(from.snapshotConfig)
+	d.lastTerm.Store(from.snapshot.Term)
+	d.note(from.logs)
 	return d, d.InmemStore.StoreLogs(from.logs)
 }
 
@@ -102,6 +110,29 @@ func (d *disk) changeHeader(change func(*header)) error {
 // probe writes, to see whether the disk takes it.
 func (d *disk) probe() error { return d.changeHeader(func(*header) {}) }
 
+func (d *disk) note(entries []*raft.Log) {
+	for _, entry := range entries {
+		d.lastTerm.Store(entry.Term)
+		if entry.Type == raft.LogConfiguration {
+			d.lastConfig.Store(entry.Index)
+		}
+	}
+}
+
+func (d *disk) warn(at position) error {
+	return d.changeHeader(func(h *header) {
+		if at.Term > h.Warned.Term || (at.Term == h.Warned.Term && at.Index > h.Warned.Index) {
+			h.Warned = at
+		}
+	})
+}
+
+// voteInDoubt says that this node was warned, and that its log does not yet show the outcome.
+func (d *disk) voteInDoubt() bool {
+	warned := d.header.Load().Warned
+	return warned.Term != 0 && d.lastTerm.Load() <= warned.Term && d.lastConfig.Load() <= warned.Index
+}
+
 // term is never below a term in which this node has voted.
 func (d *disk) term() uint64 { return d.header.Load().Term }
 
@@ -122,6 +153,7 @@ func (d *disk) StoreLogs(entries []*raft.Log) error {
 		return err
 	}
 	d.entries.Add(int64(len(entries)))
+	d.note(entries)
 	defer d.stored()
 	return d.InmemStore.StoreLogs(inMemory)
 }

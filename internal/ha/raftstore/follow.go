@@ -83,6 +83,9 @@ func (n *node) takeEntries(ctx context.Context, from raft.ServerID, req *raft.Ap
 			req.Entries = slices.DeleteFunc(req.Entries, func(e *raft.Log) bool { return e.Index <= covered })
 		}
 	}
+	if slices.ContainsFunc(req.Entries, func(e *raft.Log) bool { return e.Type == raft.LogConfiguration }) {
+		defer n.store.tendNow.raise()
+	}
 	return deliver[raft.AppendEntriesResponse](ctx, n, req, nil)
 }
 
@@ -145,7 +148,12 @@ func (n *node) takeSnapshot(ctx context.Context, in *installation) (*raft.Instal
 	if ctx.Err() == nil {
 		n.disk.health.snapshotEnded(err)
 	}
-	if err == nil && resp.Success && n.raft.LastIndex() > req.LastLogIndex {
+	if err != nil || !resp.Success {
+		return resp, err
+	}
+	n.disk.lastConfig.Store(req.ConfigurationIndex)
+	n.disk.lastTerm.Store(req.LastLogTerm)
+	if n.raft.LastIndex() > req.LastLogIndex {
 		// The library still counts the dropped entries, and would never take new ones.
 		go func() { _ = n.store.replace(n, func(*saved) error { return nil }) }()
 	}

@@ -2,6 +2,7 @@ package raftstore
 
 import (
 	"context"
+	"errors"
 	"slices"
 	"time"
 
@@ -76,15 +77,18 @@ func (r *reign) plan(began time.Time) (step, bool) {
 		return step{}, false
 	}
 	now := situation{
-		self: n.id, servers: n.standings(), wished: w.members, joinable: map[string]raft.ServerID{},
+		self: n.id, servers: n.standings(), wished: w.members, resting: w.resting, joinable: map[string]raft.ServerID{},
 		settled: time.Since(began) > settleTime && time.Since(w.since) > settleTime,
 	}
-	if w.members == nil || m == nil || now.fulfilled() {
+	if now.wished == nil && len(w.resting) > 0 {
+		now.wished = membersOf(n.servers())
+	}
+	if now.wished == nil || m == nil || now.fulfilled() {
 		return step{}, false
 	}
 	links := m.network.Links()
 	var missing []string
-	for _, member := range w.members {
+	for _, member := range now.wished {
 		up := func(l peer.Link) bool {
 			return l.Up && l.Node == member.Name && slices.Contains(member.Addresses, l.Address)
 		}
@@ -122,25 +126,55 @@ func (r *reign) reachedAt(self ha.Member) bool {
 	return false
 }
 
+var deeds = map[action]string{
+	add: "added a member", promote: "gave a member its vote", demote: "took a member's vote",
+	readdress: "changed a member's address", remove: "removed a member",
+}
+
 func (r *reign) take(next step) bool {
-	n, id, address := r.node, next.server.ID, next.server.Address
-	what := map[action]string{add: "added a member", promote: "made a member a voter", readdress: "changed a member's address", remove: "removed a member"}
-	err := await(r.ctx, func() raft.Future {
-		switch {
-		case next.action == remove:
-			return n.raft.RemoveServer(id, 0, time.Second)
-		case next.action == promote || next.server.Suffrage == raft.Voter && next.action == readdress:
-			return n.raft.AddVoter(id, address, 0, time.Second)
+	n := r.node
+	change := func() raft.Future { return next.propose(n.raft) }
+	err := r.warnOfLastVote(next)
+	if err == nil {
+		// A member that was warned must learn the outcome, so see the change through.
+		for err = await(r.ctx, change); transient(err) && pause(r.ctx, 10*time.Millisecond, nil); {
+			err = await(r.ctx, change)
 		}
-		return n.raft.AddNonvoter(id, address, 0, time.Second)
-	})
+	}
 	if err != nil {
-		n.store.log.Warn("a change of membership did not go through", "member", id, "error", err)
+		n.store.log.Warn("a change of membership did not go through", "member", next.server.ID, "error", err)
 		return false
 	}
-	n.store.log.Info(what[next.action], "member", id, "reason", next.reason)
+	n.store.log.Info(deeds[next.action], "member", next.server.ID, "reason", next.reason)
 	n.store.tendNow.raise()
 	return true
+}
+
+func transient(err error) bool { return errors.Is(err, raft.ErrLeadershipTransferInProgress) }
+
+func (s step) propose(r *raft.Raft) raft.Future {
+	switch id, address := s.server.ID, s.server.Address; {
+	case s.action == remove:
+		return r.RemoveServer(id, 0, 0)
+	case s.action == demote:
+		return r.DemoteVoter(id, 0, 0)
+	case s.action == promote || (s.action == readdress && s.server.Suffrage == raft.Voter):
+		return r.AddVoter(id, address, 0, 0)
+	default:
+		return r.AddNonvoter(id, address, 0, 0)
+	}
+}
+
+// warnOfLastVote has one of two voters store that its vote is about to go.
+// The leader then commits alone at once, and a peer that missed the change
+// would think that it has every committed entry, and Shrink.
+func (r *reign) warnOfLastVote(next step) error {
+	n := r.node
+	if (next.action != demote && next.action != remove) || next.server.Suffrage != raft.Voter || len(votersOf(n.servers())) != 2 {
+		return nil
+	}
+	_, err := ask[none](r.ctx, n, next.server.ID, callWarn, position{n.raft.LastIndex(), r.term})
+	return err
 }
 
 // handOver tries to pass the lead to a voter that can do better, or to any

@@ -1,10 +1,10 @@
 package raftstore
 
 import (
-	"errors"
 	"sync"
-	"syscall"
 	"time"
+
+	"smd/internal/ha/durable"
 )
 
 // slowWrite is how long a write may take before the disk counts as faulty.
@@ -57,20 +57,13 @@ func (h *health) state() diskState {
 	s := diskState{took: h.took}
 	switch busy := !h.began.IsZero(); {
 	case h.failure != nil:
-		s.fault, s.blocked = "writes fail: "+cause(h.failure), true
+		s.fault, s.blocked = "writes fail: "+durable.Cause(h.failure), true
 	case busy && time.Since(h.began) > slowWrite:
 		s.fault, s.blocked = "writes hang or are slow: one takes over "+slowWrite.String(), true
 	case h.took > slowWrite:
 		s.fault, s.recheck = "writes hang or are slow: one takes over "+slowWrite.String(), !busy && time.Since(h.ended) > slowWrite
 	case h.snapshot != nil:
-		s.fault = "a snapshot cannot be written: " + cause(h.snapshot)
+		s.fault = "a snapshot cannot be written: " + durable.Cause(h.snapshot)
 	}
 	return s
-}
-
-func cause(err error) string {
-	if errno, ok := errors.AsType[syscall.Errno](err); ok {
-		return errno.Error()
-	}
-	return err.Error()
 }

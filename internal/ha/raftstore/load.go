@@ -25,6 +25,7 @@ type saved struct {
 	state  *kv.State // the snapshot's
 	// snapshot is where the snapshot ends, and mark where the log is known to be committed.
 	snapshot, mark position
+	snapshotConfig uint64 // the index of the snapshot's membership
 	logs           []*raft.Log
 	// obsolete says that the file has entries from before an installed snapshot.
 	obsolete bool
@@ -128,7 +129,7 @@ func (s *saved) readSnapshot(dir string) error {
 	if err != nil || len(list) == 0 {
 		return errors.Join(errors.New("the snapshot's description cannot be read"), err)
 	}
-	s.snapshot = position{list[0].Index, list[0].Term}
+	s.snapshot, s.snapshotConfig = position{list[0].Index, list[0].Term}, list[0].ConfigurationIndex
 	_, file, err := snapshots.Open(list[0].ID)
 	if err == nil {
 		s.state, err = readState(file)

@@ -48,7 +48,7 @@ func (n *node) keepMark(path string) {
 			continue
 		}
 		data := seal(mark)
-		data = bytes.Join([][]byte{{byte(len(data))}, data, make([]byte, markSize-1-len(data))}, nil) //nolint:gosec // two numbers are short
+		data = bytes.Join([][]byte{{byte(len(data))}, data, make([]byte, markSize-1-len(data))}, nil)
 		if _, err := file.WriteAt(data, 0); err == nil {
 			written = mark
 		}

@@ -9,7 +9,6 @@ import (
 	"github.com/fxamacker/cbor/v2"
 	"github.com/hashicorp/raft"
 
-	"smd/internal/ha"
 	"smd/internal/ha/peer"
 )
 
@@ -24,6 +23,7 @@ const (
 	callPreVote
 	callTimeoutNow
 	callProbe
+	callWarn
 )
 
 const (
@@ -86,7 +86,13 @@ type pushed struct {
 // roster is the membership as the leader sees it. Stamp changes when it does.
 type roster struct {
 	Stamp   position
-	Members []ha.MemberStatus
+	Members []sighting
+}
+
+type sighting struct {
+	ID        raft.ServerID
+	Reachable bool
+	Lag       uint64
 }
 
 type installation struct {

@@ -20,6 +20,7 @@ type situation struct {
 	self    raft.ServerID
 	servers []standing
 	wished  []ha.Member
+	resting []string
 	// joinable holds, by name, the IDs of nodes that answered and are in no other cluster.
 	joinable map[string]raft.ServerID
 	// proven names the nodes that are reachable at a wished address.
@@ -35,6 +36,7 @@ const (
 	add
 	promote
 	readdress
+	demote
 	remove
 	yield // the leader itself has to go
 )
@@ -59,7 +61,11 @@ func (s situation) next() step {
 		wanted.Address = addressOf(o.ID, s.wished)
 		switch {
 		case !s.wants(o):
-		case o.Suffrage != raft.Voter && o.reachable && o.caughtUp:
+		case s.rests(o) && o.Suffrage == raft.Voter && s.canSpare(o) && o.ID == s.self:
+			return step{yield, o.Server, "it is shutting down"}
+		case s.rests(o) && o.Suffrage == raft.Voter && s.canSpare(o):
+			return step{demote, o.Server, "it is shutting down"}
+		case !s.rests(o) && o.Suffrage != raft.Voter && o.reachable && o.caughtUp:
 			return step{promote, o.Server, "it has caught up"}
 		case wanted.Address != o.Address && o.reachable && slices.Contains(s.proven, nameOf(o.ID)):
 			return step{readdress, wanted, "it answers at its new address"}
@@ -77,14 +83,26 @@ func (s situation) wants(o standing) bool {
 	return !replaced && slices.Contains(names(s.wished), name)
 }
 
-func (s situation) nextRemoval() step {
-	voters, alive := 0, 0
+func (s situation) rests(o standing) bool { return slices.Contains(s.resting, nameOf(o.ID)) }
+
+func (s situation) voters() (voters, alive int) {
 	for _, o := range s.servers {
 		if o.Suffrage == raft.Voter {
 			voters++
 			alive += count(o.reachable)
 		}
 	}
+	return voters, alive
+}
+
+// canSpare says that the other voters have a quorum without this one.
+func (s situation) canSpare(o standing) bool {
+	voters, alive := s.voters()
+	return alive-count(o.reachable) >= majority(voters-1)
+}
+
+func (s situation) nextRemoval() step {
+	voters, _ := s.voters()
 	rank := func(o standing) int { return count(o.reachable) + count(o.ID == s.self) } // the dead go first, the leader last
 	servers := slices.SortedStableFunc(slices.Values(s.servers), func(a, b standing) int { return rank(a) - rank(b) })
 	for _, o := range servers {
@@ -96,7 +114,7 @@ func (s situation) nextRemoval() step {
 		case s.wants(o), !listed && !s.settled:
 		case o.Suffrage != raft.Voter:
 			return step{remove, o.Server, reason}
-		case voters <= len(s.wished) && !s.succeeded(o), alive-count(o.reachable) < majority(voters-1):
+		case voters <= len(s.wished) && !s.succeeded(o), !s.canSpare(o):
 		case o.ID == s.self:
 			return step{yield, o.Server, reason}
 		default:
@@ -116,7 +134,7 @@ func (s situation) succeeded(o standing) bool {
 // fulfilled says that the membership is as wished, and that every member answers.
 func (s situation) fulfilled() bool {
 	return len(s.servers) == len(s.wished) && !slices.ContainsFunc(s.servers, func(o standing) bool {
-		return !s.wants(o) || !o.reachable || o.Suffrage != raft.Voter || o.Address != addressOf(o.ID, s.wished)
+		return !s.wants(o) || !o.reachable || (o.Suffrage == raft.Voter) == s.rests(o) || o.Address != addressOf(o.ID, s.wished)
 	})
 }
 

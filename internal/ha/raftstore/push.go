@@ -14,7 +14,7 @@ func (r *reign) pushTo(id raft.ServerID) {
 	}
 	fresh := newSignal()
 	stored, running := r.pushers.LoadOrStore(id, fresh)
-	stored.(signal).raise() //nolint:errcheck,forcetypeassert // only signals are stored
+	stored.(signal).raise() // only signals are stored
 	if !running {
 		go r.keepPushing(id, fresh)
 	}

@@ -8,8 +8,6 @@ import (
 	"os"
 	"slices"
 
-	"github.com/hashicorp/raft"
-
 	"smd/internal/ha"
 	"smd/internal/ha/kv"
 )
@@ -112,11 +110,10 @@ func (at Offline) everything(dir *dataDir) (*saved, *kv.State, error) {
 // can form no quorum without this node, and rejoins as a new member when it returns.
 func (s *Store) Shrink(ctx context.Context) error {
 	n := s.node.Load()
-	voters := votersOf(n.servers())
-	if err := canShrink(n.id, voters); err != nil {
+	if err := n.canShrink(); err != nil {
 		return err
 	}
-	if len(voters) > 1 {
+	if len(votersOf(n.servers())) > 1 {
 		result := make(chan error, 1)
 		go func() { result <- s.replace(n, func(from *saved) error { return n.shrink(from) }) }()
 		select {
@@ -133,9 +130,9 @@ func (s *Store) Shrink(ctx context.Context) error {
 	return err
 }
 
-func canShrink(self raft.ServerID, voters []raft.ServerID) error {
-	switch {
-	case !slices.Contains(voters, self):
+func (n *node) canShrink() error {
+	switch voters := votersOf(n.servers()); {
+	case !slices.Contains(voters, n.id) || n.disk.voteInDoubt():
 		return fmt.Errorf("%w: this node is not a voter, so it may lack committed data", ha.ErrInvalid)
 	case len(voters) > 2:
 		return fmt.Errorf("%w: only one of two voters can carry on alone, and there are %d", ha.ErrInvalid, len(voters))
@@ -145,7 +142,7 @@ func canShrink(self raft.ServerID, voters []raft.ServerID) error {
 
 func (n *node) shrink(from *saved) error {
 	s := n.store
-	if err := canShrink(n.id, votersOf(n.servers())); err != nil {
+	if err := n.canShrink(); err != nil {
 		return err
 	}
 	state := from.replay(math.MaxUint64)

@@ -68,7 +68,7 @@ func (n *node) followLeadership() {
 
 func (r *reign) run() {
 	go r.govern()
-	barrier := kv.Command{Kind: kv.Barrier, Term: r.term, Seed: uint16(rand.N(1<<16-1) + 1)} //nolint:gosec // it fits, and need not be secret
+	barrier := kv.Command{Kind: kv.Barrier, Term: r.term, Seed: uint16(rand.N(1<<16-1) + 1)}
 	if !r.insist(barrier) {
 		return
 	}
@@ -100,7 +100,7 @@ func (r *reign) observe(result kv.Result, now clock.Instant) {
 		r.expireNow.raise()
 	}
 	r.pushers.Range(func(_, wake any) bool {
-		wake.(signal).raise() //nolint:errcheck,forcetypeassert // only pushTo stores here
+		wake.(signal).raise() // only pushTo stores here
 		return true
 	})
 }

@@ -87,6 +87,8 @@ func (n *node) dispatch(ctx context.Context, call byte, e envelope) ([]byte, err
 		return relay[raft.TimeoutNowRequest, raft.TimeoutNowResponse](ctx, n, e)
 	case callProbe:
 		return encode(none{}), n.disk.probe()
+	case callWarn:
+		return answer(e, func(p *position) (none, error) { return none{}, n.disk.warn(*p) })
 	case callRenew, callRequest:
 		return answer(e, func(r *request) (response, error) {
 			ctx, cancel := context.WithTimeout(ctx, forwardedPatience)

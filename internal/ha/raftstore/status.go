@@ -21,7 +21,7 @@ func (s *Store) Status() ha.Status {
 		Quorum:        inTouch,
 		LeaderChanges: view.count,
 		Silence:       time.Since(view.heard),
-		Members:       slices.Clone(n.roster.Load().Members),
+		Members:       n.memberStatuses(inTouch),
 	}
 	switch {
 	case s.ctx.Err() != nil:
@@ -33,9 +33,6 @@ func (s *Store) Status() ha.Status {
 	default:
 		status.Reason = *s.reason.Load()
 	}
-	if leading := n.reign.Load() != nil; leading || len(status.Members) == 0 {
-		status.Members = n.memberStatuses(leading)
-	}
 	if fault := n.disk.health.state().fault; fault != "" {
 		status.Disk = "data directory " + s.opts.Dir + ": " + fault
 	}
@@ -45,22 +42,41 @@ func (s *Store) Status() ha.Status {
 // Changed implements ha.Store.
 func (s *Store) Changed() <-chan struct{} { return s.changed }
 
-// memberStatuses has lags only on the leader.
-func (n *node) memberStatuses(leading bool) []ha.MemberStatus {
-	committed := n.raft.CommitIndex()
+// memberStatuses takes who votes from this node's own log, and the rest from the leader.
+func (n *node) memberStatuses(inTouch bool) []ha.MemberStatus {
+	seen := n.roster.Load().Members
+	if n.reign.Load() != nil {
+		seen = n.sightings()
+	}
 	var members []ha.MemberStatus
-	for _, o := range n.standings() {
-		m := ha.MemberStatus{Name: nameOf(o.ID), Voter: o.Suffrage == raft.Voter, Reachable: o.reachable}
-		if addresses := addressesOf(o.Server); len(addresses) > 0 {
+	for _, o := range n.servers() {
+		m := ha.MemberStatus{Name: nameOf(o.ID), Voter: o.Suffrage == raft.Voter}
+		if addresses := addressesOf(o); len(addresses) > 0 {
 			m.Address = addresses[0]
 		}
-		if leading && o.ID != n.id {
-			m.Lag = committed - min(n.contacts.get(o.ID).stored, committed)
+		if i := slices.IndexFunc(seen, func(s sighting) bool { return s.ID == o.ID }); i >= 0 {
+			m.Reachable, m.Lag = seen[i].Reachable, seen[i].Lag
+		}
+		if o.ID == n.id && !inTouch {
+			m.Reachable, m.Voter = true, m.Voter && !n.disk.voteInDoubt()
 		}
 		members = append(members, m)
 	}
 	slices.SortStableFunc(members, func(a, b ha.MemberStatus) int { return cmp.Compare(a.Name, b.Name) })
 	return members
+}
+
+func (n *node) sightings() []sighting {
+	committed := n.raft.CommitIndex()
+	var list []sighting
+	for _, o := range n.standings() {
+		s := sighting{ID: o.ID, Reachable: o.reachable}
+		if o.ID != n.id {
+			s.Lag = committed - min(n.contacts.get(o.ID).stored, committed)
+		}
+		list = append(list, s)
+	}
+	return list
 }
 
 func differs(a, b ha.Status) bool {

@@ -80,6 +80,7 @@ type wishes struct {
 	members []ha.Member // nil until Steer gives some
 	since   time.Time   // when members last changed
 	avoid   []string
+	resting []string
 }
 
 // Open starts the store, and returns before there is a quorum.
@@ -168,7 +169,7 @@ func (s *Store) Watch(ctx context.Context, prefix string) <-chan ha.Update {
 // Steer implements ha.Store. It also passes the members on to the network.
 func (s *Store) Steer(w ha.Wishes) {
 	next := *s.wishes.Load()
-	next.avoid = slices.Clone(w.AvoidLeader)
+	next.avoid, next.resting = slices.Clone(w.AvoidLeader), slices.Clone(w.Resting)
 	same := func(a, b ha.Member) bool { return a.Name == b.Name && slices.Equal(a.Addresses, b.Addresses) }
 	if len(w.Members) > 0 && !slices.EqualFunc(w.Members, next.members, same) {
 		next.members, next.since = slices.Clone(w.Members), time.Now()

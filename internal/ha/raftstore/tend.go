@@ -141,7 +141,7 @@ func (n *node) maybeSnapshot() {
 
 func (r *reign) updateRoster() {
 	n := r.node
-	old, members := n.roster.Load(), n.memberStatuses(true)
+	old, members := n.roster.Load(), n.sightings()
 	if old.Stamp.Term == r.term && slices.Equal(old.Members, members) {
 		return
 	}

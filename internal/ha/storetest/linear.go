@@ -77,7 +77,7 @@ func (h *history) record(in operation, out result, called time.Duration) {
 // client reads and swaps until ctx ends. Readers alone keep asking a deposed leader, where writers would be stuck.
 func (h *history) client(ctx context.Context, s ha.Store, id int, writes bool) {
 	for i := 0; ctx.Err() == nil; i++ {
-		key := fmt.Sprintf("x/%d", rand.N(3)) //nolint:gosec // any key will do
+		key := fmt.Sprintf("x/%d", rand.N(3))
 		call, cancel := context.WithTimeout(ctx, time.Second)
 		called := time.Since(h.began)
 		e, _, err := s.Get(call, key)

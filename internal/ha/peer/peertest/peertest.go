@@ -51,7 +51,7 @@ func (s *Site) Member(name string, links int) ha.Member {
 	defer s.mu.Unlock()
 	m := ha.Member{Name: name}
 	for range links {
-		address := fmt.Sprintf("127.%d.%d.%d:17391", 1+rand.N(250), rand.N(256), 1+rand.N(250)) //nolint:gosec // only to be unique
+		address := fmt.Sprintf("127.%d.%d.%d:17391", 1+rand.N(250), rand.N(256), 1+rand.N(250))
 		s.owners[address] = name
 		m.Addresses = append(m.Addresses, address)
 	}

@@ -1,0 +1,191 @@
+// Package etcdstore is ha.Store on an etcd cluster that the site runs.
+package etcdstore
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"go.etcd.io/etcd/api/v3/etcdserverpb"
+	clientv3 "go.etcd.io/etcd/client/v3"
+
+	"smd/internal/config"
+	"smd/internal/ha"
+)
+
+const (
+	// pulse is the longest time between two reads that prove the quorum.
+	pulse = 400 * time.Millisecond
+	// patience is how long etcd may be silent before it counts as without quorum.
+	patience = 3 * pulse
+)
+
+// Options says which etcd to use.
+type Options struct {
+	Etcd config.Etcd
+	// Dir holds the node's ID, and a copy of the keys for a start without etcd.
+	Dir    string
+	Logger *slog.Logger
+	// OnCommit is told how long each successful write took. It may not block.
+	OnCommit func(time.Duration)
+}
+
+// Store is one node's connection to etcd.
+type Store struct {
+	opts      Options
+	log       *slog.Logger
+	ctx       context.Context
+	close     func() error
+	members   []*member
+	preferred atomic.Int32 // the member that last answered first
+	mirror    *mirror
+	cache     *cache
+	changed   chan struct{}
+	checkNow  chan struct{}
+
+	mu      sync.Mutex
+	heard   time.Time
+	term    uint64 // zero until etcd has answered
+	leaders uint64
+}
+
+var _ ha.Store = (*Store)(nil)
+
+// Open returns at once, whether or not etcd answers.
+func Open(opts Options) (*Store, error) {
+	if len(opts.Etcd.Endpoints) == 0 || opts.Etcd.Prefix == "" || opts.Dir == "" {
+		return nil, errors.New("a store on etcd needs an endpoint, a key prefix and a directory")
+	}
+	s := &Store{
+		opts: opts, log: cmp.Or(opts.Logger, slog.New(slog.DiscardHandler)), heard: time.Now(),
+		changed: make(chan struct{}, 1), checkNow: make(chan struct{}, 1),
+	}
+	for _, endpoint := range opts.Etcd.Endpoints {
+		if _, err := clientConfig(context.Background(), endpoint, opts.Etcd.EtcdAuth); err != nil {
+			return nil, err
+		}
+		m := &member{endpoint: endpoint}
+		m.fail(context.DeadlineExceeded)
+		s.members = append(s.members, m)
+	}
+	var err error
+	if s.cache, err = openCache(opts.Dir, opts.Etcd.Prefix); err != nil {
+		return nil, err
+	}
+	s.mirror = newMirror(s.cache.read())
+	ctx, cancel := context.WithCancel(context.Background())
+	s.ctx = ctx
+	for _, m := range s.members {
+		go s.keepConnecting(m)
+	}
+	go s.follow()
+	go s.keepPulse()
+	go s.report()
+	saved := make(chan error, 1)
+	go func() { saved <- s.cache.keep(ctx, s.mirror) }()
+	s.close = sync.OnceValue(func() error {
+		cancel()
+		select {
+		case err := <-saved:
+			return err
+		case <-time.After(3 * time.Second):
+			return fmt.Errorf("the disk under %s does not answer", opts.Dir)
+		}
+	})
+	return s, nil
+}
+
+// Close implements ha.Store.
+func (s *Store) Close() error { return s.close() }
+
+// Steer does nothing: etcd's members are its owner's business.
+func (s *Store) Steer(ha.Wishes) {}
+
+// Changed implements ha.Store.
+func (s *Store) Changed() <-chan struct{} { return s.changed }
+
+// Status implements ha.Store.
+func (s *Store) Status() ha.Status {
+	s.mu.Lock()
+	status := ha.Status{NodeID: s.cache.nodeID, LeaderChanges: s.leaders, Silence: time.Since(s.heard), Disk: s.cache.fault()}
+	status.Quorum = s.term != 0 && status.Silence < patience && s.ctx.Err() == nil
+	s.mu.Unlock()
+	if !status.Quorum {
+		var faults []string
+		for _, m := range s.members {
+			faults = append(faults, *cmp.Or(m.fault.Load(), new(m.endpoint+": no answer")))
+		}
+		status.Reason = "etcd does not serve (" + strings.Join(faults, "; ") + ")"
+	}
+	return status
+}
+
+func (s *Store) unavailable(ctx context.Context) error {
+	if reason := s.Status().Reason; reason != "" {
+		return fmt.Errorf("%w: %w; %s", ha.ErrUnavailable, ctx.Err(), reason)
+	}
+	return fmt.Errorf("%w: %w", ha.ErrUnavailable, ctx.Err())
+}
+
+// answered records a reply that needed a quorum, and returns its revision.
+func (s *Store) answered(header *etcdserverpb.ResponseHeader) ha.Revision {
+	s.mu.Lock()
+	if s.term != header.GetRaftTerm() || time.Since(s.heard) >= patience {
+		raise(s.checkNow)
+	}
+	if s.term < header.GetRaftTerm() {
+		s.term = header.GetRaftTerm()
+		s.leaders++
+	}
+	s.heard = time.Now()
+	s.mu.Unlock()
+	rev := ha.Revision(header.GetRevision())
+	s.mirror.want(rev)
+	return rev
+}
+
+func (s *Store) keepPulse() {
+	for rest := time.Duration(0); pause(s.ctx, rest, nil); {
+		if status := s.Status(); status.Quorum && status.Silence < pulse {
+			rest = pulse - status.Silence
+			continue
+		}
+		// Each pulse starts afresh, so that its tries stay short.
+		ctx, cancel := context.WithTimeout(s.ctx, patience)
+		_, _ = s.revision(ctx) // Status tells of a failure
+		cancel()
+	}
+}
+
+func (s *Store) revision(ctx context.Context) (ha.Revision, error) {
+	header, err := insist(ctx, s, func(ctx context.Context, c *clientv3.Client) (*etcdserverpb.ResponseHeader, error) {
+		return readHeader(ctx, c, s.opts.Etcd.Prefix)
+	})
+	if err != nil {
+		return 0, err
+	}
+	return s.answered(header), nil
+}
+
+func (s *Store) report() {
+	last := s.Status()
+	for pause(s.ctx, pulse/2, s.checkNow) {
+		now := s.Status()
+		switch {
+		case now.Quorum && !last.Quorum:
+			s.log.Info("etcd serves")
+		case !now.Quorum && last.Quorum:
+			s.log.Warn("the store has no quorum", "reason", now.Reason)
+		}
+		if now.Quorum != last.Quorum || now.Reason != last.Reason || now.Disk != last.Disk || now.LeaderChanges != last.LeaderChanges {
+			raise(s.changed)
+		}
+		last = now
+	}
+}
