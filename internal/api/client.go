@@ -122,8 +122,12 @@ func (e endpoint[Req, Resp]) call(ctx context.Context, c *Client, req Req) (Resp
 // answer it rides out a restart of the daemon. It ends only with an error, which
 // is also how it tells of the end of ctx.
 func (e endpoint[Req, Resp]) watch(ctx context.Context, c *Client, req Req) iter.Seq2[Resp, error] {
+	return e.watchAgain(ctx, c, req, time.Time{})
+}
+
+// watchAgain is watch for a caller that has already heard from the daemon.
+func (e endpoint[Req, Resp]) watchAgain(ctx context.Context, c *Client, req Req, lastHeard time.Time) iter.Seq2[Resp, error] {
 	return func(yield func(Resp, error) bool) {
-		var lastHeard time.Time
 		for {
 			body, err := c.open(ctx, e.route, req, true)
 			if err == nil {

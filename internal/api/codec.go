@@ -115,22 +115,21 @@ func encodeQuery(req any) url.Values {
 
 type jsonField struct {
 	reflect.StructField
-	name     string
-	optional bool
+	name string
 }
 
 // jsonFields lists the fields of a struct as encoding/json sees them.
 func jsonFields(t reflect.Type) []jsonField {
 	var fields []jsonField
 	for _, f := range reflect.VisibleFields(t) {
-		name, options, _ := strings.Cut(f.Tag.Get("json"), ",")
+		name, _, _ := strings.Cut(f.Tag.Get("json"), ",")
 		if !f.IsExported() || name == "-" || (f.Anonymous && name == "") {
 			continue
 		}
 		if name == "" {
 			name = f.Name
 		}
-		fields = append(fields, jsonField{f, name, strings.Contains(options, "omit")})
+		fields = append(fields, jsonField{f, name})
 	}
 	return fields
 }

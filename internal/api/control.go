@@ -3,6 +3,7 @@ package api
 import (
 	"context"
 	"iter"
+	"time"
 )
 
 var (
@@ -31,7 +32,7 @@ func (c *Client) Control(ctx context.Context, req ControlRequest) (Order, error)
 
 // WatchProgress yields an order's progress now and at each change, until it yields an error.
 func (c *Client) WatchProgress(ctx context.Context, order Order) iter.Seq2[Progress, error] {
-	return progressRoute.watch(ctx, c, order)
+	return progressRoute.watchAgain(ctx, c, order, time.Now())
 }
 
 // Pause suspends or resumes all automatic recovery.

@@ -2,7 +2,6 @@ package api
 
 import (
 	"context"
-	"fmt"
 	"net"
 	"sync"
 	"sync/atomic"
@@ -17,9 +16,11 @@ import (
 const (
 	ownerConnections  = 2048
 	readerConnections = 64
-	ownerReadRate     = 500
-	readerReadRate    = 100
-	changeRate        = 5000
+	// So many more connections at a time are told why they are refused. The rest are just closed.
+	politeRefusals = 64
+	ownerReadRate  = 500
+	readerReadRate = 100
+	changeRate     = 5000
 	// A read counts once more for each of these in its answer.
 	bytesPerRead = 16 << 10
 	// maxQueue is how long a request waits for its turn.
@@ -60,7 +61,9 @@ type peerConn struct {
 	net.Conn
 	uid       int
 	allowance *allowance
-	closed    sync.Once
+	// excess says that it came past the limit, and gets only a refusal.
+	excess bool
+	closed sync.Once
 }
 
 func (c *peerConn) Close() error {
@@ -86,12 +89,10 @@ func (g gate) Accept() (net.Conn, error) {
 			continue
 		}
 		peer := &peerConn{Conn: conn, uid: uid, allowance: g.allowanceOf(uid)}
-		if peer.allowance.conns.Add(1) <= peer.allowance.maxConns {
+		over := peer.allowance.conns.Add(1) - peer.allowance.maxConns
+		if peer.excess = over > 0; over <= politeRefusals {
 			return peer, nil
 		}
-		body := fmt.Sprintf(`{"code":%q,"error":"too many connections: smd takes %d"}`, Unavailable, peer.allowance.maxConns)
-		// This fits in the new socket's buffer, so it cannot block.
-		_, _ = fmt.Fprintf(peer, "HTTP/1.1 503 Service Unavailable\r\nConnection: close\r\nContent-Type: application/json\r\nContent-Length: %d\r\n\r\n%s", len(body), body)
 		_ = peer.Close()
 	}
 }

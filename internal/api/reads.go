@@ -5,6 +5,7 @@ import (
 	"iter"
 	"net/http"
 	"slices"
+	"time"
 )
 
 // MaxLogLines bounds a page of output.
@@ -99,10 +100,10 @@ func (c *Client) Events(ctx context.Context, q EventQuery) ([]Event, error) {
 // FollowEvents yields each event once, as it is stored, until it yields an error.
 func (c *Client) FollowEvents(ctx context.Context, q EventQuery) iter.Seq2[Event, error] {
 	return func(yield func(Event, error) bool) {
-		for {
+		for heard := (time.Time{}); ; heard = time.Now() {
 			var events []Event
 			var err error
-			for events, err = range eventsRoute.watch(ctx, c, q) {
+			for events, err = range eventsRoute.watchAgain(ctx, c, q, heard) {
 				if len(events) > 0 {
 					break
 				}

@@ -106,6 +106,10 @@ func (s *Server) admit(w http.ResponseWriter, r *http.Request, peer *peerConn) (
 	// The deadline also covers a body that is only discarded.
 	control := http.NewResponseController(w)
 	_ = control.SetReadDeadline(time.Now().Add(ioTimeout))
+	if peer.excess {
+		w.Header().Set("Connection", "close")
+		return nil, Errorf(Unavailable, "too many connections: smd takes %d", peer.allowance.maxConns)
+	}
 	limiter := peer.allowance.reads
 	if r.Method == http.MethodPost && peer.allowance.changes != nil {
 		limiter = peer.allowance.changes

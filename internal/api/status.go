@@ -57,6 +57,10 @@ type Node struct {
 	Version string `json:"version"`
 	// Lock is the lock that the node has, or else its last lock or unlock.
 	Lock *Lock `json:"lock,omitempty"`
+	// Voter says that it votes in the embedded store. Lag is the number of
+	// committed entries that it has not stored, as the leader last saw it.
+	Voter bool   `json:"voter"`
+	Lag   uint64 `json:"lag"`
 }
 
 // Group is one group on one controller, in SM's words.
