@@ -7,10 +7,13 @@ LDFLAGS := -s -w -X smd/internal/version.Version=$(VERSION)
 UNIT = $(shell go list ./... | grep -v '^smd/test/')
 CHAOS = $(shell go list -tags chaos ./test/... | grep -vE '^smd/test/(bench|judge)$$')
 
-.PHONY: build test lint chaos bench soak mutants clean help
+.PHONY: build demo test lint chaos bench soak mutants clean help
 
 build: ## Build the static binary bin/smd
 	go build -ldflags '$(LDFLAGS)' -o bin/smd ./cmd/smd
+
+demo: build ## Show a swact, a failover and a crash loop on three real daemons (no root)
+	@go run ./demo
 
 test: ## Run the unit tests with the race detector (no root)
 	CGO_ENABLED=1 go test -race $(UNIT) ./test/judge/...

@@ -16,6 +16,7 @@ import (
 	"smd/internal/api"
 	"smd/internal/config"
 	"smd/internal/ha/pki"
+	"smd/internal/services/proc"
 )
 
 //go:embed sample.yaml
@@ -29,8 +30,6 @@ type Options struct {
 	// Binary is the smd to run.
 	Binary string
 	Config *config.Config
-	// Env is added to the environment of the daemons, and so of their services. In it, $SMD_DEV_DIR is the cluster's directory.
-	Env []string
 }
 
 // Cluster is a set of nodes in a temporary directory.
@@ -71,10 +70,8 @@ func (c *Cluster) prepare(o Options) error {
 	}
 	c.Notes = notes
 	file, tls := filepath.Join(c.Dir, "smd.yaml"), filepath.Join(c.Dir, "tls")
-	env := []string{"SMD_DEV_DIR=" + c.Dir}
-	for _, variable := range o.Env {
-		env = append(env, strings.ReplaceAll(variable, "$SMD_DEV_DIR", c.Dir))
-	}
+	// A node that is killed could not remove its cgroups.
+	env := []string{"SMD_DEV_DIR=" + c.Dir, proc.NoCgroupsVar + "=1"}
 	for i, spec := range o.Config.Nodes {
 		n := &Node{Name: spec.Name, Witness: spec.Witness, binary: o.Binary, dir: filepath.Join(c.Dir, "nodes", spec.Name), env: env}
 		if n.HTTP, err = reserved.reserve(fmt.Sprintf("127.0.0.1:%d", 7480+i)); err != nil {
