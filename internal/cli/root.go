@@ -34,6 +34,7 @@ func (a *app) commands() []commandGroup {
 			a.alarmsCommand(),
 			a.eventsCommand(),
 			a.logsCommand(),
+			a.supportBundleCommand(),
 		}},
 		{"Operate:", []*cobra.Command{
 			a.swactCommand(),

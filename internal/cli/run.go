@@ -80,7 +80,7 @@ file again.
 The defaults are root's. For another user they are ~/.config/smd/smd.yaml,
 ~/.config/smd/tls, ~/.local/state/smd/data and $XDG_RUNTIME_DIR/smd/smd.sock.`,
 		Example: `  smd run
-  smd run --config smd.yaml --node controller-0 --tls-dir tls/controller-0 --http :7421`,
+  smd run --config smd.yaml --node controller-0 --tls-dir tls/controller-0 --http 7480`,
 	}
 	flags := cmd.Flags()
 	flags.StringVar(&o.ConfigFile, "config", "", "the cluster's config `FILE` (default "+systemPlaces.config+")")
@@ -88,7 +88,10 @@ The defaults are root's. For another user they are ~/.config/smd/smd.yaml,
 	flags.StringVar(&o.DataDir, "data-dir", "", "`DIR` for the store and the services' output (default "+systemPlaces.data+")")
 	flags.StringVar(&o.TLSDir, "tls-dir", "", "`DIR` with this node's certificates (default "+systemPlaces.tls+")")
 	flags.StringVar(&o.SocketGroup, "socket-group", "", "let members of this `GROUP` read through the socket")
-	flags.String("http", "", "serve metrics, role probes and the status page on `ADDR`")
+	flags.StringVar(&o.HTTP.Address, "http", "", "serve /metrics, /active, /standby and the status page on `ADDR`: a port on loopback, or HOST:PORT")
+	flags.StringVar(&o.HTTP.CertFile, "http-cert", "", "serve --http over TLS with the certificate in `FILE`")
+	flags.StringVar(&o.HTTP.KeyFile, "http-key", "", "the `FILE` with that certificate's key")
+	flags.StringVar(&o.HTTP.ClientCAFile, "http-client-ca", "", "admit to --http only clients with a certificate from the CA in `FILE`")
 	logged := a.logFlags(cmd)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		p := defaultPlaces()

@@ -87,9 +87,11 @@ func (d *daemon) change(ctx context.Context, decide decider) error {
 func (d *daemon) commit(ctx context.Context, txn ha.Txn) error {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), changePatience)
 	defer cancel()
+	began := time.Now()
 	rev, err := d.store.Commit(ctx, txn)
 	switch {
 	case err == nil:
+		d.metrics.Commit(time.Since(began))
 		// The change is stored whether or not the view shows it in time.
 		_, _ = d.await(ctx, func(s *engine.Snapshot) bool { return s.Stored.Rev >= rev })
 		return nil

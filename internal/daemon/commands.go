@@ -91,6 +91,10 @@ func (d *daemon) Pause(ctx context.Context, by api.Caller, paused bool, reason s
 // Events returns the stored events after a revision.
 func (d *daemon) Events(ctx context.Context, after int64) []api.Event {
 	s, _ := d.recent(ctx)
+	return eventsAfter(s, after)
+}
+
+func eventsAfter(s *engine.Snapshot, after int64) []api.Event {
 	events := []api.Event{}
 	if int64(s.Stored.Events.Changed()) <= after {
 		return events

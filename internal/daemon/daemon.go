@@ -22,7 +22,9 @@ import (
 	"smd/internal/ha"
 	"smd/internal/ha/guard"
 	"smd/internal/ha/peer"
+	"smd/internal/metrics"
 	"smd/internal/version"
+	"smd/internal/web"
 )
 
 // Options are the flags of smd run.
@@ -32,13 +34,15 @@ type Options struct {
 	Node                string
 	DataDir, TLSDir     string
 	Socket, SocketGroup string
+	HTTP                web.Options
 	// Logger must never block; see package logging.
 	Logger *slog.Logger
 }
 
 type daemon struct {
 	Options
-	store ha.Store
+	store   ha.Store
+	metrics *metrics.Recorder
 	// network is nil while the node is alone.
 	network atomic.Pointer[peer.Network]
 	guard   atomic.Pointer[guard.Client]
@@ -80,9 +84,13 @@ func Run(ctx context.Context, o Options) error {
 		return err
 	}
 	defer listener.Close()
+	httpListener, err := web.Listen(o.HTTP)
+	if err != nil {
+		return err
+	}
 
 	done, stop := context.WithCancel(context.WithoutCancel(ctx))
-	d := &daemon{Options: o, done: done, news: make(chan func(*engine.Engine), 1024), changed: make(chan struct{})}
+	d := &daemon{Options: o, metrics: metrics.NewRecorder(), done: done, news: make(chan func(*engine.Engine), 1024), changed: make(chan struct{})}
 	defer d.closeStore()
 	defer stop()
 	if err := d.start(ctx, file); err != nil {
@@ -91,6 +99,7 @@ func Run(ctx context.Context, o Options) error {
 	server := api.NewServer(d, o.Node, o.Logger)
 	defer server.Close()
 	go d.serve("the API", func() error { return server.Serve(listener) })
+	defer d.serveHTTP(httpListener)()
 	go d.followSignals(ctx, signals)
 	go d.followStoreStatus()
 	go d.notifySystemd()

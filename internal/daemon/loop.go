@@ -62,7 +62,7 @@ func (d *daemon) step() engine.Output {
 	}
 	for _, call := range out.Calls {
 		go func() {
-			answer := call.Do(d.done, d.store)
+			answer := d.timedCall(call)
 			d.tell(func(e *engine.Engine) { e.Answered(answer) })
 		}()
 	}
@@ -85,10 +85,12 @@ func (d *daemon) step() engine.Output {
 }
 
 func (d *daemon) runCheck(run services.CheckRun) {
+	began := time.Now()
 	result := check.Run(d.done, run.Check, check.Env{Vars: []string{
 		"SMD_NODE=" + d.Node, "SMD_SERVICE=" + run.Service,
 		"SMD_EPOCH=" + strconv.FormatUint(run.Epoch, 10), "SMD_SOCKET=" + d.Socket,
 	}})
+	d.metrics.Check(checkKind(run.Check), time.Since(began))
 	d.tell(func(e *engine.Engine) { e.Checked(run, result) })
 }
 

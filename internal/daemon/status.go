@@ -27,8 +27,9 @@ type scene struct {
 	wall    time.Time
 }
 
-func (d *daemon) scene(ctx context.Context) scene {
-	s, current := d.recent(ctx)
+func (d *daemon) scene(ctx context.Context) scene { return d.sceneOf(d.recent(ctx)) }
+
+func (d *daemon) sceneOf(s *engine.Snapshot, current bool) scene {
 	return scene{
 		Snapshot: s, current: current, store: d.store.Status(), leased: d.leaseLeft() > 0,
 		now: s.TimeAt(clock.Now()), wall: time.Now(),
@@ -44,8 +45,9 @@ func (s scene) wallTime(t state.Time) time.Time {
 }
 
 // Status describes the whole cluster.
-func (d *daemon) Status(ctx context.Context) api.Status {
-	s := d.scene(ctx)
+func (d *daemon) Status(ctx context.Context) api.Status { return d.scene(ctx).status() }
+
+func (s scene) status() api.Status {
 	status := api.Status{
 		Cluster: s.Config.Cluster, Node: s.Node, Quorum: s.store.Quorum, Leader: s.store.Leader,
 		Revision: int64(s.View.Rev), Paused: s.View.Paused(),
@@ -110,6 +112,11 @@ func (s scene) nodes(domains []api.Domain) []api.Node {
 			Name: spec.Name, Online: s.View.Online(spec.Name) || (spec.Name == s.Node && !s.store.Quorum),
 			Admin: string(s.View.Admin(spec.Name)), Address: strings.Join(spec.Addresses, ","),
 			Version: s.View.Reports.Value(spec.Name).Version,
+		}
+		for _, member := range s.store.Members {
+			if member.Name == spec.Name && member.Voter {
+				n.Voter, n.Lag = true, member.Lag
+			}
 		}
 		if n.Role, n.Reason = s.role(spec.Name, domains); spec.Witness {
 			if n.Role, n.Reason = "witness", "it only votes"; !n.Online {

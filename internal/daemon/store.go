@@ -27,7 +27,7 @@ func (d *daemon) openStore(cfg *config.Config) error {
 	}
 	store, err := raftstore.Open(raftstore.Options{
 		Dir: filepath.Join(d.DataDir, "store"), Cluster: cfg.Cluster, Self: d.Node, Members: members,
-		Election: cfg.Timing.Election, Network: d.network.Load(), Logger: d.Logger,
+		OnSync: d.metrics.Fsync, Election: cfg.Timing.Election, Network: d.network.Load(), Logger: d.Logger,
 	})
 	if err != nil {
 		return err

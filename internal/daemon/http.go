@@ -1,0 +1,123 @@
+package daemon
+
+import (
+	"net"
+	"slices"
+	"time"
+
+	"smd/internal/api"
+	"smd/internal/clock"
+	"smd/internal/config"
+	"smd/internal/ha"
+	"smd/internal/metrics"
+	"smd/internal/state"
+	"smd/internal/swact"
+	"smd/internal/web"
+)
+
+// serveHTTP serves --http, if it was given, and returns what ends that.
+func (d *daemon) serveHTTP(ln net.Listener) (stop func()) {
+	if ln == nil {
+		return func() {}
+	}
+	registry := d.metrics.Registry(d.look().Config.Cluster, d.Node, d.reading)
+	server := web.NewServer(d.HTTP, d, metrics.Handler(registry), d.Logger)
+	d.Logger.Info("serving metrics and the status page", "address", ln.Addr().String())
+	go d.serve("--http", func() error { return server.Serve(ln) })
+	go d.countSwacts()
+	return func() { _ = server.Close() }
+}
+
+// Glance is Status without a word to the store, so that no client of --http causes any work there.
+func (d *daemon) Glance() api.Status { return d.sceneOf(d.look(), d.store.Status().Quorum).status() }
+
+// History is Events, in the same way.
+func (d *daemon) History() []api.Event { return eventsAfter(d.look(), 0) }
+
+// holding returns the domains that the node holds at this instant. The clock is
+// read last, so that a daemon that was frozen cannot answer from before its sleep.
+func (d *daemon) holding() map[string]uint64 {
+	deadline := clock.Instant(d.deadline.Load())
+	if serving := d.look().Serving; clock.Now() < deadline {
+		return serving
+	}
+	return nil
+}
+
+// Role answers the probes of load balancers.
+func (d *daemon) Role(name string) (web.Role, error) {
+	s := d.sceneOf(d.look(), false)
+	domain, err := swact.FindDomain(s.Config, name)
+	switch {
+	case err != nil:
+		return web.Neither, err
+	case s.leased && s.store.Quorum && slices.Contains(s.Cluster(domain, s.now).Standbys(), d.Node):
+		return web.Standby, nil
+	case d.holding()[domain.Name] != 0:
+		return web.Active, nil
+	}
+	return web.Neither, nil
+}
+
+func (d *daemon) reading() metrics.Reading {
+	r := metrics.Reading{Status: d.Glance(), Holding: d.holding(), LeaseLeft: d.leaseLeft(), LeaderChanges: d.store.Status().LeaderChanges}
+	if network := d.network.Load(); network != nil {
+		r.CertificateExpiry = network.Expiry()
+	}
+	for _, domain := range r.Domains {
+		d.metrics.Domain(domain.Name)
+	}
+	return r
+}
+
+// timedCall makes a call of the engine's to the store.
+func (d *daemon) timedCall(call ha.Call) ha.Answer {
+	began := time.Now()
+	answer := call.Do(d.done, d.store)
+	switch took := time.Since(began); {
+	case call.Verb == ha.RenewLease && answer.Err != nil:
+		d.metrics.RenewalFailed()
+	case call.Verb == ha.RenewLease:
+		d.metrics.Renewal(took, d.leaseLeft(), answer.Lease.TTL)
+	case call.Verb == ha.Commit && answer.Err == nil:
+		d.metrics.Commit(took)
+	}
+	return answer
+}
+
+// countSwacts has a watch of its own, which costs the loop nothing.
+func (d *daemon) countSwacts() {
+	view, first := state.NewView(), true
+	for u := range d.store.Watch(d.done, "swact/") {
+		before := view
+		view = view.Apply(u)
+		for domain, now := range view.Swacts.All() {
+			last := before.Swacts.Value(domain)
+			if last.Open() && last.ID != now.ID {
+				d.metrics.Swact(describeSwact(domain, last, 0))
+			}
+			if !first && !now.Open() && (last.Open() || last.ID != now.ID) {
+				d.metrics.Swact(describeSwact(domain, now, 0))
+			}
+		}
+		first = false // the first update is history
+	}
+}
+
+func checkKind(c config.Check) string {
+	switch {
+	case c.HTTP != "":
+		return "http"
+	case c.TCP != "":
+		return "tcp"
+	case c.Link != "":
+		return "link"
+	case c.Gateway != "":
+		return "gateway"
+	case c.Etcd != nil:
+		return "etcd"
+	case c.Rollout != nil:
+		return "rollout"
+	}
+	return "exec"
+}

@@ -1,0 +1,197 @@
+package metrics
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/prometheus/client_golang/prometheus"
+
+	"smd/internal/api"
+)
+
+// emit adds one series to a family.
+type emit func(value float64, labels ...string)
+
+// A family is one metric that comes from a Reading. A name that ends in _total is a counter.
+type family struct {
+	name, labels, help string
+	collect            func(r *Reading, add emit)
+}
+
+var families = []family{
+	{"smd_healthy", "", "1 if nothing in the cluster needs attention.", one(func(r *Reading) float64 { return truth(r.Healthy) })},
+	{"smd_paused", "", "1 while automatic recovery is paused.", one(func(r *Reading) float64 { return truth(r.Paused) })},
+	{"smd_alarms", "severity", "Alarms that are raised.", countAlarms},
+	{"smd_alarm", "kind subject severity id", "1 for each alarm that is raised.", listAlarms},
+
+	{"smd_domain_active", "domain", "1 while this node holds the domain under a live lease.",
+		eachDomain(func(r *Reading, d api.Domain) float64 { return truth(r.Holding[d.Name] != 0) })},
+	{"smd_domain_has_active", "domain", "1 while some node is active, as far as this node knows.",
+		eachDomain(func(_ *Reading, d api.Domain) float64 { return truth(d.Active != "") })},
+	{"smd_domain_epoch", "domain", "The domain's epoch, which grows with every activation.",
+		eachDomain(func(_ *Reading, d api.Domain) float64 { return float64(d.Epoch) })},
+	{"smd_domain_standbys", "domain", "Controllers that could take over now.",
+		eachDomain(func(_ *Reading, d api.Domain) float64 { return float64(len(d.Standbys)) })},
+	{"smd_domain_swact_budget_remaining", "domain", "Recovery swacts that the domain's budget still allows.",
+		eachDomain(func(_ *Reading, d api.Domain) float64 { return float64(d.SwactsLeft) })},
+
+	{"smd_service_state", "service group desired state status", "1 for the state of each service on this node.", listServices},
+	{"smd_service_up", "service", "1 while the service is enabled-active on this node.",
+		eachService(func(s *api.Service) float64 { return truth(s.State == "enabled-active") })},
+	{"smd_service_restarts_total", "service", "Failures of the service on this node, each of which calls for a restart.",
+		eachService(func(s *api.Service) float64 { return float64(s.Restarts) })},
+	{"smd_service_restart_budget_remaining", "service", "Restarts that the service has left on this node.",
+		eachService(func(s *api.Service) float64 { return float64(s.BudgetLeft) })},
+	{"smd_service_quarantined", "service", "1 while the service is quarantined on this node.",
+		eachService(func(s *api.Service) float64 { return truth(s.Quarantined) })},
+
+	{"smd_lease_remaining_seconds", "", "Time until this node's lease lapses unless it is renewed.", one(func(r *Reading) float64 { return r.LeaseLeft.Seconds() })},
+	{"smd_quorum", "", "1 while this node is in touch with a leader.", one(func(r *Reading) float64 { return truth(r.Quorum) })},
+	{"smd_view_age_seconds", "", "How old this node's knowledge of the others is. 0 with quorum.", one(func(r *Reading) float64 { return r.AgeSeconds })},
+	{"smd_store_leader", "", "1 while this node is Raft's leader.", one(func(r *Reading) float64 { return truth(r.Leader == r.Node) })},
+	{"smd_store_leader_changes_total", "", "Changes of leader that this daemon has seen.", one(func(r *Reading) float64 { return float64(r.LeaderChanges) })},
+	{"smd_store_voters", "", "Nodes that vote. 0 with etcd.", one(func(r *Reading) float64 { all, _ := voters(r); return all })},
+	{"smd_store_voters_online", "", "Voters that are online.", one(func(r *Reading) float64 { _, online := voters(r); return online })},
+	{"smd_member_lag_entries", "member", "Committed entries that a voter has not stored, as the leader last saw it.", listLags},
+	{"smd_member_online", "member", "1 while the member's daemon holds a lease.", eachMember(func(n api.Node) float64 { return truth(n.Online) })},
+	{"smd_certificate_expiry_timestamp_seconds", "", "When this node's certificate, or a CA above it, expires.", certificateExpiry},
+}
+
+type collector struct {
+	read  func() Reading
+	descs []*prometheus.Desc
+}
+
+func newCollector(labels prometheus.Labels, read func() Reading) *collector {
+	c := &collector{read: read}
+	for _, f := range families {
+		c.descs = append(c.descs, prometheus.NewDesc(f.name, f.help, strings.Fields(f.labels), labels))
+	}
+	return c
+}
+
+func (c *collector) Describe(out chan<- *prometheus.Desc) {
+	for _, desc := range c.descs {
+		out <- desc
+	}
+}
+
+func (c *collector) Collect(out chan<- prometheus.Metric) {
+	reading := c.read()
+	for i, f := range families {
+		kind := prometheus.GaugeValue
+		if strings.HasSuffix(f.name, "_total") {
+			kind = prometheus.CounterValue
+		}
+		f.collect(&reading, func(value float64, labels ...string) {
+			metric, err := prometheus.NewConstMetric(c.descs[i], kind, value, labels...)
+			if err != nil {
+				metric = prometheus.NewInvalidMetric(c.descs[i], err)
+			}
+			out <- metric
+		})
+	}
+}
+
+func truth(b bool) float64 {
+	if b {
+		return 1
+	}
+	return 0
+}
+
+func one(value func(*Reading) float64) func(*Reading, emit) {
+	return func(r *Reading, add emit) { add(value(r)) }
+}
+
+func eachDomain(value func(*Reading, api.Domain) float64) func(*Reading, emit) {
+	return func(r *Reading, add emit) {
+		for _, d := range r.Domains {
+			add(value(r, d), d.Name)
+		}
+	}
+}
+
+func eachMember(value func(api.Node) float64) func(*Reading, emit) {
+	return func(r *Reading, add emit) {
+		for _, n := range r.Nodes {
+			add(value(n), n.Name)
+		}
+	}
+}
+
+// eachService covers this node's own instances, so that a sum over the cluster counts each once.
+func eachService(value func(*api.Service) float64) func(*Reading, emit) {
+	return func(r *Reading, add emit) {
+		for i := range r.Services {
+			if s := &r.Services[i]; s.Node == r.Node {
+				add(value(s), s.Name)
+			}
+		}
+	}
+}
+
+func listServices(r *Reading, add emit) {
+	for i := range r.Services {
+		if s := &r.Services[i]; s.Node == r.Node {
+			add(1, s.Name, s.Group, s.Desired, s.State, s.Status)
+		}
+	}
+}
+
+func countAlarms(r *Reading, add emit) {
+	counts := map[string]float64{"critical": 0, "major": 0, "minor": 0}
+	for _, a := range r.Alarms {
+		counts[a.Severity]++
+	}
+	for severity, n := range counts {
+		add(n, severity)
+	}
+}
+
+// listAlarms drops a subject that the config does not name, such as a job's: there is no end to those.
+func listAlarms(r *Reading, add emit) {
+	if len(r.Alarms) == 0 {
+		return
+	}
+	known := map[string]bool{r.Cluster: true}
+	for _, d := range r.Domains {
+		known[d.Name] = true
+	}
+	for _, n := range r.Nodes {
+		known[n.Name] = true
+	}
+	for i := range r.Services {
+		known[r.Services[i].Name] = true
+	}
+	seen := map[[4]string]bool{}
+	for _, a := range r.Alarms {
+		if !known[a.Subject] {
+			a.Subject = ""
+		}
+		if labels := [4]string{a.Kind, a.Subject, a.Severity, a.ID}; !seen[labels] {
+			seen[labels] = true
+			add(1, labels[:]...)
+		}
+	}
+}
+
+func voters(r *Reading) (all, online float64) {
+	for _, n := range r.Nodes {
+		all += truth(n.Voter)
+		online += truth(n.Voter && n.Online)
+	}
+	return all, online
+}
+
+func listLags(r *Reading, add emit) {
+	for _, n := range slices.DeleteFunc(slices.Clone(r.Nodes), func(n api.Node) bool { return !n.Voter }) {
+		add(float64(n.Lag), n.Name)
+	}
+}
+
+func certificateExpiry(r *Reading, add emit) {
+	if !r.CertificateExpiry.IsZero() {
+		add(float64(r.CertificateExpiry.Unix()))
+	}
+}

@@ -1,0 +1,156 @@
+package web
+
+import (
+	"crypto/tls"
+	"crypto/x509"
+	"errors"
+	"fmt"
+	"net"
+	"net/http"
+	"os"
+	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+)
+
+// Options are the --http flags of smd run.
+type Options struct {
+	// Address is HOST:PORT. With only a port, the host is loopback.
+	Address string
+	// CertFile and KeyFile turn TLS on. They are read again when they are renewed.
+	CertFile, KeyFile string
+	// ClientCAFile, if set, admits only clients with a certificate from that CA.
+	ClientCAFile string
+}
+
+// Listen opens the address. It returns nil if there is none.
+func Listen(o Options) (net.Listener, error) {
+	if o.Address == "" {
+		if o != (Options{}) {
+			return nil, errors.New("--http-cert, --http-key and --http-client-ca need --http")
+		}
+		return nil, nil
+	}
+	config, err := o.tlsConfig()
+	if err != nil {
+		return nil, err
+	}
+	address := o.Address
+	if !strings.Contains(address, ":") {
+		address = ":" + address
+	}
+	if strings.HasPrefix(address, ":") {
+		address = "127.0.0.1" + address
+	}
+	ln, err := net.Listen("tcp", address)
+	if err != nil {
+		return nil, fmt.Errorf("cannot serve --http %s, which must be a free PORT or HOST:PORT: %w", o.Address, err)
+	}
+	if config != nil {
+		ln = tls.NewListener(ln, config)
+	}
+	return ln, nil
+}
+
+func (o Options) tlsConfig() (*tls.Config, error) {
+	if o.CertFile == "" && o.KeyFile == "" && o.ClientCAFile == "" {
+		return nil, nil
+	}
+	if o.CertFile == "" || o.KeyFile == "" {
+		return nil, errors.New("TLS needs both --http-cert and --http-key")
+	}
+	pair := &keyPair{certFile: o.CertFile, keyFile: o.KeyFile}
+	if err := pair.load(); err != nil {
+		return nil, fmt.Errorf("cannot read --http-cert and --http-key: %w", err)
+	}
+	config := &tls.Config{MinVersion: tls.VersionTLS12, GetCertificate: pair.get}
+	if o.ClientCAFile != "" {
+		pem, err := os.ReadFile(o.ClientCAFile)
+		if err != nil {
+			return nil, fmt.Errorf("cannot read --http-client-ca: %w", err)
+		}
+		config.ClientAuth, config.ClientCAs = tls.RequireAndVerifyClientCert, x509.NewCertPool()
+		if !config.ClientCAs.AppendCertsFromPEM(pem) {
+			return nil, fmt.Errorf("%s holds no certificate in PEM form", o.ClientCAFile)
+		}
+	}
+	return config, nil
+}
+
+// A keyPair follows its files. No handshake waits for the disk.
+type keyPair struct {
+	certFile, keyFile string
+	current           atomic.Pointer[tls.Certificate]
+	loading           sync.Mutex
+	loaded            time.Time
+}
+
+func (k *keyPair) load() error {
+	pair, err := tls.LoadX509KeyPair(k.certFile, k.keyFile)
+	if k.loaded = time.Now(); err == nil {
+		k.current.Store(&pair)
+	}
+	return err
+}
+
+func (k *keyPair) get(*tls.ClientHelloInfo) (*tls.Certificate, error) {
+	if k.loading.TryLock() {
+		go func() {
+			defer k.loading.Unlock()
+			if time.Since(k.loaded) > time.Second {
+				_ = k.load() // halfway through a renewal the files do not match, and the last pair stays
+			}
+		}()
+	}
+	return k.current.Load(), nil
+}
+
+// maxConnections bounds the open connections.
+const maxConnections = 256
+
+// A crowd holds the open connections. When it is full, the host that has the most
+// loses its oldest, so that slow clients can never keep a load balancer's probe out.
+type crowd struct {
+	mu     sync.Mutex
+	byHost map[string][]net.Conn
+	size   int
+}
+
+func (c *crowd) track(conn net.Conn, state http.ConnState) {
+	if state != http.StateNew && state != http.StateClosed {
+		return
+	}
+	host, _, _ := net.SplitHostPort(conn.RemoteAddr().String())
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if state == http.StateClosed {
+		c.forget(host, conn)
+		return
+	}
+	c.byHost[host] = append(c.byHost[host], conn)
+	if c.size++; c.size <= maxConnections {
+		return
+	}
+	for other, conns := range c.byHost {
+		if len(conns) > len(c.byHost[host]) {
+			host = other
+		}
+	}
+	oldest := c.byHost[host][0]
+	c.forget(host, oldest)
+	if secure, ok := oldest.(*tls.Conn); ok {
+		oldest = secure.NetConn() // a TLS goodbye could block
+	}
+	_ = oldest.Close()
+}
+
+func (c *crowd) forget(host string, conn net.Conn) {
+	if i := slices.Index(c.byHost[host], conn); i >= 0 {
+		c.size--
+		if c.byHost[host] = slices.Delete(c.byHost[host], i, i+1); len(c.byHost[host]) == 0 {
+			delete(c.byHost, host)
+		}
+	}
+}

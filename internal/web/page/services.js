@@ -1,0 +1,147 @@
+import { $, count, el, fill, ticking } from "./dom.js";
+import { layout } from "./layout.js";
+
+// Up to this many services, each shows its reason in the graph.
+const roomy = 12;
+const maxTrouble = 6;
+const ranks = ["ok", "off", "waiting", "warn", "bad"];
+
+let graph = { layers: [], edges: [], nodes: new Map() };
+let shape = "";
+let services = new Map();
+let chips = new Map();
+let selected = "";
+
+function judge(i) {
+  if (i.quarantined) return i.state === "enabled-active" ? ["warn", "on trial"] : ["bad", "quarantined"];
+  if (i.status === "failed") return ["bad", "failed"];
+  if (i.status) return ["warn", i.status];
+  if (i.unmanaged) return ["warn", "unmanaged"];
+  if (i.state === "enabled-active") return ["ok", i.state];
+  if (i.state === "disabled" && i.desired === "enabled-active") return ["waiting", "waiting"];
+  return [["disabled", "enabled-standby", "unknown"].includes(i.state) ? "off" : "waiting", i.state];
+}
+
+// summarize picks the instance that speaks for a service: the active's, unless another is in trouble.
+function summarize(service, view) {
+  const active = view.domains.find((d) => d.name === service.domain)?.active;
+  const online = service.instances.filter((i) => view.nodes.find((n) => n.name === i.node)?.online);
+  const rank = (i) => (judge(i)[0] === "off" ? -1 : ranks.indexOf(judge(i)[0]));
+  const worst = [...(online.length ? online : service.instances)].sort((a, b) => rank(b) - rank(a))[0];
+  const own = service.instances.find((i) => i.node === active);
+  const instance = own && (judge(own)[0] !== "ok" || rank(worst) < ranks.indexOf("warn")) ? own : worst;
+  const [tone, word] = judge(instance);
+  return { ...service, tone: own && instance !== own ? "warn" : tone, word, node: instance.node, reason: instance.reason };
+}
+
+export function showServices(view) {
+  services = new Map(view.services.map((s) => [s.name, summarize(s, view)]));
+  const next = JSON.stringify(view.services.map((s) => [s.name, s.needs, s.after]));
+  if (next !== shape) {
+    shape = next;
+    build(view.services);
+  }
+  const all = [...services.values()];
+  for (const s of all) {
+    const chip = chips.get(s.name);
+    chip.dataset.tone = s.tone;
+    chip.title = `${s.name} is ${s.word} on ${s.node}: ${s.reason}`;
+    fill(chip, all.length <= roomy ? [s.word, s.node, s.reason] : [s.tone === "ok" || s.tone === "waiting" ? "" : s.word], ([word, node, reason]) =>
+      [el("b", "", s.name), word && el("span", "word", node ? `${word} on ${node}` : word), reason && el("small", "", reason)]);
+  }
+  showTally(all);
+  showTrouble(all);
+  showSelection();
+}
+
+function build(list) {
+  graph = layout(list);
+  chips = new Map(list.map((s) => {
+    const chip = el("button", "chip");
+    chip.dataset.service = s.name;
+    chip.onclick = () => select(s.name === selected ? "" : s.name);
+    return [s.name, chip];
+  }));
+  $("graph").className = list.length <= roomy ? "roomy" : "";
+  $("layers").replaceChildren(...graph.layers.map((layer) => el("div", "layer", layer.map((name) => chips.get(name)))));
+}
+
+function showTally(all) {
+  const words = { ok: "running", off: "not running", waiting: "waiting", warn: "degraded", bad: "failed" };
+  const tally = [...ranks].reverse().map((tone) => [tone, all.filter((s) => s.tone === tone).length]).filter(([, n]) => n);
+  fill($("tally"), tally, () => tally.map(([tone, n]) => el("span", `dot ${tone}`, `${n} ${words[tone]}`)));
+}
+
+// showTrouble gives the reasons that a crowded graph has no room for, causes first.
+function showTrouble(all) {
+  const troubled = all.length <= roomy ? [] : all.filter((s) => ranks.indexOf(s.tone) >= ranks.indexOf("waiting"))
+    .sort((a, b) => ranks.indexOf(b.tone) - ranks.indexOf(a.tone));
+  const rows = troubled.slice(0, maxTrouble).map((s) => [s.name, s.tone, s.node, s.reason]);
+  fill($("trouble"), [rows, troubled.length], () => [
+    ...rows.map(([name, tone, node, reason]) => {
+      const row = el("button", "row", el("b", `dot ${tone}`, name), el("span", "", `on ${node}: ${reason}`));
+      row.onclick = () => { select(name); chips.get(name).scrollIntoView({ block: "center" }); };
+      return row;
+    }),
+    troubled.length > maxTrouble && el("p", "muted", `and ${count(troubled.length - maxTrouble, "more service")}`),
+  ]);
+}
+
+function select(name) {
+  selected = name;
+  showSelection();
+}
+
+const related = (name) => name === selected || graph.nodes.get(selected).above?.has(name) || graph.nodes.get(name).above?.has(selected);
+
+function showSelection() {
+  if (!services.has(selected)) selected = "";
+  const wanted = $("find").value.trim().toLowerCase();
+  for (const [name, chip] of chips) {
+    chip.setAttribute("aria-pressed", name === selected);
+    chip.classList.toggle("faded", selected ? !related(name) : !name.toLowerCase().includes(wanted));
+  }
+  $("detail").hidden = !selected;
+  if (selected) fill($("detail"), services.get(selected), detail);
+  drawEdges();
+}
+
+function detail(s) {
+  const close = el("button", "close", "Close");
+  close.onclick = () => select("");
+  const facts = [`${s.impact}, in ${s.group}`, s.needs && `needs ${s.needs.join(", ")}`, s.after && `after ${s.after.join(", ")}`];
+  return [
+    el("div", "heading", el("h3", "", s.name), el("code", "", `smd why ${s.name}`), close),
+    el("p", "muted", facts.filter(Boolean).join("; ")),
+    ...s.instances.map((i) => el("p", "",
+      el("b", `dot ${judge(i)[0]}`, `${i.node}: ${judge(i)[1]}`), ticking(" for ", i.since), ` · ${i.reason}`,
+      el("span", "muted", ` · ${i.budget_left} of ${count(s.budget, "restart")} left`, ticking(", next try in ", i.next_try)))),
+  ];
+}
+
+// drawEdges follows the chips wherever the browser has put them, so the graph fits any width.
+function drawEdges() {
+  const origin = $("graph").getBoundingClientRect();
+  const boxes = new Map([...chips].map(([name, chip]) => [name, chip.getBoundingClientRect()]));
+  const paths = new Map();
+  for (const { from, to, need } of graph.edges) {
+    const [a, b] = [boxes.get(from), boxes.get(to)];
+    const [x1, y1] = [a.left + a.width / 2 - origin.left, a.bottom - origin.top];
+    const [x2, y2] = [b.left + b.width / 2 - origin.left, b.top - origin.top];
+    const bend = Math.min((y2 - y1) * 0.7, 60);
+    const holdsUp = need && services.get(to).tone === "waiting" && services.get(from).tone !== "ok";
+    const emphasis = selected ? (related(from) && related(to) ? "chosen" : "faded") : holdsUp ? "holding" : "";
+    const style = `${need ? "need" : "after"} ${emphasis}`;
+    paths.set(style, `${paths.get(style) ?? ""}M${x1} ${y1}C${x1} ${y1 + bend} ${x2} ${y2 - bend} ${x2} ${y2}`);
+  }
+  $("edges").replaceChildren(...[...paths].map(([style, d]) => {
+    const path = document.createElementNS($("edges").namespaceURI, "path");
+    path.setAttribute("class", style);
+    path.setAttribute("d", d);
+    return path;
+  }));
+}
+
+new ResizeObserver(drawEdges).observe($("layers"));
+$("find").oninput = () => select("");
+addEventListener("keydown", (event) => { if (event.key === "Escape") select(""); });
