@@ -52,6 +52,7 @@ func (a *app) commands() []commandGroup {
 			a.runCommand(),
 			a.guardCommand(),
 			a.versionCommand(),
+			a.manCommand(),
 		}},
 	}
 }
