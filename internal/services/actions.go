@@ -99,18 +99,59 @@ func (s *Supervisor) ready(svc *service, v *vertex) {
 func (s *Supervisor) stopped(svc *service, v *vertex, r driver.Result, refused string) {
 	demoted := v != svc.base && r.Presence == driver.Running
 	if refused == "" && r.OK() && (r.Presence == driver.Absent || demoted) {
-		if v.stuck != "" {
-			s.log("service-stopped", svc, svc.spec.Name+" has stopped after all", "")
-		}
+		before := *svc.top
 		v.down()
 		if svc.condition = r.Condition; !demoted {
 			svc.gone()
+		}
+		if svc.spec.Agent() && svc.exclusive(svc.top) && before.present() {
+			s.confirmStop(svc, before)
+		} else {
+			s.noteStopped(svc, before)
 		}
 		return
 	}
 	if refused != "" {
 		r.Reason = refused
 	}
+	s.stick(svc, v, r)
+}
+
+// confirmStop asks an agent whether its stop did what it said. The stops of the
+// service's needs go ahead meanwhile, but the domain is not released.
+func (s *Supervisor) confirmStop(svc *service, before vertex) {
+	v := svc.top
+	// A stop that had failed counts as failed until it is confirmed.
+	v.stuck = before.stuck
+	var ticket uint64
+	ticket = s.ticket(func(r driver.Result, _ string) {
+		if v.ticket != ticket || v != svc.top {
+			return
+		}
+		v.ticket, v.stuck, s.stale = 0, "", true
+		if r.Presence != driver.Promoted && (r.Presence != driver.Running || v != svc.base) {
+			s.noteStopped(svc, before)
+			return
+		}
+		if !svc.base.present() {
+			svc.base.Phase = Up
+		}
+		v.Doom, v.stuck, v.stuckFor = before.Doom, before.stuck, before.stuckFor
+		r.Reason = "its agent reported success, but finds it still running"
+		s.stick(svc, v, r)
+	})
+	v.ticket = ticket
+	s.out.Acts = append(s.out.Acts, Act{Ticket: ticket, Action: driver.Probe, Unit: driver.Unit{Service: *svc.spec}})
+}
+
+func (s *Supervisor) noteStopped(svc *service, before vertex) {
+	if before.stuck != "" {
+		s.log("service-stopped", svc, svc.spec.Name+" has stopped after all", "")
+	}
+}
+
+// stick records a stop that failed.
+func (s *Supervisor) stick(svc *service, v *vertex, r driver.Result) {
 	first := v.stuck == ""
 	v.Phase, v.Alone, v.stuck = Stuck, false, fmt.Sprintf("%s failed to stop: %s", svc.spec.Name, r.Reason)
 	v.stuckFor = min(max(2*v.stuckFor, firstStopRetry), lastStopRetry)

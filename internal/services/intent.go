@@ -78,6 +78,8 @@ func (s *Supervisor) hold(svc *service, v *vertex) {
 	pending := svc.spec.Domain == "" || entry.Last.Epoch == role.Epoch
 	held := Intent{Run: true, Hold: true}
 	switch {
+	case v.confirming():
+		held.Why = "making sure that it has stopped"
 	case !s.world.Informed:
 		held.Why = "waiting to hear from the cluster"
 	case svc.fell && s.suspended(svc) != "":

@@ -89,7 +89,7 @@ func (s *Supervisor) link() {
 func (s *Supervisor) retire() {
 	changed := false
 	s.services = slices.DeleteFunc(s.services, func(svc *service) bool {
-		if svc.base.present() || (!svc.removed && svc.replacement == nil) {
+		if svc.base.present() || svc.top.confirming() || (!svc.removed && svc.replacement == nil) {
 			return false
 		}
 		changed = true

@@ -85,7 +85,7 @@ func (sum *Summary) add(svc *service, v *vertex) {
 	sum.Probing = sum.Probing || v.Phase < Down
 	sum.Stuck = cmp.Or(sum.Stuck, v.stuck)
 	sum.Busy = sum.Busy || v.ticket != 0
-	if v.present() && sum.Present == "" {
+	if (v.present() || v.confirming()) && sum.Present == "" {
 		sum.Present = svc.spec.Name
 	}
 	if v.Phase == Up && v.Doom == "" {

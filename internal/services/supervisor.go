@@ -234,6 +234,9 @@ func (svc *service) exclusive(v *vertex) bool { return svc.spec.Domain != "" && 
 
 func (v *vertex) present() bool { return v.Phase > Down }
 
+// confirming reports whether the vertex has stopped by its agent's word alone.
+func (v *vertex) confirming() bool { return v.Phase == Down && v.ticket != 0 }
+
 // serving reports whether the vertex has started and is meant to stay.
 func (v *vertex) serving() bool { return (v.Phase == Up || v.Phase == Checking) && v.Doom == "" }
 

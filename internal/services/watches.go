@@ -59,7 +59,7 @@ func (s *Supervisor) runWatches() {
 // calm reports whether the service is in a state that a question could confirm.
 func (svc *service) calm() bool {
 	for _, v := range svc.vertices() {
-		if v.Phase != Down && !v.serving() {
+		if v.confirming() || (v.Phase != Down && !v.serving()) {
 			return false
 		}
 	}

@@ -21,6 +21,8 @@ type Habit struct {
 	// CrashAfter makes it exit this long after each start.
 	CrashAfter                time.Duration
 	FailsToStart, FailsToStop bool
+	// Lies makes its stop report success and do nothing.
+	Lies bool
 	// KillsNode makes the node lose power while the service starts.
 	KillsNode bool
 	// Sick fails its checks, and SlowChecks is a number of them that time out.
@@ -100,6 +102,8 @@ func (n *Node) stop(name string, action driver.Action) driver.Result {
 	case p == nil:
 	case n.Habits[name].FailsToStop:
 		return driver.Result{Presence: driver.Unknown, Health: driver.Failed, Reason: "the device is busy"}
+	case n.Habits[name].Lies:
+		return driver.Result{Presence: driver.Absent, Health: driver.Healthy}
 	case action == driver.Demote:
 		p.promoted = false
 	default:

@@ -123,6 +123,8 @@ func habit(n *Node, args []string) error {
 		h.FailsToStart = true
 	case "fails-to-stop":
 		h.FailsToStop = true
+	case "lies":
+		h.Lies = true
 	case "kills-node":
 		h.KillsNode = true
 	case "sick":
