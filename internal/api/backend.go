@@ -8,6 +8,8 @@ import (
 // Backend is what the daemon offers to the server.
 type Backend interface {
 	Fencer
+	Locks
+	Jobs
 	// Status catches up with the store if it can do so quickly, and answers either way.
 	Status(ctx context.Context) Status
 	// Changed returns a channel that is closed at the next change of status or events.

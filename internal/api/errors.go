@@ -19,6 +19,8 @@ const (
 	Forbidden Code = "forbidden"
 	// Refused is a request that the cluster's state does not allow.
 	Refused Code = "refused"
+	// Barred is a job that must wait its turn.
+	Barred Code = "barred"
 	// Unavailable is a request that reached no quorum, or came too fast. Nothing changed.
 	Unavailable Code = "unavailable"
 	// OutcomeUnknown is a change that may or may not have been stored.
@@ -34,6 +36,7 @@ var httpStatus = map[Code]int{
 	NotFound:       http.StatusNotFound,
 	Forbidden:      http.StatusForbidden,
 	Refused:        http.StatusConflict,
+	Barred:         http.StatusLocked,
 	Unavailable:    http.StatusServiceUnavailable,
 	OutcomeUnknown: http.StatusGatewayTimeout,
 	Internal:       http.StatusInternalServerError,

@@ -1,6 +1,57 @@
 package api
 
-import "time"
+import (
+	"context"
+	"time"
+)
+
+// Locks takes nodes out of service, and gives them back. Each call stores its
+// request and returns. Status shows the progress, by ID.
+type Locks interface {
+	Lock(ctx context.Context, by Caller, req LockRequest) (Lock, error)
+	WithdrawLock(ctx context.Context, by Caller, req WithdrawLockRequest) (Lock, error)
+	Unlock(ctx context.Context, by Caller, req LockRequest) (Lock, error)
+}
+
+var (
+	lockRoute         = change("/v1/lock", "Lock a node once its jobs have ended, or preview that", Backend.Lock)
+	withdrawLockRoute = change("/v1/lock/cancel", "Take back a lock that has not been reached", Backend.WithdrawLock)
+	unlockRoute       = change("/v1/unlock", "Unlock a node", Backend.Unlock)
+)
+
+// LockRequest asks for a lock or an unlock.
+type LockRequest struct {
+	Node   string `json:"node"`
+	Reason string `json:"reason,omitempty"`
+	// Owner names the automation that asks. An operator leaves it empty.
+	Owner string `json:"owner,omitempty"`
+	// Force makes a lock cancel its blockers, and lets an unlock override the owner.
+	Force  bool `json:"force,omitempty"`
+	DryRun bool `json:"dry_run,omitempty"`
+	// WaitSeconds bounds a lock's wait for jobs; by default 600.
+	WaitSeconds float64 `json:"wait_seconds,omitempty"`
+}
+
+// WithdrawLockRequest names a lock.
+type WithdrawLockRequest struct {
+	Node string `json:"node"`
+	ID   uint64 `json:"id"`
+}
+
+// Lock asks for a node's lock.
+func (c *Client) Lock(ctx context.Context, req LockRequest) (Lock, error) {
+	return lockRoute.call(ctx, c, req)
+}
+
+// WithdrawLock takes back a lock that has not been reached.
+func (c *Client) WithdrawLock(ctx context.Context, node string, id uint64) (Lock, error) {
+	return withdrawLockRoute.call(ctx, c, WithdrawLockRequest{node, id})
+}
+
+// Unlock asks for a node's lock to be released.
+func (c *Client) Unlock(ctx context.Context, req LockRequest) (Lock, error) {
+	return unlockRoute.call(ctx, c, req)
+}
 
 // Lock is a node's lock or unlock.
 type Lock struct {

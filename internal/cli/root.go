@@ -38,6 +38,9 @@ func (a *app) commands() []commandGroup {
 		}},
 		{"Operate:", []*cobra.Command{
 			a.swactCommand(),
+			a.lockCommand(),
+			a.unlockCommand(),
+			a.jobCommand(),
 			a.serviceCommand(),
 			a.pauseCommand(),
 			a.resumeCommand(),

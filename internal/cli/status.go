@@ -63,6 +63,7 @@ func (a *app) statusScreen(s api.Status, all bool, spare int) string {
 			a.printHeadline(p, s)
 			a.printAlarmSummary(p, s.Alarms, alarms)
 			a.printNodes(p, s)
+			a.printJobSummary(p, s.Jobs, all)
 			printServices(p, s, rows, shown)
 		})
 	}

@@ -112,7 +112,7 @@ func (a *app) followSwact(ctx context.Context, s api.Swact) (api.Swact, error) {
 		case !status.Quorum:
 			notes.say(staleness(status))
 		case s.Phase == "waiting":
-			notes.say("waiting: " + s.Reason)
+			notes.say("waiting for " + cmp.Or(s.WaitingFor, "the active to begin"))
 		}
 	}
 	return s, nil
@@ -126,7 +126,7 @@ func (a *app) leaveSwact(ctx context.Context, s api.Swact, cause error) error {
 		err := a.client().CancelSwact(grace, s.Domain, s.ID)
 		status, _ := a.client().Status(grace, api.StatusQuery{Brief: true}) // if it fails, the outcome is unknown
 		if now := domainNamed(status, s.Domain).Swact; err == nil {
-			return fmt.Errorf("the swact was taken back while it waited (%s); nothing moved", s.Reason)
+			return fmt.Errorf("the swact was taken back while it waited (%s); nothing moved", cmp.Or(s.WaitingFor, s.Reason))
 		} else if now != nil && now.ID == s.ID && now.Phase == "failed" { // its own deadline came first
 			return fmt.Errorf("the swact failed: %s; see 'smd status'", now.Reason)
 		}

@@ -35,11 +35,13 @@ type explanation struct {
 func (a *app) whyCommand() *cobra.Command {
 	var node string
 	cmd := &cobra.Command{
-		Use:   "why SERVICE",
+		Use:   "why SERVICE|NODE|JOB",
 		Short: "Explain a service's state, down to its root cause",
 		Long: `Explain a service's state on each controller. If it waits for another service,
 follow what it needs to the root cause, and show that one's restart budget, next
-try, last output from each node, and recent events.`,
+try, last output from each node, and recent events.
+
+For a node, explain its role and its lock. For a job, show its last runs.`,
 		Example:           "  smd why vim-api",
 		Args:              takes("SERVICE"),
 		ValidArgsFunction: a.completeArg(serviceNames),
@@ -53,6 +55,9 @@ try, last output from each node, and recent events.`,
 		}
 		events, err := a.client().Events(ctx, api.EventQuery{})
 		if err != nil {
+			return err
+		}
+		if explained, err := a.explainMaintenance(ctx, status, events, args[0]); explained {
 			return err
 		}
 		e, err := explain(status, events, args[0], node)
@@ -179,13 +184,17 @@ func (a *app) printExplanation(p *printer, e explanation) {
 		culprit = e.RootCause
 	}
 	a.printInstances(p, culprit)
-	for _, alarm := range e.Alarms {
+	a.printRecord(p, e.Alarms, e.Events)
+}
+
+func (a *app) printRecord(p *printer, alarms []api.Alarm, events []api.Event) {
+	for _, alarm := range alarms {
 		p.printf("\n")
 		a.printAlarm(p, alarm)
 	}
-	if len(e.Events) > 0 {
+	if len(events) > 0 {
 		p.printf("\n%s\n", bold.of("Recent events"))
-		for _, event := range e.Events {
+		for _, event := range events {
 			p.paragraph("  ", normal.of(a.since(event.Time)+" ago on "+event.Node+", "+event.Kind+" "+event.Subject+": "+event.Reason))
 		}
 	}

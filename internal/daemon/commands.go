@@ -2,6 +2,7 @@ package daemon
 
 import (
 	"context"
+	"slices"
 
 	"smd/internal/api"
 	"smd/internal/engine"
@@ -21,11 +22,22 @@ func (d *daemon) Swact(ctx context.Context, by api.Caller, req api.SwactRequest)
 		if req.DryRun {
 			c = &state.Change{}
 		}
-		planned, err := swact.Plan(s.Cluster(domain, now), swact.Request{From: req.From, To: req.To, Force: req.Force, By: by.Name}, c)
-		if answer = describeSwact(domain.Name, planned, now); err == nil && req.DryRun {
+		m := s.Maintenance(now)
+		planned, err := m.Swact(domain, swact.Request{From: req.From, To: req.To, Force: req.Force, Wait: duration(req.WaitSeconds)}, caller(by), c)
+		if err != nil {
+			return err
+		}
+		if answer = describeSwact(domain.Name, planned, now); planned.Phase == state.Waiting {
+			m.View = m.View.With(c)
+			answer.WaitingFor = m.SwactBlocker(domain.Name)
+		}
+		if req.DryRun {
 			answer.Steps = rehearse(s, domain.Name, planned)
 		}
-		return err
+		if req.DryRun && answer.WaitingFor != "" {
+			answer.Steps = slices.Insert(answer.Steps, 0, api.SwactStep{Node: planned.From, Action: "wait for " + answer.WaitingFor})
+		}
+		return nil
 	})
 	return answer, err
 }

@@ -58,6 +58,7 @@ func (s scene) status() api.Status {
 	}
 	status.Nodes = s.nodes(status.Domains)
 	status.Groups, status.Services = s.groups()
+	s.addMaintenance(&status)
 	status.Healthy, status.Summary = summarize(status)
 	return status
 }
@@ -211,6 +212,11 @@ func summarize(status api.Status) (healthy bool, summary string) {
 		}
 		if !slices.Contains(actives, d.Active) {
 			actives = append(actives, d.Active)
+		}
+	}
+	for _, n := range status.Nodes {
+		if n.Lock != nil && n.Lock.Phase != "" {
+			return false, n.Reason
 		}
 	}
 	for _, s := range status.Services {

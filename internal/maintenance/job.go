@@ -118,7 +118,7 @@ func (c Cluster) lineage(by Caller, ch *state.Change) ([]string, error) {
 	}
 	job, _, err := c.Claim(by.Job)
 	if err != nil {
-		return nil, state.Refuse(state.NotNow, "SMD_JOB names a job that is not running: %v", err)
+		return nil, state.Refuse(state.NotNow, "SMD_JOB names a job that is not running, so unset it unless this is that job's stale work: %v", err)
 	}
 	c.View.Claims.Hold(ch, job.Name)
 	return append(slices.Clone(job.Ancestors), job.Token), nil

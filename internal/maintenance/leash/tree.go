@@ -1,0 +1,102 @@
+package leash
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"strconv"
+	"syscall"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"smd/internal/services/proc"
+)
+
+// killPause spaces the rounds of SIGKILL for a tree that forks as it dies.
+const killPause = 10 * time.Millisecond
+
+func adoptOrphans() error {
+	if err := unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0); err != nil {
+		return fmt.Errorf("cannot become a subreaper: %w", err)
+	}
+	return nil
+}
+
+// reap collects children, and sends the exit status of one of them. With gone,
+// it goes on until there are none, and then closes that.
+func reap(pid int, gone chan<- struct{}) <-chan int {
+	exited := make(chan int, 1)
+	go func() {
+		for {
+			var status syscall.WaitStatus
+			switch reaped, err := syscall.Wait4(-1, &status, 0, nil); {
+			case errors.Is(err, syscall.ECHILD) && gone != nil:
+				close(gone)
+				return
+			case reaped == pid:
+				if exited <- shellStatus(status); gone == nil {
+					return
+				}
+			}
+		}
+	}()
+	return exited
+}
+
+func shellStatus(s syscall.WaitStatus) int {
+	if s.Signaled() {
+		return 128 + int(s.Signal())
+	}
+	return s.ExitStatus()
+}
+
+// killAll returns once this process has no descendant left.
+func killAll() {
+	for {
+		reaped, err := syscall.Wait4(-1, nil, syscall.WNOHANG, nil)
+		if errors.Is(err, syscall.ECHILD) {
+			return
+		} else if reaped == 0 {
+			signalAll(syscall.SIGKILL)
+			time.Sleep(killPause)
+		}
+	}
+}
+
+// signalAll signals every descendant of this process.
+func signalAll(signals ...syscall.Signal) {
+	if err := unix.Waitid(unix.P_ALL, 0, new(unix.Siginfo), unix.WEXITED|unix.WNOHANG|unix.WNOWAIT, nil); errors.Is(err, syscall.ECHILD) {
+		return
+	}
+	entries, _ := os.ReadDir("/proc")
+	children := map[int][]int{}
+	for _, entry := range entries {
+		if pid, err := strconv.Atoi(entry.Name()); err == nil {
+			parent := proc.Parent(pid)
+			children[parent] = append(children[parent], pid)
+		}
+	}
+	for queue := []int{os.Getpid()}; len(queue) > 0; queue = queue[1:] {
+		parent := queue[0]
+		for _, pid := range children[parent] {
+			queue = append(queue, pid)
+			signalChild(pid, parent, signals)
+		}
+		delete(children, parent)
+	}
+}
+
+// signalChild does nothing if the PID has passed to another process.
+func signalChild(pid, parent int, signals []syscall.Signal) {
+	handle, err := os.FindProcess(pid)
+	if err != nil {
+		return
+	}
+	defer handle.Release() //nolint:errcheck // it only closes a descriptor
+	if now := proc.Parent(pid); now == parent || now == os.Getpid() {
+		for _, sig := range signals {
+			_ = handle.Signal(sig)
+		}
+	}
+}
