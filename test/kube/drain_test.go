@@ -1,0 +1,92 @@
+//go:build chaos
+
+package kube_test
+
+import (
+	"errors"
+	"fmt"
+	"testing"
+
+	"smd/internal/kube"
+)
+
+const disabled = "services=disabled:NoExecute"
+
+func TestADrainHeedsBudgetsAndLeavesTheNodesOwnPods(t *testing.T) {
+	w := newWorld(t)
+	node := w.nodes[1]
+	w.create(deployments, workload("web", "one", ""))
+	w.create(apps+"daemonsets", workload("agent", "one", ""))
+	w.create(pods, "{metadata: {name: static, annotations: {kubernetes.io/config.mirror: x}}, spec: {nodeName: "+node+", containers: [{name: main, image: one}]}}")
+	w.rolledOut(kube.Deployment, "web")
+	w.rolledOut(kube.DaemonSet, "agent")
+	lift := w.protect("web")
+
+	must(t, w.smd.Mark(w.ctx(), node, nil, kube.Cordon))
+	ctx, report := w.until("cannot be evicted")
+	err := w.smd.Drain(ctx, node, false, report)
+	w.wantError(err, "gave up: pod "+w.ns+"/web-")
+	w.wantError(err, "keep-web")
+
+	lift()
+	must(t, w.smd.Drain(w.ctx(), node, false, nil))
+	if got := w.podsOn(node); got != "agent static" {
+		t.Errorf("the drained node has %q", got)
+	}
+}
+
+func TestADrainWaitsForALabelledJob(t *testing.T) {
+	w := newWorld(t)
+	node, finish := w.nodes[1], w.runJob("apply")
+	if jobs, err := w.smd.Jobs(w.ctx(), w.nodes[0]); err != nil || len(jobs) > 0 {
+		t.Errorf("the other node has %v, %v", jobs, err)
+	}
+	want := "Kubernetes Job " + w.ns + "/apply is running"
+	ctx, report := w.until(want)
+	w.wantError(w.smd.WaitForJobs(ctx, node, report), want)
+	ctx, report = w.until(want)
+	w.wantError(w.smd.Drain(ctx, node, false, report), want)
+
+	finish()
+	must(t, w.smd.WaitForJobs(w.ctx(), node, nil))
+	must(t, w.smd.Drain(w.ctx(), node, false, nil))
+}
+
+func TestPodsOnADeadNodeHoldNothing(t *testing.T) {
+	w := newWorld(t)
+	node := w.nodes[1]
+	w.create(deployments, workload("web", "one", ""))
+	w.rolledOut(kube.Deployment, "web")
+	w.runJob("apply")
+	w.killNode(node)
+
+	must(t, w.smd.WaitForJobs(w.ctx(), node, nil))
+	must(t, w.smd.Drain(w.ctx(), node, false, nil))
+	w.patch(deployments+"/web", image("two"))
+	w.rolledOut(kube.Deployment, "web")
+	if got := w.podsOn(node); got != "apply web" {
+		t.Errorf("the dead node has %q; nobody should have confirmed its pods' end", got)
+	}
+}
+
+func TestOnlyOurOwnMarksAreTakenOff(t *testing.T) {
+	w := newWorld(t)
+	all := []kube.Mark{kube.Cordon, kube.Disabled, kube.OutOfService}
+	w.patch("/api/v1/nodes/"+w.nodes[0], "spec: {unschedulable: true, taints: [{key: gpu, value: a, effect: NoSchedule}]}")
+	for i, theirs := range []string{"cordon gpu=a:NoSchedule", ""} {
+		node := w.nodes[i]
+		for range 2 {
+			must(t, w.smd.Mark(w.ctx(), node, nil, all...))
+		}
+		w.wantMarks(node, fmt.Sprint([]string{theirs, "cordon"}[i], " ", disabled, " node.kubernetes.io/out-of-service=nodeshutdown:NoExecute"))
+		// Another client stands for a daemon that has lost its memory.
+		must(t, kube.New(w.kubeconfig).Unmark(w.ctx(), node, nil, all...))
+		w.wantMarks(node, theirs)
+		if left, ok := w.get("/api/v1/nodes/" + node).Metadata.Annotations[kube.AddedAnnotation]; ok {
+			t.Errorf("%s still records %q", node, left)
+		}
+	}
+	if err := w.smd.Mark(w.ctx(), "typo", nil, kube.Cordon); !errors.Is(err, kube.ErrNoNode) {
+		t.Errorf("marking a node that does not exist: %v", err)
+	}
+}
