@@ -10,6 +10,7 @@ type Backend interface {
 	Fencer
 	Locks
 	Jobs
+	StrategyBackend
 	// Status catches up with the store if it can do so quickly, and answers either way.
 	Status(ctx context.Context) Status
 	// Changed returns a channel that is closed at the next change of status or events.

@@ -26,6 +26,8 @@ type Status struct {
 	Alarms   []Alarm   `json:"alarms"`
 	// Jobs are those that run or wait their turn.
 	Jobs []Job `json:"jobs"`
+	// Strategy is the stored one, if there is one.
+	Strategy *StrategySummary `json:"strategy,omitempty"`
 }
 
 // Domain tells who is active.

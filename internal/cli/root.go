@@ -46,6 +46,8 @@ func (a *app) commands() []commandGroup {
 			a.resumeCommand(),
 			a.nodeCommand(),
 			a.fenceAgentCommand(),
+			a.strategyCommand(),
+			a.kubeCommand(),
 		}},
 		{"Set up and run:", []*cobra.Command{
 			a.devCommand(),

@@ -122,6 +122,9 @@ func (a *app) printHeadline(p *printer, s api.Status) {
 		}
 		p.paragraph("", normal.of(text))
 	}
+	if s.Strategy != nil {
+		p.paragraph("", strategyLine(*s.Strategy))
+	}
 }
 
 func causeWords(cause string) string {

@@ -32,9 +32,9 @@ func readVars(v yamlfile.Value) map[string]string {
 	}, nil)
 }
 
-// expand fills in ${node.NAME}. It stops at the first reference that the node
+// Expand fills in ${node.NAME}. It stops at the first reference that the node
 // has no value for, and returns that too.
-func (n Node) expand(s string) (expanded, missing string) {
+func (n Node) Expand(s string) (expanded, missing string) {
 	var b strings.Builder
 	for {
 		before, rest, found := strings.Cut(s, varPrefix)
@@ -68,7 +68,7 @@ func (r *reader) text(v yamlfile.Value, def string, valid rule) string {
 func (r *reader) own(n Node, v yamlfile.Value, def string, valid rule) string {
 	text := r.textOn([]Node{n}, v, def, valid)
 	if r.expanded <= maxExpanded {
-		text, _ = n.expand(text)
+		text, _ = n.Expand(text)
 	}
 	return text
 }
@@ -86,7 +86,7 @@ func (r *reader) textOn(nodes []Node, v yamlfile.Value, def string, valid rule) 
 		if r.expanded > maxExpanded {
 			break
 		}
-		expanded, missing := n.expand(text)
+		expanded, missing := n.Expand(text)
 		if r.expanded += len(expanded); r.expanded > maxExpanded {
 			v.Errorf("with the per-node values filled in, the config is larger than the limit of %d MiB", maxExpanded>>20)
 		} else if missing != "" {
@@ -154,7 +154,7 @@ func (c *Config) asWritten() *Config {
 type expander struct{ node Node }
 
 func (x expander) text(s string) string {
-	s, _ = x.node.expand(s)
+	s, _ = x.node.Expand(s)
 	return s
 }
 

@@ -53,6 +53,7 @@ type daemon struct {
 	// deadline is when the lease lapses, as a clock.Instant, or zero without one.
 	deadline atomic.Int64
 	serial   atomic.Uint64
+	errands  errands
 	// killing is held while the daemon ends the services of a lost guard.
 	killing sync.Mutex
 

@@ -66,6 +66,7 @@ func (d *daemon) step() engine.Output {
 			d.tell(func(e *engine.Engine) { e.Answered(answer) })
 		}()
 	}
+	d.runErrands(out)
 	for _, run := range out.Checks {
 		go d.runCheck(run)
 	}
@@ -86,7 +87,7 @@ func (d *daemon) step() engine.Output {
 
 func (d *daemon) runCheck(run services.CheckRun) {
 	began := time.Now()
-	result := check.Run(d.done, run.Check, check.Env{Vars: []string{
+	result := check.Run(d.done, run.Check, check.Env{Rollout: d.checkRollout, Vars: []string{
 		"SMD_NODE=" + d.Node, "SMD_SERVICE=" + run.Service,
 		"SMD_EPOCH=" + strconv.FormatUint(run.Epoch, 10), "SMD_SOCKET=" + d.Socket,
 	}})

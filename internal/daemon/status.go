@@ -56,6 +56,7 @@ func (s scene) status() api.Status {
 	if !s.current {
 		status.AgeSeconds = s.store.Silence.Round(time.Millisecond).Seconds()
 	}
+	status.Strategy = s.strategySummary()
 	status.Nodes = s.nodes(status.Domains)
 	status.Groups, status.Services = s.groups()
 	s.addMaintenance(&status)

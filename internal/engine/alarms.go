@@ -11,6 +11,7 @@ import (
 	"smd/internal/health"
 	"smd/internal/maintenance"
 	"smd/internal/state"
+	"smd/internal/strategy"
 	"smd/internal/swact"
 )
 
@@ -22,6 +23,7 @@ const peerAlarm = "400.005"
 func Alarms(cfg *config.Config, v *state.View, now state.Time) []state.Alarm {
 	alarms := slices.Concat(health.Alarms(cfg, v), clusterAlarms(cfg, v, now))
 	alarms = append(alarms, maintenance.Cluster{Config: cfg, View: v, Now: now}.Alarms()...)
+	alarms = append(alarms, strategy.Cluster{Config: cfg, View: v, Now: now}.Alarms()...)
 	for _, d := range cfg.Domains {
 		alarms = append(alarms, swact.Cluster{Config: cfg, View: v, Now: now, Domain: d}.Alarms()...)
 	}

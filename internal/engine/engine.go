@@ -39,6 +39,9 @@ type Output struct {
 	Requests []wire.Request
 	// Checks run all at once. Their results come back to Checked.
 	Checks []services.CheckRun
+	// Errands run all at once, until they end or are named in Recall. They answer to ErrandSaid.
+	Errands []Errand
+	Recall  []uint64
 	// Abolish says that the guard has gone silent: kill it, do its killing, and call GuardLost.
 	Abolish bool
 	// Shrink makes this node the store's only voter. The outcome comes back to Shrunk.
@@ -89,6 +92,8 @@ type Engine struct {
 	fencers   map[string]*fencer
 	pair      pair
 	hooks     hookTasks
+	errands   map[string]*errand
+	steps     stepRunner
 }
 
 // New returns the engine of a node that starts now.
@@ -169,6 +174,9 @@ func (e *Engine) decide() {
 	e.decidePair()
 	e.publish()
 	e.maintain()
+	e.decideStrategy()
+	e.runLockErrands()
+	e.recallErrands()
 	e.doChores()
 	e.steer()
 	e.depart()

@@ -35,6 +35,7 @@ func (e *Engine) GuardFound(h wire.Hello) {
 			}
 		}
 		e.hooks.adopt(h.Tasks)
+		e.steps.adopt(h.Tasks)
 		for name, epoch := range h.Authority.Closed {
 			d := e.domain(name)
 			d.closed = max(d.closed, epoch)

@@ -101,3 +101,23 @@ func (c *Client) evict(ctx context.Context, p pod) error {
 	_, err := call[struct{}](ctx, c, request{method: http.MethodPost, path: path, body: e})
 	return err
 }
+
+// Evacuate cordons a node, drains it, and only then taints it: the taint heeds no disruption budget.
+func (c *Client) Evacuate(ctx context.Context, name string, force bool, report Report) error {
+	if err := c.Mark(ctx, name, report, Cordon); err != nil {
+		return err
+	}
+	if err := c.Drain(ctx, name, force, report); err != nil {
+		return err
+	}
+	return c.Mark(ctx, name, report, Disabled)
+}
+
+// Restore undoes Evacuate, however far that came. It writes the Node even if
+// that has no mark, so that a patch which is still on its way meets a conflict.
+func (c *Client) Restore(ctx context.Context, name string, report Report) error {
+	if err := c.Mark(ctx, name, report, restoring); err != nil && !errors.Is(err, ErrNoNode) {
+		return err
+	}
+	return c.Unmark(ctx, name, report, Cordon, Disabled, restoring)
+}

@@ -150,7 +150,7 @@ func (c *Client) WaitForJobs(ctx context.Context, name string, report Report) er
 func stillRunning(jobs []Job) string {
 	var names []string
 	for _, j := range jobs {
-		names = append(names, "Kubernetes "+j.String()+" is running")
+		names = append(names, j.String()+" is running")
 	}
 	return firstFew(names)
 }

@@ -23,6 +23,8 @@ const (
 	Disabled Mark = "disabled"
 	// OutOfService tells Kubernetes that the node is off, so that its pods and volumes can move at once.
 	OutOfService Mark = "out-of-service"
+	// restoring exists only in the annotation.
+	restoring Mark = "restoring"
 )
 
 var taints = map[Mark]taint{
@@ -46,12 +48,14 @@ func marksOf(n node) marks {
 
 // add reports whether it changed anything. A mark that is there already stays its maker's.
 func (m *marks) add(mark Mark) bool {
-	if mark == Cordon {
+	switch mark {
+	case restoring:
+	case Cordon:
 		if m.cordoned {
 			return false
 		}
 		m.cordoned = true
-	} else {
+	default:
 		want := taints[mark]
 		// Kubernetes allows one taint for each key and effect.
 		if slices.ContainsFunc(m.taints, func(t taint) bool { return t.Key == want.Key && t.Effect == want.Effect }) {

@@ -27,6 +27,7 @@ type guard struct {
 	lonely    int
 	// agents holds the fence agents that run.
 	agents map[string]*wire.Task
+	steps  map[string]*stepTask
 }
 
 type unit struct {
@@ -102,6 +103,7 @@ func (g *guard) attach(d *daemon) wire.Hello {
 		}
 	}
 	h.Tasks = append(h.Tasks, slices.Sorted(maps.Keys(g.agents))...)
+	h.Tasks = append(h.Tasks, g.stepIDs()...)
 	return h
 }
 
@@ -139,7 +141,7 @@ func (g *guard) receive(r wire.Request) {
 		g.tell(d, event)
 	}
 	g.later(socketDelay, func() {
-		if g.fenceTask(r, reply) {
+		if g.stepTask(r, reply) || g.fenceTask(r, reply) {
 			return
 		}
 		var err error
@@ -171,6 +173,7 @@ func (g *guard) expire() {
 	if !lapsed {
 		return
 	}
+	g.killSteps()
 	g.tell(g.client, wire.Event{Kind: wire.Lapsed, Session: g.authority.Grant.Session})
 	for _, domain := range domains {
 		g.node.w.note(g.node.Name, "the guard's deadline ends domain %s", domain)

@@ -51,6 +51,7 @@ var worldVerbs = map[string]func(*World, []string) error{
 		}
 		return err
 	},
+	"fact": setFact,
 	"heal": func(w *World, _ []string) error { w.Heal(); return nil },
 	"noise": func(w *World, args []string) error {
 		w.net.loss, w.net.doubling, w.net.delay = share(args[0]), share(args[0]), duration(args[1])
@@ -93,6 +94,7 @@ var nodeVerbs = map[string]func(*Node, []string) error{
 		}
 		return err
 	},
+	"strategy":    strategyCommand,
 	"habit":       habit,
 	"node":        nodeCommand,
 	"break-fence": plain(func(n *Node) { n.fenceBroken = true }),

@@ -38,8 +38,8 @@ func loadConfig(t *testing.T, name string) *config.Config {
 	return cfg
 }
 
-// A scenario's comment says what it shows, and its one file is named for its
-// config. Lines that begin with ">" are the script, and the rest is its output.
+// A scenario's comment says what it shows, and its first file is named for its
+// config; any others are plans. Lines that begin with ">" are the script, and the rest is its output.
 func TestScenarios(t *testing.T) {
 	paths, _ := filepath.Glob("testdata/*.txt")
 	if len(paths) == 0 {
@@ -53,7 +53,7 @@ func TestScenarios(t *testing.T) {
 				t.Fatal(err)
 			}
 			file := &archive.Files[0]
-			want, got := string(file.Data), playScenario(t, loadConfig(t, file.Name), string(file.Data))
+			want, got := string(file.Data), playScenario(t, loadConfig(t, file.Name), string(file.Data), archive.Files[1:]...)
 			if file.Data = []byte(got); *update {
 				if err := os.WriteFile(path, txtar.Format(archive), 0o644); err != nil {
 					t.Fatal(err)
@@ -65,8 +65,12 @@ func TestScenarios(t *testing.T) {
 	}
 }
 
-func playScenario(t *testing.T, cfg *config.Config, text string) string {
+func playScenario(t *testing.T, cfg *config.Config, text string, plans ...txtar.File) string {
 	w := NewWorld(cfg, 0)
+	w.Plans = map[string][]byte{}
+	for _, plan := range plans {
+		w.Plans[plan.Name] = plan.Data
+	}
 	var out strings.Builder
 	for line := range strings.Lines(text) {
 		if script, ok := strings.CutPrefix(line, "> "); ok {

@@ -24,6 +24,7 @@ type World struct {
 	Nodes []*Node
 	// Now is true time, which no node knows.
 	Now time.Duration
+	upgrade
 
 	rand *rand.Rand
 	// rough makes every duration vary, and the clocks drift.

@@ -37,6 +37,9 @@ type View struct {
 	Alarms   Table[Alarm]         // by kind and subject
 	Events   Table[Event]         // by ID
 
+	Plans      Table[Plan]     // by Current
+	Strategies Table[Strategy] // by Current
+
 	PastConfigs Table[Config] // by version
 }
 
@@ -65,6 +68,8 @@ func (v *View) tables() map[string]table {
 		"queue/":    &v.Queue,
 		"past/":     &v.Past,
 		"hook/":     &v.Hooks,
+		"plan/":     &v.Plans,
+		"strategy/": &v.Strategies,
 		"alarm/":    &v.Alarms,
 		eventPrefix: &v.Events,
 

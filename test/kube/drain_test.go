@@ -41,7 +41,7 @@ func TestADrainWaitsForALabelledJob(t *testing.T) {
 	if jobs, err := w.smd.Jobs(w.ctx(), w.nodes[0]); err != nil || len(jobs) > 0 {
 		t.Errorf("the other node has %v, %v", jobs, err)
 	}
-	want := "Kubernetes Job " + w.ns + "/apply is running"
+	want := "Job " + w.ns + "/apply is running"
 	ctx, report := w.until(want)
 	w.wantError(w.smd.WaitForJobs(ctx, node, report), want)
 	ctx, report = w.until(want)

@@ -32,7 +32,7 @@ import (
 
 // plane is the control plane that all tests share. Each has its own namespace and nodes.
 type plane struct {
-	dir, url string
+	dir, url, etcd string
 	// kubeconfig is smd's; admin is the tests' own client.
 	kubeconfig string
 	admin      *http.Client
@@ -80,7 +80,7 @@ func (p *plane) start(rbac string) (err error) {
 		return err
 	}
 	etcd := "http://127.0.0.1:" + ports[0]
-	p.url, p.kubeconfig = "https://127.0.0.1:"+ports[2], p.path("smd.conf")
+	p.etcd, p.url, p.kubeconfig = etcd, "https://127.0.0.1:"+ports[2], p.path("smd.conf")
 	err = errors.Join(p.writeFiles(),
 		p.run("etcd", "--data-dir=etcd", "--listen-client-urls="+etcd, "--advertise-client-urls="+etcd, "--listen-peer-urls=http://127.0.0.1:"+ports[1]),
 		p.run("kube-apiserver", "--etcd-servers="+etcd, "--cert-dir=certs", "--secure-port="+ports[2],

@@ -115,7 +115,19 @@ func (w *world) throughRelay() (client *kube.Client, cut func() int) {
 		return n
 	}
 	w.t.Cleanup(func() { listener.Close(); cut() })
+	return kube.New(w.kubeconfigFor(listener)), cut
+}
+
+// silentServer returns the kubeconfig of a server that takes connections and never answers.
+func (w *world) silentServer() string {
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	must(w.t, err)
+	w.t.Cleanup(func() { listener.Close() })
+	return w.kubeconfigFor(listener)
+}
+
+func (w *world) kubeconfigFor(listener net.Listener) string {
 	path := filepath.Join(w.t.TempDir(), "kubeconfig")
 	must(w.t, os.WriteFile(path, []byte(w.kubeconfigText("https://"+listener.Addr().String(), "smd-token")), 0o600))
-	return kube.New(path), cut
+	return path
 }

@@ -29,6 +29,17 @@ func (v Value) IsList() bool { return v.Set() && v.node.kind == list }
 // IsText reports whether the value is a single value.
 func (v Value) IsText() bool { return v.Set() && v.node.kind == scalar }
 
+// Len counts the items of a list.
+func (v Value) Len() int {
+	if !v.IsList() {
+		return 0
+	}
+	return len(v.node.items)
+}
+
+// Unset returns the same place without its value.
+func (v Value) Unset() Value { return Value{file: v.file, key: v.key, line: v.line} }
+
 // Key is the key that the value, or the list that holds it, stands under.
 func (v Value) Key() string { return v.key }
 

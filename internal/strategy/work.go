@@ -1,0 +1,142 @@
+package strategy
+
+import (
+	"fmt"
+	"strings"
+
+	"smd/internal/config"
+	"smd/internal/ha/guard/wire"
+	"smd/internal/state"
+)
+
+// WorkPrefix starts the ID of all Work.
+const WorkPrefix = "strategy-"
+
+// Work is a task that the store gives to a node. Exactly one of Command, Poll, Rollout and Snapshot is set.
+type Work struct {
+	ID string
+	state.Task
+	Deadline state.Time
+	Env      []string
+
+	Command  []string
+	Poll     *state.Poll
+	Rollout  *config.RolloutCheck
+	Snapshot *state.EtcdSnapshot
+}
+
+// Outcome is how Work stands.
+type Outcome int
+
+// The outcomes. With any but Ongoing, nothing of the work is left.
+const (
+	Ongoing Outcome = iota
+	Succeeded
+	Failed
+	// Killed is a command that a signal from elsewhere ended.
+	Killed
+	TimedOut
+	// Interrupted is work that its node's lease or guard did not outlast, or that was told to stop.
+	Interrupted
+)
+
+// News is what a node has to say of its Work.
+type News struct {
+	Outcome Outcome
+	// Reason holds nothing that a command printed.
+	Reason, Output string
+}
+
+func (a action) workID() string { return fmt.Sprintf("%s%d-%d", WorkPrefix, a.d.s.ID, a.Task.Serial) }
+
+// WorkFor lists what a node should be running or stopping, with its own values filled in.
+func WorkFor(cfg *config.Config, v *state.View, name string) []Work {
+	plan, s, ok := Load(v)
+	if !ok {
+		return nil
+	}
+	node, _ := cfg.Node(name)
+	var work []Work
+	for _, a := range (&decider{plan: plan, s: s}).actions() {
+		if a.Task.Serial != 0 && a.Node == name {
+			work = append(work, a.work(node))
+		}
+	}
+	return work
+}
+
+func (a action) work(node config.Node) Work {
+	fill := func(texts ...*string) {
+		for _, text := range texts {
+			*text, _ = node.Expand(*text)
+		}
+	}
+	command := func(words []string) []string {
+		words = append([]string(nil), words...)
+		for i := range words {
+			fill(&words[i])
+		}
+		return words
+	}
+	w := Work{ID: a.workID(), Task: a.Task, Deadline: a.Try.Deadline, Rollout: a.spec.Rollout, Env: []string{
+		"SMD_STRATEGY=" + a.d.plan.Name, "SMD_STEP=" + a.step().Name, "SMD_SERVICE=" + a.step().Name, "SMD_ITEM=" + a.step().Item,
+	}}
+	switch {
+	case a.commanding():
+		w.Command = command(a.spec.Command)
+	case a.spec.Poll != nil:
+		w.Poll = new(*a.spec.Poll)
+		w.Poll.Command = command(w.Poll.Command)
+	case a.spec.Snapshot != nil:
+		s := *a.spec.Snapshot
+		fill(&s.Endpoint, &s.Path, &s.CAFile, &s.CertFile, &s.KeyFile, &s.User, &s.PasswordFile)
+		w.Snapshot = &s
+	}
+	return w
+}
+
+// CommandNews reads the guard's reply for a command.
+func CommandNews(reply wire.Event) News {
+	var r wire.TaskResult
+	if reply.Task != nil {
+		r = *reply.Task
+	}
+	news := News{Outcome: Failed, Reason: "its command " + r.Reason, Output: r.Output}
+	switch {
+	case r.TimedOut:
+		news.Outcome = TimedOut
+	case reply.Refused != "" || reply.Task == nil:
+		news.Outcome, news.Reason = Interrupted, reply.Refused
+	case r.Status == 0:
+		news.Outcome, news.Reason = Succeeded, "its command succeeded"
+	case r.Status < 0 && strings.HasPrefix(r.Reason, "was killed by"):
+		news.Outcome = Killed
+	}
+	return news
+}
+
+// PollNews reads the guard's reply for one run of a poll. Its answer is the last line that it printed.
+func PollNews(p *state.Poll, reply wire.Event) News {
+	news := CommandNews(reply)
+	if news.Outcome == Interrupted {
+		return news
+	}
+	answer := strings.TrimSpace(reply.Task.Stdout)
+	answer = strings.TrimSpace(answer[strings.LastIndexByte(answer, '\n')+1:])
+	// Tools such as systemctl is-active give a state and a status other than 0.
+	meaning, listed := p.States[answer]
+	switch {
+	case listed && reply.Task.Status >= 0:
+		news.Reason = fmt.Sprintf("the state is %q", answer)
+	case news.Outcome == TimedOut:
+		meaning, news.Reason = p.Error, "the poll gave no answer in time"
+	case news.Outcome != Succeeded:
+		meaning, news.Reason = p.Error, "the poll "+reply.Task.Reason
+	case answer == "":
+		meaning, news.Reason = p.Empty, "the poll printed nothing"
+	default:
+		meaning, news.Reason = p.Unlisted, "the poll gave a state that the plan does not list"
+	}
+	news.Outcome = map[state.Meaning]Outcome{state.MeansSuccess: Succeeded, state.MeansFailure: Failed}[meaning]
+	return news
+}

@@ -1,0 +1,169 @@
+//go:build chaos
+
+package kube_test
+
+import (
+	"fmt"
+	"os"
+	"strings"
+	"testing"
+
+	"smd/internal/kube"
+	"smd/test/rig"
+)
+
+const service = `
+groups:
+  - name: main
+    services:
+      - {name: db, exec: {command: [$STANDIN]}}
+`
+
+// daemons starts smd with its controllers as the world's nodes. More services can be given.
+func (w *world) daemons(nodes []string, kubeconfig, more string) *rig.Cluster {
+	settings := fmt.Sprintf("kubernetes: {kubeconfig: %s, node_name: \"%s-${node.name}\"}\n", kubeconfig, w.ns)
+	return rig.Start(w.t, rig.Options{Loopback: true, Nodes: nodes, Config: service + more + settings})
+}
+
+func (w *world) awaitOutput(p *rig.Process, text string) {
+	w.t.Helper()
+	if !rig.Poll(rig.Patience, func() bool { return strings.Contains(p.Output(), text) }) {
+		w.t.Fatalf("waited in vain for %q in:\n%s", text, p.Output())
+	}
+}
+
+func TestALockTaintsOnlyAfterTheApplyHasEnded(t *testing.T) {
+	w := newWorld(t)
+	c := w.daemons(nil, w.kubeconfig, "")
+	active, node := c.Nodes[0], w.nodes[1]
+	w.create(deployments, workload("web", "one", "paused: true"))
+	apply := active.SpawnSmd("job", "run", "apply", "--", rig.Binary(t), "kube", "wait", "deploy/web", "-n", w.ns, "--kubeconfig", w.kubeconfig)
+	w.awaitOutput(apply, "the rollout is paused")
+	finishJob := w.runJob("migrate")
+
+	lock := active.SpawnSmd("lock", "controller-1")
+	w.awaitOutput(lock, "apply")
+	w.wantMarks(node, "")
+	w.patch(deployments+"/web", "spec: {paused: false}")
+	apply.MustSucceed()
+
+	w.awaitOutput(lock, "Job "+w.ns+"/migrate is running")
+	w.wantMarks(node, "")
+	lift := w.protect("web")
+	finishJob()
+
+	w.awaitOutput(lock, "cannot be evicted")
+	w.wantMarks(node, "cordon")
+	lift()
+	lock.MustSucceed()
+	w.wantMarks(node, "cordon "+disabled)
+	if got := w.podsOn(node); strings.Contains(got, "web") {
+		t.Errorf("the locked node has %q", got)
+	}
+
+	active.MustSmd("unlock", "controller-1")
+	w.wantMarks(node, "")
+}
+
+func TestALockThatIsGivenUpLeavesNoCordon(t *testing.T) {
+	w := newWorld(t)
+	c := w.daemons(nil, w.kubeconfig+", drain_timeout: 3s", "")
+	w.create(deployments, workload("web", "one", ""))
+	w.rolledOut(kube.Deployment, "web")
+	w.protect("web")
+	if r := c.Nodes[0].Smd("lock", "controller-1"); r.Code != 1 || !strings.Contains(r.Stderr, "pod "+w.ns+"/web-") {
+		t.Fatalf("the lock should fail and name the pod: %s", r)
+	}
+	w.eventually("the cordon is gone", func() bool { return w.marks(w.nodes[1]) == "" })
+}
+
+func TestASingleNodeIsNeverCordoned(t *testing.T) {
+	w := newWorld(t)
+	w.daemons([]string{"controller-0"}, w.kubeconfig, "").Nodes[0].MustSmd("lock", "controller-0")
+	w.wantMarks(w.nodes[0], "")
+}
+
+func TestARolloutIsAbortedAndDoneAgainWhileItsNodeIsDead(t *testing.T) {
+	w := newWorld(t)
+	c := w.daemons(nil, w.kubeconfig, "")
+	live := c.Nodes[0]
+	w.create(deployments, workload("web", "broken", ""))
+	plan := c.WriteFile("plan.yaml", "{name: deploy, stages: [{name: web, steps: [{name: wait, node: controller-1, rollout: {workload: deploy/web, namespace: "+w.ns+"}}]}]}")
+	live.MustSmd("strategy", "create", plan)
+	w.awaitOutput(live.SpawnSmd("strategy", "apply"), "0 of 1 pods are available")
+	w.eventually("the pod is placed", func() bool { return w.podsOn(w.nodes[1]) == "web" })
+	w.killNode(w.nodes[1])
+	c.Nodes[1].Kill()
+
+	live.MustSmd("strategy", "abort")
+	live.MustSmd("strategy", "delete")
+	w.patch(deployments+"/web", image("good"))
+	live.MustSmd("strategy", "create", c.WriteFile("plan.yaml", `{name: again, stages: [{name: web, steps: [
+  {name: lock, node: controller-1, lock: true}, {name: wait, rollout: {workload: deploy/web, namespace: `+w.ns+`}}]}]}`))
+	live.MustSmd("strategy", "apply")
+	if got := w.podsOn(w.nodes[1]); got != "web" {
+		t.Errorf("the dead node has %q; its pod should still be stuck there", got)
+	}
+}
+
+func TestTheRolloutCheckFollowsTheWorkload(t *testing.T) {
+	w := newWorld(t)
+	w.create(deployments, workload("web", "one", ""))
+	w.rolledOut(kube.Deployment, "web")
+	c := w.daemons([]string{"controller-0"}, w.kubeconfig,
+		"      - {name: app, exec: {command: [$STANDIN]}, health: [{rollout: {workload: deployment/web, namespace: "+w.ns+"}, interval: 100ms, timeout: 10s}]}\n")
+	n := c.Nodes[0]
+	for _, change := range [][2]string{{"broken", "degraded"}, {"two", ""}} {
+		w.patch(deployments+"/web", image(change[0]))
+		n.Await("the service is "+change[1], func(s rig.Status) bool { return s.Service("app", n).Status == change[1] })
+	}
+	if runs := c.Runs("app"); len(runs) != 1 {
+		t.Errorf("a rollout made the service start %d times", len(runs))
+	}
+}
+
+func TestADeadAPIServerStallsNoFailover(t *testing.T) {
+	w := newWorld(t)
+	c := w.daemons(nil, w.silentServer(), "")
+	lock := c.Nodes[2].SpawnSmd("lock", "controller-0")
+	w.awaitOutput(lock, "Kubernetes")
+	c.Nodes[0].Kill()
+	c.AwaitRunning("db", c.Nodes[1])
+}
+
+// The example runs as shipped, with stand-ins for kubeadm, the kubelet and systemctl.
+func TestTheKubeadmExampleRunsToItsEnd(t *testing.T) {
+	w := newWorld(t)
+	c := w.daemons(nil, w.kubeconfig, "")
+	w.create(deployments, workload("coredns", "one", ""))
+	w.create(apps+"daemonsets", workload("kube-proxy", "one", ""))
+	text, err := os.ReadFile(rig.RepoFile(t, "configs/strategies/kubeadm-upgrade.yaml"))
+	must(t, err)
+	for _, version := range []string{"v1.33.6", "v1.34.3"} {
+		c.WriteFile(version+"/bin/kubeadm", "#!/bin/sh\ntest $1 = config || echo $SMD_ITEM $SMD_NODE $2 >>$DIR/journal\n")
+	}
+	plan := strings.NewReplacer("/opt/kubernetes", "$DIR", "/usr/bin/kubelet", "$DIR/kubelet", "/var/backups", "$DIR",
+		"systemctl restart kubelet", "echo $SMD_ITEM $SMD_NODE kubelet >>$DIR/journal", "systemctl, is-active, kubelet", "echo, active",
+		"https://127.0.0.1:2379", w.etcd, "kube-system", w.ns, "for: 30s", "for: 10ms").Replace(string(text))
+	c.Nodes[2].MustSmd("strategy", "create", c.WriteFile("plan.yaml", plan))
+	c.Nodes[2].MustSmd("strategy", "apply")
+
+	journal, err := os.ReadFile(c.Path("journal"))
+	must(t, err)
+	want := `v1.33.6 controller-0 apply
+v1.33.6 controller-1 node
+v1.33.6 controller-1 kubelet
+v1.33.6 controller-0 kubelet
+v1.34.3 controller-0 apply
+v1.34.3 controller-1 node
+v1.34.3 controller-0 kubelet
+v1.34.3 controller-1 kubelet
+`
+	if string(journal) != want {
+		t.Errorf("the journal has\n%s", journal)
+	}
+	_, err = os.Stat(c.Path("etcd-before-upgrade.db"))
+	must(t, err)
+	w.wantMarks(w.nodes[0], "")
+	w.wantMarks(w.nodes[1], "")
+}

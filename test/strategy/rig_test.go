@@ -1,0 +1,110 @@
+//go:build chaos
+
+// Package strategy_test runs strategies on real daemons. The judge is a journal
+// to which every command writes what it is and where it ran.
+package strategy_test
+
+import (
+	"encoding/json"
+	"os"
+	"strings"
+	"testing"
+
+	"smd/internal/api"
+	"smd/test/rig"
+)
+
+// step notes its first argument in the journal, and then runs the second as a shell command.
+const step = `#!/bin/sh
+echo "$1 $SMD_STEP${SMD_ITEM:+ $SMD_ITEM} $SMD_NODE" >>$DIR/journal
+cd $DIR && eval "$2"
+`
+
+var alone = []string{"controller-0"}
+
+type cluster struct {
+	*rig.Cluster
+	t *testing.T
+}
+
+func newCluster(t *testing.T, nodes []string) cluster {
+	t.Parallel()
+	c := cluster{rig.New(t, rig.Options{Config: rig.WebConfig, Nodes: nodes}), t}
+	c.WriteFile("step", step)
+	return c
+}
+
+func start(t *testing.T, nodes []string) cluster {
+	c := newCluster(t, nodes)
+	c.Boot()
+	c.AwaitHealthy()
+	return c
+}
+
+// create stores a plan of one stage, which has the given keys and steps.
+func (c cluster) create(n *rig.Node, keys string, steps ...string) {
+	c.t.Helper()
+	plan := "name: test\nstages:\n  - {name: main, " + keys + " steps: [\n      " + strings.Join(steps, ",\n      ") + "]}\n"
+	n.MustSmd("strategy", "create", c.WriteFile("plan.yaml", plan))
+}
+
+func (c cluster) journal() string {
+	text, _ := os.ReadFile(c.Path("journal")) // there is none before the first step
+	return strings.ReplaceAll(strings.TrimSpace(string(text)), "\n", ", ")
+}
+
+func (c cluster) wantJournal(want string) {
+	c.t.Helper()
+	if got := c.journal(); got != want {
+		c.t.Fatalf("the journal has\n%s\nand should have\n%s", got, want)
+	}
+}
+
+func (c cluster) awaitJournal(entry string) {
+	c.t.Helper()
+	c.Eventually("the journal has "+entry, func() bool { return strings.Contains(c.journal(), entry) })
+}
+
+func (c cluster) show(n *rig.Node) (s api.Strategy) {
+	c.t.Helper()
+	if err := json.Unmarshal([]byte(n.MustSmd("strategy", "show", "-o", "json")), &s); err != nil {
+		c.t.Fatal(err)
+	}
+	return s
+}
+
+func (c cluster) await(n *rig.Node, state string) api.Strategy {
+	c.t.Helper()
+	n.Await("the strategy is "+state, func(s rig.Status) bool { return s.Strategy != nil && s.Strategy.State == state })
+	return c.show(n)
+}
+
+// expect runs a command that must end with that exit code, and print each of the texts.
+func (c cluster) expect(n *rig.Node, command string, code int, texts ...string) {
+	c.t.Helper()
+	r := n.Smd(strings.Fields(command)...)
+	if r.Code != code {
+		c.t.Fatalf("smd %s should exit with %d: %s", command, code, r)
+	}
+	for _, text := range texts {
+		if !strings.Contains(r.Stdout+r.Stderr, text) {
+			c.t.Fatalf("smd %s should print %q: %s", command, text, r)
+		}
+	}
+}
+
+// countBoots gives each node a boot ID of its own, which reboot changes.
+func (c cluster) countBoots() {
+	for _, n := range c.Nodes {
+		c.WriteFile(n.Name+".boot", "first")
+		n.Binary = c.WriteFile(n.Name+".smd", `#!/bin/sh
+exec unshare --mount sh -ec 'mount --bind $DIR/`+n.Name+`.boot /proc/sys/kernel/random/boot_id; exec "$@"' - $SMD "$@"
+`)
+	}
+}
+
+func (c cluster) reboot(n *rig.Node, boot string) {
+	n.Kill()
+	c.WriteFile(n.Name+".boot", boot)
+	n.Boot()
+}
