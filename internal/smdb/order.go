@@ -47,10 +47,12 @@ func (im *importer) usable(r row, up bool) bool {
 	}
 	edge := fmt.Sprintf("%s %s after %s", s.Name, r["ACTION"], other.Name)
 	down := r["ACTION"] == disable || r["ACTION"] == goStandby
-	switch state := r["DEPENDENT_STATE"]; {
+	state := r["DEPENDENT_STATE"]
+	orders := up && state == "enabled-active" || down && (state == "disabled" || state == "enabled-standby")
+	switch {
 	case r["DEPENDENCY_TYPE"] != "action":
 		im.notCarried.add("dependencies on a state; add needs where one service must stop while another is down", s.Name+" on "+other.Name)
-	case !(up && state == "enabled-active" || down && (state == "disabled" || state == "enabled-standby")):
+	case !orders:
 		im.notCarried.add("dependencies that are neither a start order nor a stop order", edge+" is "+state)
 	case s.Domain != "" && other.Domain != "" && s.Domain != other.Domain:
 		im.notCarried.add("dependencies that cross domains", edge)

@@ -131,7 +131,7 @@ func TestQuotedTextSurvives(t *testing.T) {
 func TestNearest(t *testing.T) {
 	keys := []string{"name", "needs", "after", "start_timeout", "stop_timeout", "health", "ip"}
 	for word, want := range map[string]string{
-		"nmae": "name", "need": "needs", "startTimeout": "start_timeout", "stop-timeout": "stop_timeout",
+		"naem": "name", "need": "needs", "startTimeout": "start_timeout", "stop-timeout": "stop_timeout",
 		"healthcheck": "health", "Name": "name", "colour": "", "x": "", "": "",
 	} {
 		if got := Nearest(word, keys); got != want {
