@@ -28,9 +28,9 @@ func (r *reign) govern() {
 	for rest := time.Duration(0); pause(r.ctx, rest, r.governNow); {
 		rest = time.Second
 		next, pending := r.plan(began)
-		if next.action == yield || n.unfit() {
+		if (next.action == yield || n.unfit()) && len(n.servers()) > 1 {
 			pending = true
-			must := next.action == yield || n.leaderLease > s.electionTimeout()
+			must := next.action == yield || n.outdated()
 			if time.Now().After(notBefore) && r.handOver(r.ctx, must) {
 				// Still here after a try: each one holds up writes, so try less and less often.
 				notBefore, backoff = time.Now().Add(backoff), min(2*backoff, 30*time.Second)
@@ -49,7 +49,7 @@ func (r *reign) govern() {
 func (n *node) unfit() bool {
 	s := n.store
 	return slices.Contains(s.wishes.Load().avoid, s.opts.Self) || n.disk.health.state().fault != "" ||
-		s.machine.halted() || n.leaderLease > s.electionTimeout()
+		s.machine.halted() || n.outdated()
 }
 
 func (n *node) standings() []standing {

@@ -157,7 +157,7 @@ func (s *saved) join() error {
 	if len(s.logs) > 0 && s.logs[0].Index <= s.snapshot.Index && !s.holds(s.snapshot) {
 		s.logs, s.obsolete = nil, true
 	}
-	if last := s.last(); last.Term > s.header.Term || last.Index < s.mark.Index {
+	if last := s.last(); (len(s.logs) > 0 && last.Term > s.header.Term) || last.Index < s.mark.Index {
 		return errors.New("the end of the log is missing")
 	}
 	if s.last().Index == 0 && s.header.Identity.Parent != "" {

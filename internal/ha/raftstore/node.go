@@ -23,17 +23,17 @@ const (
 // node is one run of Raft under one identity. A store replaces its node when
 // it founds a cluster, shrinks it or rejoins it; the machine and its watches stay.
 type node struct {
-	store       *Store
-	ctx         context.Context
-	id          raft.ServerID
-	disk        *disk
-	raft        *raft.Raft
-	transport   *transport
-	contacts    contacts
-	markNow     signal
-	leaderLease time.Duration
-	reign       atomic.Pointer[reign]
-	roster      atomic.Pointer[roster]
+	store     *Store
+	ctx       context.Context
+	id        raft.ServerID
+	disk      *disk
+	raft      *raft.Raft
+	transport *transport
+	contacts  contacts
+	markNow   signal
+	election  time.Duration
+	reign     atomic.Pointer[reign]
+	roster    atomic.Pointer[roster]
 	// silent says that this leader has stopped its heartbeats, because its disk is stuck.
 	silent atomic.Bool
 	// appending lets one change of the log from a leader through at a time.
@@ -82,10 +82,10 @@ func (n *node) open(from *saved) error {
 	config := raft.DefaultConfig()
 	config.LocalID = n.id
 	config.Logger = hclog.NewNullLogger()
-	n.leaderLease = s.electionTimeout()
-	config.HeartbeatTimeout, config.ElectionTimeout = n.leaderLease, n.leaderLease
+	n.election = s.electionTimeout()
+	config.HeartbeatTimeout, config.ElectionTimeout = n.election, n.election
 	// This only makes a leader that is cut off step down. Safety does not rest on it.
-	config.LeaderLeaseTimeout = n.leaderLease
+	config.LeaderLeaseTimeout = n.election
 	config.CommitTimeout = time.Second // pushes tell followers of commits
 	config.BatchApplyCh = true
 	config.ShutdownOnRemove = false

@@ -92,8 +92,10 @@ func (s *Store) logChange(was, now ha.Status) {
 	switch {
 	case now.Quorum && now.Leader != was.Leader:
 		s.log.Info("the store has a leader", "leader", now.Leader)
-	case !now.Quorum && (was.Quorum || now.Reason != noLeaderYet) && now.Reason != was.Reason:
-		s.log.Warn("the store has no quorum", "reason", now.Reason)
+	case !now.Quorum && was.Quorum:
+		s.log.Warn("the store has lost its quorum", "reason", now.Reason)
+	case !now.Quorum && now.Reason != was.Reason && now.Reason != noLeaderYet:
+		s.log.Info("the store has no quorum", "reason", now.Reason)
 	}
 	switch {
 	case now.Disk == was.Disk:

@@ -54,23 +54,20 @@ func chore(busy *atomic.Bool, do func()) {
 // adjustTimeouts follows Steer, and gives an election time for its writes on a slow disk.
 func (n *node) adjustTimeouts(disk diskState) {
 	config := n.raft.ReloadableConfig()
-	// The library refuses a timeout below the one that it started with. A follower
-	// then restarts Raft; a leader does so once it has passed on the lead.
-	heartbeat := max(n.store.electionTimeout(), n.leaderLease)
-	election := heartbeat
-	if needed := min(6*disk.took, 10*time.Second); needed > heartbeat {
-		election = needed
-	}
-	if config.HeartbeatTimeout != heartbeat || config.ElectionTimeout != election {
-		config.HeartbeatTimeout, config.ElectionTimeout = heartbeat, election
+	if election := max(n.election, min(6*disk.took, 10*time.Second)); config.ElectionTimeout != election {
+		config.ElectionTimeout = election
 		if err := n.raft.ReloadConfig(config); err != nil {
 			n.store.log.Error("cannot change the election timeout", "error", err)
 		}
 	}
-	if heartbeat != n.store.electionTimeout() && n.raft.State() == raft.Follower && disk.fault == "" {
+	if n.outdated() && n.raft.State() != raft.Leader && disk.fault == "" {
 		chore(&n.restarting, func() { _ = n.store.replace(n, func(*saved) error { return nil }) })
 	}
 }
+
+// outdated says that Steer has changed the election timeout. The library cannot
+// change all that follows from it, so a leader passes on the lead, and Raft restarts.
+func (n *node) outdated() bool { return n.election != n.store.electionTimeout() }
 
 func (n *node) tendDisk(disk diskState) {
 	if disk.recheck {
@@ -147,4 +144,7 @@ func (r *reign) updateRoster() {
 	}
 	n.roster.Store(&roster{Stamp: position{old.Stamp.Index + 1, r.term}, Members: members})
 	r.governNow.raise()
+	for _, m := range members {
+		r.pushTo(m.ID)
+	}
 }

@@ -1,0 +1,288 @@
+package raftstore
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io/fs"
+	"maps"
+	"os"
+	"path/filepath"
+	"strings"
+	"sync"
+	"syscall"
+	"testing"
+	"time"
+
+	"smd/internal/ha"
+	"smd/internal/ha/kv"
+	"smd/internal/ha/peer/peertest"
+	"smd/internal/ha/storetest"
+)
+
+func (c *cluster) hang(name string) (release func()) {
+	gate := make(chan struct{})
+	c.faults.Store(name, func() error { <-gate; return nil })
+	release = sync.OnceFunc(func() { close(gate) })
+	c.t.Cleanup(release)
+	return release
+}
+
+func (c *cluster) fill(name string) (free func()) {
+	c.faults.Store(name, func() error { return &fs.PathError{Op: "write", Path: dbFile, Err: syscall.ENOSPC} })
+	return func() { c.faults.Delete(name) }
+}
+
+func (c *cluster) diskSays(name, words string) {
+	c.t.Helper()
+	storetest.Eventually(c.t, fmt.Sprintf("the disk of %s says %q", name, words), func() bool {
+		disk := c.stores[name].Status().Disk
+		return strings.Contains(disk, words) && (words != "" || disk == "")
+	})
+}
+
+func TestALeaderWithABadDiskGivesWayAndStaysOfUse(t *testing.T) {
+	t.Parallel()
+	for words, fault := range map[string]func(*cluster, string) func(){"hang": (*cluster).hang, "no space left": (*cluster).fill} {
+		t.Run(words, func(t *testing.T) {
+			t.Parallel()
+			c := running(t, "a", "b", "c")
+			c.settled()
+			sick := c.leader()
+			s := c.stores[sick]
+			lease := storetest.Grant(t, s, time.Minute)
+			m := storetest.Watch(t, s, "")
+			heal := fault(c, sick)
+			m.Reach(storetest.Put(t, s, "key", "value"))
+			if c.leader(c.others(sick)...) == sick {
+				t.Fatal("the leader stayed")
+			}
+			c.diskSays(sick, words)
+			if _, err := s.Renew(storetest.Context(t), lease.ID); err != nil {
+				t.Fatal(err)
+			}
+			heal()
+			c.diskSays(sick, "")
+			c.settled()
+		})
+	}
+}
+
+func TestLeasesLiveOnWhenEveryDiskHangs(t *testing.T) {
+	t.Parallel()
+	c, r := stubborn(t, "a", "b", "c")
+	s := c.stores[c.others(r.node.store.opts.Self)[0]]
+	lease := storetest.Grant(t, s, time.Minute)
+	releases := []func(){c.hang("a"), c.hang("b"), c.hang("c")}
+	if _, err := s.Commit(briefly(t), ha.Txn{Then: []ha.Op{{Key: "stuck"}}}); err == nil || errors.Is(err, ha.ErrUnavailable) {
+		t.Fatalf("a write that is in doubt gave %v", err)
+	}
+	for range 15 {
+		if _, err := s.Renew(storetest.Context(t), lease.ID); err != nil || r.node.silent.Load() {
+			t.Fatalf("silent: %t, renewal: %v", r.node.silent.Load(), err)
+		}
+		time.Sleep(100 * time.Millisecond)
+	}
+	for _, release := range releases {
+		release()
+	}
+	storetest.Put(t, s, "key", "value")
+}
+
+func TestAStalledFollowerShowsItsLagAndCatchesUp(t *testing.T) {
+	t.Parallel()
+	c := newCluster(t, "a", "b", "c")
+	c.snapshotEvery, c.election = 50, time.Second
+	c.start("a", "b", "c")
+	c.settled()
+	leader := c.leader()
+	stalled, other := c.others(leader)[0], c.others(leader)[1]
+	release := c.hang(stalled)
+	rev := c.churn(leader, 2*trailingEntries)
+	storetest.Eventually(t, "a third node shows the lag", func() bool {
+		m := c.stores[other].Status().Members[stalled[0]-'a']
+		return m.Reachable && m.Lag >= 2*trailingEntries
+	})
+	storetest.Eventually(t, "the log is cut short", func() bool {
+		first, _ := c.stores[leader].node.Load().disk.FirstIndex()
+		return first > trailingEntries/2
+	})
+	release()
+	c.settled()
+	c.kill(stalled)
+	c.start(stalled)
+	storetest.Watch(t, c.stores[stalled], "").Reach(rev)
+	c.kill(other)
+	storetest.Put(t, c.stores[stalled], "key", "value")
+}
+
+// churn makes many writes, and returns the last revision.
+func (c *cluster) churn(name string, writes int) ha.Revision {
+	var all sync.WaitGroup
+	s := c.stores[name]
+	for i := range 16 {
+		all.Go(func() {
+			for range writes / 16 {
+				if _, err := s.Commit(storetest.Context(c.t), ha.Txn{Then: []ha.Op{{Key: fmt.Sprint("churn/", i)}}}); err != nil {
+					c.t.Error(err)
+				}
+			}
+		})
+	}
+	all.Wait()
+	return storetest.Put(c.t, s, "churn/last", "")
+}
+
+func TestARestartWithoutQuorumKnowsWhatWasCommittedAndNoMore(t *testing.T) {
+	t.Parallel()
+	c, r := stubborn(t, "a", "b", "c")
+	leader := r.node.store
+	rev := storetest.Put(t, leader, "locked", "yes")
+	c.settled()
+	for _, s := range c.stores {
+		storetest.Watch(t, s, "").Reach(rev)
+	}
+	c.site.Hold(func(_, _, _ string) bool { return true })
+	if _, err := leader.Commit(briefly(t), ha.Txn{Then: []ha.Op{{Key: "locked", Delete: true}}}); err == nil {
+		t.Fatal("a write went through without quorum")
+	}
+	for _, name := range c.others() {
+		c.kill(name)
+		c.start(name)
+		if m := storetest.Watch(t, c.stores[name], ""); m.Rev != rev || !m.Has("locked") {
+			t.Errorf("%s starts with revision %d: %v", name, m.Rev, m.Entries)
+		}
+	}
+}
+
+func TestACommandOfANewerVersionHaltsTheNodeAndSaysSo(t *testing.T) {
+	t.Parallel()
+	s := alone(t, t.TempDir())
+	rev := storetest.Put(t, s, "key", "value")
+	r := s.node.Load().reign.Load()
+	newer := []byte{kv.Version + 1}
+	if _, err := r.write(t.Context(), newer); err == nil || !s.Status().Quorum {
+		t.Fatalf("the leader proposed what it cannot read: %v", err)
+	}
+	r.propose(t.Context(), newer, func() {})
+	if status := s.Status(); status.Quorum || !strings.Contains(status.Reason, "upgrade") {
+		t.Fatalf("status %+v", status)
+	}
+	if _, _, err := s.Get(briefly(t), "key"); !errors.Is(err, ha.ErrUnavailable) || storetest.Watch(t, s, "").Rev != rev {
+		t.Fatalf("a halted node answered a read: %v", err)
+	}
+}
+
+// usedDir is a closed store with a snapshot, and entries after it.
+func usedDir(t *testing.T) string {
+	dir := t.TempDir()
+	s := alone(t, dir)
+	storetest.Put(t, s, "first", "in the snapshot")
+	if err := s.node.Load().raft.Snapshot().Error(); err != nil {
+		t.Fatal(err)
+	}
+	storetest.Put(t, s, "second", "in the log")
+	if err := s.Close(); err != nil {
+		t.Fatal(err)
+	}
+	return dir
+}
+
+func contents(t *testing.T, dir string) map[string]string {
+	files := map[string]string{}
+	err := filepath.WalkDir(dir, func(path string, entry fs.DirEntry, err error) error {
+		if err == nil && !entry.IsDir() {
+			var data []byte
+			data, err = os.ReadFile(path)
+			files[path] = string(data)
+		}
+		return err
+	})
+	if err != nil {
+		t.Fatal(err)
+	}
+	return files
+}
+
+func TestABadDataDirectoryIsRefusedUntouched(t *testing.T) {
+	t.Parallel()
+	swap := func(old string) func([]byte) []byte {
+		return func(data []byte) []byte { return bytes.ReplaceAll(data, []byte(old), bytes.ToUpper([]byte(old))) }
+	}
+	page := os.Getpagesize()
+	good := usedDir(t)
+	for name, tc := range map[string]struct {
+		file, want string
+		change     func([]byte) []byte // nil deletes the file
+	}{
+		"newer format":      {"format", "run a newer smd", func([]byte) []byte { return []byte("2\n") }},
+		"garbled format":    {"format", "damaged", func([]byte) []byte { return []byte("x") }},
+		"no format":         {"format", "damaged", nil},
+		"no database":       {"raft/raft.db", "damaged", nil},
+		"empty database":    {"raft/raft.db", "damaged", func([]byte) []byte { return nil }},
+		"short database":    {"raft/raft.db", "damaged", func(d []byte) []byte { return d[:2*page] }},
+		"overwritten pages": {"raft/raft.db", "damaged", func(d []byte) []byte { return append(d[:2*page], bytes.Repeat([]byte{0xa5}, len(d)-2*page)...) }},
+		"changed entry":     {"raft/raft.db", "checksum", swap("in the log")},
+		"changed identity":  {"raft/raft.db", "checksum", swap("ClusterID")},
+		"changed snapshot":  {"raft/snapshots/*/state.bin", "damaged", swap("in the snapshot")},
+		"no description":    {"raft/snapshots/*/meta.json", "damaged", nil},
+	} {
+		t.Run(name, func(t *testing.T) {
+			dir := t.TempDir()
+			err := os.CopyFS(dir, os.DirFS(good))
+			paths, _ := filepath.Glob(filepath.Join(dir, tc.file))
+			data, _ := os.ReadFile(paths[0])
+			if err = errors.Join(err, os.Remove(paths[0])); err == nil && tc.change != nil {
+				err = os.WriteFile(paths[0], tc.change(data), 0o600)
+			}
+			if err != nil {
+				t.Fatal(err)
+			}
+			before := contents(t, dir)
+			if _, err := Open(Options{Dir: dir, Cluster: peertest.Cluster, Self: "a"}); err == nil || !strings.Contains(err.Error(), tc.want) {
+				t.Fatalf("Open: %v", err)
+			}
+			if !maps.Equal(before, contents(t, dir)) {
+				t.Fatal("the directory was changed")
+			}
+		})
+	}
+}
+
+func TestADataDirectoryServesOneDaemonOfOneNode(t *testing.T) {
+	t.Parallel()
+	dir := usedDir(t)
+	for _, opts := range []Options{{Dir: dir, Cluster: "other", Self: "a"}, {Dir: dir, Cluster: peertest.Cluster, Self: "b"}} {
+		if _, err := Open(opts); err == nil || !strings.Contains(err.Error(), "belongs to node a of cluster test") {
+			t.Fatalf("Open(%+v): %v", opts, err)
+		}
+	}
+	alone(t, dir)
+	if _, err := Open(Options{Dir: dir, Cluster: peertest.Cluster, Self: "a"}); !errors.Is(err, ErrInUse) {
+		t.Fatalf("a second Open: %v", err)
+	}
+}
+
+func TestASwapThatThePowerCutShortIsFinished(t *testing.T) {
+	t.Parallel()
+	dir := usedDir(t)
+	if err := os.Rename(filepath.Join(dir, liveDir), filepath.Join(dir, readyDir)); err != nil {
+		t.Fatal(err)
+	}
+	if storetest.Get(t, alone(t, dir), "second").Rev == 0 {
+		t.Fatal("the data is gone")
+	}
+}
+
+// The fixture was written by the first version of format 1. It must never be rewritten.
+func TestADataDirectoryOfFormat1StillOpens(t *testing.T) {
+	t.Parallel()
+	dir := t.TempDir()
+	if err := os.CopyFS(dir, os.DirFS("testdata/format1")); err != nil {
+		t.Fatal(err)
+	}
+	s := alone(t, dir)
+	if a, b := storetest.Get(t, s, "first"), storetest.Get(t, s, "second"); string(a.Value) != "in the snapshot" || string(b.Value) != "in the log" {
+		t.Fatalf("it holds %+v and %+v", a, b)
+	}
+}

@@ -1,0 +1,213 @@
+package raftstore
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/hashicorp/raft"
+
+	"smd/internal/ha"
+	"smd/internal/ha/kv"
+	"smd/internal/ha/storetest"
+)
+
+// stubborn is a cluster whose leader takes long to notice that it is cut off.
+func stubborn(t *testing.T, nodes ...string) (*cluster, *reign) {
+	t.Helper()
+	c := newCluster(t, nodes...)
+	c.election = 3 * time.Second
+	c.start(nodes...)
+	leader := c.stores[c.leader()]
+	storetest.Put(t, leader, "key", "old")
+	c.steer()
+	c.settled()
+	return c, leader.node.Load().reign.Load()
+}
+
+func briefly(t *testing.T) context.Context {
+	ctx, cancel := context.WithTimeout(t.Context(), 300*time.Millisecond)
+	t.Cleanup(cancel)
+	return ctx
+}
+
+func TestANonVoterCannotConfirmARenewal(t *testing.T) {
+	t.Parallel()
+	c, r := stubborn(t, "a", "b", "c")
+	leader := r.node.store
+	resting := c.others(leader.opts.Self)[0]
+	lease := storetest.Grant(t, leader, time.Minute)
+	leader.Steer(ha.Wishes{Resting: []string{resting}})
+	storetest.Eventually(t, "there are two voters", func() bool { return len(votersOf(r.node.servers())) == 2 })
+	c.site.Isolate(leader.opts.Self, resting)
+	if _, err := leader.Renew(briefly(t), lease.ID); !errors.Is(err, ha.ErrUnavailable) {
+		t.Fatalf("a leader that reaches only a non-voter answered %v", err)
+	}
+}
+
+func TestAnAnswerToAnEarlierRequestCannotConfirmARenewal(t *testing.T) {
+	t.Parallel()
+	c, r := stubborn(t, "a", "b", "c")
+	leader, name := r.node.store, r.node.store.opts.Self
+	lease := storetest.Grant(t, leader, time.Minute)
+	c.site.Hold(func(_, to, _ string) bool { return to == name })
+	early := make(chan error, 1)
+	go func() { early <- r.confirm(t.Context()) }()
+	time.Sleep(100 * time.Millisecond) // its requests arrive, and the answers are held up
+
+	c.site.Isolate(name)
+	late := make(chan error, 1)
+	go func() { _, err := leader.Renew(briefly(t), lease.ID); late <- err }()
+	time.Sleep(50 * time.Millisecond)
+	c.site.Hold(func(from, _, _ string) bool { return from == name })
+	if err := <-late; !errors.Is(err, ha.ErrUnavailable) {
+		t.Fatalf("a renewal after the cut got %v", err)
+	}
+	c.site.Hold(nil)
+	if err := <-early; err != nil {
+		t.Fatalf("the round from before the cut: %v", err)
+	}
+}
+
+func TestADeposedLeaderConfirmsNothing(t *testing.T) {
+	t.Parallel()
+	c, r := stubborn(t, "a", "b", "c")
+	old, name := r.node.store, r.node.store.opts.Self
+	lease := storetest.Grant(t, old, time.Minute)
+	c.settled()
+	c.site.Isolate(name)
+	next := c.stores[c.others(name)[0]]
+	next.node.Load().campaign()
+	storetest.Put(t, next, "key", "new")
+	// Now its calls are answered, but it gets no call that would tell it of its successor.
+	c.site.Hold(func(_, _, address string) bool { return address == c.members[name[0]-'a'].Addresses[0] })
+	if r.node.raft.State() != raft.Leader {
+		t.Log("the machine was too slow to catch the old leader unaware")
+	}
+	if _, err := r.renew(briefly(t), lease.ID); err == nil {
+		t.Fatal("the old leader renewed a lease")
+	}
+	if resp, err := r.read(briefly(t), request{Verb: verbGet, Key: "key"}); err == nil {
+		t.Fatalf("the old leader read %q", resp.Entries[0].Value)
+	}
+}
+
+func TestAnEndDecidedInAnotherTermIsVoid(t *testing.T) {
+	t.Parallel()
+	s := alone(t, t.TempDir())
+	lease := storetest.Grant(t, s, time.Minute, "held")
+	r := s.node.Load().reign.Load()
+	end := kv.Command{Kind: kv.End, Leases: []ha.LeaseID{lease.ID}, Term: r.term - 1}
+	if result := r.propose(t.Context(), end.Encode(), func() {}); result.Err == nil || storetest.Get(t, s, "held").Rev == 0 {
+		t.Fatalf("the end took effect: %+v", result)
+	}
+}
+
+func TestALeaseThatIsEndingIsNotRenewed(t *testing.T) {
+	t.Parallel()
+	c := running(t, "a")
+	s := c.stores["a"]
+	lease := storetest.Grant(t, s, 300*time.Millisecond)
+	release := c.hang("a")
+	storetest.Eventually(t, "the end waits for the disk", func() bool { return s.Status().Disk != "" })
+	if _, err := s.Renew(briefly(t), lease.ID); !errors.Is(err, ha.ErrUnavailable) {
+		t.Fatalf("while its end was not stored, a renewal got %v", err)
+	}
+	release()
+	if _, err := s.Renew(storetest.Context(t), lease.ID); !errors.Is(err, ha.ErrLeaseEnded) {
+		t.Fatalf("after its end, a renewal got %v", err)
+	}
+}
+
+func TestANewLeaderGivesEveryLeaseAFullLength(t *testing.T) {
+	t.Parallel()
+	c := running(t, "a", "b", "c")
+	leader := c.leader()
+	s := c.stores[c.others(leader)[0]]
+	lease := storetest.Grant(t, s, 1500*time.Millisecond, "held")
+	m := storetest.Watch(t, s, "")
+	m.Reach(storetest.Get(t, s, "held").Rev)
+	time.Sleep(lease.TTL / 3)
+	sent := time.Now()
+	if _, err := s.Renew(storetest.Context(t), lease.ID); err != nil {
+		t.Fatal(err)
+	}
+	c.kill(leader)
+	for m.Has("held") {
+		m.Next()
+	}
+	if lasted := time.Since(sent); lasted < lease.TTL {
+		t.Fatalf("the lease ended %s after its renewal", lasted)
+	}
+}
+
+func TestAnIdleClusterWritesNothing(t *testing.T) {
+	t.Parallel()
+	c, r := stubborn(t, "a", "b", "c")
+	lease := storetest.Grant(t, r.node.store, time.Minute)
+	c.settled()
+	before := c.syncs.Load()
+	for range 50 {
+		for _, s := range c.stores {
+			if _, err := s.Renew(t.Context(), lease.ID); err != nil {
+				t.Fatal(err)
+			}
+			storetest.Get(t, s, "key")
+		}
+		time.Sleep(10 * time.Millisecond)
+	}
+	if writes := c.syncs.Load() - before; writes != 0 {
+		t.Fatalf("renewals and reads made %d writes", writes)
+	}
+}
+
+func TestThousandsOfLeasesEndWhileOneLivesOn(t *testing.T) {
+	t.Parallel()
+	c := newCluster(t, "a", "b", "c")
+	c.election = time.Second
+	c.start("a", "b", "c")
+	s := c.stores[c.others(c.leader())[0]]
+	kept := storetest.Grant(t, s, time.Minute, "kept")
+	ctx := storetest.Context(t)
+	var jobs sync.WaitGroup
+	for i := range 100 {
+		jobs.Go(func() {
+			for j := range 20 {
+				lease, err := s.Grant(ctx, 500*time.Millisecond)
+				if err == nil {
+					_, err = s.Commit(ctx, ha.Txn{Then: []ha.Op{{Key: fmt.Sprint("job/", i, ".", j), Lease: lease.ID}}})
+				}
+				if err != nil && !errors.Is(err, ha.ErrLeaseEnded) {
+					t.Error(err)
+				}
+			}
+		})
+	}
+	jobs.Wait()
+	storetest.Eventually(t, "only the kept lease is left", func() bool {
+		entries, _, _ := s.List(ctx, "")
+		return len(entries) == 1 && entries[0].Lease == kept.ID
+	})
+}
+
+func TestAWriteWhoseAnswerWasLostIsMadeOnce(t *testing.T) {
+	t.Parallel()
+	c, r := stubborn(t, "a", "b", "c")
+	leader := r.node.store.opts.Self
+	caller, other := c.others(leader)[0], c.others(leader)[1]
+	c.site.Hold(func(from, to, _ string) bool { return from == leader && to == caller })
+	result := make(chan error, 1)
+	go func() {
+		_, err := c.stores[caller].Commit(storetest.Context(t), ha.Txn{If: []ha.Cond{{Key: "once"}}, Then: []ha.Op{{Key: "once"}}})
+		result <- err
+	}()
+	storetest.Eventually(t, "the write is made", func() bool { return storetest.Get(t, c.stores[other], "once").Rev != 0 })
+	c.site.Isolate(leader)
+	c.stores[other].node.Load().campaign()
+	if err := <-result; err != nil {
+		t.Fatalf("the caller was told: %v", err)
+	}
+}
