@@ -57,7 +57,6 @@ func measureDeath(scenario string) func(*bench, contender) {
 			if i < b.samples-1 {
 				s.boot(active)
 				s.settle()
-				forgetDeaths(s, active)
 			}
 		}
 	}
@@ -76,8 +75,6 @@ func leaderRole(s system, active *rig.Node) string {
 		return "the standby"
 	}
 }
-
-func forgetDeaths(system, *rig.Node) {}
 
 func measurePartition(b *bench, k contender) {
 	s, c := k.start(b, web)

@@ -4,7 +4,6 @@ package bench
 
 import (
 	"fmt"
-	"strings"
 	"time"
 
 	"smd/internal/clock"
@@ -69,16 +68,18 @@ func (w workload) measureMove(b *bench, k contender) {
 func (w workload) measureLoop(b *bench) {
 	testenv.Program(b, dummyAgent)
 	n := newCluster(b, rig.Options{}).Nodes[0]
-	loop := func(actions ...string) {
-		n.MustRun("sh", "-ec", fmt.Sprintf(`export OCF_ROOT=/usr/lib/ocf; for action in %s; do for i in $(seq %d); do
+	loop := func(actions string) time.Duration {
+		start := time.Now()
+		n.MustRun("sh", "-c", fmt.Sprintf(`export OCF_ROOT=/usr/lib/ocf; for action in %s; do for i in $(seq %d); do
 			OCF_RESOURCE_INSTANCE=dummy-$i OCF_RESKEY_state=%s/$i %s $action; done; done`,
-			strings.Join(actions, " "), w.chains*w.length, stateDir(n), dummyAgent))
+			actions, w.chains*w.length, stateDir(n), dummyAgent))
+		return time.Since(start)
 	}
 	loop("start")
 	for range b.samples {
-		start := time.Now()
-		loop("stop", "start")
-		b.addTime(w.moveScenario(), "a shell loop of stops and starts", time.Since(start))
+		b.addTime(w.moveScenario(), "a shell loop: stop, start", loop("stop start"))
+		// smd confirms each stop with a monitor call.
+		b.addTime(w.moveScenario(), "a shell loop: stop, monitor, start", loop("stop monitor start"))
 	}
 }
 

@@ -114,6 +114,7 @@ func New(tb testing.TB, opts Options) *Cluster {
 		check(tb, os.Mkdir(c.Path(name), 0o777))
 		check(tb, os.Chmod(c.Path(name), 0o777))
 	}
+	favourSelf()
 	c.buildNetwork()
 	c.VIP, c.VIP6 = fmt.Sprint(c.subnet, firstFloating), fmt.Sprint(subnet6, firstFloating)
 	c.Client = c.newHost("client", clientNumber)

@@ -78,18 +78,33 @@ func (n *Node) cutDiskPower() {
 func (n *Node) HangDisk() {
 	n.c.tb.Helper()
 	n.c.Note("the disk of %s hangs", n)
-	check(n.c.tb, n.disk().ioctl(freezeFS, 0))
+	n.power.Lock()
+	defer n.power.Unlock()
+	n.blockDisk()
+}
+
+func (n *Node) blockDisk() {
+	n.c.tb.Helper()
+	if !n.diskHangs.Swap(true) {
+		check(n.c.tb, n.disk().ioctl(freezeFS, 0))
+	}
 }
 
 // FillDisk leaves no free space for the node's data directory.
 func (n *Node) FillDisk() {
 	n.c.tb.Helper()
 	n.c.Note("the disk of %s fills up", n)
-	f, err := os.Create(filepath.Join(string(n.disk()), "filler"))
+	n.power.Lock() // a fence must not unmount the disk meanwhile
+	defer n.power.Unlock()
+	if n.diskHangs.Load() {
+		n.releaseDisk()
+		defer n.blockDisk()
+	}
+	f, err := os.OpenFile(filepath.Join(string(n.disk()), "filler"), os.O_CREATE|os.O_WRONLY, 0o600)
 	check(n.c.tb, err)
 	defer f.Close()
 	var size int64
-	for step := int64(diskSize); step >= 4096; {
+	for step := int64(diskSize); step >= 4096 && size < diskSize; {
 		if unix.Fallocate(int(f.Fd()), 0, size, step) == nil {
 			size += step
 		} else {
@@ -103,6 +118,15 @@ func (n *Node) FillDisk() {
 func (n *Node) MendDisk() {
 	n.c.tb.Helper()
 	n.c.Note("the disk of %s works", n)
-	_ = n.disk().ioctl(thawFS, 0) // it need not be frozen
+	n.power.Lock()
+	defer n.power.Unlock()
+	n.releaseDisk()
 	check(n.c.tb, os.RemoveAll(filepath.Join(string(n.disk()), "filler")))
+}
+
+func (n *Node) releaseDisk() {
+	n.c.tb.Helper()
+	if n.diskHangs.Swap(false) {
+		check(n.c.tb, n.disk().ioctl(thawFS, 0))
+	}
 }

@@ -17,7 +17,6 @@ import (
 
 	"github.com/vishvananda/netlink"
 	"github.com/vishvananda/netns"
-	"golang.org/x/sys/unix"
 )
 
 // Host is a machine of the test network: a node or the client.
@@ -137,9 +136,7 @@ func (h *Host) Launch(cmd *exec.Cmd) *Process {
 	cmd.SysProcAttr.UseCgroupFD, cmd.SysProcAttr.CgroupFD = true, int(group.Fd())
 	cmd.Env, cmd.WaitDelay = append(cmd.Environ(), h.Env...), time.Second
 	check(h.c.tb, h.Do(func() error {
-		if !h.c.opts.PlainPriority {
-			defer raisePriority()()
-		}
+		defer setPriority(h.c.priority())()
 		return cmd.Start()
 	}))
 	p.PID = cmd.Process.Pid
@@ -148,15 +145,6 @@ func (h *Host) Launch(cmd *exec.Cmd) *Process {
 		close(p.done)
 	}()
 	return p
-}
-
-// raisePriority favours this thread and its children, where that is allowed.
-func raisePriority() (restore func()) {
-	before, err := unix.Getpriority(unix.PRIO_PROCESS, 0)
-	if err != nil || unix.Setpriority(unix.PRIO_PROCESS, 0, -10) != nil {
-		return func() {}
-	}
-	return func() { _ = unix.Setpriority(unix.PRIO_PROCESS, 0, 20-before) }
 }
 
 // Spawn starts a program on the host.

@@ -47,6 +47,8 @@ type Node struct {
 	power    sync.Mutex
 	endPause func(clock.Instant) // set while frozen
 
+	diskHangs atomic.Bool
+
 	filterMu sync.Mutex
 	filter   filter
 	lag      atomic.Int64
@@ -186,9 +188,7 @@ func (n *Node) Kill() {
 		n.endPause = n.c.pause(n)
 	}
 	check(tb, os.WriteFile(string(n.cgroup.child("cgroup.kill")), []byte("1"), 0))
-	if n.c.opts.Disks {
-		_ = n.disk().ioctl(thawFS, 0) // a writer to a hung disk cannot die
-	}
+	n.releaseDisk() // a writer to a hung disk cannot die
 	check(tb, errors.Join(n.cgroup.kill(), n.cgroup.thaw(), n.cgroup.removeChildren()))
 	if d := n.Daemon(); d != nil {
 		d.Wait()
@@ -231,10 +231,21 @@ func (n *Node) Freeze() {
 	defer n.power.Unlock()
 	n.c.Note("%s is paused", n)
 	n.setBridged(false)
+	if n.diskHangs.Load() {
+		n.releaseDisk() // a writer to a hung disk cannot be frozen
+		defer n.blockDisk()
+	}
 	check(n.c.tb, n.cgroup.freeze())
 	if n.endPause == nil {
 		n.endPause = n.c.pause(n)
 	}
+}
+
+// Frozen reports whether the node is paused. A program cannot be started on it then.
+func (n *Node) Frozen() bool {
+	n.power.Lock()
+	defer n.power.Unlock()
+	return n.endPause != nil
 }
 
 // Thaw undoes Freeze.

@@ -138,10 +138,13 @@ func build(root, pkg, dir string) (string, error) {
 	cmd := exec.Command("flock", filepath.Dir(kept), "sh", "-c",
 		`go build -trimpath -buildvcs=false -ldflags=-w -o "$1" "$2" && install -m 755 "$1" "$3"`, "-", kept, pkg, dir)
 	cmd.Dir, cmd.Env = root, append(os.Environ(), "CGO_ENABLED=0")
-	if out, err := cmd.CombinedOutput(); err != nil {
-		return "", fmt.Errorf("cannot build %s: %w\n%s", pkg, err, out)
-	}
-	return filepath.Join(dir, filepath.Base(pkg)), nil
+	return filepath.Join(dir, filepath.Base(pkg)), onThread(func() error {
+		defer setPriority(0)()
+		if out, err := cmd.CombinedOutput(); err != nil {
+			return fmt.Errorf("cannot build %s: %w\n%s", pkg, err, out)
+		}
+		return nil
+	})
 }
 
 func mustWorkspace(tb testing.TB) workspace {

@@ -30,7 +30,7 @@ var (
 	everywhere = flag.Bool("everywhere", false, "the service is all-active")
 	startDelay = flag.Duration("start-delay", 0, "wait before listening and notifying")
 	stopDelay  = flag.Duration("stop-delay", 0, "go on serving after SIGTERM")
-	helper     = flag.Bool("helper", false, "start a child in a session of its own, which ignores SIGTERM and counts as part of the run")
+	helper     = flag.Bool("helper", false, "start a child in a session of its own, which would outlive this process and counts as part of the run")
 	asHelper   = flag.Bool("as-helper", false, "be that child")
 )
 
@@ -39,8 +39,9 @@ func main() {
 	flag.Parse()
 	signals := make(chan os.Signal, 4)
 	signal.Notify(signals, syscall.SIGTERM, syscall.SIGUSR1)
-	for *asHelper {
+	if *asHelper {
 		<-signals
+		return
 	}
 	epoch, _ := strconv.ParseUint(os.Getenv("SMD_EPOCH"), 10, 64)
 	span := judge.Span{What: *service, Node: *node, Epoch: epoch, From: clock.Now(), Everywhere: *everywhere}
