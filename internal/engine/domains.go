@@ -22,6 +22,8 @@ type domain struct {
 	// summary is the one that the role was decided by.
 	summary services.Summary
 	checks  []*nodeCheck
+	// outdoneSince is since when a peer has failed fewer checks than this node.
+	outdoneSince clock.Instant
 }
 
 func (e *Engine) domain(name string) *domain {
@@ -76,7 +78,7 @@ func (e *Engine) local(name string, d *domain) swact.Local {
 		Closed: d.closed, FreeSince: e.timeAt(d.freeSince), Leave: e.eviction(),
 		Services: sum.Services, Stopped: sum.Stopped(), Stuck: sum.Stuck,
 		Settled: sum.Epoch == d.armed && d.armed != 0 && !sum.Pending, Missing: sum.Missing,
-		Spent: sum.Spent, CutOff: e.cutOff(d), Reported: e.publisher.done,
+		Spent: sum.Spent, CutOff: e.cutOff(name, d), Reported: e.publisher.done,
 		Blocker: e.maintenance().SwactBlocker(name),
 	}
 	if k := e.session.keeper; k != nil {

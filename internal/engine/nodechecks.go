@@ -2,6 +2,7 @@ package engine
 
 import (
 	"fmt"
+	"slices"
 
 	"smd/internal/clock"
 	"smd/internal/config"
@@ -9,6 +10,7 @@ import (
 	"smd/internal/services"
 	"smd/internal/services/driver"
 	"smd/internal/state"
+	"smd/internal/swact"
 )
 
 // nodeCheck is one check of whether clients can reach this node.
@@ -62,11 +64,27 @@ func (e *Engine) judgeNodeCheck(c *nodeCheck, r driver.Result) {
 
 // cutOff reports whether a check has failed for so long that a peer with the
 // same fault, whose attempts fall at other times, would have said so by now.
-func (e *Engine) cutOff(d *domain) bool {
+// When a shared fault ends, the peer may be first to notice: so the wait starts
+// again at the moment a peer comes to look better.
+func (e *Engine) cutOff(name string, d *domain) bool {
+	if !slices.ContainsFunc(d.checks, func(c *nodeCheck) bool { return c.failedAt != 0 }) || !e.peerIsBetterConnected(name) {
+		d.outdoneSince = 0
+	} else if d.outdoneSince == 0 {
+		d.outdoneSince = e.now
+	}
 	for _, c := range d.checks {
-		if c.failedAt != 0 && !e.until(c.failedAt.Add(c.Interval+c.Timeout+e.configs.whole.Timing.Renew)) {
+		if c.failedAt != 0 && !e.until(max(c.failedAt, d.outdoneSince).Add(c.Interval+c.Timeout+e.configs.whole.Timing.Renew)) {
 			return true
 		}
 	}
 	return false
+}
+
+func (e *Engine) peerIsBetterConnected(name string) bool {
+	spec, _ := e.configs.whole.Domain(name)
+	cluster := e.cluster(spec)
+	own := cluster.Standing(e.Node)
+	return slices.ContainsFunc(cluster.Ranking(e.Node), func(peer swact.Standing) bool {
+		return peer.Barred == "" && peer.FailingChecks < own.FailingChecks
+	})
 }
