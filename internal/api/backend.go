@@ -7,6 +7,8 @@ import (
 
 // Backend is what the daemon offers to the server.
 type Backend interface {
+	Configurer
+	Keeper
 	Fencer
 	Locks
 	Jobs

@@ -63,6 +63,8 @@ type Node struct {
 	// committed entries that it has not stored, as the leader last saw it.
 	Voter bool   `json:"voter"`
 	Lag   uint64 `json:"lag"`
+	// CertificateExpiry is when the node's certificate, or a CA above it, ends.
+	CertificateExpiry time.Time `json:"certificate_expiry,omitzero"`
 }
 
 // Group is one group on one controller, in SM's words.

@@ -12,7 +12,7 @@ import (
 
 func (a *app) certsCommand() *cobra.Command {
 	cmd := &cobra.Command{Use: "certs", Short: "Make the certificates by which nodes know each other"}
-	cmd.AddCommand(a.certsInitCommand())
+	cmd.AddCommand(a.certsInitCommand(), a.certsRenewCommand(), a.certsRotateCommand())
 	return cmd
 }
 

@@ -35,6 +35,7 @@ func (a *app) commands() []commandGroup {
 			a.eventsCommand(),
 			a.logsCommand(),
 			a.supportBundleCommand(),
+			a.membersCommand(),
 		}},
 		{"Operate:", []*cobra.Command{
 			a.swactCommand(),
@@ -44,10 +45,16 @@ func (a *app) commands() []commandGroup {
 			a.serviceCommand(),
 			a.pauseCommand(),
 			a.resumeCommand(),
+			a.configCommand(),
 			a.nodeCommand(),
 			a.fenceAgentCommand(),
 			a.strategyCommand(),
 			a.kubeCommand(),
+		}},
+		{"After a disaster:", []*cobra.Command{
+			a.backupCommand(),
+			a.restoreCommand(),
+			a.recoverCommand(),
 		}},
 		{"Set up and run:", []*cobra.Command{
 			a.devCommand(),

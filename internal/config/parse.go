@@ -36,7 +36,7 @@ func Parse(name string, data []byte) (*Config, error) {
 	if err != nil {
 		return nil, err
 	}
-	r := reader{file: file, cfg: &Config{Source: file.Source}, declared: map[declaration]int{}}
+	r := reader{file: file, cfg: &Config{Source: file.Source}, declared: map[declaration]int{}, unprovisioned: map[declaration]bool{}}
 	r.read()
 	if err := file.Err(); err != nil {
 		return nil, err
@@ -49,7 +49,8 @@ type reader struct {
 	file *yamlfile.File
 	cfg  *Config
 	// declared holds the line of each name.
-	declared map[declaration]int
+	declared      map[declaration]int
+	unprovisioned map[declaration]bool
 	// controllers are the nodes for which per-node values must be valid.
 	controllers []Node
 	edges       []edge
@@ -84,6 +85,7 @@ func (r *reader) read() {
 	c.MaxParallelStarts = top.Get("max_parallel_starts").Int(0, 0, MaxServices)
 
 	r.checkGraph()
+	r.dropUnprovisioned()
 	r.checkProtection()
 }
 
@@ -122,11 +124,12 @@ func (r *reader) domain(v yamlfile.Value) Domain {
 }
 
 func (r *reader) group(v yamlfile.Value) Group {
-	m := v.Map("a group", "name", "services", "mode", "domain")
+	m := v.Map("a group", "name", "services", "mode", "domain", "provisioned")
 	g := Group{
 		Name: r.declare("group", m.Require("name")),
 		Mode: yamlfile.OneOf(m.Get("mode"), ActiveStandby, ActiveStandby, AllActive),
 	}
+	r.noteProvisioned("group", g.Name, m)
 	if domain := m.Get("domain"); g.Mode == ActiveStandby {
 		g.Domain = r.domainOf(domain)
 	} else if domain.Set() {

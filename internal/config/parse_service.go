@@ -12,7 +12,7 @@ import (
 
 func (r *reader) service(v yamlfile.Value, g Group) Service {
 	m := v.Map("a service", "name", "exec", "ip", "systemd", "ocf", "lsb", "needs", "after", "start_after",
-		"stop_after", "impact", "start_timeout", "stop_timeout", "health", "restart")
+		"stop_after", "impact", "start_timeout", "stop_timeout", "health", "restart", "provisioned")
 	s := Service{
 		Name:         r.declare("service", m.Require("name")),
 		Group:        g.Name,
@@ -23,6 +23,7 @@ func (r *reader) service(v yamlfile.Value, g Group) Service {
 		Health:       r.checks(m.Get("health")),
 		Restart:      readRestart(m.Get("restart")),
 	}
+	r.noteProvisioned("service", s.Name, m)
 	s.Needs = r.references(s.Name, m.Get("needs"))
 	s.After = r.references(s.Name, m.Get("after"))
 	s.StartAfter = r.references(s.Name, m.Get("start_after"))

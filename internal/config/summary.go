@@ -125,7 +125,7 @@ func (c *Config) Warnings() []string {
 			warn("%s is all-active, so every controller will hold %s at once", s.Name, s.IP.Address)
 		}
 	}
-	return warnings
+	return append(warnings, c.secretWarnings()...)
 }
 
 // slowerToStop names the agents whose stop may outlast the domain's assumption.

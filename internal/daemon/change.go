@@ -73,6 +73,9 @@ func (d *daemon) change(ctx context.Context, decide decider) error {
 		if err := decide(s, s.TimeAt(now), c); err != nil || c.Len() == 0 {
 			return refusal(err)
 		}
+		if err := s.Stored.Supported(s.Config, c); err != nil {
+			return refusal(err)
+		}
 		if err := d.commit(ctx, c.Txn(s.Origin(now, time.Now(), 1<<32+d.serial.Add(1)))); !errors.Is(err, ha.ErrConflict) {
 			for _, event := range c.Events {
 				if err == nil {

@@ -45,9 +45,13 @@ type daemon struct {
 	metrics *metrics.Recorder
 	// network is nil while the node is alone.
 	network atomic.Pointer[peer.Network]
+	opening sync.Mutex
 	guard   atomic.Pointer[guard.Client]
 	// news carries calls of the engine to the loop.
 	news chan func(*engine.Engine)
+	// started is closed once there is an engine, and reconfigured whenever that has a new config.
+	started      chan struct{}
+	reconfigured atomic.Pointer[chan struct{}]
 	// done ends with the daemon.
 	done context.Context
 	// deadline is when the lease lapses, as a clock.Instant, or zero without one.
@@ -73,11 +77,8 @@ func Run(ctx context.Context, o Options) error {
 	// A closed pipe for the log must not end the daemon.
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
 
-	file, err := config.Load(o.ConfigFile)
+	from, err := o.begin()
 	if err != nil {
-		return err
-	}
-	if o.Node, err = pickNode(file, o.Node); err != nil {
 		return err
 	}
 	listener, err := api.Listen(o.Socket, o.SocketGroup)
@@ -91,12 +92,18 @@ func Run(ctx context.Context, o Options) error {
 	}
 
 	done, stop := context.WithCancel(context.WithoutCancel(ctx))
-	d := &daemon{Options: o, metrics: metrics.NewRecorder(), done: done, news: make(chan func(*engine.Engine), 1024), changed: make(chan struct{})}
+	d := &daemon{
+		Options: o, metrics: metrics.NewRecorder(), done: done,
+		news: make(chan func(*engine.Engine), 1024), changed: make(chan struct{}), started: make(chan struct{}),
+	}
+	d.followConfig()
 	defer d.closeStore()
 	defer stop()
-	if err := d.start(ctx, file); err != nil {
+	if err := d.start(ctx, from); err != nil {
 		return err
 	}
+	close(d.started)
+	d.watchSurroundings()
 	server := api.NewServer(d, o.Node, o.Logger)
 	defer server.Close()
 	go d.serve("the API", func() error { return server.Serve(listener) })
@@ -112,19 +119,23 @@ func Run(ctx context.Context, o Options) error {
 }
 
 // start gives the engine what the node last knew, and what its guard is running.
-func (d *daemon) start(ctx context.Context, file *config.Config) error {
-	d.Logger.Info("starting", "version", version.Version, "cluster", file.Cluster, "node", d.Node, "socket", d.Socket)
-	if err := d.openStore(file); err != nil {
+func (d *daemon) start(ctx context.Context, from beginning) error {
+	d.Logger.Info("starting", "version", version.Version, "cluster", from.last.Cluster, "node", d.Node, "socket", d.Socket)
+	if err := d.openStore(from); err != nil {
 		return err
 	}
 	updates := d.store.Watch(d.done, "")
+	parsed := engine.Prepare(d.Node, from.last)
 	d.engine = engine.New(engine.Options{
-		Node: d.Node, NodeID: d.store.Status().NodeID, Boot: clock.BootID(), Version: version.Version, File: file,
+		Node: d.Node, NodeID: d.store.Status().NodeID, Boot: clock.BootID(), Version: version.Version,
+		File: from.file, Last: parsed, LastVersion: from.version,
 	}, clock.Now())
 	first, ok := <-updates
 	if !ok {
 		return errors.New("the store closed as it opened")
 	}
+	parsed = parsed.After(d.Node, first)
+	d.engine.Foresee(parsed)
 	d.engine.Watched(first)
 	client, hello, err := guard.Connect(ctx, d.guardOptions())
 	if err != nil {
@@ -136,13 +147,19 @@ func (d *daemon) start(ctx context.Context, file *config.Config) error {
 	go d.followGuard(client)
 	go func() {
 		for u := range updates {
-			d.tell(func(e *engine.Engine) { e.Watched(u) })
+			next := parsed.After(d.Node, u)
+			parsed = next
+			d.tell(func(e *engine.Engine) {
+				e.Foresee(next)
+				e.Watched(u)
+			})
 		}
 	}()
 	return nil
 }
 
-func pickNode(cfg *config.Config, name string) (string, error) {
+// PickNode returns name if the config has such a node. Without a name it looks for this host.
+func PickNode(cfg *config.Config, name string) (string, error) {
 	var names []string
 	for _, n := range cfg.Nodes {
 		names = append(names, n.Name)
@@ -187,18 +204,8 @@ func (d *daemon) followSignals(ctx context.Context, signals <-chan os.Signal) {
 			case syscall.SIGINT:
 				d.tell((*engine.Engine).Leave)
 			default:
-				d.reload()
+				go d.reload()
 			}
 		}
 	}
-}
-
-// reload reads the local config file again.
-func (d *daemon) reload() {
-	file, err := config.Load(d.ConfigFile)
-	if err != nil {
-		d.Logger.Error("the config file was not reloaded", "error", err)
-		return
-	}
-	d.tell(func(e *engine.Engine) { e.SetFile(file) })
 }

@@ -6,6 +6,7 @@ import (
 
 	"smd/internal/clock"
 	"smd/internal/engine"
+	"smd/internal/ha/etcdstore"
 	"smd/internal/health/check"
 	"smd/internal/services"
 )
@@ -73,6 +74,9 @@ func (d *daemon) step() engine.Output {
 	if out.Shrink {
 		go d.shrink()
 	}
+	if out.Config != nil {
+		d.followConfig()
+	}
 	if out.Wishes != nil {
 		d.store.Steer(*out.Wishes)
 	}
@@ -87,7 +91,7 @@ func (d *daemon) step() engine.Output {
 
 func (d *daemon) runCheck(run services.CheckRun) {
 	began := time.Now()
-	result := check.Run(d.done, run.Check, check.Env{Rollout: d.checkRollout, Vars: []string{
+	result := check.Run(d.done, run.Check, check.Env{Etcd: etcdstore.Check, Rollout: d.checkRollout, Vars: []string{
 		"SMD_NODE=" + d.Node, "SMD_SERVICE=" + run.Service,
 		"SMD_EPOCH=" + strconv.FormatUint(run.Epoch, 10), "SMD_SOCKET=" + d.Socket,
 	}})

@@ -113,7 +113,7 @@ func (s scene) nodes(domains []api.Domain) []api.Node {
 		n := api.Node{
 			Name: spec.Name, Online: s.View.Online(spec.Name) || (spec.Name == s.Node && !s.store.Quorum),
 			Admin: string(s.View.Admin(spec.Name)), Address: strings.Join(spec.Addresses, ","),
-			Version: s.View.Reports.Value(spec.Name).Version,
+			Version: s.View.Reports.Value(spec.Name).Version, CertificateExpiry: s.certificateExpiry(spec.Name),
 		}
 		for _, member := range s.store.Members {
 			if member.Name == spec.Name && member.Voter {
@@ -166,7 +166,7 @@ func (s scene) alarms() []api.Alarm {
 		found = slices.Insert(found, 0, s.noQuorum())
 	}
 	alarms := []api.Alarm{}
-	for _, a := range found {
+	for _, a := range s.ownAlarms(found) {
 		out := api.Alarm{
 			Kind: a.Kind, Subject: a.Subject, Severity: string(a.Severity), Reason: a.Reason, Brief: a.Reason,
 			Next: a.Next, ID: a.ID, Since: s.wallTime(a.Since),

@@ -2,38 +2,53 @@ package daemon
 
 import (
 	"fmt"
-	"net/http"
 	"path/filepath"
-	"time"
+	"slices"
 
-	"smd/internal/api"
 	"smd/internal/config"
 	"smd/internal/engine"
-	"smd/internal/ha/peer"
+	"smd/internal/ha/etcdstore"
 	"smd/internal/ha/raftstore"
 	"smd/internal/state"
 )
 
-func (d *daemon) openStore(cfg *config.Config) error {
+// StoreDir is the store's part of a data directory.
+func StoreDir(dataDir string) string { return filepath.Join(dataDir, "store") }
+
+func (d *daemon) openStore(from beginning) error {
+	cfg := from.last
+	if _, member := cfg.Node(d.Node); !member {
+		cfg = from.file
+	}
 	members := engine.Members(cfg)
 	if len(members) > 1 {
-		network, err := peer.Listen(peer.Options{Cluster: cfg.Cluster, Self: d.Node, Members: members, TLSDir: d.TLSDir, Logger: d.Logger})
-		if err != nil {
+		// Either config may be the stale one, so the addresses of both count until the cluster has spoken.
+		err := d.openNetwork(cfg.Cluster, slices.Concat(engine.Members(from.file), members))
+		// With etcd only logs and the trial of a config need the peers, so an alarm will do.
+		if err != nil && cfg.Etcd == nil {
 			return err
 		}
-		d.network.Store(network)
-		server := &http.Server{Handler: api.LogsHandler(d.localLogs), ReadHeaderTimeout: 5 * time.Second}
-		go d.serve("peers", func() error { return server.Serve(network.Listener(peer.API)) })
+	}
+	if cfg.Etcd != nil {
+		return d.openEtcd(from.file)
 	}
 	store, err := raftstore.Open(raftstore.Options{
-		Dir: filepath.Join(d.DataDir, "store"), Cluster: cfg.Cluster, Self: d.Node, Members: members,
+		Dir: StoreDir(d.DataDir), Cluster: cfg.Cluster, Self: d.Node, Members: members,
 		OnSync: d.metrics.Fsync, Election: cfg.Timing.Election, Network: d.network.Load(), Logger: d.Logger,
 	})
-	if err != nil {
-		return err
+	if err == nil {
+		d.store = store
 	}
-	d.store = store
-	return nil
+	return err
+}
+
+// openEtcd goes by the local file, so that an operator can mend a way to etcd that no longer works.
+func (d *daemon) openEtcd(file *config.Config) error {
+	store, err := etcdstore.Open(etcdstore.Options{Etcd: *file.ForNode(d.Node).Etcd, Dir: filepath.Join(d.DataDir, "etcd"), Logger: d.Logger})
+	if err == nil {
+		d.store = store
+	}
+	return err
 }
 
 func (d *daemon) closeStore() {

@@ -27,6 +27,7 @@ type publisher struct {
 	sweep    bool
 	outbox   []state.Event
 	problems map[string][]state.Alarm
+	expiry   int64
 }
 
 // SetProblems brings the alarms that only the shell can see, such as a full
@@ -39,6 +40,11 @@ func (e *Engine) SetProblems(source string, alarms []state.Alarm) {
 		e.stale = e.stale || !reflect.DeepEqual(alarms, e.publisher.problems[source])
 		e.publisher.problems[source] = alarms
 	})
+}
+
+// SetCertificateExpiry brings the end of the node's certificate.
+func (e *Engine) SetCertificateExpiry(at time.Time) {
+	e.tell(func() { e.publisher.expiry, e.stale = at.Unix(), true })
 }
 
 // event logs something now, and stores it when it can.
@@ -115,7 +121,7 @@ func (e *Engine) owesGreeting() bool {
 func (e *Engine) report() state.Report {
 	r := state.Report{
 		Session: e.sessionID(), Version: e.Version, Config: e.configs.version, Refused: e.configs.refused, Kinds: state.Kinds,
-		Leaving: e.ending.leaving, Problems: append(e.configProblems(), e.fenceProblems()...),
+		CertificateExpiry: e.publisher.expiry, Leaving: e.ending.leaving, Problems: append(e.configProblems(), e.fenceProblems()...),
 	}
 	for _, source := range slices.Sorted(maps.Keys(e.publisher.problems)) {
 		r.Problems = append(r.Problems, e.publisher.problems[source]...)

@@ -18,6 +18,8 @@ type Snapshot struct {
 	ConfigVersion uint64
 	// Stored is the view to decide changes by. View adds what this node has yet to store.
 	Stored, View *state.View
+	// Own is what this node has to say of itself, even while it holds no lease.
+	Own state.Report
 	// Ready says that the view and the time are good enough to decide changes by.
 	Ready bool
 	// Fresh says that the node has heard from the cluster since it started.
@@ -36,7 +38,7 @@ type Snapshot struct {
 // Snapshot returns the present state.
 func (e *Engine) Snapshot() *Snapshot {
 	s := &Snapshot{
-		Node: e.Node, Config: e.configs.whole, ConfigVersion: e.configs.version, Stored: e.view, View: e.view, Fresh: e.calls.fresh,
+		Node: e.Node, Config: e.configs.whole, ConfigVersion: e.configs.version, Stored: e.view, View: e.view, Fresh: e.calls.fresh, Own: e.report(),
 		Ready:   e.calls.fresh && e.configs.version != 0 && e.time.inStep,
 		Serving: map[string]uint64{}, Quitting: e.ending.quitting, Alone: e.pair.why, boot: e.Boot, offset: e.time.offset,
 	}

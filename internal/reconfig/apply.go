@@ -89,7 +89,7 @@ func (c Cluster) Apply(r Request, change *state.Change) (Outcome, error) {
 		return Outcome{}, state.Refuse(state.Senseless, "the config takes %d KiB to store, and the limit is %d KiB", size>>10, maxStored>>10)
 	}
 	c.View.Configs.Hold(change, state.Current)
-	if c.archive(current, change) && size+storedSize(current) > maxStored {
+	if Archive(c.View, change) && size+storedSize(current) > maxStored {
 		out.Again = true
 		return out, nil
 	}
@@ -104,15 +104,16 @@ func storedSize(c state.Config) int {
 	return len(data)
 }
 
-// archive keeps the present version, unless that has been done, and forgets the oldest.
-func (c Cluster) archive(current state.Config, change *state.Change) bool {
-	if c.View.PastConfigs.Rev(pastName(current.Version)) != 0 {
+// Archive keeps the present version and forgets the oldest. It reports false if that has been done.
+func Archive(v *state.View, change *state.Change) bool {
+	current := v.Configs.Value(state.Current)
+	if v.PastConfigs.Rev(pastName(current.Version)) != 0 {
 		return false
 	}
-	c.View.PastConfigs.Put(change, pastName(current.Version), current)
-	for name, past := range c.View.PastConfigs.All() {
+	v.PastConfigs.Put(change, pastName(current.Version), current)
+	for name, past := range v.PastConfigs.All() {
 		if past.Version+Kept <= current.Version {
-			c.View.PastConfigs.Delete(change, name)
+			v.PastConfigs.Delete(change, name)
 		}
 	}
 	return true

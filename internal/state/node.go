@@ -41,6 +41,8 @@ type Report struct {
 	Refused uint64 `json:",omitempty"`
 	// Kinds lists the kinds of record that its smd knows.
 	Kinds []string `json:",omitempty"`
+	// CertificateExpiry is when its certificate ends, in Unix seconds.
+	CertificateExpiry int64 `json:",omitempty"`
 	// Leaving says that the node is handing over and shutting down.
 	Leaving bool `json:",omitempty"`
 	// Domains has an entry for each domain that the node is not fully fit for.

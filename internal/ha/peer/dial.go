@@ -17,6 +17,11 @@ func (n *Network) Dial(ctx context.Context, node, channel string) (net.Conn, err
 	n.mu.Lock()
 	addresses := n.addresses[node]
 	n.mu.Unlock()
+	return n.DialAt(ctx, node, addresses, channel)
+}
+
+// DialAt is Dial for a node that need not be a member.
+func (n *Network) DialAt(ctx context.Context, node string, addresses []string, channel string) (net.Conn, error) {
 	if len(addresses) == 0 {
 		return nil, fmt.Errorf("the address of node %q is not known", node)
 	}

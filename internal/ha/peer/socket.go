@@ -107,3 +107,12 @@ func (n *Network) bind() error {
 	}
 	return errs
 }
+
+// CanListen says why this machine could not take peers at an address.
+func CanListen(address string) error {
+	port, err := new(net.ListenConfig).Listen(context.Background(), "tcp", bindAddress(address))
+	if err != nil {
+		return err
+	}
+	return port.Close()
+}

@@ -1,0 +1,197 @@
+package daemon
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"os/exec"
+	"slices"
+	"strings"
+	"sync"
+	"syscall"
+	"time"
+
+	"smd/internal/api"
+	"smd/internal/config"
+	"smd/internal/engine"
+	"smd/internal/ha/guard"
+	"smd/internal/ha/peer"
+	"smd/internal/ha/pki"
+	"smd/internal/reconfig"
+	"smd/internal/version"
+)
+
+const (
+	// trialPatience is how long an online node has for its verdict, and knockPatience how long a new one has to pick up.
+	trialPatience = 10 * time.Second
+	knockPatience = time.Second
+	// maxMissing bounds what one node lists.
+	maxMissing = 20
+)
+
+// verdict is a node's Trial, or why there is none.
+type verdict struct {
+	api.Trial
+	err error
+}
+
+// tryEverywhere asks each node of the new config whether it could run it, and adds what they say to the answer.
+func (d *daemon) tryEverywhere(ctx context.Context, s *engine.Snapshot, next *config.Config, req api.ConfigRequest, answer *api.ConfigChange) {
+	if len(next.Nodes) > 1 && !req.DryRun && d.checkPlace(s.Config, next) == nil {
+		_ = d.openNetwork(next.Cluster, engine.Members(next)) // the no-network alarm names a cause that remains
+	}
+	ctx, cancel := context.WithTimeout(ctx, trialPatience)
+	defer cancel()
+	verdicts := make([]verdict, len(next.Nodes))
+	var trying sync.WaitGroup
+	for i, n := range next.Nodes {
+		trying.Go(func() { verdicts[i].Trial, verdicts[i].err = d.tryOn(ctx, s, n, next) })
+	}
+	trying.Wait()
+	for i, n := range next.Nodes {
+		_, member := s.Config.Node(n.Name)
+		var doubts []string
+		switch v := verdicts[i]; {
+		case v.err != nil && s.Stored.Online(n.Name):
+			doubts = []string{fmt.Sprintf("it is online, but could not be asked: %v", v.err)}
+		case v.err != nil:
+			answer.Warnings = append(answer.Warnings, n.Name+" is not online, so the config was not tried there")
+		default:
+			answer.Problems, doubts = append(answer.Problems, onNode(n.Name, v.Fatal, "")...), v.Missing
+			if !member {
+				answer.Joining = append(answer.Joining, n.Name)
+			}
+		}
+		if req.Force {
+			answer.Warnings = append(answer.Warnings, onNode(n.Name, doubts, "")...)
+		} else {
+			answer.Problems = append(answer.Problems, onNode(n.Name, doubts, " (--force goes ahead anyway)")...)
+		}
+	}
+}
+
+func onNode(node string, findings []string, hint string) (lines []string) {
+	for _, finding := range findings {
+		lines = append(lines, "on "+node+", "+finding+hint)
+	}
+	return lines
+}
+
+func (d *daemon) tryOn(ctx context.Context, s *engine.Snapshot, n config.Node, next *config.Config) (api.Trial, error) {
+	was, member := s.Config.Node(n.Name)
+	network := d.network.Load()
+	switch {
+	case n.Name == d.Node:
+		// A hung disk must not hang the command.
+		done := make(chan api.Trial, 1)
+		go func() { done <- d.try(next) }()
+		select {
+		case trial := <-done:
+			return trial, nil
+		case <-ctx.Done():
+			return api.Trial{}, ctx.Err()
+		}
+	case member && !s.Stored.Online(n.Name):
+		return api.Trial{}, errors.New("it is offline")
+	case network == nil:
+		return api.Trial{}, fmt.Errorf("%s has no certificates", d.Node)
+	}
+	client := api.NewPeerClient(n.Name, func(ctx context.Context) (net.Conn, error) {
+		if !member {
+			var cancel context.CancelFunc
+			ctx, cancel = context.WithTimeout(ctx, knockPatience)
+			defer cancel()
+		}
+		return network.DialAt(ctx, n.Name, slices.Concat(was.Addresses, n.Addresses), peer.API)
+	})
+	defer client.Close()
+	return client.Trial(ctx, next.Source)
+}
+
+// tryForPeer answers a peer's question.
+func (d *daemon) tryForPeer(source string) api.Trial {
+	select {
+	case <-d.started:
+	case <-d.done.Done():
+		return api.Trial{Fatal: []string{"the daemon is ending"}}
+	}
+	if source == "" {
+		return api.Trial{Quorum: d.store.Status().Quorum}
+	}
+	next, err := config.Parse("the config", []byte(source))
+	if err != nil {
+		return api.Trial{Fatal: []string{fmt.Sprintf("smd %s cannot read it; upgrade every node before you use a new key: %v", version.Version, err)}}
+	}
+	return d.try(next)
+}
+
+// try checks what a config asks of this node beyond what it runs already. It changes nothing.
+func (d *daemon) try(next *config.Config) (trial api.Trial) {
+	s := d.look()
+	old := s.Config
+	if s.ConfigVersion == 0 {
+		old = nil
+	}
+	if err := d.checkPlace(s.Config, next); err != nil {
+		trial.Fatal = []string{err.Error()}
+	}
+	for _, service := range reconfig.Unproven(old, next, d.Node) {
+		if err := preflight(service); err != nil {
+			trial.Missing = append(trial.Missing, fmt.Sprintf("%s cannot run: %v", service.Name, err))
+		}
+	}
+	if slices.Contains(next.Controllers(), d.Node) {
+		for _, hook := range next.ForNode(d.Node).Hooks {
+			known := old != nil && slices.ContainsFunc(old.ForNode(d.Node).Hooks, func(h config.Hook) bool { return h.Command[0] == hook.Command[0] })
+			if _, err := exec.LookPath(hook.Command[0]); err != nil && !known {
+				trial.Missing = append(trial.Missing, fmt.Sprintf("the hook %s cannot run: %v", hook.Name, err))
+			}
+		}
+	}
+	if more := len(trial.Missing) - maxMissing; more > 0 {
+		trial.Missing = append(trial.Missing[:maxMissing], fmt.Sprintf("%d more cannot run", more))
+	}
+	return trial
+}
+
+// checkPlace makes sure that the node's peers could still reach it.
+func (d *daemon) checkPlace(old, next *config.Config) error {
+	was, _ := old.Node(d.Node)
+	self, _ := next.Node(d.Node)
+	alone := d.network.Load() == nil
+	if len(next.Nodes) == 1 || (alone && next.Etcd != nil) {
+		return nil
+	}
+	if _, err := pki.Load(d.TLSDir, next.Cluster, d.Node); err != nil && alone {
+		return fmt.Errorf("a cluster of several nodes needs certificates in %s ('smd certs init' makes them): %w", d.TLSDir, err)
+	}
+	for _, address := range self.Addresses {
+		if alone || !slices.Contains(was.Addresses, address) {
+			// A port of this daemon's own can be in the way, as when an address has two names.
+			if err := peer.CanListen(address); err != nil && (alone || !errors.Is(err, syscall.EADDRINUSE) || !samePort(address, was.Addresses)) {
+				return fmt.Errorf("smd cannot listen on %s; give the machine that address first: %w", address, err)
+			}
+		}
+	}
+	return nil
+}
+
+func samePort(address string, others []string) bool {
+	port := address[strings.LastIndexByte(address, ':'):]
+	return slices.ContainsFunc(others, func(other string) bool { return strings.HasSuffix(other, port) })
+}
+
+func preflight(s *config.Service) error {
+	if err := guard.Preflight(*s); err != nil {
+		return err
+	}
+	for _, c := range s.Health {
+		if len(c.Exec) > 0 {
+			if _, err := exec.LookPath(c.Exec[0]); err != nil {
+				return fmt.Errorf("its check %s", strings.TrimPrefix(err.Error(), "exec: "))
+			}
+		}
+	}
+	return nil
+}

@@ -1,0 +1,149 @@
+//go:build chaos
+
+package ops
+
+import (
+	"os"
+	"strings"
+	"syscall"
+	"testing"
+
+	"smd/test/rig"
+)
+
+func TestAConfigChangeTouchesOnlyWhatChanged(t *testing.T) {
+	t.Parallel()
+	s := startSite(t, rig.Options{Config: rig.WebConfig + service("db", "") + service("app", "needs: [db]") + service("old", "")})
+	active, witness := s.Nodes[0], s.Nodes[2]
+	s.body = rig.WebConfig + "      - {name: db, exec: {command: [$STANDIN], env: {A: b}}}\n" + service("app", "needs: [db]") + service("new", "")
+
+	diff := witness.MustSmd("config", "diff", s.WriteFile("next.yaml", s.text()))
+	contains(t, diff, "stop old on controller-0", "restart db on controller-0 exec changed", "restart app on controller-0 it needs db", "start new on controller-0")
+	if strings.Contains(diff, "web") || s.version(witness) != 1 {
+		t.Fatalf("the diff names web, or changed the config:\n%s", diff)
+	}
+	s.ranOnce("web", "db", "app", "old")
+
+	// Nothing is awaited here: the command itself has waited.
+	s.apply(witness)
+	status := active.Status()
+	if !status.Settled() || status.Service("new", active).State != "enabled-active" || len(s.Running("old")) != 0 {
+		t.Fatalf("apply returned early:\n%s", status)
+	}
+	s.Eventually("db and app are in their second run", func() bool { return len(s.Runs("db")) == 2 && len(s.Runs("app")) == 2 })
+	want, _ := os.ReadFile(s.ConfigFile)
+	if got := active.MustSmd("config", "show"); got != string(want) {
+		t.Fatalf("config show gave\n%s", got)
+	}
+	contains(t, active.MustSmd("config", "apply", s.ConfigFile), "no changes")
+
+	active.MustSmd("config", "rollback")
+	s.AwaitRunning("old", active)
+	contains(t, witness.MustSmd("config", "history"), "back to version 1: stop new")
+	s.ranOnce("web")
+}
+
+func TestABadConfigChangesNothing(t *testing.T) {
+	t.Parallel()
+	s := startSite(t, rig.Options{})
+	active, standby := s.Nodes[0], s.Nodes[1]
+	s.WriteFile("only-controller-0", "#!/bin/sh\nexec sleep 600\n")
+	lopsided := s.text() + "      - {name: half, exec: {command: [\"$DIR/only-${node.name}\"]}}\n"
+	for words, text := range map[string]string{
+		"bad.yaml:":                         s.text() + service("x", "needs: [nothing]"),
+		"a cluster keeps its name":          strings.Replace(s.text(), "cluster: test", "cluster: other", 1),
+		"to change the store":               s.text() + "etcd: {endpoints: [\"127.0.0.1:2379\"]}\n",
+		"while it is the active":            s.Header(s.Nodes[1:]...) + s.body,
+		"on controller-1, half cannot run":  lopsided,
+		"on controller-0, x cannot run":     s.text() + service("x", "health: [{exec: [/no/such/check]}]"),
+		"on controller-1, smd cannot listen": strings.Replace(s.text(), standby.IP+":", s.Client.IP+":", 1),
+	} {
+		s.refused(active, words, "config", "diff", s.WriteFile("bad.yaml", text))
+		s.refused(active, words, "config", "apply", s.Path("bad.yaml"))
+	}
+	if v := s.version(standby); v != 1 {
+		t.Fatalf("the config is at version %d", v)
+	}
+
+	active.MustSmd("config", "apply", "--force", s.WriteFile("forced.yaml", lopsided))
+	contains(t, alarm(active, "cannot-run", standby.Name).Reason, "half", "only-controller-1")
+	s.WriteFile("only-controller-1", "#!/bin/sh\nexec sleep 600\n")
+	noAlarm(active, "cannot-run")
+
+	broken := s.text() + "      - {name: broken, exec: {command: [/bin/false]}, impact: minor, health: [{tcp: \"127.0.0.1:9\"}]}\n"
+	s.refused(active, "'smd config rollback' goes back", "config", "apply", s.WriteFile("broken.yaml", broken))
+	active.MustSmd("config", "rollback", "1")
+	s.settle()
+	s.ranOnce("web")
+}
+
+func TestAStaleOrBrokenFileAffectsOnlyItsNodesAlarm(t *testing.T) {
+	t.Parallel()
+	s := newSite(t, rig.Options{})
+	active, standby := s.Nodes[0], s.Nodes[1]
+	active.ConfigFile = s.WriteFile("own.yaml", s.text())
+	s.Boot()
+	s.settle()
+
+	s.body += service("extra", "")
+	s.WriteFile("smd.yaml", s.text())
+	standby.SignalDaemon(syscall.SIGHUP)
+	s.AwaitRunning("extra", active)
+	contains(t, alarm(standby, "config-drift", active.Name).Reason, "differs in service extra")
+
+	s.refused(active, "would undo it", "config", "reload")
+	restart(active)
+	s.settle()
+
+	s.WriteFile("own.yaml", "cluster: [")
+	active.SignalDaemon(syscall.SIGHUP)
+	s.Eventually("the refusal is in the history", func() bool { return strings.Contains(standby.MustSmd("events"), "was not applied") })
+	restart(active)
+	s.settle()
+	s.Eventually("the alarm names the broken file", func() bool {
+		return strings.Contains(alarm(standby, "config-drift", active.Name).Reason, "cannot be read")
+	})
+
+	s.WriteFile("own.yaml", s.text())
+	noAlarm(standby, "config-drift")
+	s.ranOnce("web", "extra")
+	if v := s.version(active); v != 2 {
+		t.Fatalf("the config is at version %d", v)
+	}
+}
+
+func TestChangingTheLeaseRestartsNothing(t *testing.T) {
+	t.Parallel()
+	s := startSite(t, rig.Options{})
+	client := s.Probe(rig.Cheap)
+	for _, timing := range []string{"wan", "{lease: 1500ms}", "{lease: 1m}", "default"} {
+		text := strings.Replace(s.text(), "timing: default", "timing: "+timing, 1)
+		contains(t, s.Nodes[1].MustSmd("config", "apply", s.WriteFile("next.yaml", text)), "update timing")
+		s.Throughout(rig.Cheap*10, "web runs", func() bool { return s.RunsOn("web", s.Nodes[0]) })
+	}
+	s.ranOnce("web")
+	// The rig's patience is shorter than the lease of a minute.
+	s.Nodes[0].Kill()
+	client.AwaitAnswerFrom(s.Nodes[1])
+}
+
+func TestSecretsStayInTheirFiles(t *testing.T) {
+	t.Parallel()
+	const secret = "correct-horse-battery"
+	s := startSite(t, rig.Options{Nodes: []string{"controller-0"}})
+	n := s.Nodes[0]
+	s.WriteFile("secret.env", "PASSWORD="+secret+"\n")
+	s.WriteFile("user", "#!/bin/sh\nprintf %s \"$PASSWORD\" >$DIR/seen\nexec sleep 600\n")
+	s.body += "      - {name: user, exec: {command: [$DIR/user], env_file: $DIR/secret.env}}\n"
+	said := n.MustSmd("config", "diff", s.WriteFile("next.yaml", s.text())) + s.apply(n)
+	s.Eventually("the service has its secret", func() bool { seen, _ := os.ReadFile(s.Path("seen")); return string(seen) == secret })
+	for _, command := range []string{"config show", "config history", "status -o json", "events -o json", "why user", "backup -"} {
+		said += n.MustSmd(strings.Fields(command)...)
+	}
+	if strings.Contains(said+n.Log(), secret) {
+		t.Error("smd printed the secret")
+	}
+	if r := n.Run("grep", "-rl", secret, n.DataDir); r.Code != 1 {
+		t.Errorf("the secret is in the data directory: %s", r)
+	}
+}
