@@ -47,6 +47,10 @@ func (e *Engine) lapse(why string, urgent bool) {
 		e.event(state.Event{Kind: "lease-lapsed", Subject: e.Node, Reason: fmt.Sprintf("the lease of %s lapsed: %s", e.Node, why)})
 	}
 	patience := max(e.configs.whole.Timing.Lease, 2*time.Second)
+	if urgent && len(e.steps.kept) > 0 {
+		// Once the lease has ended, the others take a step here for dead and may run an undo.
+		patience = e.configs.whole.Timing.Margin / 2
+	}
 	for _, d := range e.domains {
 		if d.armed != 0 && urgent {
 			patience = e.configs.whole.Timing.Margin / 2
