@@ -87,6 +87,7 @@ func (e *Engine) runSteps() map[string]strategy.News {
 func (e *Engine) runStep(w strategy.Work, run *stepRun) {
 	forgotten, kept := e.steps.kept[w.ID]
 	left := w.Deadline.Sub(e.clusterTime())
+	e.await(w.Deadline)
 	switch {
 	case run.task != "":
 	case kept && !forgotten:

@@ -253,6 +253,9 @@ func (r stepParser) snapshot(v yamlfile.Value) *state.EtcdSnapshot {
 	if m.Get("endpoint").IsText() && !strings.HasPrefix(s.Endpoint, "http://") && !strings.HasPrefix(s.Endpoint, "https://") {
 		m.Get("endpoint").Errorf("endpoint must be a URL such as https://127.0.0.1:2379")
 	}
+	if strings.HasPrefix(s.Endpoint, "http://") && s.CAFile+s.CertFile != "" {
+		m.Get("endpoint").Errorf("certificates need an endpoint with https://")
+	}
 	if m.Get("path").IsText() && !path.IsAbs(s.Path) && !strings.HasPrefix(s.Path, "${") {
 		m.Get("path").Errorf("path must start with a slash")
 	}

@@ -5,6 +5,7 @@ package kube_test
 import (
 	"fmt"
 	"os"
+	"regexp"
 	"strings"
 	"testing"
 
@@ -145,6 +146,10 @@ func TestTheKubeadmExampleRunsToItsEnd(t *testing.T) {
 	plan := strings.NewReplacer("/opt/kubernetes", "$DIR", "/usr/bin/kubelet", "$DIR/kubelet", "/var/backups", "$DIR",
 		"systemctl restart kubelet", "echo $SMD_ITEM $SMD_NODE kubelet >>$DIR/journal", "systemctl, is-active, kubelet", "echo, active",
 		"https://127.0.0.1:2379", w.etcd, "kube-system", w.ns, "for: 30s", "for: 10ms").Replace(string(text))
+	plan = regexp.MustCompile(`(?m)^.*_file: .*$`).ReplaceAllString(plan, "")
+	if strings.Contains(plan, "systemctl") || strings.Contains(plan, "/usr/") {
+		t.Fatal("the example has changed, and would now touch this machine")
+	}
 	c.Nodes[2].MustSmd("strategy", "create", c.WriteFile("plan.yaml", plan))
 	c.Nodes[2].MustSmd("strategy", "apply")
 

@@ -22,7 +22,11 @@ func TestTheExamplePatchesTheStandbyFirstAndSwactsOnce(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	plan := strings.NewReplacer("/usr/local/sbin/site-patch", "$DIR/step", "reboot: true", "reboot: [$DIR/step, down]", "for: 30s", "for: 200ms").Replace(string(text))
+	plan := strings.NewReplacer("/usr/local/sbin/site-patch", "$DIR/step", "reboot: true", "reboot: [$DIR/step, down]",
+		"systemctl reboot", "true", "for: 30s", "for: 200ms").Replace(string(text))
+	if strings.Contains(plan, "systemctl") || strings.Count(plan, "reboot: [") != strings.Count(plan, "reboot:") {
+		t.Fatal("the example has changed, and would now reboot this machine")
+	}
 	witness := c.Nodes[2]
 	witness.MustSmd("strategy", "create", c.WriteFile("plan.yaml", plan))
 	apply := witness.SpawnSmd("strategy", "apply")
@@ -41,6 +45,16 @@ func TestTheExamplePatchesTheStandbyFirstAndSwactsOnce(t *testing.T) {
 	if s := c.AwaitHealthy(); s.Active() != "controller-1" || s.Domains[0].Epoch != epoch+1 || s.Member(c.Nodes[0]).Admin != "unlocked" {
 		t.Errorf("the services should have moved once from epoch %d:\n%s", epoch, s)
 	}
+
+	rollBack := witness.SpawnSmd("strategy", "abort")
+	for _, n := range c.Controllers() {
+		c.awaitJournal("remove install " + n.Name)
+		if s := witness.Status(); s.Member(n).Admin != "locked" {
+			t.Fatalf("the patch is removed from %s while it is in service:\n%s", n, s)
+		}
+		c.reboot(n, "third")
+	}
+	rollBack.MustSucceed()
 }
 
 func TestASingleNodeCarriesOnAfterItsRebootAndNotBefore(t *testing.T) {
