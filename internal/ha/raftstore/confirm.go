@@ -3,6 +3,8 @@ package raftstore
 import (
 	"context"
 	"sync"
+
+	"github.com/hashicorp/raft"
 )
 
 // rounds lets every request that has come in since one round began share the next.
@@ -56,32 +58,34 @@ func (r *reign) runRounds() {
 	}
 }
 
-// poll asks every voter for its term. A newer leader needs a majority's
-// votes, and a voter stores the newer term before it votes.
+// poll asks every voter afresh. A newer leader needs a majority's votes, and
+// a voter stores the newer term before it votes.
 func (r *reign) poll() bool {
 	n := r.node
-	ctx, cancel := context.WithTimeout(r.ctx, n.store.patience())
-	defer cancel()
 	voters := votersOf(n.servers())
 	answers := make(chan bool, len(voters))
 	for _, id := range voters {
-		if id == n.id {
-			answers <- n.leads(r.term)
-			continue
-		}
-		go func() {
-			term, err := ask[uint64](ctx, n, id, callConfirm, none{})
-			answers <- err == nil && term <= r.term
-		}()
+		go func() { answers <- r.knowsNoNewerTerm(id) }()
 	}
 	agreed := 0
 	for range voters {
-		if <-answers {
-			agreed++
-		}
-		if agreed >= majority(len(voters)) {
+		if agreed += count(<-answers); agreed >= majority(len(voters)) {
 			return n.leads(r.term)
 		}
 	}
 	return false
+}
+
+func (r *reign) knowsNoNewerTerm(id raft.ServerID) bool {
+	n := r.node
+	if leads := n.leads(r.term); id == n.id || !leads {
+		return leads
+	}
+	ctx, cancel := context.WithTimeout(r.ctx, n.store.patience())
+	defer cancel()
+	if !n.silent.Load() {
+		return n.beat(ctx, id, r.term) == nil
+	}
+	term, err := ask[uint64](ctx, n, id, callConfirm, none{})
+	return err == nil && term <= r.term
 }

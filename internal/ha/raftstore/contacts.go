@@ -11,6 +11,8 @@ import (
 // contact is what a leader last learned of a follower.
 type contact struct {
 	heard time.Time
+	// beat is when the last heartbeat that it answered was sent.
+	beat time.Time
 	// stored is how far the follower's log is known to match.
 	stored uint64
 	report report

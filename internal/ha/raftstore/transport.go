@@ -80,18 +80,30 @@ func (t *transport) heartbeat(id raft.ServerID, term uint64, resp *raft.AppendEn
 	if n.silent.Load() || !n.leads(term) {
 		return errSilent
 	}
-	ctx, cancel := context.WithTimeout(n.ctx, n.store.patience())
-	defer cancel()
-	answer, err := ask[report](ctx, n, id, callHeartbeat, term)
-	if err != nil {
-		return err
+	// The library beats ten times in an election timeout. Half of that is plenty, and confirmations count too.
+	if time.Since(n.contacts.get(id).beat) > n.election/5 {
+		ctx, cancel := context.WithTimeout(n.ctx, n.store.patience())
+		defer cancel()
+		if err := n.beat(ctx, id, term); err != nil {
+			return err
+		}
 	}
-	n.contacts.heard(id, func(c *contact) { c.report = answer })
+	answer := n.contacts.get(id).report
 	if r := n.reign.Load(); r != nil && (answer.Applied < n.store.machine.position().Index || answer.Roster != n.roster.Load().Stamp) {
 		r.pushTo(id)
 	}
 	resp.Success = true
 	return nil
+}
+
+// beat fails if the follower knows a newer term.
+func (n *node) beat(ctx context.Context, id raft.ServerID, term uint64) error {
+	sent := time.Now()
+	answer, err := ask[report](ctx, n, id, callHeartbeat, term)
+	if err == nil {
+		n.contacts.heard(id, func(c *contact) { c.beat, c.report = sent, answer })
+	}
+	return err
 }
 
 func (t *transport) InstallSnapshot(id raft.ServerID, _ raft.ServerAddress, req *raft.InstallSnapshotRequest,
