@@ -94,6 +94,9 @@ func (e *Engine) steer() {
 	if e.configs.broken == "" && len(w.AvoidLeader) == 0 {
 		w.Members = Members(cfg)
 	}
+	if e.removed() {
+		w.AvoidLeader = append(w.AvoidLeader, e.Node)
+	}
 	// A witness that leads stays out of every failover, and need not give way after a swact.
 	witness := slices.ContainsFunc(cfg.Nodes, func(n config.Node) bool { return n.Witness && e.staying(n.Name) })
 	for _, n := range cfg.Nodes {
