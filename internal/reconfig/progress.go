@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"smd/internal/ha"
 	"smd/internal/state"
 )
 
@@ -52,9 +53,12 @@ func (c Cluster) Progress(version uint64, joining []string) Progress {
 const Unusable = "config-unusable"
 
 func (c Cluster) movingMember() string {
+	voters := len(slices.DeleteFunc(slices.Clone(c.Members), func(m ha.MemberStatus) bool { return !m.Voter }))
 	for _, m := range c.Members {
 		n, wanted := c.Config.Node(m.Name)
 		switch {
+		case !wanted && m.Voter && voters <= len(c.Config.Nodes):
+			// It keeps its vote until the node that replaces it has one.
 		case !wanted:
 			return "waiting for " + m.Name + " to leave"
 		case !c.View.Online(m.Name):

@@ -50,12 +50,12 @@ func TestABadConfigChangesNothing(t *testing.T) {
 	s.WriteFile("only-controller-0", "#!/bin/sh\nexec sleep 600\n")
 	lopsided := s.text() + "      - {name: half, exec: {command: [\"$DIR/only-${node.name}\"]}}\n"
 	for words, text := range map[string]string{
-		"bad.yaml:":                         s.text() + service("x", "needs: [nothing]"),
-		"a cluster keeps its name":          strings.Replace(s.text(), "cluster: test", "cluster: other", 1),
-		"to change the store":               s.text() + "etcd: {endpoints: [\"127.0.0.1:2379\"]}\n",
-		"while it is the active":            s.Header(s.Nodes[1:]...) + s.body,
-		"on controller-1, half cannot run":  lopsided,
-		"on controller-0, x cannot run":     s.text() + service("x", "health: [{exec: [/no/such/check]}]"),
+		"bad.yaml:":                          s.text() + service("x", "needs: [nothing]"),
+		"a cluster keeps its name":           strings.Replace(s.text(), "cluster: test", "cluster: other", 1),
+		"to change the store":                s.text() + "etcd: {endpoints: [\"127.0.0.1:2379\"]}\n",
+		"while it is the active":             s.Header(s.Nodes[1:]...) + s.body,
+		"on controller-1, half cannot run":   lopsided,
+		"on controller-0, x cannot run":      s.text() + service("x", "health: [{exec: [/no/such/check]}]"),
 		"on controller-1, smd cannot listen": strings.Replace(s.text(), standby.IP+":", s.Client.IP+":", 1),
 	} {
 		s.refused(active, words, "config", "diff", s.WriteFile("bad.yaml", text))
@@ -146,4 +146,26 @@ func TestSecretsStayInTheirFiles(t *testing.T) {
 	if r := n.Run("grep", "-rl", secret, n.DataDir); r.Code != 1 {
 		t.Errorf("the secret is in the data directory: %s", r)
 	}
+}
+
+func TestSMsProvisioningToolsChangeALiveCluster(t *testing.T) {
+	t.Parallel()
+	s := startSite(t, rig.Options{Nodes: []string{"controller-0"}, Config: rig.WebConfig + service("db", "") + service("app", "after: [db]")})
+	n := s.Nodes[0]
+	for _, name := range []string{"sm-provision", "sm-deprovision", "sm-configure"} {
+		must(t, os.Symlink(rig.Binary(t), s.Path(name)))
+	}
+	n.MustRun(s.Path("sm-deprovision"), "service-group-member", "main", "db", "--apply")
+	s.Eventually("db has stopped", func() bool { return len(s.Running("db")) == 0 })
+
+	// Without --apply only the file changes, until a reload.
+	n.MustRun(s.Path("sm-provision"), "service-group-member", "main", "db")
+	contains(t, alarm(n, "config-drift", n.Name).Reason, "service db")
+	n.MustSmd("config", "reload")
+	s.AwaitRunning("db", n)
+
+	n.MustRun(s.Path("sm-configure"), "service_instance", "vip", "vip", "ip=192.0.2.101,cidr_netmask=24,nic=eth0", "--apply")
+	s.ProbeAt("192.0.2.101", rig.WebPort, rig.Cheap).AwaitAnswerFrom(n)
+	noAlarm(n, "config-drift")
+	s.ranOnce("web", "app")
 }

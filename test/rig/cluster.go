@@ -49,6 +49,8 @@ type Options struct {
 	// that the test runs. There are no network faults then and no ip driver, and
 	// a stand-in must listen on "$VIP:8080".
 	Loopback bool
+	// Etcd keeps the cluster's state in a real etcd of three members, on hosts of their own.
+	Etcd bool
 	// TwoLinks gives each node a second link, eth1.
 	TwoLinks bool
 	// Disks gives each node a disk of its own, which can fill and hang, and which
@@ -65,6 +67,8 @@ type Options struct {
 type Cluster struct {
 	Nodes  []*Node
 	Client *Host
+	// Etcd is nil unless that is the store.
+	Etcd []*EtcdMember
 	// Dir holds every file of the cluster. Any user can read it.
 	Dir string
 	// ConfigFile is the file that the daemons start from.
@@ -128,6 +132,9 @@ func New(tb testing.TB, opts Options) *Cluster {
 		c.addresses = c.watchAddresses()
 	}
 	tb.Cleanup(c.Close)
+	if opts.onEtcd() {
+		c.startEtcd()
+	}
 	if opts.Fences {
 		c.serveFences()
 	}
@@ -154,7 +161,7 @@ func (c *Cluster) Header(members ...*Node) string {
 		}
 		fmt.Fprintf(&text, "  - {%s}\n", keys)
 	}
-	return text.String()
+	return text.String() + c.etcdKey()
 }
 
 // Path returns the full path of a file in the cluster's directory.

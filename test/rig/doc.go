@@ -21,4 +21,5 @@
 //
 // SMD_TEST_BINARY names an smd to run instead of building one. SMD_TEST_LOGS
 // names a directory in which to keep the whole logs of failed tests.
+// SMD_TEST_STORE=etcd runs every cluster on etcd.
 package rig

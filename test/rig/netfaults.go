@@ -69,10 +69,13 @@ func (n *Node) CutFrom(others ...*Node) {
 	}
 }
 
-// Isolate cuts n from every other node. The client still reaches it.
+// Isolate cuts n from every other node, and from etcd. The client still reaches it.
 func (n *Node) Isolate() {
 	n.c.tb.Helper()
 	n.CutFrom(n.Peers()...)
+	for _, m := range n.c.Etcd {
+		n.changeFilter(func(f *filter) { f.deafTo[m.IP] = true })
+	}
 }
 
 // Lose drops a share of the packets that other nodes send to n.

@@ -1,0 +1,86 @@
+package rig
+
+import (
+	"fmt"
+	"net/http"
+	"os"
+	"strings"
+	"syscall"
+
+	"smd/internal/testenv"
+)
+
+const firstEtcd = 50 // its host number
+
+// EtcdMember is a host that runs one member of the cluster's etcd.
+type EtcdMember struct {
+	*Host
+	// Endpoint is its URL for clients.
+	Endpoint string
+	Process  *Process
+}
+
+// onEtcd reports whether the cluster keeps its state in etcd.
+func (o Options) onEtcd() bool { return o.Etcd || os.Getenv("SMD_TEST_STORE") == "etcd" }
+
+func (c *Cluster) startEtcd() {
+	c.tb.Helper()
+	for i := range 3 {
+		h := c.newHost(fmt.Sprint("etcd-", i), firstEtcd+i)
+		c.Etcd = append(c.Etcd, &EtcdMember{Host: h, Endpoint: "http://" + h.IP + ":12379"})
+	}
+	for _, m := range c.Etcd {
+		m.Start()
+	}
+	c.AwaitEtcd()
+}
+
+func (m *EtcdMember) peerURL() string { return "http://" + m.IP + ":12380" }
+
+// Start starts the member, for the first time or after Kill.
+func (m *EtcdMember) Start() {
+	m.c.tb.Helper()
+	var all []string
+	for _, other := range m.c.Etcd {
+		all = append(all, other.Name+"="+other.peerURL())
+	}
+	m.c.Note("%s starts", m)
+	// Its elections must be well inside smd's lease.
+	m.Process = m.Spawn(testenv.Program(m.c.tb, "etcd"), "--name", m.Name, "--data-dir", m.Dir+"/data",
+		"--heartbeat-interval", "30", "--election-timeout", "300", "--initial-cluster", strings.Join(all, ","),
+		"--listen-peer-urls", m.peerURL(), "--initial-advertise-peer-urls", m.peerURL(),
+		"--listen-client-urls", m.Endpoint, "--advertise-client-urls", m.Endpoint)
+}
+
+// Kill ends the member at once.
+func (m *EtcdMember) Kill() {
+	m.c.Note("%s is killed", m)
+	m.Process.Signal(syscall.SIGKILL)
+	m.Process.Wait()
+}
+
+// AwaitEtcd waits until every member of etcd is healthy, and returns its leader.
+func (c *Cluster) AwaitEtcd() (leader *EtcdMember) {
+	c.tb.Helper()
+	c.Eventually("etcd is healthy", func() bool {
+		leader = nil
+		for _, m := range c.Etcd {
+			if status, _ := c.Client.Get(m.Endpoint + "/health"); status != http.StatusOK {
+				return false
+			}
+			if _, metrics := c.Client.Get(m.Endpoint + "/metrics"); strings.Contains(metrics, "\netcd_server_is_leader 1") {
+				leader = m
+			}
+		}
+		return leader != nil
+	})
+	return leader
+}
+
+// etcdKey is the config's key for the cluster's etcd, if it has one.
+func (c *Cluster) etcdKey() string {
+	if c.Etcd == nil {
+		return ""
+	}
+	return fmt.Sprintf("etcd: {endpoints: [%q, %q, %q]}\n", c.Etcd[0].Endpoint, c.Etcd[1].Endpoint, c.Etcd[2].Endpoint)
+}
