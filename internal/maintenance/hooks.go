@@ -50,15 +50,20 @@ func (c Cluster) turn() (string, state.HookRun, bool) {
 	return "", state.HookRun{}, false
 }
 
+func (c Cluster) findRun(point config.HookPoint, subject string, of uint64) (state.HookRun, bool) {
+	for _, run := range c.View.Hooks.All() {
+		if run.Point == point && run.Subject == subject && run.Of == of {
+			return run, true
+		}
+	}
+	return state.HookRun{}, false
+}
+
 // awaitHooks asks for a run unless it has been, and returns it once it is over, or else what it waits for.
 func (c Cluster) awaitHooks(wanted state.HookRun, ch *state.Change) (state.HookRun, string) {
-	for _, run := range c.View.Hooks.All() {
-		if run.Point != wanted.Point || run.Subject != wanted.Subject || run.Of != wanted.Of {
-			continue
-		}
-		if len(run.Left) == 0 {
-			return run, ""
-		}
+	if run, asked := c.findRun(wanted.Point, wanted.Subject, wanted.Of); asked && len(run.Left) == 0 {
+		return run, ""
+	} else if asked {
 		_, first, _ := c.turn()
 		return state.HookRun{}, fmt.Sprintf("the %s hook %s on %s", first.Point, first.Left[0], first.Node)
 	}

@@ -107,7 +107,7 @@ func dead(job state.Job) error {
 	if job.State == state.JobWaiting {
 		return state.Refuse(state.NotNow, "job %s has not started: it waits its turn", job.Name)
 	}
-	return state.Refuse(state.NotNow, "the token %s is dead: the job is %s%s; start a new job", job.Token, job.State, aside(job.Reason))
+	return state.Refuse(state.NotNow, "the token %s is dead: the job is %s%s", job.Token, job.State, aside(job.Reason))
 }
 
 // lineage returns the tokens of the caller's job and its ancestors, and makes
@@ -118,7 +118,7 @@ func (c Cluster) lineage(by Caller, ch *state.Change) ([]string, error) {
 	}
 	job, _, err := c.Claim(by.Job)
 	if err != nil {
-		return nil, state.Refuse(state.NotNow, "SMD_JOB names a job that is not running, so unset it unless this is that job's stale work: %v", err)
+		return nil, state.Refuse(state.NotNow, "SMD_JOB names a job that is not running (%v); unset it if this is new work", err)
 	}
 	c.View.Claims.Hold(ch, job.Name)
 	return append(slices.Clone(job.Ancestors), job.Token), nil

@@ -293,7 +293,8 @@ func (m *mover) conclude(point config.HookPoint) string {
 }
 
 func (m *mover) prepareUnlock() string {
-	if len(m.hookNames(config.BeforeUnlock)) > 0 && !m.present(m.node) && !m.Force {
+	_, asked := m.findRun(config.BeforeUnlock, m.node, m.ID)
+	if !asked && len(m.hookNames(config.BeforeUnlock)) > 0 && !m.present(m.node) && !m.Force {
 		return m.node + " to come online, to run its before-unlock hooks"
 	}
 	run, awaited := m.hooks(config.BeforeUnlock)

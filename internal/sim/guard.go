@@ -27,6 +27,7 @@ type guard struct {
 	lonely    int
 	// agents holds the fence agents that run.
 	agents map[string]*wire.Task
+	hooks  map[string]*hookTask
 	steps  map[string]*stepTask
 }
 
@@ -40,7 +41,7 @@ type unit struct {
 
 func newGuard(n *Node) *guard {
 	n.sweep()
-	return &guard{node: n, units: map[string]*unit{}, agents: map[string]*wire.Task{}}
+	return &guard{node: n, units: map[string]*unit{}, hooks: map[string]*hookTask{}, agents: map[string]*wire.Task{}}
 }
 
 // later does something in the guard's process, if that still exists, once it is not frozen.
@@ -104,6 +105,7 @@ func (g *guard) attach(d *daemon) wire.Hello {
 	}
 	h.Tasks = append(h.Tasks, slices.Sorted(maps.Keys(g.agents))...)
 	h.Tasks = append(h.Tasks, g.stepIDs()...)
+	h.Tasks = append(h.Tasks, slices.Sorted(maps.Keys(g.hooks))...)
 	return h
 }
 
@@ -141,7 +143,7 @@ func (g *guard) receive(r wire.Request) {
 		g.tell(d, event)
 	}
 	g.later(socketDelay, func() {
-		if g.stepTask(r, reply) || g.fenceTask(r, reply) {
+		if g.stepTask(r, reply) || g.fenceTask(r, reply) || g.hookTask(r, reply) {
 			return
 		}
 		var err error
@@ -175,6 +177,9 @@ func (g *guard) expire() {
 	}
 	g.killSteps()
 	g.tell(g.client, wire.Event{Kind: wire.Lapsed, Session: g.authority.Grant.Session})
+	for _, id := range slices.Sorted(maps.Keys(g.hooks)) {
+		g.hooks[id].end(wire.Event{Refused: "the lease has lapsed"})
+	}
 	for _, domain := range domains {
 		g.node.w.note(g.node.Name, "the guard's deadline ends domain %s", domain)
 		g.end(domain)

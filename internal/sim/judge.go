@@ -11,6 +11,7 @@ import (
 // judge checks the promises against what really happens, never against what a node believes.
 type judge struct {
 	verdict error
+	workJudge
 	// epochs holds the highest epoch under which each domain has started anything.
 	epochs map[string]uint64
 	// Recoveries holds the true times of each domain's recovery swacts.
@@ -109,6 +110,11 @@ func (w *World) Recovered(excused map[string]bool) error {
 	for _, d := range w.Config.Domains {
 		if s := truth.Swacts.Value(d.Name); truth.Active(d.Name) == "" || s.Open() {
 			return fmt.Errorf("domain %s has not settled: active %q, swact %s", d.Name, truth.Active(d.Name), s.Phase)
+		}
+	}
+	for node, l := range truth.Locks.All() {
+		if l.Phase != "" {
+			return fmt.Errorf("the lock of %s has not settled: it is in phase %s", node, l.Phase)
 		}
 	}
 	for _, name := range w.Config.Controllers() {

@@ -11,7 +11,6 @@ import (
 	"smd/internal/engine"
 	"smd/internal/services"
 	"smd/internal/state"
-	"smd/internal/swact"
 )
 
 // Do carries out one line of a script. The first word is a verb: one of
@@ -51,8 +50,9 @@ var worldVerbs = map[string]func(*World, []string) error{
 		}
 		return err
 	},
-	"fact": setFact,
-	"heal": func(w *World, _ []string) error { w.Heal(); return nil },
+	"fact":    setFact,
+	"end-job": endJob,
+	"heal":    func(w *World, _ []string) error { w.Heal(); return nil },
 	"noise": func(w *World, args []string) error {
 		w.net.loss, w.net.doubling, w.net.delay = share(args[0]), share(args[0]), duration(args[1])
 		return nil
@@ -95,11 +95,16 @@ var nodeVerbs = map[string]func(*Node, []string) error{
 		return err
 	},
 	"strategy":    strategyCommand,
+	"job":         jobVerb,
 	"habit":       habit,
 	"node":        nodeCommand,
 	"break-fence": plain(func(n *Node) { n.fenceBroken = true }),
 	"mend-fence":  plain(func(n *Node) { n.fenceBroken = false }),
 	"smd": func(n *Node, args []string) error {
+		if decide := n.w.maintenanceCommand(args); decide != nil {
+			n.Command(decide, n.refused)
+			return nil
+		}
 		command := commands[args[0]]
 		if command == nil {
 			return fmt.Errorf("there is no command %q", args[0])
@@ -145,16 +150,6 @@ func habit(n *Node, args []string) error {
 const operator = "an operator"
 
 var commands = map[string]func(args []string) Decider{
-	"swact": func(args []string) Decider {
-		return func(s *engine.Snapshot, now state.Time, c *state.Change) error {
-			domain, err := swact.FindDomain(s.Config, option(args, "--domain"))
-			if err == nil {
-				request := swact.Request{From: option(args, "--from"), To: option(args, "--to"), Force: slices.Contains(args, "--force"), By: operator}
-				_, err = swact.Plan(s.Cluster(domain, now), request, c)
-			}
-			return err
-		}
-	},
 	"service": func(args []string) Decider {
 		return func(s *engine.Snapshot, _ state.Time, c *state.Change) error {
 			order := services.Order{Action: args[0], Service: args[1], Alone: slices.Contains(args, "--alone"), By: operator}

@@ -112,6 +112,13 @@ func TestStorms(t *testing.T) {
 	eachSeed(t, *seeds, []string{"edge", "agents", "wide", "pair", "fenced", "single", "fast"}, func(w *World) error { return w.Storm(25) })
 }
 
+func TestStormsOfJobsAndLocks(t *testing.T) {
+	eachSeed(t, *seeds/2, []string{"hooks", "edge", "wide", "hooks", "single", "pair", "fast"}, func(w *World) error {
+		w.Maintenance = pick(w, 0.5, 0.7, 1)
+		return w.Storm(30)
+	})
+}
+
 // Whenever a service crashes, and however long it lasts each time, a fault
 // that follows it costs one try of each other controller.
 func TestAFaultThatFollowsTheServiceTriesEachControllerOnce(t *testing.T) {

@@ -224,6 +224,7 @@ func (s *store) record(u ha.Update) {
 	before := s.truth
 	s.log, s.truth = append(s.log, u), before.Apply(u)
 	s.w.judge.stored(s.w, before, s.truth)
+	s.w.judge.storedWork(s.w, before, s.truth)
 	for _, n := range s.w.Nodes {
 		s.feed(n)
 	}

@@ -62,6 +62,9 @@ func (w *World) victim() *Node {
 
 func (w *World) randomFault() []string {
 	n, other := w.victim(), pick(w, w.Nodes...)
+	if w.chance(w.Maintenance) {
+		return w.randomMaintenance(other, n)
+	}
 	service := pick(w, slices.Collect(w.Config.Services())...).Name
 	one := func(format string, args ...any) []string { return []string{fmt.Sprintf(format, args...)} }
 	choices := [][]string{
@@ -110,6 +113,9 @@ func (w *World) healing() []string {
 	lines = append(lines, "start all", "wait 10s", "start all", "wait 10s")
 	first := w.Nodes[0].Name
 	lines = append(lines, "smd "+first+" resume")
+	for _, n := range w.Nodes {
+		lines = append(lines, "smd "+first+" unlock "+n.Name+" --force")
+	}
 	for s := range w.Config.Services() {
 		lines = append(lines, "smd "+first+" service start "+s.Name, "smd "+first+" service manage "+s.Name)
 	}

@@ -26,15 +26,19 @@ type World struct {
 	Now time.Duration
 	upgrade
 
+	// Maintenance is the share of a storm's faults that are jobs, locks and swacts.
+	Maintenance float64
+
 	rand *rand.Rand
 	// rough makes every duration vary, and the clocks drift.
-	rough  bool
-	agenda agenda
-	serial uint64
-	net    network
-	store  store
-	judge  judge
-	trace  []traceLine
+	rough   bool
+	agenda  agenda
+	serial  uint64
+	net     network
+	store   store
+	judge   judge
+	trace   []traceLine
+	workers []*worker
 }
 
 type traceLine struct {
@@ -73,6 +77,7 @@ func (w *World) Run(d time.Duration) error {
 		w.Now = next.at
 		next.do()
 		w.judge.look(w)
+		w.judge.lookAtWork(w)
 	}
 	if w.judge.verdict == nil {
 		w.Now = end

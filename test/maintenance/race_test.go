@@ -89,10 +89,10 @@ func (r *race) runJob(serial int64) {
 	req := api.StartJobRequest{Name: fmt.Sprint("job-", rand.IntN(50)), Nonce: fmt.Sprintf("%08d", serial), TTLSeconds: 600}
 	var job api.Job
 	err := r.insist(func(c *api.Client) (err error) {
-req.Nodes = []string{r.anyNode().Name}
-job, err = c.StartJob(r.ctx, req)
-return err
-})
+		req.Nodes = []string{r.anyNode().Name}
+		job, err = c.StartJob(r.ctx, req)
+		return err
+	})
 	if err == nil {
 		began := clock.Now()
 		time.Sleep(rand.N(80 * time.Millisecond))
@@ -163,8 +163,8 @@ func TestAThousandJobsRaceLocksThroughElections(t *testing.T) {
 	}
 	for i := range int64(elections) {
 		if !rig.Poll(2*time.Minute, func() bool { return r.jobs.Load() > (i+1)*jobs/(elections+1) }) {
-t.Fatalf("the jobs came to a halt after %d", r.jobs.Load())
-}
+			t.Fatalf("the jobs came to a halt after %d", r.jobs.Load())
+		}
 		leader := r.Leader()
 		leader.StopDaemon(syscall.SIGKILL)
 		leader.Boot()
