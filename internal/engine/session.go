@@ -137,7 +137,8 @@ func (e *Engine) nameTaken() bool {
 }
 
 func (e *Engine) askForLease(k *ha.Keeper, length time.Duration) {
-	sent, margin := e.now, e.configs.whole.Timing.Margin
+	// Clocks drift further apart in a longer lease, such as a restart's.
+	sent, margin := e.now, e.configs.whole.Timing.Margin+(length-e.configs.whole.Timing.Lease)/40
 	e.callIn("lease", ha.Call{Verb: ha.GrantLease, Lease: ha.Lease{TTL: length}}, func(a ha.Answer) {
 		// A grant that waited long for a leader has too little left to be worth moving to.
 		if k != e.session.keeper || e.now.Sub(sent) > (a.Lease.TTL-margin)/2 || (k == nil && !e.mayOpen()) {
