@@ -12,7 +12,7 @@ CHAOS = $(shell go list -tags chaos ./test/... | grep -vE '^smd/test/(bench|judg
 build: ## Build the static binary bin/smd
 	go build -ldflags '$(LDFLAGS)' -o bin/smd ./cmd/smd
 
-demo: build ## Show a swact, a failover and a crash loop on three real daemons (no root)
+demo: build ## Show a swact, a lock, a failover and a crash loop on three real daemons (no root)
 	@go run ./demo
 
 test: ## Run the unit tests with the race detector (no root)

@@ -1,5 +1,5 @@
-// Command demo shows smd at work: three real daemons on loopback, a swact, a
-// failover, and a crash loop that costs one swact. It needs no root.
+// Command demo shows smd at work: three real daemons on loopback, a swact, a lock that
+// waits for a job, a failover, and a crash loop that costs one swact. It needs no root.
 package main
 
 import (
@@ -50,7 +50,7 @@ func run(ctx context.Context, binary, file string, pause time.Duration) (err err
 		return err
 	}
 	defer func() { err = errors.Join(err, d.Close()) }()
-	for _, part := range []func(){d.start, d.swact, d.failover, d.crashLoop, d.recovery} {
+	for _, part := range []func(){d.start, d.swact, d.lock, d.failover, d.crashLoop, d.recovery} {
 		if part(); ctx.Err() != nil {
 			return errors.New("interrupted")
 		} else if d.err != nil {
@@ -95,6 +95,27 @@ func (d *demo) swact() {
 	d.chapter("A planned swact moves every active-standby service to the other controller.")
 	d.smd(d.Any(), "swact", "--yes")
 	d.await("the old active is a ready standby", healthy)
+}
+
+func (d *demo) lock() {
+	active, standby := d.Nodes[1], d.Nodes[0]
+	d.chapter("An application apply is running as a job, and an operator locks the standby. The lock waits.")
+	if d.err != nil {
+		return
+	}
+	args := []string{"job", "run", "platform-integ-apps", "--progress", "applying 5 charts", "--", "sleep", "4"}
+	fmt.Printf("%s$ smd job run platform-integ-apps --progress 'applying 5 charts' -- sleep 4 &\n", active.Name)
+	apply := exec.CommandContext(d.ctx, d.binary, append([]string{"--socket", active.Socket}, args...)...)
+	if d.err = apply.Start(); d.err != nil {
+		return
+	}
+	d.await("the job runs", func(s api.Status) bool { return len(s.Jobs) > 0 })
+	d.smd(active, "lock", standby.Name, "--yes")
+	d.err = errors.Join(d.err, apply.Wait())
+	d.chapter("The apply has ended unharmed, and only then has " + standby.Name + " stopped its services.")
+	d.smd(active, "job", "list", "--all")
+	d.smd(active, "unlock", standby.Name)
+	d.await("it is a ready standby", healthy)
 }
 
 func (d *demo) failover() {

@@ -1,0 +1,106 @@
+package maintenance
+
+import (
+	"errors"
+	"flag"
+	"os"
+	"slices"
+	"testing"
+
+	"pgregory.net/rapid"
+
+	"smd/internal/ha"
+	"smd/internal/ha/kv"
+	"smd/internal/state"
+)
+
+func TestMain(m *testing.M) {
+	// The same cases each time, unless the command line says otherwise.
+	_ = errors.Join(flag.Set("rapid.seed", "1"), flag.Set("rapid.checks", "300"))
+	os.Exit(m.Run())
+}
+
+// racers is nodes that decide by views of any age.
+type racers struct {
+	*world
+	t *rapid.T
+}
+
+func (r racers) behind() int { return rapid.IntRange(0, 3).Draw(r.t, "behind") }
+
+func (r racers) node() string { return rapid.SampledFrom(r.cluster(0).nodeNames()).Draw(r.t, "node") }
+
+// anyJob is a running job, or now and then none.
+func (r racers) anyJob() state.Job {
+	return rapid.SampledFrom(append(slices.Collect(r.cluster(0).Running()), state.Job{})).Draw(r.t, "job")
+}
+
+func (r racers) actions() map[string]func(*rapid.T) {
+	return map[string]func(*rapid.T){
+		"start": func(t *rapid.T) {
+			request := r.request(rapid.SampledFrom([]string{"a", "b", "c", "d"}).Draw(t, "name"))
+			if request.By.Job = r.anyJob().Token; rapid.Bool().Draw(t, "one node") {
+				request.Nodes = []string{r.node()}
+			}
+			_, _ = r.start(r.behind(), request)
+		},
+		"finish": func(*rapid.T) { _ = r.finish(r.anyJob().Token) },
+		"lapse": func(*rapid.T) {
+			r.do(kv.Command{Kind: kv.End, Leases: []ha.LeaseID{r.cluster(0).View.Claims.Value(r.anyJob().Name).Lease}})
+		},
+		"lock": func(*rapid.T) {
+			_ = r.lock(r.behind(), LockRequest{Node: r.node(), By: Caller{Name: "root", Job: r.anyJob().Token}})
+		},
+		"unlock":  func(*rapid.T) { _ = r.unlock(LockRequest{Node: r.node(), By: operator}) },
+		"advance": func(*rapid.T) { _ = r.advance(r.behind(), r.node()) },
+		"settle":  func(*rapid.T) { r.settle() },
+		"":        func(*rapid.T) { r.check() },
+	}
+}
+
+func (r racers) check() {
+	c, out := r.cluster(0), 0
+	for node, l := range c.View.Locks.All() {
+		if l.Admin == state.Unlocked {
+			continue
+		}
+		out++
+		for job := range c.Running() {
+			own := slices.Contains(l.Jobs, job.Token) || (len(l.Jobs) > 0 && slices.Contains(job.Ancestors, l.Jobs[len(l.Jobs)-1]))
+			switch {
+			case own || !job.Needs(node):
+			case l.Phase != state.LockWaiting && (len(job.Nodes) > 0 || job.Since < l.Since):
+				r.t.Fatalf("job %s runs on %s, which a lock has taken", job.Token, node)
+			case l.Phase == state.LockWaiting && job.Since > l.Since && len(job.Ancestors) == 0:
+				r.t.Fatalf("job %s got in ahead of the lock of %s", job.Token, node)
+			}
+		}
+	}
+	if out > 2 {
+		r.t.Fatalf("%d of five voters are out of service", out)
+	}
+}
+
+func TestNoRaceLetsAJobPastALockOrLeavesThemWaitingOnEachOther(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		r := racers{newWorld(fiveNodes), t}
+		t.Repeat(r.actions())
+		// A job can end once the locks that it has asked for have.
+		for r.settle(); r.cluster(0).View.Claims.Len() > 0; r.settle() {
+			jobs := slices.Collect(r.cluster(0).Running())
+			free := slices.IndexFunc(jobs, func(job state.Job) bool {
+				return !slices.ContainsFunc(r.cluster(0).nodeNames(), func(node string) bool {
+					return r.lockOf(node).Phase != "" && slices.Contains(r.lockOf(node).Jobs, job.Token)
+				})
+			})
+			if free < 0 || r.finish(jobs[free].Token) != nil {
+				t.Fatalf("these wait on each other: %s", describe(jobs))
+			}
+		}
+		for node, l := range r.cluster(0).View.Locks.All() {
+			if l.Phase != "" {
+				t.Fatalf("the lock of %s still waits, for %s", node, r.cluster(0).Awaits(node))
+			}
+		}
+	})
+}
