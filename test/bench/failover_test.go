@@ -3,9 +3,12 @@
 package bench
 
 import (
+	"fmt"
+	"slices"
 	"syscall"
 	"time"
 
+	"smd/internal/api"
 	"smd/internal/clock"
 	"smd/test/rig"
 )
@@ -31,6 +34,8 @@ func init() {
 	compare(20, "death", death, smdFast, 12, measureDeath(deathTuned))
 	compare(21, "death", death, keepalivedFast, 9, measureDeath(deathTuned))
 	compare(22, "death", death, pacemakerTuned, 3, measureDeath(deathTuned))
+	compare(25, "leader-death", death+" while it leads Raft", smd, 4, measureLeaderDeath("default"))
+	compare(26, "leader-death", death+" while it leads Raft", smdFast, 6, measureLeaderDeath("fast"))
 	compare(30, "partition", partition, smdFast, 5, measurePartition)
 	compare(31, "partition", partition, keepalivedFast, 3, measurePartition)
 	const bystander = "the standby or the witness loses power, leading Raft or not"
@@ -52,13 +57,59 @@ func measureDeath(scenario string) func(*bench, contender) {
 			outage := client.OutageSince(death)
 			b.addTime(scenario, k.label, outage)
 			if leader != "" {
-				b.addTime("The active dies: outage of "+k.label+", by who led Raft", leader, outage)
+				b.addTime(byLeader(k), leader, outage)
 			}
 			if i < b.samples-1 {
 				s.boot(active)
 				s.settle()
 			}
 		}
+	}
+}
+
+func byLeader(k contender) string {
+	return "The active dies: outage of " + k.label + ", by who led Raft"
+}
+
+// measureLeaderDeath takes the worst case. smd moves the lead off a node that
+// is active, so here each of three controllers holds a domain of its own.
+func measureLeaderDeath(timing string) func(*bench, contender) {
+	return func(b *bench, k contender) {
+		nodes, domains, config := []string{"controller-0", "controller-1", "controller-2"}, "{name: controller}", rig.WebConfig
+		for _, name := range nodes {
+			domains += ", {name: of-" + name + "}"
+			config += fmt.Sprintf("  - {name: of-%[1]s, domain: of-%[1]s, services: [{name: of-%[1]s, exec: {command: [sleep, infinity]}}]}\n", name)
+		}
+		c := newCluster(b, rig.Options{Nodes: nodes, Timing: timing, Config: config + "domains: [" + domains + "]\n"})
+		client := c.Probe(deathProbe)
+		for range b.samples {
+			c.Boot()
+			c.AwaitHealthy()
+			for _, n := range c.Nodes {
+				place(n, "of-"+n.Name)
+			}
+			var leader *rig.Node
+			c.Eventually("the active leads", func() bool {
+				leader = c.Leader()
+				place(leader, "controller")
+				client.AwaitAnswerFrom(leader)
+				anyMoment(300 * time.Millisecond)
+				return c.Leader() == leader
+			})
+			death := clock.Now()
+			leader.Kill()
+			client.AwaitAnswerFrom(leader.Peers()...)
+			b.addTime(byLeader(k), "the active", client.OutageSince(death))
+		}
+	}
+}
+
+// place moves a domain to n, unless it is there.
+func place(n *rig.Node, domain string) {
+	if !slices.ContainsFunc(n.Await("the cluster has settled", rig.Status.Settled).Domains, func(d api.Domain) bool {
+		return d.Name == domain && d.Active == n.Name
+	}) {
+		n.MustSmd("swact", "--force", "--domain", domain, "--to", n.Name)
 	}
 }
 

@@ -116,8 +116,6 @@ func TestAStartingStandbyRemovesALeftoverAddress(t *testing.T) {
 	t.Parallel()
 	c := rig.New(t, rig.Options{Config: rig.WebConfig})
 	c.Nodes[1].MustRun("ip", "address", "add", c.VIP+"/24", "dev", "eth0")
-	// It is there before any smd is, so no smd can keep it from overlapping.
-	c.ExpectViolations()
 	c.Boot()
 	c.AwaitHealthy()
 	if held := c.Nodes[1].Floating(); len(held) > 0 {

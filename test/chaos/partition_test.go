@@ -110,6 +110,18 @@ func TestASlowAndLossyNetworkMovesNothing(t *testing.T) {
 	s.awaitTakeover(s.standby)
 }
 
+func TestLateRepliesDoNotStretchTheLease(t *testing.T) {
+	// The long election timeout keeps the leader, whose lease table the test is about.
+	s := newSite(t, rig.Options{Config: services, Timing: "{lease: 6s, renew: 100ms, margin: 200ms, election: 900ms}"})
+	s.Eventually("another node leads", func() bool { return s.Leader() != s.active })
+	s.Leader().DelayTo(s.active, 600*time.Millisecond)
+	s.staysPut(s.active)
+	// Nothing more gets out, while the last replies are still on their way in.
+	s.standby.DropFrom(s.active)
+	s.witness.DropFrom(s.active)
+	s.awaitTakeover(s.standby)
+}
+
 const nodeChecks = rig.WebConfig + `
 domains:
   - name: controller

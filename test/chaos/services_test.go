@@ -7,10 +7,12 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"golang.org/x/sys/unix"
 
 	"smd/internal/api"
+	"smd/internal/clock"
 	"smd/test/rig"
 )
 
@@ -148,6 +150,16 @@ func TestOfSimultaneousSwactsFromOneNodeOneWins(t *testing.T) {
 	s.awaitTakeover(s.standby)
 	if slices.Sort(codes); fmt.Sprint(codes) != "[0 1 1]" || moves(s.Cluster, "db") != 1 {
 		t.Errorf("exit statuses %v, and %d moves", codes, moves(s.Cluster, "db"))
+	}
+}
+
+func TestASuccessorWaitsForASlowStop(t *testing.T) {
+	s := newSite(t, rig.Options{Config: strings.Replace(services, "-helper", "-stop-delay, 2s", 1)})
+	asked := clock.Now()
+	s.witness.MustSmd("swact")
+	s.awaitTakeover(s.standby)
+	if old := s.Runs("db")[0]; old.To.Sub(asked) < 2*time.Second {
+		t.Errorf("db was cut short, after %s", old.To.Sub(asked))
 	}
 }
 

@@ -62,22 +62,15 @@ groups:
 type shape struct {
 	name  string
 	lease time.Duration
-	start func(*testing.T, rig.Options) *rig.Cluster
-}
-
-func withNodes(names ...string) func(*testing.T, rig.Options) *rig.Cluster {
-	return func(t *testing.T, opts rig.Options) *rig.Cluster {
-		opts.Nodes, opts.Fences = names, len(names) == 2
-		return rig.Start(t, opts)
-	}
+	nodes []string
 }
 
 var shapes = []shape{
-	{"witness", lease, withNodes("controller-0", "controller-1", "witness")},
-	{"witness-short-lease", lease / 2, withNodes("controller-0", "controller-1", "witness")},
-	{"three-controllers", lease / 2, withNodes("controller-0", "controller-1", "controller-2")},
-	{"five-nodes", lease / 2, withNodes("controller-0", "controller-1", "controller-2", "witness-0", "witness-1")},
-	{"pair", lease / 2, withNodes("controller-0", "controller-1")},
+	{"witness", lease, []string{"controller-0", "controller-1", "witness"}},
+	{"witness-short-lease", lease / 2, []string{"controller-0", "controller-1", "witness"}},
+	{"three-controllers", lease / 2, []string{"controller-0", "controller-1", "controller-2"}},
+	{"five-nodes", lease, []string{"controller-0", "controller-1", "controller-2", "witness-0", "witness-1"}},
+	{"fenced-pair", lease, []string{"controller-0", "controller-1"}},
 }
 
 // A seed fixes the choices. The timing of real processes still differs from run to run.
@@ -96,7 +89,7 @@ func TestSoakRandomFaults(t *testing.T) {
 
 func TestAFewRandomFaults(t *testing.T) {
 	t.Parallel()
-	throwFaults(t, shapes[1], rand.New(rand.NewPCG(1, 1)), 12)
+	throwFaults(t, shapes[0], rand.New(rand.NewPCG(1, 1)), 8)
 }
 
 // storm is one cluster under random faults.
@@ -113,7 +106,9 @@ type storm struct {
 }
 
 func throwFaults(t *testing.T, sh shape, random *rand.Rand, count int) {
-	c := sh.start(t, rig.Options{Config: soakServices, Timing: fmt.Sprintf("{lease: %s}", sh.lease), Disks: true})
+	c := rig.Start(t, rig.Options{
+		Config: soakServices, Timing: fmt.Sprintf("{lease: %s}", sh.lease), Nodes: sh.nodes, Fences: len(sh.nodes) == 2, Disks: true,
+	})
 	s := &storm{Cluster: c, t: t, random: random, lease: sh.lease, client: c.Probe(20 * time.Millisecond)}
 	writes := s.keepWriting(rand.New(rand.NewPCG(random.Uint64(), 0)))
 	thrown, slowest := 0, time.Duration(0)

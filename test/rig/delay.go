@@ -2,6 +2,7 @@ package rig
 
 import (
 	"net"
+	"sync"
 	"time"
 
 	"github.com/vishvananda/netlink"
@@ -14,8 +15,16 @@ import (
 // sent on from here.
 func (n *Node) Delay(d time.Duration) {
 	n.c.tb.Helper()
-	n.c.Note("packets from %s take %s longer", n, d)
-	n.lag.Store(int64(d))
+	for _, peer := range n.Peers() {
+		n.DelayTo(peer, d)
+	}
+}
+
+// DelayTo is Delay for the packets to one peer.
+func (n *Node) DelayTo(peer *Node, d time.Duration) {
+	n.c.tb.Helper()
+	n.c.Note("packets from %s to %s take %s longer", n, peer, d)
+	n.lags.Store(peer.IP, d)
 	n.detour.Do(n.buildDetour)
 }
 
@@ -41,9 +50,11 @@ func (n *Node) buildDetour() {
 		to := netlink.NewIPNet(net.ParseIP(peer.IP))
 		check(tb, n.Netlink.RouteAdd(&netlink.Route{LinkIndex: tun.Index, Dst: to, Src: net.ParseIP(n.IP)}))
 	}
-	queue := make(chan delayed, 4096)
-	go n.holdBack(tun, queue)
-	go sendOn(raw, queue)
+	queues := map[string]chan delayed{}
+	for _, peer := range n.Peers() {
+		queues[peer.IP] = make(chan delayed, 4096)
+	}
+	go n.holdBack(tun, raw, queues)
 }
 
 type delayed struct {
@@ -51,22 +62,29 @@ type delayed struct {
 	due    time.Time
 }
 
-func (n *Node) holdBack(tun *netlink.Tuntap, queue chan<- delayed) {
-	defer close(queue)
+func (n *Node) holdBack(tun *netlink.Tuntap, raw int, queues map[string]chan delayed) {
+	var senders sync.WaitGroup
+	defer unix.Close(raw)
+	defer senders.Wait()
+	for _, queue := range queues {
+		senders.Go(func() { sendOn(raw, queue) })
+		defer close(queue)
+	}
 	for {
 		packet := make([]byte, 1500)
 		size, err := tun.Fds[0].Read(packet)
 		if err != nil {
 			return
 		}
-		if size >= 20 && packet[0]>>4 == 4 {
-			queue <- delayed{packet[:size], time.Now().Add(time.Duration(n.lag.Load()))}
+		if to := net.IP(packet[16:20]).String(); packet[0]>>4 == 4 && queues[to] != nil {
+			stored, _ := n.lags.Load(to)
+			lag, _ := stored.(time.Duration)
+			queues[to] <- delayed{packet[:size], time.Now().Add(lag)}
 		}
 	}
 }
 
 func sendOn(raw int, queue <-chan delayed) {
-	defer unix.Close(raw)
 	for d := range queue {
 		time.Sleep(time.Until(d.due))
 		// A packet that cannot be sent is lost, as on any network.

@@ -51,7 +51,7 @@ type Node struct {
 
 	filterMu sync.Mutex
 	filter   filter
-	lag      atomic.Int64
+	lags     sync.Map // time.Duration by the peer's address
 	detour   sync.Once
 }
 

@@ -1,0 +1,57 @@
+package main
+
+const chaos = "./test/chaos"
+
+var mutants = []mutant{{
+	name: "guard-deadline", file: "internal/ha/guard/deadline.go",
+	old: "		g.expire()\n", replacement: "",
+	pkg: chaos, test: "TestTheGuardEndsTheServicesOfAKilledDaemon", symptom: "db was on controller-0",
+}, {
+	name: "margin", file: "internal/ha/keeper.go",
+	old: "sent.Add(ttl-k.margin)", replacement: "sent.Add(ttl+3*k.margin)",
+	pkg: chaos, test: "TestAnIsolatedActiveStopsBeforeItsSuccessorStarts", symptom: " was on controller-",
+}, {
+	name: "count-from-the-send", file: "internal/engine/session.go",
+	old: "k.Renewed(id, sent, ", replacement: "k.Renewed(id, max(sent, e.now), ",
+	pkg: chaos, test: "TestLateRepliesDoNotStretchTheLease", symptom: " was on controller-0",
+}, {
+	name: "refuse-renewals-before-the-end", file: "internal/ha/kv/leases.go",
+	old: "return 0, ErrEnding", replacement: "return l.TTL, nil",
+	pkg: "./internal/ha/raftstore", test: "TestALeaseThatIsEndingIsNotRenewed", symptom: "a renewal got <nil>",
+}, {
+	name: "full-lease-from-a-new-leader", file: "internal/ha/kv/leases.go",
+	old: "range leases {\n		t.add(l, now)", replacement: "range leases {\n		t.add(l, now.Add(-l.TTL))",
+	pkg: "./internal/ha/raftstore", test: "TestANewLeaderGivesEveryLeaseAFullLength", symptom: "after its renewal",
+}, {
+	name: "watch-the-guard", file: "internal/engine/guard.go",
+	old: "e.out.Abolish = true", replacement: "",
+	pkg: chaos, test: "TestAnIsolatedDaemonEndsTheServicesOfAFrozenGuard", symptom: "db was on controller-0",
+}, {
+	name: "release-after-the-stop", file: "internal/swact/active.go",
+	old: "	if !d.Stopped {\n		if rec.Stuck", replacement: "	if false {\n		if rec.Stuck",
+	pkg: chaos, test: "TestASuccessorWaitsForASlowStop", symptom: "db was cut short",
+}, {
+	name: "ledger", file: "internal/health/score.go",
+	old: "here && e.After(c).Marked", replacement: "here && node == v.Active(domain) && e.After(c).Marked",
+	pkg: chaos, test: "TestAFaultThatFollowsTheServiceCostsOneSwact", symptom: "vim moved",
+}, {
+	name: "budget", file: "internal/health/budget.go",
+	old: "e.Failures++", replacement: "e.Failures = 1",
+	pkg: chaos, test: "TestPassingChecksBetweenCrashesDoNotRefillTheBudget", symptom: "never spent",
+}, {
+	name: "job-barrier", file: "internal/maintenance/barrier.go",
+	old: "if admin == state.Unlocked {", replacement: "if admin == state.Unlocked || admin == state.Locking {",
+	pkg: "./test/maintenance", test: "TestALockTakesNothingWhileAnApplyRuns", symptom: "lock_test.go",
+}, {
+	name: "restart-lease", file: "internal/engine/session.go",
+	old: "return max(restartLease, e.configs.whole.Timing.Lease+time.Second)", replacement: "return e.configs.whole.Timing.Lease + 1",
+	pkg: chaos, test: "TestRestartingEveryDaemonDisturbsNoService", symptom: "outlast the usual lease",
+}, {
+	name: "shared-fault-returns", file: "internal/engine/nodechecks.go",
+	old: "max(c.failedAt, d.outdoneSince)", replacement: "c.failedAt",
+	pkg: "./internal/sim", test: "TestScenarios", symptom: "shared_gateway_returns",
+}, {
+	name: "forking-thread", file: "internal/services/proc/supervisor.go",
+	old: "	done := make(chan error, 1)\n", replacement: "	if f != nil {\n		return f()\n	}\n	done := make(chan error, 1)\n",
+	pkg: "./internal/services/proc", test: "TestTreesOutliveTheThreadsThatAskedForThem", symptom: "did not live",
+}}
