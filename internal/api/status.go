@@ -112,6 +112,12 @@ type Service struct {
 	LastFailure *Failure  `json:"last_failure,omitempty"`
 }
 
+// AsWanted reports whether the service is in the state that it should be in.
+// As in SM, a standby's service that is not promotable stays disabled.
+func (s Service) AsWanted() bool {
+	return s.State == s.Desired || (s.Desired == "enabled-standby" && s.State == "disabled")
+}
+
 // Failure is how a service last failed on a node.
 type Failure struct {
 	Node   string    `json:"node"`

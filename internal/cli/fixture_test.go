@@ -121,7 +121,7 @@ func healthyCluster(names ...string) api.Status {
 			Driver: "exec", Impact: "critical", Budget: 3, BudgetLeft: 3, Needs: names[max(0, i-1):i], Since: noon.Add(-time.Minute),
 		}
 		standby := active
-		standby.Node, standby.Desired, standby.State, standby.Reason = "controller-1", "disabled", "disabled", "this node is standby"
+		standby.Node, standby.Desired, standby.State, standby.Reason = "controller-1", "enabled-standby", "disabled", "this node is standby"
 		s.Services = append(s.Services, active, standby)
 	}
 	return s

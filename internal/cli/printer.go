@@ -165,6 +165,13 @@ const minColumn = 36
 
 func textWidth(s string) int { return utf8.RuneCountInString(s) }
 
+func clip(text string, width int) string {
+	if runes := []rune(text); len(runes) > width {
+		return string(runes[:width]) + "..."
+	}
+	return text
+}
+
 func wrap(text string, width int) []string {
 	if width < minColumn || textWidth(text) <= width {
 		return []string{text}

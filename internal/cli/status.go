@@ -13,8 +13,11 @@ import (
 	"smd/internal/api"
 )
 
-// screenLines is the height that status fits where it knows of no greater.
-const screenLines = 24
+const (
+	// screenLines is the height that status fits where it knows of no greater.
+	screenLines = 24
+	maxReason = 450
+)
 
 func (a *app) statusCommand() *cobra.Command {
 	var all, check, watch bool
@@ -100,7 +103,7 @@ func (a *app) printHeadline(p *printer, s api.Status) {
 		}
 	}
 	summary := s.Summary
-	if len(s.Alarms) > 0 && len(summary) > 60 { // the alarms follow in full
+	if len(s.Alarms) > 0 { // they follow
 		summary = "needs attention: " + count(len(s.Alarms), "alarm")
 	}
 	p.paragraph("", tone.of(s.Cluster+": "+summary))
@@ -140,6 +143,9 @@ func (a *app) printAlarmSummary(p *printer, alarms []api.Alarm, limit int) {
 	}
 	p.printf("\n")
 	for _, alarm := range bySeverity(alarms)[:limit] {
+		if len(alarm.Failures) > 0 { // what they printed can be of any length
+			alarm.Reason = clip(alarm.Reason, maxReason)
+		}
 		a.printAlarm(p, alarm)
 	}
 	if limit < len(alarms) {

@@ -31,7 +31,7 @@ func attentionOf(s api.Service) attention {
 		return failing
 	case s.Status != "" || s.Unmanaged:
 		return limping
-	case s.State != s.Desired:
+	case !s.AsWanted():
 		return behindAnother
 	}
 	return fine
@@ -119,7 +119,9 @@ func stateCell(s api.Service) cell {
 		return yellow.of(s.State + ", " + s.Status)
 	case s.Unmanaged:
 		return yellow.of(s.State + ", unmanaged")
-	case s.State != s.Desired:
+	case s.State == "disabled" && s.Desired == "enabled-active":
+		return yellow.of("waiting")
+	case !s.AsWanted():
 		return yellow.of(s.State)
 	case strings.HasPrefix(s.State, "enabled"):
 		return green.of(s.State)

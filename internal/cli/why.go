@@ -157,7 +157,7 @@ func chainFrom(start api.Service, rows map[string]serviceRow) []api.Service {
 
 // blockersOf lists the needs that are down, and what the service is only ordered after while that starts.
 func blockersOf(s api.Service, rows map[string]serviceRow) []api.Service {
-	if s.State == s.Desired || s.Desired == "disabled" {
+	if s.AsWanted() || s.Desired == "disabled" {
 		return nil
 	}
 	var blockers []api.Service

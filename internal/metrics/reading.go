@@ -3,6 +3,7 @@ package metrics
 import (
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
 
@@ -44,6 +45,11 @@ var families = []family{
 		eachService(func(s *api.Service) float64 { return float64(s.BudgetLeft) })},
 	{"smd_service_quarantined", "service", "1 while the service is quarantined on this node.",
 		eachService(func(s *api.Service) float64 { return truth(s.Quarantined) })},
+
+	{"smd_member_locked", "member", "1 while the member is locked, or on its way there or back.", eachMember(func(n api.Node) float64 { return truth(n.Admin != "unlocked") })},
+	{"smd_lock_age_seconds", "member admin", "Time since the member's lock or unlock began.", listLocks},
+	{"smd_jobs", "state", "Jobs that have not ended.", eachJobState(func(ages []float64) float64 { return float64(len(ages)) })},
+	{"smd_job_oldest_age_seconds", "state", "Age of the oldest job. 0 if there is none.", eachJobState(func(ages []float64) float64 { return slices.Max(append(ages, 0)) })},
 
 	{"smd_lease_remaining_seconds", "", "Time until this node's lease lapses unless it is renewed.", one(func(r *Reading) float64 { return r.LeaseLeft.Seconds() })},
 	{"smd_quorum", "", "1 while this node is in touch with a leader.", one(func(r *Reading) float64 { return truth(r.Quorum) })},
@@ -174,6 +180,34 @@ func listAlarms(r *Reading, add emit) {
 			add(1, labels[:]...)
 		}
 	}
+}
+
+func listLocks(r *Reading, add emit) {
+	for _, n := range r.Nodes {
+		if n.Lock != nil && n.Admin != "unlocked" {
+			add(age(n.Lock.Since), n.Name, n.Admin)
+		}
+	}
+}
+
+// eachJobState names no job, since users can make up any number of names.
+func eachJobState(value func(ages []float64) float64) func(*Reading, emit) {
+	return func(r *Reading, add emit) {
+		ages := map[string][]float64{"waiting": nil, "running": nil, "cancelling": nil}
+		for _, job := range r.Jobs {
+			ages[job.State] = append(ages[job.State], age(job.Since))
+		}
+		for state, all := range ages {
+			add(value(all), state)
+		}
+	}
+}
+
+func age(since time.Time) float64 {
+	if since.IsZero() {
+		return 0
+	}
+	return max(0, time.Since(since).Seconds())
 }
 
 func voters(r *Reading) (all, online float64) {

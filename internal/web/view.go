@@ -1,14 +1,19 @@
 package web
 
 import (
+	"cmp"
 	"slices"
+	"strings"
 	"time"
 
 	"smd/internal/api"
 )
 
-// timelineLength is the number of events on the page.
-const timelineLength = 200
+// The most events and jobs on the page.
+const (
+	maxEvents = 200
+	maxJobs = 20
+)
 
 // A view is all that the page is told. It copies field by field, so that a new
 // field of the API is not published to the network by accident.
@@ -27,6 +32,7 @@ type view struct {
 	Services   []serviceView `json:"services"`
 	Alarms     []alarmView   `json:"alarms"`
 	Work       []workView    `json:"work"`
+	MoreJobs int `json:"more_jobs"`
 	Events     []eventView   `json:"events"`
 }
 
@@ -88,6 +94,7 @@ type workView struct {
 	State  string    `json:"state"`
 	Owner  string    `json:"owner"`
 	Reason string    `json:"reason"`
+	WaitingFor string `json:"waiting_for"`
 	Since  time.Time `json:"since,omitzero"`
 }
 
@@ -108,10 +115,10 @@ func publicView(s api.Status, events []api.Event) view {
 		Alarms: each(s.Alarms, func(a api.Alarm) alarmView {
 			return alarmView{a.Kind, a.Subject, a.Severity, a.Brief, a.Next, a.ID, a.Since}
 		}),
-		Events: each(events[max(0, len(events)-timelineLength):], func(e api.Event) eventView {
+		Events: each(events[max(0, len(events)-maxEvents):], func(e api.Event) eventView {
 			return eventView{e.Time, e.Node, e.Kind, e.Subject, e.Reason}
 		}),
-		Services: publicServices(s), Work: publicWork(s),
+		Services: publicServices(s), Work: publicWork(s), MoreJobs: max(0, len(s.Jobs)-maxJobs),
 	}
 }
 
@@ -142,9 +149,16 @@ func publicServices(status api.Status) []serviceView {
 func publicWork(s api.Status) []workView {
 	work := []workView{}
 	for _, n := range s.Nodes {
-		if n.Admin != "unlocked" {
-			work = append(work, workView{Kind: "lock", Name: n.Name, State: n.Admin, Reason: n.Reason})
+		if l := n.Lock; l != nil && (l.Admin != "unlocked" || l.Phase != "") {
+			work = append(work, workView{"lock", n.Name, l.Admin, cmp.Or(l.Owner, l.By), l.Reason, l.WaitingFor, l.Since})
 		}
+	}
+	for _, job := range s.Jobs[:min(len(s.Jobs), maxJobs)] {
+		needs := "needs " + strings.Join(job.Nodes, ", ")
+		if job.AllNodes {
+			needs = "needs every node"
+		}
+		work = append(work, workView{"job", job.Name, job.State, job.Owner, cmp.Or(job.Reason, needs), "", job.Since})
 	}
 	return work
 }

@@ -39,12 +39,14 @@ function node(n, domains, leader) {
     el("p", "muted", facts.join(" · ")));
 }
 
-function work(items) {
+function work([items, more]) {
   if (items.length === 0) return el("p", "muted", "No node is locked, and no job is running.");
-  return items.map((w) => el("div", "item",
+  return [...items.map((w) => el("div", "item",
     el("b", `dot ${w.state === "running" ? "ok" : "warn"}`, `${w.kind} ${w.name}`),
     el("p", "", w.reason),
-    el("p", "muted", w.state, ticking(" for ", w.since), w.owner && ` · ${w.owner}`)));
+    w.waiting_for && el("p", "", `waiting for ${w.waiting_for}`),
+    el("p", "muted", w.state, ticking(" for ", w.since), w.owner && ` · ${w.owner}`))),
+  more > 0 && el("p", "muted", `and ${count(more, "more job")}; see smd job list`)];
 }
 
 function eventTone(e) {
@@ -91,7 +93,7 @@ function show(view) {
   fill($("alarms"), view.alarms, alarms);
   fill($("nodes"), [view.nodes, view.domains, view.leader], () => view.nodes.map((n) => node(n, view.domains, view.leader)));
   showServices(view);
-  fill($("work"), view.work, work);
+  fill($("work"), [view.work, view.more_jobs], work);
   fill($("timeline"), view.events, timeline);
   $("strip").replaceChildren(...strip(view.events));
 }
