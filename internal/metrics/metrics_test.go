@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"net/http/httptest"
 	"os"
+	"path/filepath"
 	"regexp"
 	"strings"
 	"testing"
@@ -112,6 +113,21 @@ func TestEveryAlertHasARunbookEntryAndBothKindsOfCase(t *testing.T) {
 			if !strings.Contains(in, want) {
 				t.Errorf("%s lacks %q", name, want)
 			}
+		}
+	}
+}
+
+func TestEveryKindOfAlarmThatTheRulesNameExists(t *testing.T) {
+	files, _ := filepath.Glob("../*/*.go")
+	var source strings.Builder
+	for _, file := range files {
+		if !strings.HasSuffix(file, "_test.go") {
+			source.WriteString(readFile(t, "internal/"+strings.TrimPrefix(file, "../")))
+		}
+	}
+	for _, match := range regexp.MustCompile(`kind="(.*?)"`).FindAllStringSubmatch(readFile(t, "configs/prometheus/alerts.yml"), -1) {
+		if !strings.Contains(source.String(), `"`+match[1]+`"`) {
+			t.Errorf("nothing raises the alarm %s", match[1])
 		}
 	}
 }

@@ -46,7 +46,7 @@ func tone(service, want string) string {
 }
 
 func openPage(t *testing.T, config string) (*rig.Cluster, *browser) {
-	c := rig.Start(t, rig.Options{Config: config})
+	c := rig.Start(t, rig.Options{Name: "edge", Config: config})
 	b := openBrowser(t, c)
 	b.call("Page.navigate", object{"url": "http://" + c.Node("witness").HTTP + "/"}, nil)
 	b.await(shows("verdict", "All is well"))
@@ -71,8 +71,9 @@ func TestThePageFollowsTheClusterAndKeepsTextAsText(t *testing.T) {
 	}
 
 	const markup = `<img src=x onerror=document.title=1><b id=injected>`
-	c.Nodes[0].MustSmd("pause", "--reason", markup)
-	b.await(shows("alarms", markup) + " && " + shows("timeline", markup))
+	c.Nodes[0].MustSmd("job", "start", "<b>backup</b>", "--ttl", "10m")
+	c.Standby().MustSmd("lock", c.Standby().Name, "--reason", markup, "--no-wait")
+	b.await(shows("work", "job <b>backup</b>") + " && " + shows("work", markup) + " && " + shows("timeline", markup))
 	b.await(`!document.querySelector("img, #injected")`)
 	b.inEachLook("5-trouble")
 	if len(b.problems) > 0 {

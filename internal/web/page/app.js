@@ -35,7 +35,7 @@ function node(n, domains, leader) {
   const facts = [n.admin !== "unlocked" && n.admin, n.name === leader && "Raft leader", n.version].filter(Boolean);
   return el("article", `card ${tone}`,
     el("div", "heading", el("h3", "", n.name), el("span", `badge ${tone}`, n.online ? n.role : "offline")),
-    held.length ? held.map((d) => el("p", "", `holds ${d.name}`, ticking(" for ", d.since), `, epoch ${d.epoch}`)) : el("p", "", n.reason),
+    held.length ? held.map((d) => el("p", "", `holds domain ${d.name}`, ticking(" for ", d.since), `, epoch ${d.epoch}`)) : el("p", "", n.reason),
     el("p", "muted", facts.join(" · ")));
 }
 
@@ -70,8 +70,8 @@ function timeline(events) {
 
 // strip draws swacts and restarts on one time axis, where a loop shows at a glance.
 function strip(events) {
-  const lanes = [["swacts", "move", "activated"], ["restarts", "bad", "service-failed"]];
-  const marked = events.filter((e) => lanes.some(([, , kind]) => e.kind === kind));
+  const lanes = [["swacts", "move", ["swact", "failover"]], ["restarts", "bad", ["service-failed"]]];
+  const marked = events.filter((e) => lanes.some(([, , kinds]) => kinds.includes(e.kind)));
   if (marked.length === 0) return [];
   const length = Math.max(60000, (now() - Date.parse(marked[0].time)) * 1.05);
   const mark = (e, tone) => {
@@ -81,7 +81,7 @@ function strip(events) {
     return line;
   };
   return [
-    ...lanes.flatMap(([name, tone, kind]) => [el("span", "", name), el("div", "lane", marked.filter((e) => e.kind === kind).map((e) => mark(e, tone)))]),
+    ...lanes.flatMap(([name, tone, kinds]) => [el("span", "", name), el("div", "lane", marked.filter((e) => kinds.includes(e.kind)).map((e) => mark(e, tone)))]),
     el("span"), el("div", "axis", el("span", "", `${span(length)} ago`), el("span", "", "now")),
   ];
 }

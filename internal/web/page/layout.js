@@ -1,6 +1,7 @@
-// layout puts each service in a layer below all that it depends on, and keeps
-// only the edges that no longer path implies.
-export function layout(services) {
+// layout puts each service in the first layer below all that it depends on that
+// has room for it, and keeps only the edges that no longer path implies.
+// share gives the part of a layer's width that a service takes.
+export function layout(services, share) {
   const nodes = new Map(services.map((s) => [s.name, { name: s.name, parents: [], children: [] }]));
   for (const s of services) {
     const node = nodes.get(s.name);
@@ -10,9 +11,12 @@ export function layout(services) {
   }
   const order = sorted([...nodes.values()]);
   const layers = [];
+  const used = [];
   const edges = [];
   for (const node of order) {
     node.depth = Math.max(-1, ...node.parents.map((p) => p.depth)) + 1;
+    while (used[node.depth] + share(node.name) > 1) node.depth++;
+    used[node.depth] = (used[node.depth] ?? 0) + share(node.name);
     node.above = new Set(node.parents.flatMap((p) => [p.name, ...p.above]));
     node.required = new Set(node.parents.filter((p) => node.needs.has(p.name)).flatMap((p) => [p.name, ...p.required]));
     for (const parent of node.parents) {
@@ -26,13 +30,16 @@ export function layout(services) {
   return { layers: layers.map((layer) => layer.map((n) => n.name)), edges, nodes };
 }
 
+// sorted goes depth first, so that a chain gets neighbouring layers and short edges.
 function sorted(nodes) {
   const waiting = new Map(nodes.map((n) => [n, n.parents.length]));
-  const order = nodes.filter((n) => n.parents.length === 0);
-  for (const node of order) {
-    for (const child of node.children) {
+  const ready = nodes.filter((n) => n.parents.length === 0).reverse();
+  const order = [];
+  while (ready.length > 0) {
+    order.push(ready.pop());
+    for (const child of [...order.at(-1).children].reverse()) {
       waiting.set(child, waiting.get(child) - 1);
-      if (waiting.get(child) === 0) order.push(child);
+      if (waiting.get(child) === 0) ready.push(child);
     }
   }
   return order;

@@ -11,6 +11,7 @@ let shape = "";
 let services = new Map();
 let chips = new Map();
 let selected = "";
+let shown;
 
 function judge(i) {
   if (i.quarantined) return i.state === "enabled-active" ? ["warn", "on trial"] : ["bad", "quarantined"];
@@ -35,8 +36,9 @@ function summarize(service, view) {
 }
 
 export function showServices(view) {
+  shown = view;
   services = new Map(view.services.map((s) => [s.name, summarize(s, view)]));
-  const next = JSON.stringify(view.services.map((s) => [s.name, s.needs, s.after]));
+  const next = JSON.stringify([$("graph").clientWidth, view.services.map((s) => [s.name, s.needs, s.after])]);
   if (next !== shape) {
     shape = next;
     build(view.services);
@@ -55,7 +57,9 @@ export function showServices(view) {
 }
 
 function build(list) {
-  graph = layout(list);
+  // The widths are a guess. A layer that turns out too wide wraps.
+  const room = $("graph").clientWidth;
+  graph = layout(list, (name) => (list.length <= roomy ? 160 : 28 + 6.8 * name.length) / room);
   chips = new Map(list.map((s) => {
     const chip = el("button", "chip");
     chip.dataset.service = s.name;
@@ -79,8 +83,8 @@ function showTrouble(all) {
   const rows = troubled.slice(0, maxTrouble).map((s) => [s.name, s.tone, s.node, s.reason]);
   fill($("trouble"), [rows, troubled.length], () => [
     ...rows.map(([name, tone, node, reason]) => {
-      const row = el("button", "row", el("b", `dot ${tone}`, name), el("span", "", `on ${node}: ${reason}`));
-      row.onclick = () => { select(name); chips.get(name).scrollIntoView({ block: "center" }); };
+      const row = el("button", "row", el("b", `dot ${tone}`, name), ` on ${node}: ${reason}`);
+      row.onclick = () => select(name);
       return row;
     }),
     troubled.length > maxTrouble && el("p", "muted", `and ${count(troubled.length - maxTrouble, "more service")}`),
@@ -90,6 +94,9 @@ function showTrouble(all) {
 function select(name) {
   selected = name;
   showSelection();
+  const chip = chips.get(selected);
+  if (chip) chip.style.scrollMarginBottom = `${$("detail").offsetHeight + 24}px`; // clear of the detail
+  chip?.scrollIntoView({ block: "nearest" });
 }
 
 const related = (name) => name === selected || graph.nodes.get(selected).above?.has(name) || graph.nodes.get(name).above?.has(selected);
@@ -142,6 +149,7 @@ function drawEdges() {
   }));
 }
 
+addEventListener("resize", () => shown && showServices(shown));
 new ResizeObserver(drawEdges).observe($("layers"));
 $("find").oninput = () => select("");
 addEventListener("keydown", (event) => { if (event.key === "Escape") select(""); });
