@@ -33,3 +33,12 @@ func FuzzText(f *testing.F) {
 		}
 	})
 }
+
+func TestUnsaidRemovesAnAgentsWordsHoweverTheyEnd(t *testing.T) {
+	reason := "on a it failed" + Said("no “/dev/secret” here") + "; on b it failed" + Said("") + "; on c it failed" + Said("/dev/secret")
+	for _, text := range []string{reason, reason[:len(reason)-5]} {
+		if got := Unsaid(text); got != "on a it failed; on b it failed; on c it failed" {
+			t.Errorf("%q became %q", text, got)
+		}
+	}
+}

@@ -7,12 +7,13 @@ import (
 	"time"
 
 	"smd/internal/api"
+	"smd/internal/plain"
 )
 
 // The most events and jobs on the page.
 const (
 	maxEvents = 200
-	maxJobs = 20
+	maxJobs   = 20
 )
 
 // A view is all that the page is told. It copies field by field, so that a new
@@ -32,7 +33,7 @@ type view struct {
 	Services   []serviceView `json:"services"`
 	Alarms     []alarmView   `json:"alarms"`
 	Work       []workView    `json:"work"`
-	MoreJobs int `json:"more_jobs"`
+	MoreJobs   int           `json:"more_jobs"`
 	Events     []eventView   `json:"events"`
 }
 
@@ -89,13 +90,13 @@ type alarmView struct {
 
 // A workView is a lock or a job.
 type workView struct {
-	Kind   string    `json:"kind"`
-	Name   string    `json:"name"`
-	State  string    `json:"state"`
-	Owner  string    `json:"owner"`
-	Reason string    `json:"reason"`
-	WaitingFor string `json:"waiting_for"`
-	Since  time.Time `json:"since,omitzero"`
+	Kind       string    `json:"kind"`
+	Name       string    `json:"name"`
+	State      string    `json:"state"`
+	Owner      string    `json:"owner"`
+	Reason     string    `json:"reason"`
+	WaitingFor string    `json:"waiting_for"`
+	Since      time.Time `json:"since,omitzero"`
 }
 
 type eventView struct {
@@ -108,15 +109,19 @@ type eventView struct {
 
 func publicView(s api.Status, events []api.Event) view {
 	return view{
-		Cluster: s.Cluster, Node: s.Node, Healthy: s.Healthy, Summary: s.Summary,
+		Cluster: s.Cluster, Node: s.Node, Healthy: s.Healthy, Summary: plain.Unsaid(s.Summary),
 		Quorum: s.Quorum, Leader: s.Leader, AgeSeconds: s.AgeSeconds,
-		Domains: each(s.Domains, func(d api.Domain) domainView { return domainView{d.Name, d.Active, d.Epoch, d.Since, d.Reason} }),
-		Nodes:   each(s.Nodes, func(n api.Node) nodeView { return nodeView{n.Name, n.Online, n.Admin, n.Role, n.Reason, n.Version} }),
+		Domains: each(s.Domains, func(d api.Domain) domainView {
+			return domainView{d.Name, d.Active, d.Epoch, d.Since, plain.Unsaid(d.Reason)}
+		}),
+		Nodes: each(s.Nodes, func(n api.Node) nodeView {
+			return nodeView{n.Name, n.Online, n.Admin, n.Role, plain.Unsaid(n.Reason), n.Version}
+		}),
 		Alarms: each(s.Alarms, func(a api.Alarm) alarmView {
-			return alarmView{a.Kind, a.Subject, a.Severity, a.Brief, a.Next, a.ID, a.Since}
+			return alarmView{a.Kind, a.Subject, a.Severity, plain.Unsaid(a.Brief), a.Next, a.ID, a.Since}
 		}),
 		Events: each(events[max(0, len(events)-maxEvents):], func(e api.Event) eventView {
-			return eventView{e.Time, e.Node, e.Kind, e.Subject, e.Reason}
+			return eventView{e.Time, e.Node, e.Kind, e.Subject, plain.Unsaid(e.Reason)}
 		}),
 		Services: publicServices(s), Work: publicWork(s), MoreJobs: max(0, len(s.Jobs)-maxJobs),
 	}
@@ -141,7 +146,7 @@ func publicServices(status api.Status) []serviceView {
 			services = append(services, v)
 		}
 		v := &services[len(services)-1]
-		v.Instances = append(v.Instances, instanceView{s.Node, s.Desired, s.State, s.Status, s.Reason, s.Since, s.BudgetLeft, s.Quarantined, s.Unmanaged, s.NextTry})
+		v.Instances = append(v.Instances, instanceView{s.Node, s.Desired, s.State, s.Status, plain.Unsaid(s.Reason), s.Since, s.BudgetLeft, s.Quarantined, s.Unmanaged, s.NextTry})
 	}
 	return services
 }
@@ -150,7 +155,7 @@ func publicWork(s api.Status) []workView {
 	work := []workView{}
 	for _, n := range s.Nodes {
 		if l := n.Lock; l != nil && (l.Admin != "unlocked" || l.Phase != "") {
-			work = append(work, workView{"lock", n.Name, l.Admin, cmp.Or(l.Owner, l.By), l.Reason, l.WaitingFor, l.Since})
+			work = append(work, workView{"lock", n.Name, l.Admin, cmp.Or(l.Owner, l.By), l.Reason, plain.Unsaid(l.WaitingFor), l.Since})
 		}
 	}
 	for _, job := range s.Jobs[:min(len(s.Jobs), maxJobs)] {

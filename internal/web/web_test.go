@@ -17,6 +17,7 @@ import (
 
 	"smd/internal/api"
 	"smd/internal/ha/pki"
+	"smd/internal/plain"
 )
 
 const secret = "what-the-service-printed"
@@ -25,14 +26,17 @@ type fakeSource struct{ glances atomic.Int64 }
 
 func (f *fakeSource) Changed() <-chan struct{} { return nil }
 
-func (f *fakeSource) History() []api.Event { return []api.Event{{Reason: "vim exited", Output: secret}} }
+func (f *fakeSource) History() []api.Event {
+	return []api.Event{{Reason: "vim exited" + plain.Said(secret), Output: secret}}
+}
 
 func (f *fakeSource) Glance() api.Status {
 	f.glances.Add(1)
 	failure := api.Failure{Output: secret}
 	return api.Status{
-		Services: []api.Service{{Name: "vim", LastFailure: &failure}},
-		Alarms:   []api.Alarm{{Reason: "it fails: " + secret, Brief: "it fails", Failures: []api.Failure{failure}}},
+		Summary: plain.Said(secret), Domains: []api.Domain{{Reason: plain.Said(secret)}}, Nodes: []api.Node{{Reason: plain.Said(secret)}},
+		Services: []api.Service{{Name: "vim", Reason: plain.Said(secret), LastFailure: &failure}},
+		Alarms:   []api.Alarm{{Reason: "it fails: " + secret, Brief: "it fails" + plain.Said(secret), Failures: []api.Failure{failure}}},
 		Jobs:     []api.Job{{Name: "backup", Token: secret, Progress: secret}},
 	}
 }

@@ -71,9 +71,9 @@ func TestThePageFollowsTheClusterAndKeepsTextAsText(t *testing.T) {
 	}
 
 	const markup = `<img src=x onerror=document.title=1><b id=injected>`
-	c.Nodes[0].MustSmd("job", "start", "<b>backup</b>", "--ttl", "10m")
+	c.Nodes[0].MustSmd("job", "start", "backup", "--owner", markup, "--ttl", "10m")
 	c.Standby().MustSmd("lock", c.Standby().Name, "--reason", markup, "--no-wait")
-	b.await(shows("work", "job <b>backup</b>") + " && " + shows("work", markup) + " && " + shows("timeline", markup))
+	b.await(shows("work", "job backup") + " && " + shows("work", markup) + " && " + shows("timeline", markup))
 	b.await(`!document.querySelector("img, #injected")`)
 	b.inEachLook("5-trouble")
 	if len(b.problems) > 0 {

@@ -4,6 +4,7 @@ import (
 	"fmt"
 
 	"smd/internal/config"
+	"smd/internal/plain"
 	"smd/internal/services/driver"
 	"smd/internal/services/host"
 	"smd/internal/services/proc"
@@ -155,8 +156,5 @@ func explain(s *config.Service, action driver.Action, name string, status proc.S
 	if meaning != "" {
 		text += " (" + meaning + ")"
 	}
-	if said != "" {
-		text += ": " + said
-	}
-	return text
+	return text + plain.Said(said)
 }

@@ -59,7 +59,7 @@ export function showServices(view) {
 function build(list) {
   // The widths are a guess. A layer that turns out too wide wraps.
   const room = $("graph").clientWidth;
-  graph = layout(list, (name) => (list.length <= roomy ? 160 : 28 + 6.8 * name.length) / room);
+  graph = layout(list, (name) => (list.length <= roomy ? 160 : 34 + 6.8 * name.length) / room);
   chips = new Map(list.map((s) => {
     const chip = el("button", "chip");
     chip.dataset.service = s.name;
