@@ -12,6 +12,8 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"smd/internal/plain"
 )
 
 const (
@@ -143,7 +145,7 @@ func (a *agent) quote(output string) string {
 		return ""
 	}
 	last := strings.TrimSpace(lines[len(lines)-1])
-	return ": " + strings.ToValidUTF8(last[:min(len(last), maxQuote)], "")
+	return plain.Said(strings.ToValidUTF8(last[:min(len(last), maxQuote)], ""))
 }
 
 // bounded drops what is written once it is full.

@@ -30,8 +30,8 @@ func TestOnlyAConfirmedPowerOffCounts(t *testing.T) {
 	for _, c := range []struct{ name, off, status, want string }{
 		{"confirmed", "exit 0", "exit 2", ""},
 		{"still on", "exit 0", "exit 0", "still on"},
-		{"no status", "exit 0", "echo no route >&2; exit 1", "cannot tell the state of the power (exit status 1): no route"},
-		{"refused", "echo denied; exit 1", "exit 2", "could not power it off (exit status 1): denied"},
+		{"no status", "exit 0", "echo no route >&2; exit 1", "cannot tell the state of the power (exit status 1): “no route”"},
+		{"refused", "echo denied; exit 1", "exit 2", "could not power it off (exit status 1): “denied”"},
 		{"hung", "exec sleep 60", "exit 2", "did not answer in time"},
 	} {
 		t.Run(c.name, func(t *testing.T) {
