@@ -20,8 +20,9 @@ unit. Give it the daemon's --data-dir and --socket. Stopping it is an orderly ha
 	}
 	cmd.Flags().StringVar(&o.Node, "node", "", "which `NODE` this is")
 	cmd.Flags().StringVar(&o.DataDir, "data-dir", "", "the daemon's data `DIR` (default "+systemPlaces.data+")")
+	sweep := cmd.Flags().Bool("sweep", false, "only end what a guard that has exited left behind")
 	logged := a.logFlags(cmd)
-	cmd.RunE = func(*cobra.Command, []string) error {
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		p := defaultPlaces()
 		o.Socket = a.socket
 		if err := errors.Join(absolute(&o.DataDir, p.data), absolute(&o.Socket, p.socket)); err != nil {
@@ -29,6 +30,9 @@ unit. Give it the daemon's --data-dir and --socket. Stopping it is an orderly ha
 		}
 		return logged(func(logger *slog.Logger) error {
 			o.Logger = logger
+			if *sweep {
+				return guard.Sweep(cmd.Context(), o)
+			}
 			return guard.Main(o)
 		})
 	}

@@ -21,6 +21,7 @@ import (
 	"smd/internal/engine"
 	"smd/internal/ha"
 	"smd/internal/ha/guard"
+	"smd/internal/ha/guard/wire"
 	"smd/internal/ha/peer"
 	"smd/internal/metrics"
 	"smd/internal/version"
@@ -58,6 +59,9 @@ type daemon struct {
 	deadline atomic.Int64
 	serial   atomic.Uint64
 	errands  errands
+	// settings are the guard's, and configured is the guard that has them. Only the loop uses them.
+	settings   *wire.Settings
+	configured *guard.Client
 	// killing is held while the daemon ends the services of a lost guard.
 	killing sync.Mutex
 

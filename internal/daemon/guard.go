@@ -3,8 +3,10 @@ package daemon
 import (
 	"time"
 
+	"smd/internal/config"
 	"smd/internal/engine"
 	"smd/internal/ha/guard"
+	"smd/internal/ha/guard/wire"
 )
 
 // guardRetry spaces the attempts to replace a guard.
@@ -63,5 +65,16 @@ func (d *daemon) persist(what string, try func() error) bool {
 		if !d.sleep(guardRetry) {
 			return false
 		}
+	}
+}
+
+// configureGuard passes the settings to a guard that is new, or after a change of config.
+func (d *daemon) configureGuard(client *guard.Client, changed *config.Config) {
+	if changed != nil {
+		d.settings, d.configured = wire.SettingsOf(changed, d.Node), nil
+	}
+	if d.configured != client {
+		d.configured = client
+		client.Send(wire.Request{Op: wire.Configure, Settings: d.settings})
 	}
 }

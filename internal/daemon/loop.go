@@ -54,6 +54,7 @@ func (d *daemon) step() engine.Output {
 	d.mu.Unlock()
 
 	client := d.guard.Load()
+	d.configureGuard(client, out.Config)
 	for _, request := range out.Requests {
 		client.Send(request)
 	}

@@ -124,12 +124,16 @@ func (s *Supervisor) confirmStop(svc *service, before vertex) {
 	// A stop that had failed counts as failed until it is confirmed.
 	v.stuck = before.stuck
 	var ticket uint64
-	ticket = s.ticket(func(r driver.Result, _ string) {
+	ticket = s.ticket(func(r driver.Result, refused string) {
 		if v.ticket != ticket || v != svc.top {
 			return
 		}
+		if refused != "" {
+			s.confirmStop(svc, before)
+			return
+		}
 		v.ticket, v.stuck, s.stale = 0, "", true
-		if r.Presence != driver.Promoted && (r.Presence != driver.Running || v != svc.base) {
+		if r.ConfirmsEnd(v != svc.base) {
 			s.noteStopped(svc, before)
 			return
 		}
@@ -137,7 +141,10 @@ func (s *Supervisor) confirmStop(svc *service, before vertex) {
 			svc.base.Phase = Up
 		}
 		v.Doom, v.stuck, v.stuckFor = before.Doom, before.stuck, before.stuckFor
-		r.Reason = "its agent reported success, but finds it still running"
+		if r.Health != driver.Unsure {
+			r.Reason = "finds it still running"
+		}
+		r.Reason = "its agent reported success, but " + r.Reason
 		s.stick(svc, v, r)
 	})
 	v.ticket = ticket

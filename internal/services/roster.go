@@ -136,7 +136,7 @@ func (s *Supervisor) Adopt(units map[string]wire.UnitState) {
 			v.Phase = Down
 		}
 		svc.base.Phase = Up
-		if unit.Last.Presence == driver.Promoted || unit.Busy == driver.Demote {
+		if unit.Last.Presence == driver.Promoted || unit.Unit.Epoch != 0 || unit.Busy == driver.Demote {
 			svc.top.Phase = Up
 		}
 		s.news = append(s.news, func() { s.resume(svc, unit) })

@@ -251,6 +251,9 @@ func (g *guard) completed(u *unit, action driver.Action, r driver.Result) {
 	if action != driver.Probe {
 		u.Last = r
 	}
+	if action == driver.Demote && r.OK() {
+		u.Unit.Epoch = 0
+	}
 	if action == driver.Stop && r.Presence == driver.Absent {
 		u.Unit = driver.Unit{}
 	}

@@ -56,6 +56,9 @@ func (g *guard) advance(u *unit) {
 			a.cause = g.admit(a)
 		}
 		switch {
+		case a.after != nil:
+			go g.advanceAfter(a)
+			return
 		case a.cause != nil:
 			a.result = host.Unsure(a.cause.Error())
 			if !u.live {
@@ -63,8 +66,8 @@ func (g *guard) advance(u *unit) {
 			}
 		case a.own && a.want.Epoch != 0 && a.want.Epoch != u.spec.Epoch:
 			a.result = host.Healthy(driver.Absent)
-		case u.held && !u.live && a.kind == driver.Stop && u.last.OK():
-			a.result = host.Healthy(driver.Absent) // the guard has stopped it already
+		case u.held && !u.live && a.kind == driver.Stop && (u.last.OK() || u.last.Hopeless):
+			a.result = host.Healthy(driver.Absent) // the guard has stopped it already, or it never began
 			u.record(a)
 			g.journal.changed()
 		default:
@@ -73,6 +76,14 @@ func (g *guard) advance(u *unit) {
 		}
 		g.settle(a)
 	}
+}
+
+func (g *guard) advanceAfter(a *action) {
+	<-a.after
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	a.after = nil
+	g.advance(a.unit)
 }
 
 // admit says why a start or a promotion may not happen now, if so.
@@ -101,6 +112,7 @@ func (g *guard) begin(a *action) {
 	}
 	if a.starts() {
 		g.starts++
+		a.wasLive = u.live
 		u.held, u.live, u.order = true, true, g.starts
 		if a.needsEpoch() {
 			u.spec.Epoch, u.evicted = a.want.Epoch, false
@@ -117,30 +129,45 @@ func (g *guard) begin(a *action) {
 	if a.starts() && journaled(&u.spec.Service) {
 		noted = g.journal.changed()
 	}
-	go g.perform(ctx, a, u.instance, u.spec, noted)
+	instance, spec, env, began := u.instance, u.spec, g.env, time.Now()
+	go func() {
+		g.journal.await(noted)
+		result := g.perform(ctx, a, instance, spec, env)
+		result.Took = time.Since(began)
+		g.finish(a, result)
+	}()
 }
 
-func (g *guard) perform(ctx context.Context, a *action, instance host.Instance, spec driver.Unit, noted <-chan struct{}) {
-	began := time.Now()
-	g.journal.await(noted)
+func (g *guard) perform(ctx context.Context, a *action, instance host.Instance, spec driver.Unit, env []string) driver.Result {
+	if a.needsEpoch() && spec.Service.Agent() {
+		// The other nodes count on the watchdog to end what an agent starts.
+		if _, err := g.tendWatchdog(); err != nil && !errors.Is(err, errStarving) {
+			r := host.Failed(driver.Absent, err.Error())
+			if r.Hopeless = true; a.wasLive {
+				r.Presence = driver.Unknown
+			}
+			return r
+		}
+	}
 	limit := host.Timeout(&spec.Service, a.kind)
 	ctx, cancel := context.WithTimeoutCause(ctx, limit, fmt.Errorf("%w after %s", host.ErrTimeout, limit))
 	defer cancel()
-	env := slices.Concat(g.env, []string{"SMD_SERVICE=" + spec.Service.Name, "SMD_EPOCH=" + strconv.FormatUint(spec.Epoch, 10)})
-	result := instance.Do(ctx, host.Call{Action: a.kind, Env: env, Allowed: func() error { return g.allowed(a) }})
-	result.Took = time.Since(began)
+	env = slices.Concat(env, []string{"SMD_SERVICE=" + spec.Service.Name, "SMD_EPOCH=" + strconv.FormatUint(spec.Epoch, 10)})
+	return instance.Do(ctx, host.Call{Action: a.kind, Env: env, Allowed: func() error { return g.allowed(a) }})
+}
 
+func (g *guard) finish(a *action, result driver.Result) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	g.expire()
 	u := a.unit
 	a.result = result
 	u.record(a)
-	if !a.starts() && a.kind != driver.Probe && journaled(&spec.Service) {
+	if !a.starts() && a.kind != driver.Probe && journaled(&u.spec.Service) {
 		g.journal.changed()
 	}
 	if a.own && !result.OK() {
-		g.log.Error("cannot "+string(a.kind)+" a service", "service", spec.Service.Name, "reason", result.Reason)
+		g.log.Error("cannot "+string(a.kind)+" a service", "service", u.spec.Service.Name, "reason", result.Reason)
 	}
 	g.settle(a)
 	if news := u.news; news != nil {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"maps"
 	"os"
 	"slices"
@@ -93,6 +94,15 @@ func (c *Client) receive() {
 // Logs returns a service's output after an earlier page's Next, or its last
 // lines if after is zero. With wait, an empty page waits a few seconds for more.
 func (c *Client) Logs(ctx context.Context, service string, after int64, lines int, wait bool) (wire.LogPage, error) {
+	query := &logQuery{Service: service, After: after, Lines: lines, Wait: wait}
+	page, err := c.query(ctx, query)
+	if errors.Is(err, io.EOF) || errors.Is(err, unix.ECONNRESET) {
+		return c.query(ctx, query) // an upgrade of the guard drops the queries under way
+	}
+	return page, err
+}
+
+func (c *Client) query(ctx context.Context, query *logQuery) (wire.LogPage, error) {
 	conn, err := c.home.dial()
 	if err != nil {
 		return wire.LogPage{}, fmt.Errorf("cannot reach the guard: %w", err)
@@ -101,7 +111,7 @@ func (c *Client) Logs(ctx context.Context, service string, after int64, lines in
 	defer l.close()
 	_ = conn.SetReadDeadline(time.Now().Add(logWait + answerWait))
 	defer context.AfterFunc(ctx, l.close)()
-	post(l, greeting{Logs: &logQuery{Service: service, After: after, Lines: lines, Wait: wait}})
+	post(l, greeting{Logs: query})
 	page, err := receive[wire.LogPage](l)
 	if err != nil {
 		return page, fmt.Errorf("cannot get the output from the guard: %w", errors.Join(ctx.Err(), err))

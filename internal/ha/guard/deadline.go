@@ -87,14 +87,20 @@ func (g *guard) evict(chosen func(*unit) bool, cause error) (finish func() drive
 		u.cut(cause, driver.Start, driver.Promote, driver.Probe)
 		undo := u.undo()
 		if killer, ok := u.instance.(host.Killer); ok {
-			go g.kill(u.spec.Service.Name, killer)
+			undo.after = g.kill(u.spec.Service.Name, killer)
 			g.enqueue(undo)
 			kills = append(kills, undo)
 		} else {
 			agents = append(agents, undo)
 		}
 	}
+	g.evictions++
 	return func() driver.Result {
+		defer func() {
+			g.mu.Lock()
+			defer g.mu.Unlock()
+			g.evictions--
+		}()
 		// A process must be dead before its file system can be unmounted.
 		for _, a := range kills {
 			<-a.done
@@ -104,16 +110,38 @@ func (g *guard) evict(chosen func(*unit) bool, cause error) (finish func() drive
 				a.result = g.await(&action{unit: a.unit, kind: driver.Stop, want: a.want, own: true, done: make(chan struct{})})
 			}
 		}
+		g.confirmEnds()
 		return summarize(slices.Concat(kills, agents))
 	}
 }
 
-func (g *guard) kill(name string, k host.Killer) {
-	ctx, cancel := host.AfterTimeout(context.Background())
-	defer cancel()
-	if err := k.Kill(ctx); err != nil {
-		g.log.Error("cannot end a service", "service", name, "error", err)
+// confirmEnds probes the agents whose word is all there is for their end, if
+// a watchdog depends on that. A daemon does so too, but there may be none.
+func (g *guard) confirmEnds() {
+	g.mu.Lock()
+	var probes []*action
+	for _, u := range g.latestFirst(func(u *unit) bool { return u.unconfirmed != 0 && g.settings.Watchdog != nil }) {
+		a := &action{unit: u, kind: driver.Probe, want: driver.Unit{Service: u.spec.Service}, own: true, done: make(chan struct{})}
+		g.enqueue(a)
+		probes = append(probes, a)
 	}
+	g.mu.Unlock()
+	for _, a := range probes {
+		<-a.done
+	}
+}
+
+func (g *guard) kill(name string, k host.Killer) (over <-chan struct{}) {
+	ctx, cancel := host.AfterTimeout(context.Background())
+	done := make(chan struct{})
+	go func() {
+		defer close(done)
+		defer cancel()
+		if err := k.Kill(ctx); err != nil {
+			g.log.Error("cannot end a service", "service", name, "error", err)
+		}
+	}()
+	return done
 }
 
 // latestFirst lists the chosen units in the reverse of the order in which they started.
@@ -154,6 +182,7 @@ func (g *guard) stopEverything() driver.Result {
 	for _, a := range stops {
 		g.await(a)
 	}
+	g.confirmEnds()
 	return summarize(slices.DeleteFunc(stops, func(a *action) bool { return a.kind == driver.Demote }))
 }
 

@@ -9,6 +9,7 @@ import (
 	"smd/internal/services/exec"
 	"smd/internal/services/host"
 	"smd/internal/services/ip"
+	"smd/internal/services/systemd"
 )
 
 // instanceOf picks a service's driver. It returns nil for one that this build lacks.
@@ -18,6 +19,8 @@ func instanceOf(h host.Host, s config.Service) host.Instance {
 		return exec.New(h, s)
 	case s.IP != nil:
 		return ip.New(h, s)
+	case s.Systemd != nil:
+		return systemd.New(h, s)
 	case s.Agent():
 		return agent.New(h, s)
 	}
@@ -32,6 +35,8 @@ func Preflight(s config.Service) error {
 		return exec.Preflight(s)
 	case s.IP != nil:
 		return ip.Preflight(s)
+	case s.Systemd != nil:
+		return systemd.Preflight(s)
 	case s.Agent():
 		return agent.Preflight(s)
 	}

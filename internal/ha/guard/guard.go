@@ -11,6 +11,7 @@ import (
 	"fmt"
 	"log/slog"
 	"maps"
+	"net"
 	"os"
 	"slices"
 	"sync"
@@ -18,6 +19,7 @@ import (
 
 	"smd/internal/clock"
 	"smd/internal/ha"
+	"smd/internal/ha/guard/watchdog"
 	"smd/internal/ha/guard/wire"
 	"smd/internal/services/proc"
 	"smd/internal/version"
@@ -32,26 +34,35 @@ type Options struct {
 	Logger *slog.Logger
 	// Patience is how long the guard keeps services without a daemon. Zero means 30 s.
 	Patience time.Duration
+	// Watchdog stands in for the kernel's calls on a watchdog device, in tests.
+	Watchdog watchdog.Calls
 }
 
 type guard struct {
-	opts    Options
-	log     *slog.Logger
-	env     []string
-	procs   *proc.Supervisor
-	scope   proc.Scope
-	timer   *deadlineTimer
-	journal *journal
+	opts         Options
+	log          *slog.Logger
+	lock         int
+	listener     *net.UnixListener
+	watchdog     dog
+	reconfigured chan struct{}
+	procs        *proc.Supervisor
+	scope        proc.Scope
+	timer        *deadlineTimer
+	journal      *journal
 	// quit ends the process, and presence tells that a daemon came or went.
 	quit     context.CancelFunc
 	presence chan struct{}
 
 	mu         sync.Mutex
+	settings   wire.Settings
+	env        []string
 	authority  ha.Authority
 	leaseMoved chan struct{}
 	units      map[string]*unit
 	starts     uint64
 	tasks      map[string]*task
+	running    int // tasks, forgotten or not
+	evictions  int // under way
 	daemon     *link
 	leaving    bool
 	closing    bool // everything is being stopped, so nothing may start
@@ -95,6 +106,9 @@ func (g *guard) handle(from caller, r wire.Request) {
 		g.run(from, *r.Task)
 	case r.Op == wire.Forget && r.Task != nil:
 		g.forget(from, r.Task.ID)
+	case r.Op == wire.Configure && r.Settings != nil:
+		g.configure(*r.Settings)
+		from.answer(nil)
 	case r.Op == wire.Quit:
 		g.closing = true
 		go func() {

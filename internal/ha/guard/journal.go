@@ -78,6 +78,26 @@ func (g *guard) inherit(old legacy) {
 	go finish()
 }
 
+// Sweep ends what a guard that has exited left behind, but for its agents. It
+// does nothing if a new guard has taken over, which sweeps by itself.
+func Sweep(ctx context.Context, o Options) error {
+	o, err := o.complete()
+	if err != nil {
+		return err
+	}
+	if o.home().holder() != 0 {
+		return nil
+	}
+	lock, err := o.home().lock()
+	if err != nil {
+		return err
+	}
+	defer unix.Close(lock)
+	ctx, cancel := host.AfterTimeout(ctx)
+	defer cancel()
+	return newJournal(o.home()).read().sweep(ctx)
+}
+
 // journalWait is the longest that a start waits for its record.
 const journalWait = 20 * time.Millisecond
 
@@ -109,10 +129,7 @@ func (j *journal) read() legacy {
 func (j *journal) changed() <-chan struct{} {
 	j.mu.Lock()
 	defer j.mu.Unlock()
-	select {
-	case j.wake <- struct{}{}:
-	default:
-	}
+	nudge(j.wake)
 	return j.written
 }
 

@@ -98,7 +98,7 @@ func TestJournalOfAnotherBootOrDamagedIsIgnored(t *testing.T) {
 // startThree starts services that note the order of their stops.
 func startThree(d *Daemon) {
 	for _, name := range []string{"b", "c", "a"} {
-		d.Do(driver.Start, d.Shell(name, `trap 'echo $SMD_SERVICE >>stops; exit' TERM; echo >$SMD_SERVICE; sleep 120 & wait`), driver.Running)
+		d.Do(driver.Start, d.Shell(name, `trap 'echo $SMD_SERVICE >>stops; exit' TERM; (echo >$SMD_SERVICE; exec sleep 120) & wait`), driver.Running)
 		d.File(name)
 	}
 }

@@ -13,13 +13,15 @@ import (
 	"syscall"
 	"time"
 
+	"smd/internal/ha/guard/watchdog"
 	"smd/internal/ha/guard/wire"
+	"smd/internal/services/host"
 	"smd/internal/services/proc"
 )
 
 // UnitVar, in the environment of daemon and guard, names the guard's systemd
 // unit. The daemon then starts no guard, and the guard outlasts any wait for a daemon.
-const UnitVar = "SMD_GUARD_UNIT"
+const UnitVar = host.GuardUnitVar
 
 const (
 	defaultPatience = 30 * time.Second
@@ -29,6 +31,10 @@ const (
 
 // Main is the guard process. Call it from the main goroutine, and exit when it returns.
 func Main(o Options) error {
+	if os.Getenv(handoverVar) == handoverQuery {
+		_, err := os.Stdout.WriteString(handoverFormat)
+		return err
+	}
 	o, err := o.complete()
 	if err != nil {
 		return err
@@ -49,6 +55,7 @@ func Main(o Options) error {
 	if err != nil {
 		return err
 	}
+	go g.notifySystemd()
 	outcome := make(chan error, 1)
 	go func() {
 		outcome <- g.live(stop)
@@ -79,7 +86,8 @@ func newGuard(o Options, scope proc.Scope, quit context.CancelFunc) (*guard, err
 		opts: o, log: o.Logger, scope: scope, quit: quit, journal: newJournal(o.home()),
 		env:      append(ownEnvironment(), "SMD_NODE="+o.Node, "SMD_SOCKET="+o.Socket),
 		presence: make(chan struct{}, 1), leaseMoved: make(chan struct{}),
-		units: map[string]*unit{}, tasks: map[string]*task{},
+		units: map[string]*unit{}, tasks: map[string]*task{}, reconfigured: make(chan struct{}, 1),
+		watchdog: dog{calls: cmp.Or[watchdog.Calls](o.Watchdog, watchdog.Kernel{}), wake: make(chan struct{}, 1)},
 	}
 	var err error
 	if g.timer, err = newDeadlineTimer(); err != nil {
@@ -88,14 +96,23 @@ func newGuard(o Options, scope proc.Scope, quit context.CancelFunc) (*guard, err
 	if g.procs, err = proc.NewSupervisor(scope); err != nil {
 		return nil, err
 	}
+	return g, nil
+}
+
+func (g *guard) runLoops() {
 	go g.enforceDeadlines()
 	go g.keepJournal()
-	return g, nil
+	go g.keepWatchdog()
+	go g.claimUnits()
 }
 
 // start becomes the node's guard, and listens once nothing of an earlier one runs.
 func start(o Options, quit context.CancelFunc) (*guard, error) {
-	if _, err := o.home().lock(); err != nil {
+	if from := os.Getenv(handoverVar); from != "" {
+		return resume(o, from, quit)
+	}
+	lock, err := o.home().lock()
+	if err != nil {
 		return nil, err
 	}
 	g, err := newGuard(o, proc.NewScope(o.Node, o.home().key()), quit)
@@ -103,12 +120,13 @@ func start(o Options, quit context.CancelFunc) (*guard, error) {
 		return nil, err
 	}
 	g.inherit(g.journal.read())
+	g.runLoops()
 	g.journal.await(g.journal.changed())
-	listener, err := o.home().listen()
-	if err != nil {
+	g.lock = lock
+	if g.listener, err = o.home().listen(); err != nil {
 		return nil, err
 	}
-	go g.accept(listener)
+	go g.accept()
 	g.log.Info("the guard has started", "pid", os.Getpid(), "cgroup", g.scope.Cgroup)
 	return g, nil
 }
@@ -119,7 +137,7 @@ func ownEnvironment() []string {
 		name, _, _ := strings.Cut(v, "=")
 		return slices.Contains([]string{
 			"NOTIFY_SOCKET", "WATCHDOG_PID", "WATCHDOG_USEC", "LISTEN_PID", "LISTEN_FDS", "LISTEN_FDNAMES", "JOURNAL_STREAM",
-			"INVOCATION_ID", "SYSTEMD_EXEC_PID", "RUNTIME_DIRECTORY", "STATE_DIRECTORY", "SMD_SERVICE", "SMD_EPOCH", UnitVar,
+			"INVOCATION_ID", "SYSTEMD_EXEC_PID", "RUNTIME_DIRECTORY", "STATE_DIRECTORY", "SMD_SERVICE", "SMD_EPOCH", "SMD_OPTIONS", UnitVar,
 		}, name)
 	})
 }
@@ -192,6 +210,7 @@ func (g *guard) awaitHandover(stop <-chan os.Signal) {
 
 // leave tidies up. The journal stays, for whatever would not stop.
 func (g *guard) leave() {
+	g.releaseWatchdog()
 	g.journal.await(g.journal.changed())
 	g.scope.Remove()
 	_ = os.Remove(g.opts.home().path("socket"))

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"net"
+	"os"
 	"time"
 
 	"smd/internal/ha/guard/wire"
@@ -15,9 +16,9 @@ const (
 	logWait = 3 * time.Second
 )
 
-func (g *guard) accept(listener *net.UnixListener) {
+func (g *guard) accept() {
 	for {
-		conn, err := listener.AcceptUnix()
+		conn, err := g.listener.AcceptUnix()
 		if errors.Is(err, net.ErrClosed) {
 			return
 		} else if err != nil {
@@ -42,7 +43,9 @@ func (g *guard) greet(l *link) {
 	if hi.Logs != nil {
 		post(l, g.logs(*hi.Logs))
 	} else if g.welcome(l) {
-		g.serve(l)
+		successors := make(chan successor, 1)
+		go g.findSuccessor(l, successors)
+		g.serve(l, successors)
 	}
 	l.flush(greetingWait)
 }
@@ -63,20 +66,29 @@ func (g *guard) welcome(l *link) bool {
 
 func (g *guard) setDaemon(l *link) {
 	g.daemon = l
-	select {
-	case g.presence <- struct{}{}:
-	default:
-	}
+	nudge(g.presence)
 }
 
-// serve takes the daemon's requests until it goes.
-func (g *guard) serve(l *link) {
+// serve takes the daemon's requests until it goes. Once there is a successor,
+// the reading is interrupted now and then, to upgrade between two requests.
+func (g *guard) serve(l *link, successors chan successor) {
 	for {
 		r, err := receive[wire.Request](l)
-		if err != nil {
+		if err == nil {
+			g.handle(caller{l, r.ID}, r)
+			continue
+		}
+		if !errors.Is(err, os.ErrDeadlineExceeded) {
 			break
 		}
-		g.handle(caller{l, r.ID}, r)
+		next, again := <-successors, time.Time{}
+		if err := g.upgrade(l, next); errors.Is(err, errBusy) {
+			successors <- next
+			again = time.Now().Add(idleCheck)
+		} else {
+			g.log.Error("cannot upgrade the guard", "program", next.path, "error", err)
+		}
+		_ = l.conn.SetReadDeadline(again)
 	}
 	g.mu.Lock()
 	defer g.mu.Unlock()

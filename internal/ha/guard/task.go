@@ -45,12 +45,15 @@ func (g *guard) run(from caller, spec wire.Task) {
 	ctx, cancel := context.WithCancelCause(context.Background())
 	t := &task{session: spec.Session, began: clock.Now(), cancel: cancel, callers: []caller{from}, done: make(chan struct{})}
 	g.tasks[spec.ID] = t
+	g.running++
+	env := g.env
 	go func() {
 		defer cancel(nil)
-		outcome := g.runTask(ctx, spec)
+		outcome := g.runTask(ctx, spec, env)
 		g.mu.Lock()
 		defer g.mu.Unlock()
 		t.outcome = &outcome
+		g.running--
 		for _, c := range t.callers {
 			c.reply(outcome)
 		}
@@ -89,7 +92,8 @@ func (g *guard) makeRoomForTask() error {
 	return nil
 }
 
-func (g *guard) runTask(parent context.Context, spec wire.Task) wire.Event {
+func (g *guard) runTask(parent context.Context, spec wire.Task, env []string) wire.Event {
+	spec.Env = slices.Concat(env, spec.Env)
 	ctx, cancel := context.WithTimeoutCause(parent, spec.Timeout, fmt.Errorf("%w after %s", host.ErrTimeout, spec.Timeout))
 	defer cancel()
 	result := &wire.TaskResult{Status: -1}
@@ -113,7 +117,7 @@ func (g *guard) taskTree(ctx context.Context, spec wire.Task, result *wire.TaskR
 		return 0, err
 	}
 	tree, err := g.procs.Start(ctx, proc.Command{
-		Name: "task", Args: spec.Command, Env: slices.Concat(g.env, spec.Env), Stdout: capture.Stdout, Stderr: capture.Stderr,
+		Name: "task", Args: spec.Command, Env: spec.Env, Stdout: capture.Stdout, Stderr: capture.Stderr,
 		Allowed: func() error {
 			g.mu.Lock()
 			defer g.mu.Unlock()

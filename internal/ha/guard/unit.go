@@ -20,6 +20,9 @@ type unit struct {
 	order    uint64
 	last     driver.Result
 
+	// unconfirmed is the epoch of an agent that says it has stopped, until a probe agrees.
+	unconfirmed uint64
+
 	held    bool // started here, and not yet stopped by request
 	live    bool // held, and not known to be absent
 	up      bool // the daemon was told that it runs, so its end is news
@@ -41,10 +44,14 @@ type action struct {
 	// it is dropped if the unit no longer runs under that epoch.
 	own bool
 
-	cancel context.CancelCauseFunc // set once it has begun
-	cause  error                   // why it was refused or cut short
-	done   chan struct{}
-	result driver.Result
+	// after, if set, is a kill that must be over first.
+	after <-chan struct{}
+
+	cancel  context.CancelCauseFunc // set once it has begun
+	cause   error                   // why it was refused or cut short
+	wasLive bool                    // the unit, before this began
+	done    chan struct{}
+	result  driver.Result
 }
 
 // starts reports whether the action brings something up.
@@ -98,6 +105,13 @@ func (u *unit) gone() {
 // record takes in what an action did.
 func (u *unit) record(a *action) {
 	r := a.result
+	switch s := &u.spec.Service; {
+	case !s.Agent():
+	case a.kind == driver.Stop || a.kind == driver.Demote:
+		u.unconfirmed = max(u.unconfirmed, u.spec.Epoch)
+	case a.needsEpoch() || a.kind == driver.Probe && r.ConfirmsEnd(s.Promotable()):
+		u.unconfirmed = 0
+	}
 	switch {
 	case a.kind == driver.Probe && u.live:
 		// A monitor's word is no stop: what was started still gets one.

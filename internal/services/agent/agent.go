@@ -161,3 +161,16 @@ func run(ctx context.Context, procs *proc.Supervisor, log *output.Log, cmd proc.
 
 // Close implements host.Instance.
 func (a *Agent) Close() { a.pids.stop() }
+
+// Save implements host.Instance.
+func (a *Agent) Save() (host.Saved, bool) {
+	return host.Saved{Started: a.history.Started, Promoted: a.history.Promoted, Unfit: a.history.Unfit}, true
+}
+
+// Resume implements host.Instance.
+func (a *Agent) Resume(saved host.Saved) {
+	a.history, a.checked = History{Started: saved.Started, Promoted: saved.Promoted, Unfit: saved.Unfit}, true
+	if saved.Up {
+		a.pids.resume()
+	}
+}

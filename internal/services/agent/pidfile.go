@@ -108,6 +108,15 @@ func (w *pidWatch) follow(ctx context.Context) int {
 	return pid
 }
 
+// resume watches a service that was running a moment ago.
+func (w *pidWatch) resume() {
+	if w.path != "" {
+		watch, cancel := context.WithCancel(context.Background())
+		w.cancel = cancel
+		go w.watch(watch, &pidFile{}, pidFile{}, nil)
+	}
+}
+
 func (w *pidWatch) watch(ctx context.Context, stale *pidFile, f pidFile, handle *os.File) {
 	if handle == nil {
 		f, handle = w.awaitProcess(ctx, stale)

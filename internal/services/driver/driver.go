@@ -79,3 +79,9 @@ const MaxOutput = 1024
 
 // OK reports whether the action succeeded.
 func (r Result) OK() bool { return r.Health == Healthy || r.Health == Degraded }
+
+// ConfirmsEnd reports whether a probe bears out a stop that succeeded, or else a
+// demotion. An error does, since many agents give one once their needs are down.
+func (r Result) ConfirmsEnd(demotion bool) bool {
+	return r.Health != Unsure && r.Presence != Promoted && (demotion || r.Presence != Running)
+}

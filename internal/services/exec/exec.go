@@ -201,3 +201,30 @@ func (p *Process) Close() {
 		go p.notices.conn.Close()
 	}
 }
+
+// Save implements host.Instance.
+func (p *Process) Save() (saved host.Saved, steady bool) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.tree == nil || p.ending {
+		return saved, false
+	}
+	select {
+	case <-p.tree.Exited():
+		return saved, false
+	default:
+	}
+	if saved.Tree = p.tree.ID(); p.notices != nil {
+		saved.Socket = p.notices.descriptor()
+	}
+	return saved, true
+}
+
+// Resume implements host.Instance.
+func (p *Process) Resume(saved host.Saved) {
+	p.tree, p.pipe = p.host.Procs.Adopt(saved.Tree), saved.Pipe
+	if saved.Socket != 0 {
+		p.notices = resumeNotices(saved.Socket)
+	}
+	go p.watch(p.tree)
+}

@@ -35,6 +35,26 @@ func listenForNotices(user *syscall.Credential) (*notifySocket, error) {
 	return n, nil
 }
 
+func resumeNotices(fd int) *notifySocket {
+	file := os.NewFile(uintptr(fd), "notify")
+	defer file.Close()
+	conn, _ := net.FileConn(file)
+	socket, ok := conn.(*net.UnixConn)
+	if !ok {
+		return nil
+	}
+	n := &notifySocket{conn: socket, ready: make(chan struct{})}
+	go n.listen(nil)
+	return n
+}
+
+func (n *notifySocket) descriptor() (fd int) {
+	if raw, err := n.conn.SyscallConn(); err == nil {
+		_ = raw.Control(func(own uintptr) { fd = int(own) })
+	}
+	return fd
+}
+
 func (n *notifySocket) address() string { return n.conn.LocalAddr().String() }
 
 func (n *notifySocket) listen(user *syscall.Credential) {

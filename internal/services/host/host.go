@@ -40,7 +40,27 @@ type Instance interface {
 	Do(ctx context.Context, call Call) driver.Result
 	// Close ends all watching, and leaves the service as it is. It never blocks.
 	Close()
+	// Save describes an idle instance for an upgrade of the guard, unless it is in the midst of a change.
+	Save() (saved Saved, steady bool)
+	// Resume makes a new instance carry on from a saved one. It never blocks.
+	Resume(saved Saved)
 }
+
+// Saved is an Instance as it passes to the guard's next program.
+type Saved struct {
+	// Up says that the service is meant to be running, so that its end is news.
+	Up   bool
+	Tree proc.ID
+	// Socket is a descriptor to keep open, or zero.
+	Socket int
+	// Pipe is the newest of the service's open pipes.
+	Pipe *output.Pipe `json:"-"`
+	// Started, Promoted and Unfit are what earlier actions have shown.
+	Started, Promoted, Unfit bool
+}
+
+// GuardUnitVar, in the environment, names the systemd unit that the guard runs in.
+const GuardUnitVar = "SMD_GUARD_UNIT"
 
 // Killer is an Instance that can be ended for sure. An agent's is not.
 type Killer interface {

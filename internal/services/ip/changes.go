@@ -40,6 +40,13 @@ func subscribe(addr netip.Addr) (*subscription, error) {
 	return s, nil
 }
 
+func (s *subscription) nudge() {
+	select {
+	case s.wake <- struct{}{}:
+	default:
+	}
+}
+
 func (s *subscription) cancel() {
 	monitor.Lock()
 	defer monitor.Unlock()
@@ -79,10 +86,7 @@ func relay(socket *os.File) {
 				concerned = s.note(m) || concerned
 			}
 			if concerned {
-				select {
-				case s.wake <- struct{}{}:
-				default:
-				}
+				s.nudge()
 			}
 		}
 		monitor.Unlock()

@@ -105,7 +105,7 @@ func (a *Address) start(ctx context.Context, call host.Call) driver.Result {
 	}
 	if !a.kept {
 		a.kept = true
-		go a.keep(changes, seen)
+		go a.keep(changes, seen.running())
 	}
 	return r
 }
@@ -203,3 +203,22 @@ func (a *Address) Kill(context.Context) error {
 
 // Close implements host.Instance.
 func (a *Address) Close() { a.end() }
+
+// Save implements host.Instance.
+func (a *Address) Save() (host.Saved, bool) { return host.Saved{}, true }
+
+// Resume implements host.Instance.
+func (a *Address) Resume(saved host.Saved) {
+	if a.kept = saved.Up; !a.kept {
+		return
+	}
+	go func() {
+		changes, err := subscribe(a.prefix.Addr())
+		if err != nil {
+			a.host.Ended(host.Failed(driver.Unknown, err.Error()))
+			return
+		}
+		changes.nudge()
+		a.keep(changes, false)
+	}()
+}

@@ -11,7 +11,7 @@ import (
 )
 
 const (
-	defaultAnnounce = 10 * time.Second
+	defaultAnnounce = 5 * time.Second
 	// firstRepeat is the pause after a first announcement. It doubles up to the configured interval.
 	firstRepeat = 100 * time.Millisecond
 	// tick bounds a sleep, so that a pause of the process or the machine shows as a gap.
@@ -31,9 +31,9 @@ type keeper struct {
 }
 
 // keep holds the address in place, renews it and announces it, until it is over.
-func (a *Address) keep(changes *subscription, first sight) {
+func (a *Address) keep(changes *subscription, running bool) {
 	defer changes.cancel()
-	k := keeper{Address: a, running: first.running(), repeat: firstRepeat, announceAt: clock.Now().Add(firstRepeat)}
+	k := keeper{Address: a, running: running, repeat: firstRepeat, announceAt: clock.Now().Add(firstRepeat)}
 	_, leaseMoved := a.host.Lease()
 	for {
 		due := min(k.announceAt, clock.Now().Add(tick))
@@ -45,8 +45,7 @@ func (a *Address) keep(changes *subscription, first sight) {
 		case <-time.After(due.Sub(clock.Now())):
 		}
 		_, leaseMoved = a.host.Lease()
-		bounced := changes.linkWasDown(first.link.Attrs().Index)
-		if err := k.tend(bounced || clock.Now().Sub(due) > gap); err != nil {
+		if err := k.tend(changes, clock.Now().Sub(due) > gap); err != nil {
 			a.end()
 			a.host.Ended(host.Failed(driver.Unknown, err.Error()))
 			return
@@ -55,7 +54,7 @@ func (a *Address) keep(changes *subscription, first sight) {
 }
 
 // tend puts the address right. It returns an error once that has failed for too long.
-func (k *keeper) tend(disturbed bool) error {
+func (k *keeper) tend(changes *subscription, paused bool) error {
 	seen, added, err := k.ensure(func() error { return nil })
 	now := clock.Now()
 	wasRunning := k.running
@@ -76,7 +75,7 @@ func (k *keeper) tend(disturbed bool) error {
 		return err
 	}
 	k.wrongSince = 0
-	if disturbed || added || !wasRunning {
+	if changes.linkWasDown(seen.link.Attrs().Index) || paused || added || !wasRunning {
 		k.repeat, k.announceAt = firstRepeat/2, now
 	}
 	if now >= k.announceAt {

@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"strconv"
 	"strings"
+	"sync"
 	"syscall"
 
 	"golang.org/x/sys/unix"
@@ -20,18 +21,29 @@ const releasedMark = "released"
 // OwnCgroup returns the directory of this process's cgroup v2, or "" if none is mounted.
 func OwnCgroup() string {
 	groups, _ := os.ReadFile("/proc/self/cgroup")
-	mounts, _ := os.ReadFile("/proc/self/mountinfo")
 	_, own, found := strings.Cut("\n"+string(groups), "\n0::")
 	if !found {
 		return ""
 	}
 	own, _, _ = strings.Cut(own, "\n")
+	return CgroupDir(own)
+}
+
+// cgroupMounts holds the fields of /proc/self/mountinfo for each mount of cgroup v2.
+var cgroupMounts = sync.OnceValue(func() (found [][]string) {
+	mounts, _ := os.ReadFile("/proc/self/mountinfo")
 	for line := range strings.Lines(string(mounts)) {
-		fields := strings.Fields(line)
-		if !strings.Contains(line, " - cgroup2 ") || len(fields) < 5 {
-			continue
+		if fields := strings.Fields(line); strings.Contains(line, " - cgroup2 ") && len(fields) > 4 {
+			found = append(found, fields)
 		}
-		below, err := filepath.Rel(fields[3], own)
+	}
+	return found
+})
+
+// CgroupDir returns the directory of a cgroup v2, or "" if there is none.
+func CgroupDir(cgroup string) string {
+	for _, fields := range cgroupMounts() {
+		below, err := filepath.Rel(fields[3], cgroup)
 		if dir := filepath.Join(fields[4], below); err == nil && filepath.IsLocal(below) && isCgroup(dir) {
 			return dir
 		}
@@ -74,8 +86,8 @@ func makeCgroup(dir string) (fd int, err error) {
 	return fd, nil
 }
 
-// populated errs on the side of yes: only a missing or an empty cgroup holds nothing.
-func populated(dir string) bool {
+// Populated errs on the side of yes: only a missing or an empty cgroup holds nothing.
+func Populated(dir string) bool {
 	events, err := readSmall(dir + "/cgroup.events")
 	if err != nil {
 		return !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, unix.ENODEV)
@@ -95,7 +107,8 @@ func readSmall(path string) ([]byte, error) {
 	return buf[:max(n, 0)], err
 }
 
-func killCgroup(dir string) {
+// KillCgroup sends SIGKILL to all in a cgroup, if the kernel can.
+func KillCgroup(dir string) {
 	if fd, err := unix.Open(dir+"/cgroup.kill", unix.O_WRONLY|unix.O_CLOEXEC, 0); err == nil {
 		_, _ = unix.Write(fd, []byte("1"))
 		_ = unix.Close(fd)
@@ -127,17 +140,17 @@ func cgroupPIDs(dir string) []int {
 	return pids
 }
 
-// removeCgroup removes a cgroup with those below it, unless processes live there.
-func removeCgroup(dir string) error {
+// RemoveCgroup removes a cgroup with those below it, unless processes live there.
+func RemoveCgroup(dir string) error {
 	err := unix.Rmdir(dir)
 	if err == nil || errors.Is(err, fs.ErrNotExist) {
 		return nil
 	}
-	if populated(dir) {
+	if Populated(dir) {
 		return err
 	}
 	for _, sub := range subgroups(dir) {
-		_ = removeCgroup(sub)
+		_ = RemoveCgroup(sub)
 	}
 	return unix.Rmdir(dir)
 }

@@ -36,7 +36,7 @@ func NewScope(name, key string) Scope {
 	if dir := filepath.Join(own, "smd-"+fileName(name)+s.suffix()); usable(dir) {
 		s.Cgroup = dir
 	} else {
-		_ = removeCgroup(dir)
+		_ = RemoveCgroup(dir)
 	}
 	return s
 }
@@ -65,8 +65,8 @@ func (s Scope) Sweep(ctx context.Context) error {
 func (s Scope) strike() (found bool) {
 	if s.ownsCgroup() {
 		for _, dir := range subgroups(s.Cgroup) {
-			if populated(dir) && !isCgroup(filepath.Join(dir, releasedMark)) {
-				killCgroup(dir)
+			if Populated(dir) && !isCgroup(filepath.Join(dir, releasedMark)) {
+				KillCgroup(dir)
 				found = true
 			}
 		}
@@ -87,7 +87,7 @@ func (s Scope) Remove() {
 		return
 	}
 	for _, dir := range subgroups(s.Cgroup) {
-		_ = removeCgroup(dir)
+		_ = RemoveCgroup(dir)
 	}
-	_ = removeCgroup(s.Cgroup)
+	_ = RemoveCgroup(s.Cgroup)
 }

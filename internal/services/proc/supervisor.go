@@ -139,7 +139,7 @@ func (s *Supervisor) removeReleased() {
 	s.mu.Unlock()
 	var busy []string
 	for _, dir := range dirs {
-		if populated(dir) || removeCgroup(dir) != nil {
+		if Populated(dir) || RemoveCgroup(dir) != nil {
 			busy = append(busy, dir)
 		}
 	}

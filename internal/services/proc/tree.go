@@ -101,9 +101,9 @@ func (t *Tree) hasExited() bool {
 // inhabited reports whether any process is left, and kills those if asked to.
 func (t *Tree) inhabited(kill bool) bool {
 	if t.id.Cgroup != "" {
-		left := populated(t.id.Cgroup)
+		left := Populated(t.id.Cgroup)
 		if left && kill {
-			killCgroup(t.id.Cgroup)
+			KillCgroup(t.id.Cgroup)
 		}
 		return left
 	}
@@ -133,7 +133,7 @@ func (t *Tree) Release() {
 		}
 		return
 	}
-	if removeCgroup(t.id.Cgroup) == nil {
+	if RemoveCgroup(t.id.Cgroup) == nil {
 		return
 	}
 	_ = os.Mkdir(filepath.Join(t.id.Cgroup, releasedMark), 0o750)

@@ -37,7 +37,8 @@ func MainIfGuard() {
 	if len(os.Args) < 2 || os.Args[1] != "guard" {
 		return
 	}
-	var o guard.Options
+	holdQuery()
+	o := guard.Options{Watchdog: fileWatchdog{}}
 	flags := flag.NewFlagSet("guard", flag.ExitOnError)
 	flags.StringVar(&o.Node, "node", "", "")
 	flags.StringVar(&o.DataDir, "data-dir", "", "")

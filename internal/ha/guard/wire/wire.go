@@ -7,6 +7,7 @@ package wire
 import (
 	"time"
 
+	"smd/internal/config"
 	"smd/internal/ha"
 	"smd/internal/services/driver"
 )
@@ -32,21 +33,46 @@ const (
 	Run Op = "run"
 	// Forget ends the task Task.ID if it runs, and drops its kept result.
 	Forget Op = "forget"
+	// Configure passes on Settings. A daemon sends it first, and whenever its config changes.
+	Configure Op = "configure"
 	// Quit makes the guard stop whatever is left, reply, and exit.
 	Quit Op = "quit"
 )
 
 // Request goes from the daemon to the guard. Each gets one Reply with its ID.
 type Request struct {
-	ID      uint64
-	Op      Op
-	Grant   ha.Grant      `json:",omitzero"`
-	Session ha.SessionID  `json:",omitzero"`
-	Domain  string        `json:",omitzero"`
-	Epoch   uint64        `json:",omitzero"`
-	Action  driver.Action `json:",omitzero"`
-	Unit    *driver.Unit  `json:",omitzero"`
-	Task    *Task         `json:",omitzero"`
+	ID       uint64
+	Op       Op
+	Grant    ha.Grant      `json:",omitzero"`
+	Session  ha.SessionID  `json:",omitzero"`
+	Domain   string        `json:",omitzero"`
+	Epoch    uint64        `json:",omitzero"`
+	Action   driver.Action `json:",omitzero"`
+	Unit     *driver.Unit  `json:",omitzero"`
+	Task     *Task         `json:",omitzero"`
+	Settings *Settings     `json:",omitzero"`
+}
+
+// Settings are what the guard needs of the config.
+type Settings struct {
+	Node     string
+	Watchdog *config.Watchdog
+	// Units are the services that systemd runs. Nothing but smd may start them.
+	Units []config.Service
+}
+
+// SettingsOf picks a node's settings from the config.
+func SettingsOf(cfg *config.Config, name string) *Settings {
+	s := &Settings{Node: name}
+	if node, member := cfg.Node(name); member && !node.Witness {
+		s.Watchdog = node.Watchdog
+		for service := range cfg.ForNode(name).Services() {
+			if service.Systemd != nil {
+				s.Units = append(s.Units, *service)
+			}
+		}
+	}
+	return s
 }
 
 // Task is a command that runs once, such as a hook or a step of a strategy.

@@ -1,0 +1,89 @@
+package guardtest
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"syscall"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"smd/internal/ha/guard/wire"
+)
+
+// fileWatchdog notes in a plain file what would be done to a device: o for
+// open, . for a feed and V for disarming. It allows no timeout under ten seconds but one.
+type fileWatchdog struct{}
+
+func (fileWatchdog) Open(path string) (int, error) {
+	fd, err := unix.Open(path, unix.O_WRONLY|unix.O_APPEND|unix.O_CREAT|unix.O_CLOEXEC, 0o600)
+	if err != nil {
+		return fd, err
+	}
+	return fd, note(fd, "o")
+}
+
+func (fileWatchdog) SetTimeout(_ int, timeout time.Duration) (time.Duration, error) {
+	if timeout == time.Second {
+		return timeout, nil
+	}
+	return max(timeout, 10*time.Second), nil
+}
+
+func (fileWatchdog) Feed(fd int) error { return note(fd, ".") }
+
+func (fileWatchdog) Disarm(fd int) error { return errors.Join(note(fd, "V"), unix.Close(fd)) }
+
+func note(fd int, mark string) error {
+	_, err := unix.Write(fd, []byte(mark))
+	return err
+}
+
+// StartOldGuard connects to a guard that runs from a copy of this program. It
+// stays on that copy until upgrade is called, which waits for the change.
+func (d *Daemon) StartOldGuard() (upgrade func()) {
+	d.t.Helper()
+	self, _ := os.Executable()
+	old, hold := filepath.Join(d.Dir, "old"), filepath.Join(d.Dir, "hold")
+	// A child forked while this process wrote the copy would make running it fail.
+	if out, err := exec.Command("cp", self, old).CombinedOutput(); err != nil { //nolint:gosec,noctx // the test's own
+		d.t.Fatalf("%v: %s", err, out)
+	}
+	guard := exec.Command(old, "guard", "--node", d.Options.Node, "--data-dir", d.Dir, "--socket", d.Options.Socket) //nolint:gosec,noctx // the test's own
+	guard.SysProcAttr, guard.Stderr = &syscall.SysProcAttr{Setsid: true}, os.Stderr
+	guard.Env = append(os.Environ(), holdVar+"="+hold)
+	if err := guard.Start(); err != nil {
+		d.t.Fatal(err)
+	}
+	go func() { _ = guard.Wait() }()
+	Eventually(d.t, "the old guard listens", func() bool { _, err := os.Stat(d.Options.Socket + ".guard/socket"); return err == nil })
+	d.Connect()
+	program := func() string { path, _ := os.Readlink(fmt.Sprintf("/proc/%d/exe", d.Hello.PID)); return path }
+	return func() {
+		d.t.Helper()
+		if program() != old {
+			d.t.Fatal("the guard has upgraded too early")
+		}
+		if err := os.WriteFile(hold, nil, 0o600); err != nil {
+			d.t.Fatal(err)
+		}
+		Eventually(d.t, "the guard has upgraded", func() bool {
+			d.Call(wire.Request{Op: wire.Forget, Task: &wire.Task{}})
+			return program() == self
+		})
+	}
+}
+
+// holdVar names a file. Until it exists, this program does not answer a guard's query whether it can take over.
+const holdVar = "SMD_TEST_HOLD"
+
+func holdQuery() {
+	for file := os.Getenv(holdVar); file != "" && os.Getenv("SMD_GUARD_HANDOVER") == "query"; time.Sleep(5 * time.Millisecond) {
+		if _, err := os.Stat(file); err == nil {
+			return
+		}
+	}
+}

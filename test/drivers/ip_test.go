@@ -1,0 +1,191 @@
+//go:build chaos
+
+package drivers
+
+import (
+	"context"
+	"os"
+	"strings"
+	"syscall"
+	"testing"
+	"time"
+
+	"smd/internal/clock"
+	"smd/internal/config"
+	"smd/internal/ha/guard"
+	. "smd/internal/ha/guard/guardtest"
+	"smd/internal/ha/guard/wire"
+	"smd/internal/services/driver"
+)
+
+const ownMAC = "02:00:00:00:00:01"
+
+// cable links eth0 to the namespace called peer.
+func cable(t *testing.T) {
+	sh(t, `ip netns add peer
+ip link add eth0 address `+ownMAC+` type veth peer name eth0 netns peer
+ip link set eth0 up; ip -n peer link set eth0 up
+ip -n peer addr add 192.0.2.9/24 dev eth0; ip -n peer addr add 2001:db8::9/64 dev eth0 nodad`)
+	Eventually(t, "the link is up", func() bool {
+		return strings.Contains(sh(t, "ip addr show eth0"), "fe80") && strings.Contains(sh(t, "ip -n peer addr show eth0"), "fe80")
+	})
+}
+
+func address(cidr string) config.Service {
+	return config.Service{Name: cidr, Domain: Domain, IP: &config.IP{Address: cidr, Interface: "eth0", Announce: time.Hour}}
+}
+
+func shown(t *testing.T, s config.Service) string {
+	addr, _, _ := strings.Cut(s.IP.Address, "/")
+	return sh(t, "ip -o addr show dev eth0 to "+addr)
+}
+
+func eachFamily(t *testing.T, test func(*testing.T, *Daemon, config.Service)) {
+	for name, cidr := range map[string]string{"IPv4": "192.0.2.2/24", "IPv6": "2001:db8::2/64"} {
+		t.Run(name, func(t *testing.T) {
+			if isolated(t) {
+				cable(t)
+				test(t, armed(t), address(cidr))
+			}
+		})
+	}
+}
+
+// mislead points the peer's cache elsewhere, and returns a wait for an announcement to put it right.
+func mislead(t *testing.T, s config.Service) (awaitCorrection func()) {
+	addr, _, _ := strings.Cut(s.IP.Address, "/")
+	sh(t, "ip -n peer neigh replace "+addr+" lladdr 02:00:00:00:00:66 dev eth0 nud stale")
+	return func() {
+		t.Helper()
+		Eventually(t, "the peer learns the owner", func() bool { return strings.Contains(sh(t, "ip -n peer neigh show "+addr), ownMAC) })
+	}
+}
+
+func TestAddressIsUsableAnnouncedKeptAndRemoved(t *testing.T) {
+	eachFamily(t, func(t *testing.T, d *Daemon, s config.Service) {
+		d.Do(driver.Probe, s, driver.Absent)
+		corrected := mislead(t, s)
+		d.Do(driver.Start, s, driver.Running)
+		if got := shown(t, s); !strings.Contains(got, s.IP.Address) || strings.Contains(got, "tentative") {
+			t.Errorf("after the start: %q", got)
+		}
+		corrected()
+		mislead(t, s)()
+		for _, damage := range []string{"ip addr del " + s.IP.Address + " dev eth0", "ip link set eth0 down; ip link set eth0 up"} {
+			sh(t, damage)
+			Eventually(t, "it is back after "+damage, func() bool { got := shown(t, s); return got != "" && !strings.Contains(got, "tentative") })
+			mislead(t, s)()
+		}
+		if d.Do(driver.Stop, s, driver.Absent); shown(t, s) != "" || d.Got(wire.Ended) {
+			t.Errorf("after the stop: %q", shown(t, s))
+		}
+	})
+}
+
+func TestAddressEndsAtTheDeadlineAndWithAnAbolishedGuard(t *testing.T) {
+	eachFamily(t, func(t *testing.T, d *Daemon, s config.Service) {
+		d.Do(driver.Start, s, driver.Running)
+		d.Extend(0)
+		Eventually(t, "the deadline removes it", func() bool { return shown(t, s) == "" })
+		d.Do(driver.Stop, s, driver.Absent)
+
+		for _, abolish := range []bool{true, false} {
+			d.Arm()
+			d.Do(driver.Start, s, driver.Running)
+			Eventually(t, "the journal has it", func() bool {
+				journal, _ := os.ReadFile(d.Options.Socket + ".guard/journal")
+				return strings.Contains(string(journal), s.Name)
+			})
+			_ = syscall.Kill(d.Hello.PID, syscall.SIGSTOP)
+			if abolish {
+				if err := d.Abolish(context.Background()); err != nil || shown(t, s) != "" {
+					t.Errorf("after Abolish: %v, %q", err, shown(t, s))
+				}
+			}
+			if d.Connect(); shown(t, s) != "" {
+				t.Errorf("a new guard left %q", shown(t, s))
+			}
+		}
+	})
+}
+
+func TestKernelExpiresTheAddressOnlyAfterTheLease(t *testing.T) {
+	eachFamily(t, func(t *testing.T, d *Daemon, s config.Service) {
+		d.Do(driver.Start, s, driver.Running)
+		deadline := d.Extend(4 * time.Second)
+		Eventually(t, "the lifetime follows the lease", func() bool {
+			return !strings.Contains(shown(t, s), "valid_lft 3") || strings.Contains(shown(t, s), "valid_lft 3sec")
+		})
+		_ = syscall.Kill(d.Hello.PID, syscall.SIGKILL)
+		Eventually(t, "the kernel removes it", func() bool { return shown(t, s) == "" })
+		if early := deadline.Sub(clock.Now()); early > 0 {
+			t.Errorf("it expired %s before the deadline", early)
+		}
+	})
+}
+
+func TestRemovalSparesTheSubnetsOtherAddresses(t *testing.T) {
+	if !isolated(t) {
+		return
+	}
+	cable(t)
+	sh(t, "for c in all eth0; do echo 0 >/proc/sys/net/ipv4/conf/$c/promote_secondaries; done")
+	d, s := armed(t), address("192.0.2.2/24")
+	d.Do(driver.Start, s, driver.Running)
+	sh(t, "ip addr add 192.0.2.1/24 dev eth0")
+	if d.Do(driver.Stop, s, driver.Absent); shown(t, address("192.0.2.1/24")) == "" {
+		t.Error("the node's own address went with it")
+	}
+}
+
+func TestAddressThatFailedDuplicateDetectionIsRenewed(t *testing.T) {
+	if !isolated(t) {
+		return
+	}
+	cable(t)
+	d, s := armed(t), address("2001:db8::9/64")
+	sh(t, "ip addr add 2001:db8::9/64 dev eth0")
+	Eventually(t, "the duplicate is detected", func() bool { return strings.Contains(shown(t, s), "dadfailed") })
+	if r := d.Try(driver.Probe, s); r.OK() || r.Presence != driver.Running {
+		t.Errorf("the probe says %+v", r)
+	}
+	if d.Do(driver.Start, s, driver.Running); strings.Contains(shown(t, s), "tentative") {
+		t.Errorf("got %q", shown(t, s))
+	}
+}
+
+func TestLeftoverIsFoundAndMissingInterfaceNamed(t *testing.T) {
+	if !isolated(t) {
+		return
+	}
+	cable(t)
+	d, s := armed(t), address("192.0.2.2/24")
+	sh(t, "ip addr add 192.0.2.2/32 dev eth0")
+	d.Do(driver.Probe, s, driver.Running)
+	if d.Do(driver.Stop, s, driver.Absent); shown(t, s) != "" {
+		t.Error("the leftover is still there")
+	}
+	d.Do(driver.Start, s, driver.Running)
+	sh(t, "ip link del eth0")
+	if r := d.Event(wire.Ended).Result; !strings.Contains(r.Reason, `no interface "eth0"`) || guard.Preflight(s) == nil {
+		t.Errorf("got %+v", r)
+	}
+	d.Do(driver.Stop, s, driver.Absent)
+}
+
+func TestAddressIsKeptAcrossAnUpgrade(t *testing.T) {
+	if !isolated(t) {
+		return
+	}
+	cable(t)
+	d, s := New(t), address("192.0.2.2/24")
+	upgrade := d.StartOldGuard()
+	d.Arm()
+	d.Do(driver.Start, s, driver.Running)
+	upgrade()
+	if shown(t, s) == "" {
+		t.Error("the upgrade removed it")
+	}
+	sh(t, "ip addr flush eth0")
+	Eventually(t, "it is back", func() bool { return shown(t, s) != "" })
+}
