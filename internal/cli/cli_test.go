@@ -151,7 +151,7 @@ func TestCompletionOffersTheClustersNames(t *testing.T) {
 
 func TestASupportBundleTakesWhatItCanGetAndMasksIt(t *testing.T) {
 	d := serveStatus(t, inCrashLoop(healthyCluster("vim", "vim-api"), "vim"))
-	d.events = []api.Event{{Output: "cannot use open-sesame"}}
+	d.events = []api.Event{{Output: "cannot use open-sesame or stored-only"}}
 	dir := t.TempDir()
 	config, file := filepath.Join(dir, "smd.yaml"), filepath.Join(dir, "b.tar.gz")
 	source := "{cluster: edge, nodes: [{name: a}], groups: [{name: g, services: [{name: vim, exec: {command: [vim], env: {TOKEN: open-sesame}}}]}]}"
@@ -163,7 +163,7 @@ func TestASupportBundleTakesWhatItCanGetAndMasksIt(t *testing.T) {
 	}
 	parts := unpack(t, file)
 	for name, want := range map[string]string{
-		"status.json": "crash-loop", "events.json": "cannot use ***", "config-file.json": `"TOKEN": "***"`,
+		"status.json": "crash-loop", "events.json": "cannot use *** or ***", "config-stored.json": "--token", "config-file.json": `"TOKEN": "***"`,
 		"logs/controller-0/vim-api.log": "login with password=***", "about.txt": "missing: output of vim on controller-1",
 	} {
 		if !strings.Contains(parts[name], want) {

@@ -68,6 +68,17 @@ func completeFlag(cmd *cobra.Command, flag string, complete cobra.CompletionFunc
 	}
 }
 
+// suggestService improves the daemon's error if it is about a misspelt service.
+func (a *app) suggestService(ctx context.Context, name string, err error) error {
+	if api.CodeOf(err) != api.NotFound {
+		return err
+	}
+	if status, failed := a.client().Status(ctx, api.StatusQuery{}); failed == nil && !slices.Contains(serviceNames(status), name) {
+		return noSuch("service", name, serviceNames(status))
+	}
+	return err
+}
+
 // noSuch is the error for an unknown name. It suggests the one that was meant.
 func noSuch(kind, name string, known []string) error {
 	hint, best := "see 'smd status --all'", len(name)/3+2

@@ -4,6 +4,8 @@ import (
 	"flag"
 	"fmt"
 	"io"
+	"os"
+	"regexp"
 	"strings"
 	"testing"
 
@@ -43,6 +45,22 @@ func TestTheReferenceIsTheHelpText(t *testing.T) {
 		}
 	}
 	testenv.Golden(t, "../../docs/cli.md", referenceHead+index.String()+pages.String(), *update)
+}
+
+func TestTheRunbookNamesOnlyCommandsThatExist(t *testing.T) {
+	root := (&app{out: &printer{w: io.Discard}, err: &printer{w: io.Discard}}).rootCommand()
+	for _, page := range []string{"runbook.md", "monitoring.md"} {
+		text, err := os.ReadFile("../../docs/" + page)
+		if err != nil {
+			t.Fatal(err)
+		}
+		for _, match := range regexp.MustCompile("`smd ([^`]+)`").FindAllStringSubmatch(string(text), -1) {
+			cmd, args, err := root.Find(strings.Fields(strings.TrimSuffix(match[1], " --help")))
+			if err != nil || cmd.HasSubCommands() || cmd.ParseFlags(args) != nil {
+				t.Errorf("%s names %s", page, match[0])
+			}
+		}
+	}
 }
 
 func describe(w io.Writer, cmd *cobra.Command, level string) {

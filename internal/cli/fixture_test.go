@@ -59,6 +59,10 @@ func (d *fakeDaemon) Logs(_ context.Context, q api.LogQuery) (api.LogPage, error
 	return api.LogPage{Node: "controller-0", Lines: []api.LogLine{{Time: noon, Text: "\x1b[2Jlogin with password=hunter2\u009b1m"}}}, nil
 }
 
+func (d *fakeDaemon) Config(context.Context, api.Caller, api.ConfigQuery) (api.Config, error) {
+	return api.Config{Source: "{cluster: edge, nodes: [{name: a}], groups: [{name: g, services: [{name: vim, exec: {command: [vim, --token, stored-only]}}]}]}"}, nil
+}
+
 func (d *fakeDaemon) Swact(_ context.Context, _ api.Caller, req api.SwactRequest) (api.Swact, error) {
 	d.mu.Lock()
 	defer d.mu.Unlock()

@@ -35,7 +35,7 @@ Terminal escapes are removed; -o json has the exact text.`,
 		}
 		page, err := a.client().Logs(ctx, query)
 		if err != nil {
-			return err
+			return a.suggestService(ctx, query.Service, err)
 		}
 		if follow {
 			return a.followLogs(ctx, query, page, timestamps)

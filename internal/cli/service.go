@@ -56,7 +56,7 @@ func (a *app) serviceActionCommand(action serviceAction) *cobra.Command {
 		req.Service = args[0]
 		order, err := a.client().Control(ctx, req)
 		if err != nil {
-			return err
+			return a.suggestService(ctx, req.Service, err)
 		}
 		if wait.noWait {
 			return a.show(order, func(p *printer) { p.printf("%s of %s requested\n", action.name, order.Service) })
@@ -66,7 +66,8 @@ func (a *app) serviceActionCommand(action serviceAction) *cobra.Command {
 }
 
 func (a *app) followOrder(ctx context.Context, order api.Order, done string) error {
-	began, notes := a.now(), progress{to: a.err}
+	began, notes := a.now(), a.lateProgress()
+	defer notes.stop()
 	for state, err := range a.client().WatchProgress(ctx, order) {
 		switch {
 		case err != nil:
@@ -74,6 +75,7 @@ func (a *app) followOrder(ctx context.Context, order api.Order, done string) err
 		case state.Failed:
 			return fmt.Errorf("cannot %s %s: %s; see 'smd why %[2]s'", order.Action, order.Service, state.Reason)
 		case state.Done:
+			notes.stop()
 			result := struct {
 				api.Order
 				api.Progress

@@ -16,7 +16,7 @@ import (
 const (
 	// screenLines is the height that status fits where it knows of no greater.
 	screenLines = 24
-	maxReason = 450
+	maxReason   = 450
 )
 
 func (a *app) statusCommand() *cobra.Command {

@@ -32,14 +32,14 @@ before you send it, or leave the logs out with --lines 0.`,
 		Example: "  smd support-bundle --out /tmp/edge.tar.gz",
 	}
 	cmd.Flags().StringVar(&file, "out", "", "the `FILE` to write, or - for standard output (default smd-support-TIME.tar.gz)")
-	cmd.Flags().StringVar(&o.ConfigFile, "config", "", "this node's config `FILE` (default "+systemPlaces.config+")")
+	cmd.Flags().StringVar(&o.ConfigFile, "config", "", "this node's config `FILE` (default: the daemon's)")
 	cmd.Flags().IntVar(&o.Lines, "lines", 1000, "take the last `N` lines of each service's output")
 	cmd.Flags().DurationVar(&timeout, "timeout", 5*time.Minute, "pack what there is after this long; 0 is never")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		if o.Lines < 0 || o.Lines > api.MaxLogLines {
 			return usagef("--lines is %d, but must be from 0 to %d", o.Lines, api.MaxLogLines)
 		}
-		o.Client, o.ConfigFile, o.Journal = a.client(), cmp.Or(o.ConfigFile, defaultPlaces().config), o.Lines > 0 && exists("/run/systemd/system")
+		o.Client, o.DefaultConfigFile, o.Journal = a.client(), defaultPlaces().config, o.Lines > 0 && exists("/run/systemd/system")
 		return runWithin(cmd.Context(), timeout, args, func(ctx context.Context, _ []string) error {
 			return a.writeBundle(ctx, o, cmp.Or(file, a.now().UTC().Format("smd-support-20060102-150405.tar.gz")))
 		})

@@ -3,14 +3,17 @@ package support
 
 import (
 	"archive/tar"
+	"cmp"
 	"compress/gzip"
 	"context"
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"os/exec"
 	"path"
 	"runtime"
+	"slices"
 	"strings"
 	"time"
 
@@ -26,8 +29,8 @@ const patience = 10 * time.Second
 // Options say what goes into a bundle.
 type Options struct {
 	Client *api.Client
-	// ConfigFile is this node's own copy of the config.
-	ConfigFile string
+	// ConfigFile is this node's own copy of the config: by default the daemon's, and without a daemon DefaultConfigFile.
+	ConfigFile, DefaultConfigFile string
 	// Lines is how much of each service's output to take. Zero takes none.
 	Lines int
 	// Journal adds the daemon's and the guard's log from systemd.
@@ -80,12 +83,28 @@ func fetch[T any](ctx context.Context, b *bundle, what string, get func(context.
 
 // configs adds the parsed form and not the text, whose comments could hold anything.
 func (b *bundle) configs(ctx context.Context) {
-	local, ok := fetch(ctx, b, "the config file, so its secrets are masked only by their looks", func(context.Context) (*config.Config, error) {
-		return withoutQuotes(config.Load(b.ConfigFile))
-	})
-	if b.masker = NewMasker(); ok {
-		b.masker = NewMasker(local)
-		b.addJSON("config-file.json", local)
+	var daemonsFile string
+	found := map[string]*config.Config{}
+	if cfg, ok := fetch(ctx, b, "the stored config", func(ctx context.Context) (*config.Config, error) {
+		stored, err := b.Client.Config(ctx, 0)
+		if daemonsFile = stored.File; err != nil {
+			return nil, err
+		}
+		return withoutQuotes(config.Parse("stored", []byte(stored.Source)))
+	}); ok {
+		found["config-stored.json"] = cfg
+	}
+	if cfg, ok := fetch(ctx, b, "the config file", func(context.Context) (*config.Config, error) {
+		return withoutQuotes(config.Load(cmp.Or(b.ConfigFile, daemonsFile, b.DefaultConfigFile)))
+	}); ok {
+		found["config-file.json"] = cfg
+	}
+	if len(found) == 0 {
+		b.missing = append(b.missing, "any config, so secrets are masked only by their looks")
+	}
+	b.masker = NewMasker(slices.Collect(maps.Values(found))...)
+	for name, cfg := range found {
+		b.addJSON(name, cfg)
 	}
 }
 
