@@ -39,7 +39,7 @@ func (a *app) configShowCommand() *cobra.Command {
 		}
 		a.warnWithoutQuorum(ctx)
 		return a.show(c, func(p *printer) {
-			if !a.interactive {
+			if p.width == 0 {
 				p.write(c.Source) // a file must get the very text
 				return
 			}
@@ -245,7 +245,7 @@ func (a *app) applyConfig(ctx context.Context, req api.ConfigRequest, noWait boo
 }
 
 func (a *app) awaitConfig(ctx context.Context, change api.ConfigChange) (api.ConfigProgress, error) {
-	notes := progress{to: a.err}
+	began, notes := a.now(), progress{to: a.err}
 	query := api.ConfigProgressQuery{Version: change.Version, Joining: strings.Join(change.Joining, ",")}
 	for state, err := range a.client().WatchConfigProgress(ctx, query) {
 		switch {
@@ -256,7 +256,9 @@ func (a *app) awaitConfig(ctx context.Context, change api.ConfigChange) (api.Con
 		case state.Done:
 			return state, a.checkStarted(ctx, change)
 		}
-		notes.say(state.Reason)
+		if state.Reached || a.now().Sub(began) > time.Second {
+			notes.say(state.Reason)
+		}
 	}
 	return api.ConfigProgress{}, errors.New("the daemon stopped answering")
 }

@@ -49,9 +49,9 @@ of the services' data. FILE can be - for standard output.`,
 }
 
 const rescueHelp = `
-Locks, jobs and the config are kept. A config file that was edited, say with new
-addresses, becomes the next version. Every epoch jumps. The old members are shut
-out; each can join again with an empty data directory.
+Locks, budgets and the config are kept, and running jobs become lost. A config file
+that was edited, say with new addresses, becomes the next version. Every epoch jumps.
+The old members are shut out; each can join again with an empty data directory.
 
 The other old nodes must be off or without quorum, and stay so. A domain waits for
 as long as its services could outlive their node's lease, unless --confirm-down.`

@@ -90,7 +90,7 @@ func (w *programWatch) look(d *daemon, s *engine.Snapshot) []state.Alarm {
 	if first == nil {
 		return nil
 	}
-	reason := fmt.Sprintf("%s cannot run %s: %v", d.Node, w.lacking[0].Name, first)
+	reason := fmt.Sprintf("%s lacks what %s needs: %v", d.Node, w.lacking[0].Name, first)
 	if more := len(w.lacking) - 1; more > 0 {
 		reason += fmt.Sprintf(" (and %d more)", more)
 	}

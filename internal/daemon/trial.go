@@ -138,14 +138,14 @@ func (d *daemon) try(next *config.Config) (trial api.Trial) {
 	}
 	for _, service := range reconfig.Unproven(old, next, d.Node) {
 		if err := preflight(service); err != nil {
-			trial.Missing = append(trial.Missing, fmt.Sprintf("%s cannot run: %v", service.Name, err))
+			trial.Missing = append(trial.Missing, fmt.Sprintf("service %s: %v", service.Name, err))
 		}
 	}
 	if slices.Contains(next.Controllers(), d.Node) {
 		for _, hook := range next.ForNode(d.Node).Hooks {
 			known := old != nil && slices.ContainsFunc(old.ForNode(d.Node).Hooks, func(h config.Hook) bool { return h.Command[0] == hook.Command[0] })
 			if _, err := exec.LookPath(hook.Command[0]); err != nil && !known {
-				trial.Missing = append(trial.Missing, fmt.Sprintf("the hook %s cannot run: %v", hook.Name, err))
+				trial.Missing = append(trial.Missing, fmt.Sprintf("hook %s: %v", hook.Name, err))
 			}
 		}
 	}

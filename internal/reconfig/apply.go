@@ -125,6 +125,9 @@ func (c Cluster) holdWhatWasChecked(next *config.Config, change *state.Change) {
 		return
 	}
 	c.View.Domains.HoldAll(change)
+	if slices.ContainsFunc(c.Config.Controllers(), func(node string) bool { return !slices.Contains(next.Controllers(), node) }) {
+		c.View.Jobs.HoldAll(change)
+	}
 	for _, n := range c.Config.Nodes {
 		c.View.Sessions.Hold(change, n.Name)
 	}

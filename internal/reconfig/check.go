@@ -23,7 +23,7 @@ type Cluster struct {
 
 // Check refuses a config that makes no sense for this cluster, or that is not safe to go to now.
 func (c Cluster) Check(next *config.Config) error {
-	return cmp.Or(SameCluster(c.Config, next), c.checkHolders(next), c.checkQuorum(next), c.checkMoves(next))
+	return cmp.Or(SameCluster(c.Config, next), c.checkHolders(next), c.checkJobs(next), c.checkQuorum(next), c.checkMoves(next))
 }
 
 // SameCluster refuses a config of another cluster, or of another store.
@@ -63,6 +63,21 @@ func (c Cluster) checkHolders(next *config.Config) error {
 				what = "become a witness"
 			}
 			return state.Refuse(state.NotNow, "%s cannot %s while it is the active of domain %s; run 'smd swact --from %[1]s' first", holder, what, d.Name)
+		}
+	}
+	return nil
+}
+
+// checkJobs takes no live controller from under a job. A lock is the way to wait for one.
+func (c Cluster) checkJobs(next *config.Config) error {
+	for _, node := range c.Config.Controllers() {
+		if slices.Contains(next.Controllers(), node) || !c.View.Online(node) || c.View.Admin(node) == state.Locked {
+			continue
+		}
+		for name, job := range c.View.Jobs.All() {
+			if job.Needs(node) && c.View.Claims.Rev(name) != 0 {
+				return state.Refuse(state.NotNow, "the job %s needs %s; run 'smd lock %[2]s' first, which waits for it", name, node)
+			}
 		}
 	}
 	return nil

@@ -28,6 +28,7 @@ func Tidy(cfg *config.Config, v *state.View, limit int) *state.Change {
 	sweep(c, limit, &v.Reports, goneNode)
 	sweep(c, limit, &v.Clocks, goneNode)
 	sweep(c, limit, &v.Locks, goneNode)
+	sweep(c, limit, &v.Fences, goneNode)
 	sweep(c, limit, &v.Services, goneThere)
 	sweep(c, limit, &v.Ledger, goneThere)
 	sweep(c, limit, &v.Controls, func(name string) bool { return services[name] == nil })

@@ -72,6 +72,16 @@ func (r Request) plan(verb string, entries []ha.Entry) (*Plan, error) {
 			p.notef("%s stays %s.", n.Name, admin)
 		}
 	}
+	// That a node was off once says nothing of the time that the data has missed.
+	for node := range v.Fences.All() {
+		v.Fences.Delete(c, node)
+	}
+	for name := range v.Jobs.All() {
+		p.notef("The job %s becomes lost.", name)
+	}
+	if s, ok := v.Strategies.Get(state.Current); ok {
+		p.notef("A strategy is stored, in the state %s. If it was under way, it carries on from there.", s.State)
+	}
 	c.Log("recovered", "cluster", fmt.Sprintf("%s %s the cluster on %s", r.By, verb, r.Node))
 	origin := state.Origin{Node: r.Node, Wall: r.Now}
 	for _, checkpoint := range v.Clocks.All() {

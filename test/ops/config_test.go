@@ -54,8 +54,8 @@ func TestABadConfigChangesNothing(t *testing.T) {
 		"a cluster keeps its name":           strings.Replace(s.text(), "cluster: test", "cluster: other", 1),
 		"to change the store":                s.text() + "etcd: {endpoints: [\"127.0.0.1:2379\"]}\n",
 		"while it is the active":             s.Header(s.Nodes[1:]...) + s.body,
-		"on controller-1, half cannot run":   lopsided,
-		"on controller-0, x cannot run":      s.text() + service("x", "health: [{exec: [/no/such/check]}]"),
+		"on controller-1, service half":   lopsided,
+		"on controller-0, service x: its check":      s.text() + service("x", "health: [{exec: [/no/such/check]}]"),
 		"on controller-1, smd cannot listen": strings.Replace(s.text(), standby.IP+":", s.Client.IP+":", 1),
 	} {
 		s.refused(active, words, "config", "diff", s.WriteFile("bad.yaml", text))

@@ -3,25 +3,35 @@
 package ops
 
 import (
+	"bytes"
 	"fmt"
 	"os"
+	"slices"
 	"strings"
 	"syscall"
 	"testing"
 
-	"smd/internal/version"
 	"smd/test/rig"
 )
 
-// nextVersion makes another smd: this one, with another version string of the same length.
-func (s *site) nextVersion() (path, name string) {
+// variant makes another smd out of this one, by swapping strings for others of the same length.
+func (s *site) variant(name string, swaps ...string) string {
 	s.t.Helper()
 	program, err := os.ReadFile(rig.Binary(s.t))
 	must(s.t, err)
-	name = "9" + version.Version[1:]
-	must(s.t, os.WriteFile(s.Path("smd-next.bytes"), []byte(strings.ReplaceAll(string(program), version.Version, name)), 0o644))
-	s.Client.MustRun("install", "-m", "755", s.Path("smd-next.bytes"), s.Path("smd-next"))
-	return s.Path("smd-next"), name
+	for swap := range slices.Chunk(swaps, 2) {
+		program = bytes.ReplaceAll(program, []byte(swap[0]), []byte(swap[1]))
+	}
+	must(s.t, os.WriteFile(s.Path(name+".bytes"), program, 0o644))
+	s.Client.MustRun("install", "-m", "755", s.Path(name+".bytes"), s.Path(name))
+	return s.Path(name)
+}
+
+func (s *site) nextVersion() (path, name string) {
+	s.t.Helper()
+	present := s.members[0].Status().Member(s.members[0]).Version
+	name = "9" + present[1:]
+	return s.variant("smd-next", present, name), name
 }
 
 // upgrade restarts a daemon as another program, and waits until its guard has followed in place.
@@ -45,6 +55,7 @@ func TestARollingUpgradeKeepsProcessesAddressesAndOutput(t *testing.T) {
 	s.Boot()
 	s.settle()
 	active := s.Nodes[0]
+	first := active.Status().Member(active).Version
 	path, name := s.nextVersion()
 	for i, n := range []*rig.Node{s.Nodes[2], active, s.Nodes[1]} {
 		s.upgrade(n, path, name)
@@ -52,7 +63,7 @@ func TestARollingUpgradeKeepsProcessesAddressesAndOutput(t *testing.T) {
 		s.body += service(fmt.Sprint("extra-", i), "")
 		s.apply(s.Nodes[1])
 	}
-	s.upgrade(active, rig.Binary(t), version.Version)
+	s.upgrade(active, rig.Binary(t), first)
 
 	s.ranOnce("web", "extra-0", "extra-1", "extra-2")
 	if spans := s.AddressSpans(); len(spans) != 1 {
@@ -69,7 +80,33 @@ func TestARollingUpgradeKeepsProcessesAddressesAndOutput(t *testing.T) {
 	}
 }
 
-// testdata/format-1 is the data directory of a lone node, as the first release left it. Never rewrite it.
+func TestWhatAMemberIsTooOldForWaitsUntilItIsUpgraded(t *testing.T) {
+	t.Parallel()
+	s := newSite(t, rig.Options{})
+	active, old := s.Nodes[0], s.Nodes[2]
+	// It knows neither one kind of record nor one key of the config.
+	old.Binary = s.variant("smd-old", "pause/", "pausx/", "max_parallel_starts", "max_parallel_startx")
+	s.Boot()
+	s.settle()
+	s.body += "max_parallel_starts: 4\n"
+	s.refused(active, "knows no pause records", "pause")
+	s.refused(active, "upgrade every node before you use a new key", "config", "apply", "--force", s.WriteFile("next.yaml", s.text()))
+
+	// What it misses while it is off costs it alone, and it says so.
+	old.StopDaemon(syscall.SIGINT)
+	active.MustSmd("config", "apply", s.Path("next.yaml"))
+	old.Boot()
+	contains(t, alarm(active, "config-unusable", old.Name).Reason, "max_parallel_starts")
+
+	old.Binary = ""
+	restart(old)
+	noAlarm(active, "config-unusable")
+	s.settle()
+	active.MustSmd("pause")
+	s.ranOnce("web")
+}
+
+// testdata/format-1.tar.gz is the data directory of a lone node, as the first release left it. Never rewrite it.
 func TestADataDirectoryOfTheFirstReleaseStillWorks(t *testing.T) {
 	t.Parallel()
 	s := newSite(t, rig.Options{Nodes: []string{"controller-0"}})
