@@ -1,0 +1,39 @@
+package main
+
+const ops = "./test/ops"
+
+func init() {
+	mutants = append(mutants, []mutant{{
+		name: "pace-of-the-old-lease", file: "internal/engine/session.go",
+		old: "timing.Renew = min(timing.Renew, old/8)", replacement: "",
+		pkg: "./internal/sim", test: "TestScenarios", symptom: "lapsed",
+	}, {
+		name: "the-active-stays", file: "internal/reconfig/check.go",
+		old: "c.checkHolders(next), ", replacement: "",
+		pkg: "./internal/reconfig", test: "TestANodeStaysWhileATakeoverOrAJobWaitsForIt", symptom: "confirm-down",
+	}, {
+		name: "removal-keeps-quorum", file: "internal/reconfig/check.go",
+		old: "2*len(away) >= len(kept)", replacement: "2*len(away) > len(kept)",
+		pkg: "./internal/reconfig", test: "TestNoAcceptedRemovalLeavesTheKeptVotersWithoutQuorum", symptom: "kept voters are alive",
+	}, {
+		name: "no-move-between-domains", file: "internal/reconfig/check.go",
+		old: ", c.checkMoves(next)", replacement: "",
+		pkg: "./internal/reconfig", test: "TestNothingMovesToADomainWhileItMayRunElsewhere", symptom: "remove it in one change",
+	}, {
+		name: "recovery-waits", file: "internal/rescue/rewrite.go",
+		old: "len(others) == 0 || r.OthersDown", replacement: "true",
+		pkg: "./internal/rescue", test: "TestADomainWaitsForWhatAnOldNodeMayStillRun", symptom: "it waits 0s",
+	}, {
+		name: "epochs-jump", file: "internal/rescue/rewrite.go",
+		old: "max(was.Epoch+epochJump, uint64(max(0, r.Now.Unix())))", replacement: "was.Epoch",
+		pkg: ops, test: "TestRestoreBringsBackWhatWasSaved", symptom: "the judge found",
+	}, {
+		name: "start-from-the-last-config", file: "internal/daemon/file.go",
+		old: "lastconfig.Read(o.DataDir, file)", replacement: `lastconfig.Read(o.DataDir+"/none", file)`,
+		pkg: ops, test: "TestAStaleOrBrokenFileAffectsOnlyItsNodesAlarm", symptom: "waited in vain",
+	}, {
+		name: "wait-for-old-members", file: "internal/state/support.go",
+		old: "if !op.Delete && ", replacement: "if false && ",
+		pkg: ops, test: "TestWhatAMemberIsTooOldForWaitsUntilItIsUpgraded", symptom: "should be refused",
+	}}...)
+}
