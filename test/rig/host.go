@@ -131,7 +131,8 @@ func (h *Host) Launch(cmd *exec.Cmd) *Process {
 	check(h.c.tb, err)
 	defer group.Close()
 	if cmd.SysProcAttr == nil {
-		cmd.SysProcAttr = &syscall.SysProcAttr{}
+		// Linux shares the processor among sessions first, and a host's programs are not the test's.
+		cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
 	}
 	cmd.SysProcAttr.UseCgroupFD, cmd.SysProcAttr.CgroupFD = true, int(group.Fd())
 	cmd.Env, cmd.WaitDelay = append(cmd.Environ(), h.Env...), time.Second

@@ -122,12 +122,13 @@ func (n *Node) Boot() {
 	log, err := os.OpenFile(n.logFile(), os.O_CREATE|os.O_APPEND|os.O_WRONLY, 0o644)
 	check(tb, err)
 	defer log.Close()
-	cmd.Stdout, cmd.Stderr, cmd.SysProcAttr = log, log, &syscall.SysProcAttr{Setpgid: true}
+	cmd.Stdout, cmd.Stderr = log, log
 	n.power.Lock()
 	defer n.power.Unlock()
 	n.c.Note("%s starts its daemon", n)
 	n.PowerOn()
 	n.daemon.Store(n.Launch(cmd))
+	setSessionPriority(n.Daemon().PID, n.c.priority())
 }
 
 func (n *Node) logFile() string { return filepath.Join(n.Dir, "smd.log") }

@@ -1,6 +1,7 @@
 package rig
 
 import (
+	"fmt"
 	"os"
 	"strconv"
 	"sync"
@@ -36,3 +37,8 @@ var favourSelf = sync.OnceFunc(func() {
 		}
 	}
 })
+
+// setSessionPriority ranks the session that pid leads, on a kernel that shares the processor by session.
+func setSessionPriority(pid, nice int) {
+	_ = os.WriteFile(fmt.Sprintf("/proc/%d/autogroup", pid), []byte(strconv.Itoa(nice)), 0)
+}
