@@ -205,13 +205,24 @@ func (u *Unit) failed(ctx context.Context, s state, reason string) driver.Result
 func queueStop(ctx context.Context, unit string, s state) error {
 	// At shutdown systemd has queued a stop already, which waits for smd's own end.
 	mode := "replace"
-	if s.hasJob && s.up() {
+	if s.up() && (s.hasJob || guardIsToStop(ctx)) {
 		mode = "ignore-dependencies"
 	}
 	return ask(ctx, func(ctx context.Context, conn *sd.Conn) error {
 		_, err := conn.StopUnitContext(ctx, unit, mode, nil)
 		return err
 	})
+}
+
+// guardIsToStop reports a job on the guard's own unit, as 'systemctl stop smd smd-guard'
+// queues. A unit's stop is ordered after that job, which waits for the handover.
+func guardIsToStop(ctx context.Context) bool {
+	guard := os.Getenv(host.GuardUnitVar)
+	if guard == "" {
+		return false
+	}
+	s, err := observe(ctx, guard)
+	return err == nil && s.hasJob
 }
 
 func (u *Unit) stop(ctx context.Context) driver.Result {
