@@ -60,6 +60,9 @@ func (im *importer) usable(r row, up bool) bool {
 		if r["ACTION"] == enable && s.Promotable() && other.Domain != "" {
 			im.notCarried.add("a promotable service's start waiting for an active-standby one; its promotion now waits instead", edge)
 		}
+		if up && s.Domain == "" && other.Domain != "" {
+			im.notCarried.add("an all-active service waiting for an active-standby one at boot; it now starts before its node is active", edge)
+		}
 		return true
 	}
 	return false
