@@ -39,3 +39,5 @@ clean: ## Remove what was built
 
 help: ## List the targets
 	@grep -hE '^[a-z-]+:.*## ' $(MAKEFILE_LIST) | sed -E 's/:.*## /\t/' | expand -t 12
+
+include packaging/package.mk

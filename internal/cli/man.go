@@ -11,8 +11,8 @@ import (
 )
 
 const manEnd = `.SH SM'S TOOLS
-Through a link named sm\-dump, sm\-query, sm\-restart, sm\-restart\-safe, sm\-manage or
-sm\-unmanage, smd is that tool of StarlingX's SM, with its output and exit codes.
+Through a link named sm\-dump, sm\-query, sm\-restart, sm\-restart\-safe, sm\-manage,
+sm\-unmanage, sm\-provision, sm\-deprovision or sm\-configure, smd is that tool of StarlingX's SM.
 .SH ENVIRONMENT
 .TP
 .B SMD_SOCKET
