@@ -93,7 +93,9 @@ func (b *browser) call(method string, params object, result any) {
 // eval returns the JSON of an expression's value.
 func (b *browser) eval(expr string) string {
 	b.t.Helper()
-	var out struct{ Result struct{ Value json.RawMessage } }
+	var out struct {
+		Result struct{ Value json.RawMessage }
+	}
 	b.call("Runtime.evaluate", object{"expression": expr, "returnByValue": true, "awaitPromise": true}, &out)
 	return string(out.Result.Value)
 }

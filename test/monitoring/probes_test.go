@@ -39,7 +39,7 @@ func TestProbesFollowTheLeaseAndMetricsNeedNoQuorum(t *testing.T) {
 	c.Heal()
 	c.AwaitHealthy()
 
-	// These requests wait in the kernel, so the daemon answers them before it has learnt anything.
+	// These requests wait in the kernel, and are the first thing that the daemon sees when it wakes.
 	second.SignalDaemon(syscall.SIGSTOP)
 	c.Eventually("the first node is active again", func() bool { return answers(c, first, "/active") })
 	var waiting []io.Reader
