@@ -143,13 +143,13 @@ func (k *keeper) endNow() {
 func (k *keeper) enforce() time.Duration {
 	now, next := clock.Now(), k.term
 	if now >= k.kill {
-		signalAll(syscall.SIGKILL)
+		signalAll(0, syscall.SIGKILL)
 		return killPause
 	}
 	if now >= k.term {
 		if next = k.kill; !k.ending {
 			k.ending = true
-			signalAll(syscall.SIGTERM, syscall.SIGCONT)
+			signalAll(0, syscall.SIGTERM, syscall.SIGCONT)
 		}
 	}
 	// Go's timers stand still while the machine is suspended.

@@ -33,10 +33,10 @@ type order struct {
 
 // Leash is the holder's end. A process that has one must start no other children.
 type Leash struct {
-	mu     sync.Mutex
-	orders *os.File
-	done   chan struct{}
-	status int
+	mu             sync.Mutex
+	orders         *os.File
+	done           chan struct{}
+	keeper, status int
 }
 
 // New starts this program again with keeperArgs, which must lead to Keep. The command waits for Start.
@@ -61,6 +61,7 @@ func New(keeperArgs []string) (*Leash, error) {
 		l.orders.Close()
 		return nil, fmt.Errorf("cannot start the command's keeper: %w", err)
 	}
+	l.keeper = keeper
 	go func() {
 		l.status = <-reap(keeper, nil)
 		killAll()
@@ -80,8 +81,11 @@ func (l *Leash) Until(term, kill clock.Instant) { l.send(order{Term: term, Kill:
 // Signal passes a signal on to the command.
 func (l *Leash) Signal(sig syscall.Signal) { l.send(order{Signal: sig}) }
 
-// Kill ends keeper and tree without the keeper's help.
-func (l *Leash) Kill() { signalAll(syscall.SIGKILL) }
+// Kill ends the tree without the keeper's help. It wakes the keeper, which alone knows the command's status.
+func (l *Leash) Kill() {
+	signalAll(l.keeper, syscall.SIGKILL)
+	signalChild(l.keeper, os.Getpid(), []syscall.Signal{syscall.SIGCONT})
+}
 
 // Done is closed once the whole tree has ended.
 func (l *Leash) Done() <-chan struct{} { return l.done }

@@ -58,14 +58,14 @@ func killAll() {
 		if errors.Is(err, syscall.ECHILD) {
 			return
 		} else if reaped == 0 {
-			signalAll(syscall.SIGKILL)
+			signalAll(0, syscall.SIGKILL)
 			time.Sleep(killPause)
 		}
 	}
 }
 
-// signalAll signals every descendant of this process.
-func signalAll(signals ...syscall.Signal) {
+// signalAll signals every descendant of this process, but for one that it spares.
+func signalAll(spared int, signals ...syscall.Signal) {
 	if err := unix.Waitid(unix.P_ALL, 0, new(unix.Siginfo), unix.WEXITED|unix.WNOHANG|unix.WNOWAIT, nil); errors.Is(err, syscall.ECHILD) {
 		return
 	}
@@ -80,8 +80,9 @@ func signalAll(signals ...syscall.Signal) {
 	for queue := []int{os.Getpid()}; len(queue) > 0; queue = queue[1:] {
 		parent := queue[0]
 		for _, pid := range children[parent] {
-			queue = append(queue, pid)
-			signalChild(pid, parent, signals)
+			if queue = append(queue, pid); pid != spared {
+				signalChild(pid, parent, signals)
+			}
 		}
 		delete(children, parent)
 	}
