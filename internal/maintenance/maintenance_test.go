@@ -11,6 +11,7 @@ import (
 	"smd/internal/ha"
 	"smd/internal/ha/kv"
 	"smd/internal/state"
+	"smd/internal/swact"
 )
 
 func must(t *testing.T, err error) {
@@ -42,6 +43,35 @@ func TestAStartCanBeRepeatedButADeadTokenStaysDead(t *testing.T) {
 	must(t, errors.Join(w.finish(second.Token), w.finish(second.Token)))
 	_, err = w.start(0, request)
 	refused(t, err, "is dead")
+}
+
+func TestOfAJobAndASwactThatDoNotSeeEachOtherOneFails(t *testing.T) {
+	for _, swactFirst := range []bool{true, false} {
+		w := newWorld(fiveNodes + "  - {name: main, services: [{name: db, exec: {command: [/bin/db]}}]}\n")
+		must(t, w.change(0, func(c Cluster, ch *state.Change) error {
+			c.View.Domains.Put(ch, "controller", state.Domain{Epoch: 1, Holder: "c0", Session: 1})
+			c.View.Reports.Put(ch, "c1", state.Report{Session: 1})
+			return nil
+		}))
+		first := func(behind int) error { _, err := w.start(behind, w.request("apply")); return err }
+		second := func(behind int) error {
+			return w.change(behind, func(c Cluster, ch *state.Change) error {
+				s, err := c.Swact(c.Config.Domains[0], swact.Request{}, operator, ch)
+				if s.Phase != state.Stopping {
+					t.Errorf("a swact that sees no job is %q", s.Phase)
+				}
+				return err
+			})
+		}
+		if swactFirst {
+			first, second = second, first
+		}
+		before := len(w.views)
+		must(t, first(0))
+		if err := second(len(w.views) - before); !errors.Is(err, ha.ErrConflict) {
+			t.Errorf("with the swact first: %t, the second got %v", swactFirst, err)
+		}
+	}
 }
 
 func TestAForcedLockCancelsAnyNumberOfJobsAndThePastIsPruned(t *testing.T) {

@@ -39,7 +39,10 @@ func (r racers) actions() map[string]func(*rapid.T) {
 	return map[string]func(*rapid.T){
 		"start": func(t *rapid.T) {
 			request := r.request(rapid.SampledFrom([]string{"a", "b", "c", "d"}).Draw(t, "name"))
-			if request.By.Job = r.anyJob().Token; rapid.Bool().Draw(t, "one node") {
+			if rapid.Bool().Draw(t, "child") {
+				request.By.Job = r.anyJob().Token
+			}
+			if rapid.Bool().Draw(t, "one node") {
 				request.Nodes = []string{r.node()}
 			}
 			_, _ = r.start(r.behind(), request)
@@ -54,7 +57,7 @@ func (r racers) actions() map[string]func(*rapid.T) {
 		"unlock":  func(*rapid.T) { _ = r.unlock(LockRequest{Node: r.node(), By: operator}) },
 		"advance": func(*rapid.T) { _ = r.advance(r.behind(), r.node()) },
 		"settle":  func(*rapid.T) { r.settle() },
-		"":        func(*rapid.T) { r.check() },
+		"":        func(*rapid.T) { r.check(); r.checkCircles() },
 	}
 }
 
@@ -81,22 +84,35 @@ func (r racers) check() {
 	}
 }
 
+// checkCircles lets every job end whose locks wait for no job that is left. None may remain.
+func (r racers) checkCircles() {
+	jobs := slices.Collect(r.cluster(0).Running())
+	free := func(job state.Job) bool {
+		for node, l := range r.cluster(0).View.Locks.All() {
+			blocks := func(other state.Job) bool { return other.Needs(node) && !slices.Contains(l.Jobs, other.Token) }
+			if l.Phase == state.LockWaiting && slices.Contains(l.Jobs, job.Token) && slices.ContainsFunc(jobs, blocks) {
+				return false
+			}
+		}
+		return true
+	}
+	for len(jobs) > 0 {
+		i := slices.IndexFunc(jobs, free)
+		if i < 0 {
+			r.t.Fatalf("these wait on each other: %s", describe(jobs))
+		}
+		jobs = slices.Delete(jobs, i, i+1)
+	}
+}
+
 func TestNoRaceLetsAJobPastALockOrLeavesThemWaitingOnEachOther(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		r := racers{newWorld(fiveNodes), t}
 		t.Repeat(r.actions())
-		// A job can end once the locks that it has asked for have.
-		for r.settle(); r.cluster(0).View.Claims.Len() > 0; r.settle() {
-			jobs := slices.Collect(r.cluster(0).Running())
-			free := slices.IndexFunc(jobs, func(job state.Job) bool {
-				return !slices.ContainsFunc(r.cluster(0).nodeNames(), func(node string) bool {
-					return r.lockOf(node).Phase != "" && slices.Contains(r.lockOf(node).Jobs, job.Token)
-				})
-			})
-			if free < 0 || r.finish(jobs[free].Token) != nil {
-				t.Fatalf("these wait on each other: %s", describe(jobs))
-			}
+		for job := range r.cluster(0).Running() {
+			_ = r.finish(job.Token)
 		}
+		r.settle()
 		for node, l := range r.cluster(0).View.Locks.All() {
 			if l.Phase != "" {
 				t.Fatalf("the lock of %s still waits, for %s", node, r.cluster(0).Awaits(node))

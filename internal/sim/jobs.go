@@ -219,9 +219,9 @@ func (w *World) randomMaintenance(n, target *Node) []string {
 		return ""
 	}
 	inside, force := maybe(0.25, "--in", pick(w, names...)), maybe(0.15, "--force")
-	deadline := "--deadline " + w.between(time.Second, 20*time.Second).String()
+	deadline := "--deadline " + w.between(time.Second, pick(w, 3*time.Second, 20*time.Second)).String()
 	job := fmt.Sprintf("job %s %s --ttl %s --for %s %s %s %s %s", pick(w, w.Nodes...).Name, pick(w, names...), w.between(time.Second, 8*time.Second),
-		w.between(0, 15*time.Second), maybe(0.5, "--node", target.Name), maybe(0.5, "--grace 1s"), maybe(0.2, deadline), inside)
+		w.between(0, pick(w, 5*time.Second, 40*time.Second)), maybe(0.5, "--node", target.Name), maybe(0.5, "--grace 1s"), maybe(0.2, deadline), inside)
 	lock := fmt.Sprintf("smd %s lock %s %s %s %s %s", n.Name, target.Name, deadline, inside, force, maybe(0.2, "--owner upgrade"))
 	move := fmt.Sprintf("smd %s swact --domain %s %s %s %s", n.Name, pick(w, w.Config.Domains...).Name, deadline, inside, force)
 	unlock := fmt.Sprintf("smd %s unlock %s %s", n.Name, target.Name, maybe(0.5, "--force"))
