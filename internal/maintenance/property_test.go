@@ -108,6 +108,9 @@ func (r racers) checkCircles() {
 func TestNoRaceLetsAJobPastALockOrLeavesThemWaitingOnEachOther(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		r := racers{newWorld(fiveNodes), t}
+		for _, name := range []string{"a", "b", "c"}[:rapid.IntRange(0, 3).Draw(t, "jobs at first")] {
+			_, _ = r.start(0, r.request(name))
+		}
 		t.Repeat(r.actions())
 		for job := range r.cluster(0).Running() {
 			_ = r.finish(job.Token)
