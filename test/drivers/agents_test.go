@@ -56,7 +56,7 @@ func TestStockIPaddr2(t *testing.T) {
 	cycle(t, d, stock(t, "IPaddr2", map[string]string{"ip": "192.0.2.2", "nic": "eth0", "cidr_netmask": "24", "arp_count": "1"}), "ip addr show eth0 | grep 192.0.2.2/24")
 
 	wrong := stock(t, "IPaddr2", map[string]string{"ipp": "192.0.2.2"})
-	if r := d.Try(driver.Start, wrong); !r.Hopeless || !strings.Contains(r.Reason, `did you mean "ip"`) || !strings.Contains(r.Reason, "(not configured): IP address") {
+	if r := d.Try(driver.Start, wrong); !r.Hopeless || !strings.Contains(r.Reason, `did you mean "ip"`) || !strings.Contains(r.Reason, "IP address (the ip parameter) is mandatory") {
 		t.Errorf("got %+v", r)
 	}
 	d.Do(driver.Stop, wrong, driver.Absent)

@@ -5,6 +5,7 @@ package drivers
 import (
 	"context"
 	"os"
+	"regexp"
 	"strings"
 	"syscall"
 	"testing"
@@ -113,9 +114,7 @@ func TestKernelExpiresTheAddressOnlyAfterTheLease(t *testing.T) {
 	eachFamily(t, func(t *testing.T, d *Daemon, s config.Service) {
 		d.Do(driver.Start, s, driver.Running)
 		deadline := d.Extend(4 * time.Second)
-		Eventually(t, "the lifetime follows the lease", func() bool {
-			return !strings.Contains(shown(t, s), "valid_lft 3") || strings.Contains(shown(t, s), "valid_lft 3sec")
-		})
+		Eventually(t, "the lifetime follows the lease", func() bool { return regexp.MustCompile(`valid_lft \dsec`).MatchString(shown(t, s)) })
 		_ = syscall.Kill(d.Hello.PID, syscall.SIGKILL)
 		Eventually(t, "the kernel removes it", func() bool { return shown(t, s) == "" })
 		if early := deadline.Sub(clock.Now()); early > 0 {

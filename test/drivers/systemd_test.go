@@ -79,9 +79,12 @@ func TestClaimedUnitStartsOnlyThroughSmdUntilGivenBack(t *testing.T) {
 	d, s := armed(t), unit("eager")
 	claim(d, s)
 	Eventually(t, "it is claimed", func() bool { return show(t, s, "Restart") == "no" })
-	if sh(t, "systemctl start eager"); show(t, s, "ExecMainPID") != "0" {
+	// A frozen guard cannot stop it afterwards, so it must not start at all.
+	_ = syscall.Kill(d.Hello.PID, syscall.SIGSTOP)
+	if sh(t, "systemctl start eager"); !down(t, s) {
 		t.Error("it started without smd")
 	}
+	_ = syscall.Kill(d.Hello.PID, syscall.SIGCONT)
 	claim(d)
 	Eventually(t, "it is given back", func() bool { return show(t, s, "Restart") == "always" })
 	sh(t, "systemctl start eager")

@@ -93,7 +93,7 @@ func (b *Box) check(err error) {
 
 func (b *Box) write(path, text string) {
 	b.check(os.MkdirAll(filepath.Dir(b.Dir+path), 0o750))
-	b.check(os.WriteFile(b.Dir+path, []byte(text), 0o644)) //nolint:gosec // systemd warns of a private unit
+	b.check(os.WriteFile(b.Dir+path, []byte(text), 0o644))
 }
 
 // Boot starts systemd, and waits until it answers.
@@ -118,7 +118,7 @@ func (b *Box) Boot() {
 		network = []string{"nsenter", "--net=" + b.opts.Network}
 	}
 	args := append([]string{network[1], "unshare", "--mount-proc", "--propagation", "private", "--uts", "--ipc", "--cgroup", "sh", "-c", initScript, "init", b.Dir}, b.opts.Writable...)
-	b.init = exec.Command(network[0], args...) //nolint:gosec,noctx // the test's own
+	b.init = exec.Command(network[0], args...)
 	b.init.Stdout, b.init.Stderr = log, log
 	b.init.SysProcAttr = &syscall.SysProcAttr{Cloneflags: unix.CLONE_NEWPID, Setsid: true, UseCgroupFD: true, CgroupFD: fd}
 	b.check(b.init.Start())
@@ -150,7 +150,7 @@ func (b *Box) Path(inside string) string { return fmt.Sprintf("/proc/%d/root%s",
 // Command returns a command that runs in the box.
 func (b *Box) Command(args ...string) *exec.Cmd {
 	enter := []string{"--target", strconv.Itoa(b.PID()), "--mount", "--pid", "--net", "--uts", "--ipc", "--cgroup"}
-	return exec.Command("nsenter", append(enter, args...)...) //nolint:gosec,noctx // the test's own
+	return exec.Command("nsenter", append(enter, args...)...)
 }
 
 // Run runs a command in the box, which must succeed, and returns its output.

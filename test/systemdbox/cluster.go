@@ -38,7 +38,7 @@ func StartCluster(tb testing.TB, config string, opts Options) *Cluster {
 	if err := os.WriteFile(c.Dir+"/smd.yaml", []byte(header+config), 0o600); err != nil {
 		tb.Fatal(err)
 	}
-	if out, err := exec.Command(c.Smd, "certs", "init", "--config", c.Dir+"/smd.yaml", "--out", c.Dir+"/tls").CombinedOutput(); err != nil { //nolint:gosec,noctx // the test's own
+	if out, err := exec.Command(c.Smd, "certs", "init", "--config", c.Dir+"/smd.yaml", "--out", c.Dir+"/tls").CombinedOutput(); err != nil {
 		tb.Fatalf("%v\n%s", err, out)
 	}
 	opts.Units, opts.Network, opts.Writable = c.units(tb, opts.Units), network(tb), append(opts.Writable, c.Dir)
@@ -70,7 +70,7 @@ func (c *Cluster) units(tb testing.TB, own map[string]string) map[string]string 
 
 // network returns the path of a new network namespace, which lasts as long as the test.
 func network(tb testing.TB) string {
-	holder := exec.Command("cat") //nolint:noctx // ends with its input
+	holder := exec.Command("cat")
 	holder.SysProcAttr = &syscall.SysProcAttr{Cloneflags: syscall.CLONE_NEWNET}
 	input, err := holder.StdinPipe()
 	if err == nil {

@@ -66,7 +66,7 @@ stop) exit 6;;`)
 	s.StartTimeout, s.OCF.Params, s.OCF.Meta = 20*time.Second, map[string]string{"port": "5"}, map[string]string{"notify": "true"}
 	s.OCF.ParamFiles = map[string]string{"password": d.Dir + "/secret"}
 	r := d.Try(driver.Start, s)
-	if want := "its start action exited with status 6 (not configured): cannot log in with ***"; r.Reason != want || !r.Hopeless || strings.Contains(r.Output, "hunter2") {
+	if want := "its start action exited with status 6 (not configured): “cannot log in with ***”"; r.Reason != want || !r.Hopeless || strings.Contains(r.Output, "hunter2") {
 		t.Errorf("got %+v", r)
 	}
 	if env := d.File("env"); env != "a 1 5 hunter2 20000 true 1" {

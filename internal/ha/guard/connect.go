@@ -147,7 +147,7 @@ func (c *connector) spawn() error {
 		flags |= os.O_TRUNC
 	}
 	// The link still leads to this very program after a package has replaced the file.
-	cmd := exec.Command("/proc/self/exe", "guard", "--node", o.Node, "--data-dir", o.DataDir, "--socket", o.Socket) //nolint:gosec,noctx // our own program
+	cmd := exec.Command("/proc/self/exe", "guard", "--node", o.Node, "--data-dir", o.DataDir, "--socket", o.Socket)
 	if path, err := os.Executable(); err == nil && sameFile(path, cmd.Path) {
 		cmd.Path = path
 	}

@@ -66,7 +66,7 @@ func TestLapseIsFinalAndNoFailure(t *testing.T) {
 	d.Do(driver.Start, s, driver.Running)
 }
 
-func TestStartHeldUpPastTheDeadlineNeverRuns(t *testing.T) {
+func TestNoStartThatRacesTheDeadlineSurvivesIt(t *testing.T) {
 	d := armed(t)
 	var starts []uint64
 	d.Extend(30 * time.Millisecond)
@@ -86,8 +86,12 @@ func TestStartHeldUpPastTheDeadlineNeverRuns(t *testing.T) {
 	}
 }
 
-func TestDeadlineIgnoresADaemonThatDoesNotReadAndAHungJournal(t *testing.T) {
-	d := armed(t)
+func TestDeadlineIgnoresADaemonThatDoesNotReadAndAHungJournalAndLog(t *testing.T) {
+	t.Parallel()
+	d := New(t)
+	write(t, d.Dir+"/"+BlockLog, "")
+	d.Connect()
+	d.Arm()
 	// Opening a FIFO hangs as a dead disk does.
 	Eventually(t, "the journal is blocked", func() bool { return syscall.Mkfifo(d.Options.Socket+".guard/journal.new", 0o600) == nil })
 	d.Do(driver.Start, newAgent(t, d, "agent", "").Service, driver.Running)

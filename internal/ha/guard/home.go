@@ -20,7 +20,7 @@ func (h home) path(name string) string { return filepath.Join(string(h), name) }
 
 // prepare makes the directory, and refuses one that another user could have prepared.
 func (h home) prepare() error {
-	if err := os.MkdirAll(filepath.Dir(string(h)), 0o755); err != nil { //nolint:gosec // clients must reach the API's socket
+	if err := os.MkdirAll(filepath.Dir(string(h)), 0o755); err != nil {
 		return fmt.Errorf("cannot make the guard's directory: %w", err)
 	}
 	if err := os.Mkdir(string(h), 0o700); err != nil && !errors.Is(err, os.ErrExist) {
@@ -33,7 +33,7 @@ func (h home) prepare() error {
 	if stat.Mode&unix.S_IFMT != unix.S_IFDIR || int(stat.Uid) != os.Geteuid() {
 		return fmt.Errorf("%s is not a directory of this user; run as its owner, or choose another socket", h)
 	}
-	return os.Chmod(string(h), 0o700) //nolint:gosec // a directory
+	return os.Chmod(string(h), 0o700)
 }
 
 // key differs between any two guards that share a kernel, even from different mount namespaces.

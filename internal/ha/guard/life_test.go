@@ -79,6 +79,20 @@ func TestServiceDiesWithItsGuard(t *testing.T) {
 	Eventually(t, "the service dies", func() bool { return !Alive(pid) })
 }
 
+func TestThreadsThatExitTakeNoServiceWithThem(t *testing.T) {
+	t.Parallel()
+	d := New(t)
+	write(t, d.Dir+"/"+ChurnThreads, "")
+	d.Connect()
+	d.Arm()
+	for i := range 30 {
+		d.Do(driver.Start, d.Shell(fmt.Sprint("s", i), "exec sleep 120"), driver.Running)
+	}
+	if d.Call(wire.Request{Op: wire.Run, Task: task(d, "t", "sleep 0.3")}).Task.Status != 0 || d.Got(wire.Ended) {
+		t.Error("a child died")
+	}
+}
+
 func TestJournalOfAnotherBootOrDamagedIsIgnored(t *testing.T) {
 	for boot, wantCalls := range map[string]bool{`"earlier"`: false, "\x00": false, `"` + clock.BootID() + `"`: true} {
 		d := New(t)

@@ -20,7 +20,7 @@ import (
 
 // After an upgrade the services are children of the main thread. Main must run
 // there, and only an init function can see to that.
-func init() { //nolint:gochecknoinits // see above
+func init() {
 	if os.Getenv(handoverVar) != "" {
 		runtime.LockOSThread()
 	}
@@ -73,8 +73,8 @@ func (h *handover) sockets() (*net.UnixListener, *link, error) {
 	if err != nil {
 		return nil, nil, err
 	}
-	l := &link{conn: conn.(*net.UnixConn), in: bufio.NewReader(io.MultiReader(bytes.NewReader(h.Unread), conn))} //nolint:errcheck,forcetypeassert // as it was saved
-	return listener.(*net.UnixListener), l, nil                                                                  //nolint:errcheck,forcetypeassert // as it was saved
+	l := &link{conn: conn.(*net.UnixConn), in: bufio.NewReader(io.MultiReader(bytes.NewReader(h.Unread), conn))}
+	return listener.(*net.UnixListener), l, nil
 }
 
 func (g *guard) restore(h *handover, daemon *link) {

@@ -113,7 +113,7 @@ func (g *guard) logs(q logQuery) wire.LogPage {
 	}
 	for _, line := range u.log.Lines(context.Background(), uint64(max(q.After, 0)), q.Lines, wait) {
 		page.Lines = append(page.Lines, wire.LogLine{Time: line.Time, Text: line.Text})
-		page.Next = int64(line.Seq) //nolint:gosec // a count of lines
+		page.Next = int64(line.Seq)
 	}
 	return page
 }

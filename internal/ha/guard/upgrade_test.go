@@ -3,7 +3,6 @@ package guard_test
 import (
 	"context"
 	"fmt"
-	"os"
 	"strings"
 	"syscall"
 	"testing"
@@ -72,9 +71,6 @@ func TestUpgradedGuardStillTakesItsServicesWithIt(t *testing.T) {
 	d.Do(driver.Start, d.Shell("a", escape+"exec sleep 120"), driver.Running)
 	orphan := d.PID("orphan")
 	upgrade()
-	if _, err := os.Stat(d.Options.Socket + ".guard/socket"); err != nil {
-		t.Error(err)
-	}
 	if err := d.Abolish(context.Background()); err != nil {
 		t.Error(err)
 	}

@@ -38,7 +38,7 @@ func agentPath(o *config.OCF) string {
 // The stock agents keep their state here, and expect the cluster manager to have made it.
 var makeStateDir = sync.OnceFunc(func() {
 	if ocfRoot() == defaultRoot && os.Getenv("HA_RSCTMP") == "" {
-		_ = os.Mkdir("/run/resource-agents", 0o755) //nolint:gosec // as the package makes it
+		_ = os.Mkdir("/run/resource-agents", 0o755)
 	}
 })
 

@@ -110,7 +110,7 @@ func describe(s config.Service, ask func(context.Context, []string, []string) st
 		defer cancel()
 		return parseMetadata(ask(ctx, []string{path, "meta-data"}, baseEnv(s)))
 	}))
-	return entry.(func() *metadata)() //nolint:errcheck,forcetypeassert // the map holds nothing else
+	return entry.(func() *metadata)()
 }
 
 // compareParameters explains a failed start by a wrong parameter. Otherwise it
@@ -154,7 +154,7 @@ func preflightOCF(s config.Service) error {
 
 // askDirectly runs an agent in a process that has no supervisor.
 func askDirectly(ctx context.Context, args, env []string) string {
-	cmd := exec.CommandContext(ctx, args[0], args[1:]...) //nolint:gosec // the config names the agent
+	cmd := exec.CommandContext(ctx, args[0], args[1:]...)
 	cmd.Env, cmd.Dir, cmd.SysProcAttr = append(os.Environ(), env...), "/", &syscall.SysProcAttr{Setpgid: true}
 	cmd.Cancel = func() error { return syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL) }
 	out, err := cmd.StdoutPipe()

@@ -68,7 +68,7 @@ func credential(userName, groupName string) (*syscall.Credential, []string, erro
 	if userName == "" && groupName == "" {
 		return nil, nil, nil
 	}
-	uid, gid := uint32(os.Geteuid()), uint32(os.Getegid()) //nolint:gosec // IDs are 32 bits
+	uid, gid := uint32(os.Geteuid()), uint32(os.Getegid())
 	cred := &syscall.Credential{Uid: uid, Gid: gid}
 	var env []string
 	var err error

@@ -74,6 +74,6 @@ func unsolicitedNA(addr netip.Addr, mac net.HardwareAddr) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	header := []byte{6 << 4, 0, 0, 0, 0, byte(len(body)), unix.IPPROTO_ICMPV6, ndp.HopLimit} //nolint:gosec // 32 bytes
+	header := []byte{6 << 4, 0, 0, 0, 0, byte(len(body)), unix.IPPROTO_ICMPV6, ndp.HopLimit}
 	return slices.Concat(header, addr.AsSlice(), to.AsSlice(), body), nil
 }

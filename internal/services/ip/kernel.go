@@ -123,7 +123,7 @@ func (s sight) promoteSecondaries() {
 	const devconfPromoteSecondaries = 20
 	request := nl.NewNetlinkRequest(unix.RTM_SETLINK, unix.NLM_F_ACK)
 	link := nl.NewIfInfomsg(unix.AF_UNSPEC)
-	link.Index = int32(s.link.Attrs().Index) //nolint:gosec // an index is 32 bits
+	link.Index = int32(s.link.Attrs().Index)
 	request.AddData(link)
 	spec := nl.NewRtAttr(unix.IFLA_AF_SPEC, nil)
 	spec.AddRtAttr(unix.AF_INET, nil).AddRtAttr(unix.IFLA_INET_CONF, nil).AddRtAttr(devconfPromoteSecondaries, nl.Uint32Attr(1))

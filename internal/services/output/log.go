@@ -48,7 +48,7 @@ type Log struct {
 
 // add appends text, which ends with a newline.
 func (l *Log) add(text []byte) {
-	count := uint64(bytes.Count(text, []byte{'\n'})) //nolint:gosec // never negative
+	count := uint64(bytes.Count(text, []byte{'\n'}))
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.push(Chunk{First: l.last + 1, Time: time.Now(), Text: text})

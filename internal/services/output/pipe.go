@@ -88,7 +88,7 @@ func (p *Pipe) drain() (more, eof bool) {
 	if p.closed {
 		return false, true
 	}
-	buf := buffers.Get().(*[readSize]byte) //nolint:errcheck,forcetypeassert // the pool holds nothing else
+	buf := buffers.Get().(*[readSize]byte)
 	defer buffers.Put(buf)
 	for total := 0; total < burst; {
 		n, err := unix.Read(p.fd, buf[:])

@@ -76,7 +76,7 @@ func usable(dir string) bool {
 }
 
 func makeCgroup(dir string) (fd int, err error) {
-	if err := os.MkdirAll(dir, 0o755); err != nil { //nolint:gosec // services read their own limits there
+	if err := os.MkdirAll(dir, 0o755); err != nil {
 		return -1, fmt.Errorf("cannot make a cgroup: %w", err)
 	}
 	fd, err = unix.Open(dir, unix.O_PATH|unix.O_DIRECTORY|unix.O_CLOEXEC, 0)
@@ -127,7 +127,7 @@ func subgroups(dir string) []string {
 }
 
 func cgroupPIDs(dir string) []int {
-	list, _ := os.ReadFile(dir + "/cgroup.procs") //nolint:gosec // our own cgroup
+	list, _ := os.ReadFile(dir + "/cgroup.procs")
 	var pids []int
 	for field := range strings.FieldsSeq(string(list)) {
 		if pid, _ := strconv.Atoi(field); pid > 0 {

@@ -36,8 +36,8 @@ func AwaitPID(ctx context.Context, handle *os.File) error {
 	defer context.AfterFunc(ctx, func() { _ = handle.SetReadDeadline(time.Unix(1, 0)) })()
 	err = raw.Read(func(fd uintptr) bool {
 		for {
-			n, err := unix.Poll([]unix.PollFd{{Fd: int32(fd), Events: unix.POLLIN}}, 0) //nolint:gosec // a descriptor
-			if err != unix.EINTR {                                                      //nolint:errorlint // a bare errno
+			n, err := unix.Poll([]unix.PollFd{{Fd: int32(fd), Events: unix.POLLIN}}, 0)
+			if err != unix.EINTR {
 				return n > 0
 			}
 		}

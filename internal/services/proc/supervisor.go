@@ -43,7 +43,7 @@ func NewSupervisor(scope Scope) (*Supervisor, error) {
 	return &Supervisor{
 		scope:   scope,
 		calls:   make(chan func()),
-		serial:  rand.Uint64(), //nolint:gosec // only needs to differ from an earlier supervisor's
+		serial:  rand.Uint64(),
 		leaders: map[int]*Tree{},
 		early:   map[int]syscall.WaitStatus{},
 		reaped:  make(chan struct{}),
@@ -171,6 +171,6 @@ func (s *Supervisor) Exec(ctx context.Context, path string, args []string, prepa
 		if err != nil {
 			return err
 		}
-		return syscall.Exec(path, args, env) //nolint:gosec // the caller chose the program
+		return syscall.Exec(path, args, env)
 	})
 }

@@ -70,16 +70,21 @@ func (t *Tree) Kill(ctx context.Context) error {
 func (t *Tree) Wait(ctx context.Context) error { return t.await(ctx, false) }
 
 func (t *Tree) await(ctx context.Context, kill bool) error {
+	const longestPause = 100 * time.Millisecond
 	// A tree's last process is a child of the subreaper, so its end shows as a
 	// reap. The pause is for the kernel's books, which can lag behind that.
-	for pause := 100 * time.Microsecond; ; pause = min(2*pause, 100*time.Millisecond) {
-		reaped := t.sup.nextReap()
+	for pause := 100 * time.Microsecond; ; pause = min(2*pause, longestPause) {
+		// While the leader lives, other trees' ends are of no interest.
+		reaped, wait := t.Exited(), longestPause
+		if t.hasExited() {
+			reaped, wait = t.sup.nextReap(), pause
+		}
 		if !t.inhabited(kill) && t.hasExited() {
 			return nil
 		}
 		select {
 		case <-reaped:
-		case <-time.After(pause):
+		case <-time.After(wait):
 		case <-ctx.Done():
 			return fmt.Errorf("the tree of process %d has not ended: %w", t.id.PID, context.Cause(ctx))
 		}

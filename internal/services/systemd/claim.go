@@ -53,7 +53,7 @@ func writeDropIn(s config.Service) (path string, changed bool, err error) {
 		if old, _ := host.ReadFile(path, 4096); string(old) == text {
 			return path, false, nil
 		}
-		//nolint:gosec // as readable as any unit
+
 		if err = errors.Join(os.MkdirAll(filepath.Dir(path), 0o755), os.WriteFile(path+"~", []byte(text), 0o644), os.Rename(path+"~", path)); err == nil {
 			return path, true, nil
 		}

@@ -45,6 +45,7 @@ func MainIfGuard() {
 	flags.StringVar(&o.Socket, "socket", "", "")
 	_ = flags.Parse(os.Args[2:])
 	o.Patience, _ = time.ParseDuration(os.Getenv(PatienceVar))
+	harass(&o)
 	if err := guard.Main(o); err != nil {
 		fmt.Fprintln(os.Stderr, err)
 		syscall.Exit(1)
@@ -175,7 +176,7 @@ func (d *Daemon) Arm() {
 }
 
 // Session is the session of the last Arm.
-func (d *Daemon) Session() ha.SessionID { return ha.SessionID(d.Epoch) } //nolint:gosec // small
+func (d *Daemon) Session() ha.SessionID { return ha.SessionID(d.Epoch) }
 
 // Extend moves the deadline, and returns it.
 func (d *Daemon) Extend(left time.Duration) clock.Instant {
@@ -220,7 +221,7 @@ func (d *Daemon) File(name string) string {
 	d.t.Helper()
 	var text string
 	Eventually(d.t, name+" is written", func() (whole bool) {
-		data, _ := os.ReadFile(filepath.Join(d.Dir, name)) //nolint:gosec // the test's own file
+		data, _ := os.ReadFile(filepath.Join(d.Dir, name))
 		text, whole = strings.CutSuffix(string(data), "\n")
 		return whole
 	})

@@ -3,14 +3,18 @@ package guardtest
 import (
 	"errors"
 	"fmt"
+	"io"
+	"log/slog"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"runtime"
 	"syscall"
 	"time"
 
 	"golang.org/x/sys/unix"
 
+	"smd/internal/ha/guard"
 	"smd/internal/ha/guard/wire"
 )
 
@@ -49,16 +53,16 @@ func (d *Daemon) StartOldGuard() (upgrade func()) {
 	self, _ := os.Executable()
 	old, hold := filepath.Join(d.Dir, "old"), filepath.Join(d.Dir, "hold")
 	// A child forked while this process wrote the copy would make running it fail.
-	if out, err := exec.Command("cp", self, old).CombinedOutput(); err != nil { //nolint:gosec,noctx // the test's own
+	if out, err := exec.Command("cp", self, old).CombinedOutput(); err != nil {
 		d.t.Fatalf("%v: %s", err, out)
 	}
-	guard := exec.Command(old, "guard", "--node", d.Options.Node, "--data-dir", d.Dir, "--socket", d.Options.Socket) //nolint:gosec,noctx // the test's own
-	guard.SysProcAttr, guard.Stderr = &syscall.SysProcAttr{Setsid: true}, os.Stderr
-	guard.Env = append(os.Environ(), holdVar+"="+hold)
-	if err := guard.Start(); err != nil {
+	cmd := exec.Command(old, "guard", "--node", d.Options.Node, "--data-dir", d.Dir, "--socket", d.Options.Socket)
+	cmd.SysProcAttr, cmd.Stderr = &syscall.SysProcAttr{Setsid: true}, os.Stderr
+	cmd.Env = append(os.Environ(), holdVar+"="+hold)
+	if err := cmd.Start(); err != nil {
 		d.t.Fatal(err)
 	}
-	go func() { _ = guard.Wait() }()
+	go func() { _ = cmd.Wait() }()
 	Eventually(d.t, "the old guard listens", func() bool { _, err := os.Stat(d.Options.Socket + ".guard/socket"); return err == nil })
 	d.Connect()
 	program := func() string { path, _ := os.Readlink(fmt.Sprintf("/proc/%d/exe", d.Hello.PID)); return path }
@@ -85,5 +89,27 @@ func holdQuery() {
 		if _, err := os.Stat(file); err == nil {
 			return
 		}
+	}
+}
+
+// Files that, if they are in Dir when a guard starts, make its life hard.
+const (
+	// BlockLog makes every write to the guard's log hang.
+	BlockLog = "block-log"
+	// ChurnThreads makes the guard's threads exit all the time.
+	ChurnThreads = "churn-threads"
+)
+
+func harass(o *guard.Options) {
+	if _, err := os.Stat(filepath.Join(o.DataDir, BlockLog)); err == nil {
+		_, unread := io.Pipe()
+		o.Logger = slog.New(slog.NewTextHandler(unread, nil))
+	}
+	if _, err := os.Stat(filepath.Join(o.DataDir, ChurnThreads)); err == nil {
+		go func() {
+			for range time.Tick(time.Millisecond) {
+				go runtime.LockOSThread() // a goroutine that ends so takes its thread with it
+			}
+		}()
 	}
 }
