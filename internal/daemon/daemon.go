@@ -14,11 +14,13 @@ import (
 	"sync"
 	"sync/atomic"
 	"syscall"
+	"time"
 
 	"smd/internal/api"
 	"smd/internal/clock"
 	"smd/internal/config"
 	"smd/internal/engine"
+	"smd/internal/footprint"
 	"smd/internal/ha"
 	"smd/internal/ha/guard"
 	"smd/internal/ha/guard/wire"
@@ -27,6 +29,9 @@ import (
 	"smd/internal/version"
 	"smd/internal/web"
 )
+
+// startUp is about how long a daemon takes to open its store, meet its peers and start services.
+const startUp = 2 * time.Second
 
 // Options are the flags of smd run.
 type Options struct {
@@ -115,6 +120,7 @@ func Run(ctx context.Context, o Options) error {
 	go d.followSignals(ctx, signals)
 	go d.followStoreStatus()
 	go d.notifySystemd()
+	defer time.AfterFunc(startUp, footprint.Trim).Stop()
 	go d.taintFencedNodes()
 	d.loop()
 	d.killing.Lock()

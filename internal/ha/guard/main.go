@@ -13,6 +13,7 @@ import (
 	"syscall"
 	"time"
 
+	"smd/internal/footprint"
 	"smd/internal/ha/guard/watchdog"
 	"smd/internal/ha/guard/wire"
 	"smd/internal/services/host"
@@ -41,6 +42,8 @@ func Main(o Options) error {
 	}
 	// A fork holds one of the runtime's processors, and the deadline needs another.
 	runtime.GOMAXPROCS(min(max(runtime.GOMAXPROCS(0), 2), 4))
+	footprint.Trim()
+	footprint.Pin()
 	stop := make(chan os.Signal, 2)
 	signal.Notify(stop, syscall.SIGTERM, syscall.SIGINT)
 	// Caught and not ignored, since services would inherit that.

@@ -80,8 +80,8 @@ func (t *transport) heartbeat(id raft.ServerID, term uint64, resp *raft.AppendEn
 	if n.silent.Load() || !n.leads(term) {
 		return errSilent
 	}
-	// The library beats ten times in an election timeout. Half of that is plenty, and confirmations count too.
-	if time.Since(n.contacts.get(id).beat) > n.election/5 {
+	// The library beats ten times in an election timeout. Fewer will do, and confirmations count too.
+	if time.Since(n.contacts.get(id).beat) > max(n.election/5, min(n.election/2, n.election-beatRoom)) {
 		ctx, cancel := context.WithTimeout(n.ctx, n.store.patience())
 		defer cancel()
 		if err := n.beat(ctx, id, term); err != nil {
@@ -95,6 +95,9 @@ func (t *transport) heartbeat(id raft.ServerID, term uint64, resp *raft.AppendEn
 	resp.Success = true
 	return nil
 }
+
+// beatRoom is the time that a long election timeout leaves for the library's next beat, and for that to be late.
+const beatRoom = 120 * time.Millisecond
 
 // beat fails if the follower knows a newer term.
 func (n *node) beat(ctx context.Context, id raft.ServerID, term uint64) error {
