@@ -54,4 +54,28 @@ var mutants = []mutant{{
 	name: "forking-thread", file: "internal/services/proc/supervisor.go",
 	old: "	done := make(chan error, 1)\n", replacement: "	if f != nil {\n		return f()\n	}\n	done := make(chan error, 1)\n",
 	pkg: "./internal/services/proc", test: "TestTreesOutliveTheThreadsThatAskedForThem", symptom: "did not live",
+}, {
+	name: "dirty-takeover", file: "internal/swact/takeover.go",
+	old: "	case !rec.Dirty:\n", replacement: "	case rec.Epoch > 0:\n",
+	pkg: chaos, test: "TestAFenceThatHungNeverFiresLater", symptom: "the first attempt has expired",
+}, {
+	name: "failed-stop-blocks", file: "internal/swact/takeover.go",
+	old: `	case rec.Stuck != "":`, replacement: `	case rec.Stuck == "never":`,
+	pkg: "./internal/sim", test: "TestScenarios", symptom: "failed_stop_blocks_takeover",
+}, {
+	name: "confirm-the-stop", file: "internal/services/actions.go",
+	old: "			s.confirmStop(svc, before)\n", replacement: "",
+	pkg: "./internal/sim", test: "TestScenarios", symptom: "two actives",
+}, {
+	name: "no-fencing-back", file: "internal/swact/pair.go",
+	old: "	case !p.InStep:\n", replacement: "	case p.Node == \"\":\n",
+	pkg: "./internal/sim", test: "TestScenarios", symptom: "two clusters",
+}, {
+	name: "simulated-deadline", file: "internal/ha/authority.go",
+	old: "now < a.Grant.Deadline {\n		return nil, false", replacement: "now < a.Grant.Deadline+1e9 {\n		return nil, false",
+	pkg: "./internal/sim", test: "TestStorms", symptom: "two actives",
+}, {
+	name: "simulated-ledger", file: "internal/swact/standing.go",
+	old: "	case s.compare(active) >= 0:", replacement: "	case s.compare(active) > 0:",
+	pkg: "./internal/sim", test: "TestAFaultThatFollowsTheServiceTriesEachControllerOnce", symptom: "recovery swacts, not",
 }}
