@@ -15,6 +15,14 @@ import (
 // epoch is the wall time at which every simulation begins.
 var epoch = time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC)
 
+// wall is the wall clock. If it is erratic, it jumps by hours, either way, with every microsecond.
+func (w *World) wall() time.Time {
+	if w.ErraticWall {
+		return epoch.Add(w.Now + (w.Now/time.Microsecond%13-6)*time.Hour)
+	}
+	return epoch.Add(w.Now)
+}
+
 // daemon is the shell around one engine.
 type daemon struct {
 	node   *Node
@@ -115,7 +123,7 @@ func (d *daemon) step() {
 	if n.daemon != d || d.frozen {
 		return
 	}
-	out := d.engine.Step(n.clock(), epoch.Add(w.Now))
+	out := d.engine.Step(n.clock(), w.wall())
 	if d.dying && out.Changed {
 		out.Requests = out.Requests[:w.rand.IntN(len(out.Requests)+1)]
 		out.Calls = out.Calls[:w.rand.IntN(len(out.Calls)+1)]
@@ -224,7 +232,7 @@ func (n *Node) Command(decide Decider, done func(error)) {
 		return
 	}
 	n.w.serial++
-	txn := c.Txn(s.Origin(n.clock(), epoch.Add(n.w.Now), 1<<32+n.w.serial))
+	txn := c.Txn(s.Origin(n.clock(), n.w.wall(), 1<<32+n.w.serial))
 	n.w.store.call(d, ha.Call{Verb: ha.Commit, Txn: txn, Timeout: 5 * time.Second}, func(a ha.Answer) {
 		if errors.Is(a.Err, ha.ErrConflict) {
 			n.w.after(10*time.Millisecond, func() { n.Command(decide, done) })

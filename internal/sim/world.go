@@ -24,6 +24,8 @@ type World struct {
 	Nodes []*Node
 	// Now is true time, which no node knows.
 	Now time.Duration
+	// ErraticWall makes every node's wall clock jump all the time.
+	ErraticWall bool
 	upgrade
 
 	// Maintenance is the share of a storm's faults that are jobs, locks and swacts.
