@@ -68,8 +68,8 @@ func (l *link) connect(ctx context.Context) *Conn {
 	won := make(chan *Conn)
 	var greeting atomic.Int32
 	for pause := minRedial; ctx.Err() == nil; pause = min(2*pause, maxRedial) {
-		// A slow peer is not helped by more handshakes.
-		if greeting.Load() < 2 {
+		// A slow peer is not helped by more handshakes, but one may be stuck on a link that has healed.
+		if n := greeting.Load(); n == 0 || (n == 1 && pause == maxRedial) {
 			go l.attempt(ctx, &greeting, won)
 		}
 		select {

@@ -68,7 +68,7 @@ func running(t *testing.T, nodes ...string) *cluster {
 func (c *cluster) options(name string) Options {
 	return Options{
 		Dir: filepath.Join(c.dir, name), Cluster: peertest.Cluster, Self: name, Members: c.members,
-		Election: cmp.Or(c.election, 100*time.Millisecond), Network: c.networks[name], snapshotEvery: c.snapshotEvery,
+		Election: cmp.Or(c.election, 300*time.Millisecond), Network: c.networks[name], snapshotEvery: c.snapshotEvery,
 		Logger: slog.New(slog.NewTextHandler(&untilEnd{t: c.t}, nil)).With("node", name),
 		OnSync: func(time.Duration) { c.syncs.Add(1) },
 		diskFault: func() error {

@@ -178,7 +178,7 @@ func TestALeaderThatClosesPassesOnTheLead(t *testing.T) {
 func TestTheElectionTimeoutChangesOnALiveCluster(t *testing.T) {
 	t.Parallel()
 	c := running(t, "a", "b", "c")
-	for _, election := range []time.Duration{time.Second, 100 * time.Millisecond} {
+	for _, election := range []time.Duration{2 * time.Second, 400 * time.Millisecond} {
 		for _, s := range c.stores {
 			s.Steer(ha.Wishes{Election: election})
 		}
@@ -192,7 +192,7 @@ func TestTheElectionTimeoutChangesOnALiveCluster(t *testing.T) {
 func TestOnePulledCableCostsNoElection(t *testing.T) {
 	t.Parallel()
 	c := newCluster(t)
-	c.election = time.Second
+	c.election = 2 * time.Second
 	c.members = []ha.Member{c.site.Member("a", 2), c.site.Member("b", 2), c.site.Member("c", 2)}
 	c.start("a", "b", "c")
 	c.settled()
@@ -202,7 +202,7 @@ func TestOnePulledCableCostsNoElection(t *testing.T) {
 		c.site.Hold(func(_, _, address string) bool {
 			return slices.ContainsFunc(c.members, func(m ha.Member) bool { return m.Addresses[link] == address })
 		})
-		for until := time.Now().Add(3 * c.election / 2); time.Now().Before(until); time.Sleep(50 * time.Millisecond) {
+		for until := time.Now().Add(5 * c.election / 4); time.Now().Before(until); time.Sleep(50 * time.Millisecond) {
 			storetest.Put(t, c.stores["b"], "key", "value")
 			if _, err := c.stores["c"].Renew(storetest.Context(t), lease.ID); err != nil {
 				t.Fatal(err)

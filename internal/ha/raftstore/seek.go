@@ -78,7 +78,7 @@ func (n *node) consider(greetings []greeting) (reason string, err error) {
 	own := n.disk.identity()
 	if own.ClusterID == "" {
 		listed := names(n.store.members())
-		if reason := whyNotFound(nameOf(n.id), listed, greetings); reason != "" {
+		if reason := whyNotFound(n.id, listed, greetings); reason != "" {
 			return reason, nil
 		}
 		return noLeaderYet, n.found(greetings)
@@ -93,8 +93,11 @@ func (n *node) consider(greetings []greeting) (reason string, err error) {
 
 // whyNotFound says why a new node must not found the cluster. Only the first
 // by name does, once every listed node has answered that it is new too.
-func whyNotFound(self string, listed []string, greetings []greeting) string {
+func whyNotFound(self raft.ServerID, listed []string, greetings []greeting) string {
 	for _, g := range greetings {
+		if g.err == nil && hasServer(g.hello.Servers, self) {
+			return noLeaderYet
+		}
 		if g.err == nil && g.hello.Identity.ClusterID != "" {
 			return fmt.Sprintf("%s is in a cluster already: waiting for its leader to add this node, "+
 				"which needs a quorum there and this node in its config", g.name)
@@ -108,7 +111,7 @@ func whyNotFound(self string, listed []string, greetings []greeting) string {
 			return fmt.Sprintf("a new cluster needs the same nodes in every config, and %s lists %s", g.name, strings.Join(g.hello.Listed, ", "))
 		}
 	}
-	if len(listed) > 0 && listed[0] != self {
+	if len(listed) > 0 && listed[0] != nameOf(self) {
 		return "waiting for " + listed[0] + " to form the cluster"
 	}
 	return ""
@@ -127,7 +130,7 @@ func whyNoLeader(own identity, servers []raft.Server, greetings []greeting) stri
 		case g.hello.Leader != "" && !hasServer(g.hello.Servers, own.ID):
 			return "this node is not a member of the cluster: add it to the config"
 		case g.hello.Leader != "":
-			faults = append(faults, fmt.Sprintf("%s follows %s, from which this node hears nothing", g.name, g.hello.Leader))
+			faults = append(faults, "the leader is "+g.hello.Leader+", but this node does not hear it")
 		case len(servers) > 0 && !hasServer(servers, other.ID):
 			faults = append(faults, g.name+" has a new data directory, and cannot vote until a leader adds it")
 		}
@@ -135,7 +138,7 @@ func whyNoLeader(own identity, servers []raft.Server, greetings []greeting) stri
 	if len(faults) == 0 {
 		return noLeaderYet
 	}
-	return strings.Join(faults, "; ")
+	return strings.Join(slices.Compact(faults), "; ")
 }
 
 func (n *node) found(greetings []greeting) error {

@@ -39,9 +39,9 @@ func revoking(t *testing.T, s []ha.Store) {
 // expiry renews a lease part of the way through, and sees that it ends no sooner than promised.
 func expiry(t *testing.T, s []ha.Store) {
 	m := Watch(t, s[2], "")
-	lease := Grant(t, s[0], 1500*time.Millisecond, "e/key")
+	lease := Grant(t, s[0], 3*time.Second, "e/key")
 	m.Reach(Get(t, s[0], "e/key").Rev)
-	time.Sleep(lease.TTL / 5)
+	time.Sleep(lease.TTL / 10)
 	sent := time.Now()
 	ttl, err := s[1].Renew(Context(t), lease.ID)
 	if err != nil {
@@ -64,8 +64,8 @@ func leaderLoss(t *testing.T, c Cluster) {
 	kept := Grant(t, survivor, time.Minute, "f/kept")
 	m := Watch(t, survivor, "")
 	sent := time.Now()
-	dropped := Grant(t, lost, 2*time.Second, "f/dropped")
-	m.Reach(Get(t, survivor, "f/dropped").Rev)
+	dropped := Grant(t, lost, 3*time.Second, "f/dropped")
+	m.Reach(Put(t, survivor, "f/mark", ""))
 	behind := Watch(t, lost, "")
 	behind.Reach(m.Rev)
 

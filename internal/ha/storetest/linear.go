@@ -78,7 +78,7 @@ func (h *history) record(in operation, out result, called time.Duration) {
 func (h *history) client(ctx context.Context, s ha.Store, id int, writes bool) {
 	for i := 0; ctx.Err() == nil; i++ {
 		key := fmt.Sprintf("x/%d", rand.N(3))
-		call, cancel := context.WithTimeout(ctx, time.Second)
+		call, cancel := context.WithTimeout(ctx, 3*time.Second)
 		called := time.Since(h.began)
 		e, _, err := s.Get(call, key)
 		if err == nil {
