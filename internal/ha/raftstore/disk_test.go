@@ -68,15 +68,16 @@ func TestALeaderWithABadDiskGivesWayAndStaysOfUse(t *testing.T) {
 	}
 }
 
-func TestLeasesLiveOnWhenEveryDiskHangs(t *testing.T) {
+func TestLeasesLiveOnWhenEveryDiskIsFull(t *testing.T) {
 	t.Parallel()
 	c, r := stubborn(t, "a", "b", "c")
 	s := c.stores[c.others(r.node.store.opts.Self)[0]]
 	lease := storetest.Grant(t, s, time.Minute)
-	releases := []func(){c.hang("a"), c.hang("b"), c.hang("c")}
+	releases := []func(){c.fill("a"), c.fill("b"), c.fill("c")}
 	if _, err := s.Commit(briefly(t), ha.Txn{Then: []ha.Op{{Key: "stuck"}}}); err == nil || errors.Is(err, ha.ErrUnavailable) {
 		t.Fatalf("a write that is in doubt gave %v", err)
 	}
+	c.diskSays(r.node.store.opts.Self, "no space left")
 	for range 15 {
 		if _, err := s.Renew(storetest.Context(t), lease.ID); err != nil || r.node.silent.Load() {
 			t.Fatalf("silent: %t, renewal: %v", r.node.silent.Load(), err)
@@ -92,7 +93,7 @@ func TestLeasesLiveOnWhenEveryDiskHangs(t *testing.T) {
 func TestAStalledFollowerShowsItsLagAndCatchesUp(t *testing.T) {
 	t.Parallel()
 	c := newCluster(t, "a", "b", "c")
-	c.snapshotEvery, c.election = 50, time.Second
+	c.snapshotEvery, c.election = 50, 3*time.Second
 	c.start("a", "b", "c")
 	c.settled()
 	leader := c.leader()

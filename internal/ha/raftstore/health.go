@@ -8,14 +8,17 @@ import (
 )
 
 // slowWrite is how long a write may take before the disk counts as faulty.
-const slowWrite = 500 * time.Millisecond
+func slowWrite(election time.Duration) time.Duration { return max(time.Second, 2*election) }
 
 // health is what the latest writes say of the disk. Asking it never waits for one.
 type health struct {
+	limit time.Duration
+
 	mu       sync.Mutex
 	began    time.Time // of the write under way
 	ended    time.Time
 	took     time.Duration
+	slowRun  int // writes in a row that were past the limit
 	failure  error
 	snapshot error
 }
@@ -31,6 +34,9 @@ func (h *health) end(began time.Time, err error) time.Duration {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	h.began, h.ended, h.took, h.failure = time.Time{}, time.Now(), time.Since(began), err
+	if h.slowRun++; h.took <= h.limit {
+		h.slowRun = 0
+	}
 	return h.took
 }
 
@@ -58,10 +64,10 @@ func (h *health) state() diskState {
 	switch busy := !h.began.IsZero(); {
 	case h.failure != nil:
 		s.fault, s.blocked = "writes fail: "+durable.Cause(h.failure), true
-	case busy && time.Since(h.began) > slowWrite:
-		s.fault, s.blocked = "writes hang or are slow: one takes over "+slowWrite.String(), true
-	case h.took > slowWrite:
-		s.fault, s.recheck = "writes hang or are slow: one takes over "+slowWrite.String(), !busy && time.Since(h.ended) > slowWrite
+	case busy && time.Since(h.began) > h.limit:
+		s.fault, s.blocked = "writes hang or are slow: one takes over "+h.limit.String(), true
+	case h.slowRun > 1:
+		s.fault, s.recheck = "writes hang or are slow: one takes over "+h.limit.String(), !busy && time.Since(h.ended) > h.limit
 	case h.snapshot != nil:
 		s.fault = "a snapshot cannot be written: " + durable.Cause(h.snapshot)
 	}

@@ -21,11 +21,10 @@ func stubborn(t *testing.T, nodes ...string) (*cluster, *reign) {
 	c := newCluster(t, nodes...)
 	c.election = 3 * time.Second
 	c.start(nodes...)
-	leader := c.stores[c.leader()]
-	storetest.Put(t, leader, "key", "old")
+	storetest.Put(t, c.stores[nodes[0]], "key", "old")
 	c.steer()
 	c.settled()
-	return c, leader.node.Load().reign.Load()
+	return c, c.stores[c.leader()].node.Load().reign.Load()
 }
 
 func briefly(t *testing.T) context.Context {
@@ -107,7 +106,11 @@ func TestALeaseThatIsEndingIsNotRenewed(t *testing.T) {
 	s := c.stores["a"]
 	lease := storetest.Grant(t, s, 2*time.Second)
 	release := c.hang("a")
-	storetest.Eventually(t, "the end waits for the disk", func() bool { return s.node.Load().disk.health.state().blocked })
+	storetest.Eventually(t, "the end waits for the disk", func() bool {
+		s.machine.mu.Lock()
+		defer s.machine.mu.Unlock()
+		return s.machine.reign.leases.Next() == 0
+	})
 	if _, err := s.Renew(briefly(t), lease.ID); !errors.Is(err, ha.ErrUnavailable) {
 		t.Fatalf("while its end was not stored, a renewal got %v", err)
 	}

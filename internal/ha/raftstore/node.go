@@ -79,10 +79,11 @@ func (n *node) open(from *saved) error {
 	if n.disk, err = openDisk(n.ctx, s.dir.file(liveDir, dbFile), from, &s.opts, n.markNow.raise); err != nil {
 		return err
 	}
+	n.election = s.electionTimeout()
+	n.disk.health.limit = slowWrite(n.election)
 	config := raft.DefaultConfig()
 	config.LocalID = n.id
 	config.Logger = hclog.NewNullLogger()
-	n.election = s.electionTimeout()
 	config.HeartbeatTimeout, config.ElectionTimeout = n.election, n.election
 	// This only makes a leader that is cut off step down. Safety does not rest on it.
 	config.LeaderLeaseTimeout = n.election

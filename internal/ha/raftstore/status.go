@@ -97,9 +97,9 @@ func (s *Store) logChange(was, now ha.Status) {
 	case !now.Quorum && now.Reason != was.Reason && now.Reason != noLeaderYet:
 		s.log.Info("the store has no quorum", "reason", now.Reason)
 	}
-	switch {
-	case now.Disk == was.Disk:
-	case now.Disk == "":
+	switch now.Disk {
+	case was.Disk:
+	case "":
 		s.log.Info("the data directory works again")
 	default:
 		s.log.Error("the data directory has a fault", "fault", now.Disk)

@@ -17,7 +17,7 @@ import (
 // tend notices what no event announces: silence, and a disk that does not answer. It never waits for either.
 func (s *Store) tend() {
 	var last ha.Status
-	for pause(s.ctx, min(s.patience()/2, slowWrite/2), s.tendNow) {
+	for pause(s.ctx, min(s.patience()/2, 250*time.Millisecond), s.tendNow) {
 		n := s.node.Load()
 		disk := n.disk.health.state()
 		n.adjustTimeouts(disk)
@@ -90,7 +90,7 @@ func (n *node) tendDisk(disk diskState) {
 // cannot, this one stays: it can still confirm renewals.
 func (r *reign) othersCanWrite() bool {
 	n := r.node
-	ctx, cancel := context.WithTimeout(r.ctx, slowWrite)
+	ctx, cancel := context.WithTimeout(r.ctx, n.disk.health.limit/2)
 	defer cancel()
 	voters := votersOf(n.servers())
 	answers := make(chan error, len(voters))
