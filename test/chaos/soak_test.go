@@ -109,7 +109,7 @@ func throwFaults(t *testing.T, sh shape, random *rand.Rand, count int) {
 	c := rig.Start(t, rig.Options{
 		Config: soakServices, Timing: fmt.Sprintf("{lease: %s}", sh.lease), Nodes: sh.nodes, Fences: len(sh.nodes) == 2, Disks: true,
 	})
-	s := &storm{Cluster: c, t: t, random: random, lease: sh.lease, client: c.Probe(20 * time.Millisecond)}
+	s := &storm{Cluster: c, t: t, random: random, lease: sh.lease, client: c.Probe(rig.Cheap)}
 	writes := s.keepWriting(rand.New(rand.NewPCG(random.Uint64(), 0)))
 	thrown, slowest := 0, time.Duration(0)
 	for thrown < count && !t.Failed() {
@@ -159,7 +159,7 @@ func (s *storm) keepWriting(random *rand.Rand) *atomic.Int64 {
 	var writer sync.WaitGroup
 	s.t.Cleanup(writer.Wait)
 	writer.Go(func() {
-		for last := uint64(0); s.t.Context().Err() == nil; time.Sleep(100 * time.Millisecond) {
+		for last := uint64(0); s.t.Context().Err() == nil; time.Sleep(200 * time.Millisecond) {
 			n := pick(random, s.Nodes)
 			ctx, cancel := context.WithTimeout(s.t.Context(), s.lease/2)
 			order, err := n.API.Control(ctx, api.ControlRequest{Service: "canary", Action: "reset"})

@@ -58,8 +58,11 @@ func (n *Node) diskTool(program string, args ...string) {
 
 func (n *Node) mountDisk() {
 	n.c.tb.Helper()
-	image := string(n.disk()) + ".img"
-	if _, err := os.Stat(image); err != nil {
+	image := filepath.Join(n.Dir, "image", "ext4")
+	if !exists(image) {
+		// In memory, so that the only disk faults are the test's own.
+		check(n.c.tb, os.Mkdir(filepath.Dir(image), 0o700))
+		check(n.c.tb, unix.Mount("image", filepath.Dir(image), "tmpfs", 0, ""))
 		n.diskTool("mkfs.ext4", "-q", "-m0", "-b4096", "-Elazy_itable_init=0", image, fmt.Sprint(diskSize>>10, "k"))
 	}
 	n.diskTool("mount", "-o", "loop", image, string(n.disk()))

@@ -75,6 +75,8 @@ func (c *Cluster) tellStory() {
 	c.mu.Lock()
 	logs := map[string]string{"test": strings.Join(c.notes, "\n")}
 	c.mu.Unlock()
+	load, _ := os.ReadFile("/proc/loadavg") // an overloaded machine explains many a lapsed lease
+	c.tb.Logf("the machine's load: %s", load)
 	c.tb.Logf("what the test did:\n%s", lastLines(logs["test"], 40))
 	for _, n := range c.Nodes {
 		logs[n.Name] = n.Log()
