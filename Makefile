@@ -7,7 +7,7 @@ LDFLAGS := -s -w -X smd/internal/version.Version=$(VERSION)
 UNIT = $(shell go list ./... | grep -v '^smd/test/')
 CHAOS = $(shell go list -tags chaos ./test/... | grep -vE '^smd/test/(bench|judge)$$')
 
-.PHONY: build demo test lint chaos bench soak mutants clean help
+.PHONY: build demo test lint sim chaos bench soak mutants clean help
 
 build: ## Build the static binary bin/smd
 	go build -ldflags '$(LDFLAGS)' -o bin/smd ./cmd/smd
@@ -22,14 +22,18 @@ lint: ## Run golangci-lint and go vet on all code and tests
 	golangci-lint run ./...
 	go vet -tags chaos ./...
 
+sim: ## Run the simulation from many seeds (no root); SEEDS=2000
+	go test -count=1 -timeout 0 -run '^TestStorms$$' ./internal/sim -seeds '$(or $(SEEDS),2000)'
+
 chaos: ## Run the tests with real processes and faults (root); RUN=regexp selects some
 	go test -tags chaos -count=1 -p 1 -parallel 8 -timeout 15m -run '$(RUN)' $(CHAOS)
 
 bench: ## Measure smd beside its peers (root); FIGURES=list names the choices, SAMPLES=N overrides their counts
 	cd test/bench && go test -tags chaos -timeout 0 -v -run '^TestFigures$$' -figures '$(or $(FIGURES),default)' -samples '$(or $(SAMPLES),0)' $(ARGS)
 
-soak: ## Throw random faults at real clusters (root); FAULTS=500 SEED=random
+soak: ## Throw random faults at real clusters (root), then simulate; FAULTS=500 SEED=random SEEDS=100000
 	go test -tags chaos -count=1 -parallel 16 -timeout 0 -v -run '^TestSoak' ./test/chaos -soak -faults '$(or $(FAULTS),500)' -seed '$(or $(SEED),0)'
+	$(MAKE) sim SEEDS='$(or $(SEEDS),100000)'
 
 mutants: ## Break each protection in turn and check that a test notices (root)
 	go run ./test/mutants $(ARGS)
