@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"runtime"
 	"slices"
+	"strconv"
 	"strings"
 	"syscall"
 	"time"
@@ -40,6 +41,7 @@ func Main(o Options) error {
 	if err != nil {
 		return err
 	}
+	withholdDescriptors()
 	// A fork holds one of the runtime's processors, and the deadline needs another.
 	runtime.GOMAXPROCS(min(max(runtime.GOMAXPROCS(0), 2), 4))
 	footprint.Trim()
@@ -71,6 +73,16 @@ func Main(o Options) error {
 		return err
 	default:
 		return nil // the daemon asked, and has its answer
+	}
+}
+
+// withholdDescriptors keeps whatever smd's own caller left open away from the services.
+func withholdDescriptors() {
+	open, _ := os.ReadDir("/proc/self/fd")
+	for _, entry := range open {
+		if fd, _ := strconv.Atoi(entry.Name()); fd > 2 {
+			syscall.CloseOnExec(fd)
+		}
 	}
 }
 

@@ -3,6 +3,7 @@ package guard_test
 import (
 	"context"
 	"fmt"
+	"os"
 	"strings"
 	"syscall"
 	"testing"
@@ -40,10 +41,11 @@ func TestUpgradeKeepsChildrenOutputAndTheDeadline(t *testing.T) {
 	if r := d.Event(wire.Ended).Result; r.Reason != "was killed by SIGKILL" || r.Output != "last words" {
 		t.Errorf("got %+v", r)
 	}
-	d.Do(driver.Start, d.Shell("new", "ls /proc/$$/fd | wc -l >fds; exec sleep 120"), driver.Running)
-	if fds := d.PID("fds"); fds > 5 {
-		t.Errorf("a new service inherits %d descriptors", fds)
-	}
+	fresh := d.Do(driver.Start, d.Shell("new", "exec sleep 120"), driver.Running).PID
+	Eventually(t, "a new service has its three descriptors and none of the guard's", func() bool {
+		fds, _ := os.ReadDir(fmt.Sprintf("/proc/%d/fd", fresh))
+		return len(fds) == 3
+	})
 	d.Extend(0)
 	Eventually(t, "the deadline kills", func() bool { return !Alive(counter) })
 }
