@@ -58,6 +58,8 @@ type daemon struct {
 	// started is closed once there is an engine, and reconfigured whenever that has a new config.
 	started      chan struct{}
 	reconfigured atomic.Pointer[chan struct{}]
+	// tried is the last config that the node was asked about, which is likely to be stored next.
+	tried atomic.Pointer[config.Config]
 	// done ends with the daemon.
 	done context.Context
 	// deadline is when the lease lapses, as a clock.Instant, or zero without one.
@@ -144,7 +146,7 @@ func (d *daemon) start(ctx context.Context, from beginning) error {
 	if !ok {
 		return errors.New("the store closed as it opened")
 	}
-	parsed = parsed.After(d.Node, first)
+	parsed = parsed.After(d.Node, first, from.file)
 	d.engine.Foresee(parsed)
 	d.engine.Watched(first)
 	client, hello, err := guard.Connect(ctx, d.guardOptions())
@@ -157,7 +159,7 @@ func (d *daemon) start(ctx context.Context, from beginning) error {
 	go d.followGuard(client)
 	go func() {
 		for u := range updates {
-			next := parsed.After(d.Node, u)
+			next := parsed.After(d.Node, u, d.tried.Load())
 			parsed = next
 			d.tell(func(e *engine.Engine) {
 				e.Foresee(next)

@@ -13,8 +13,12 @@ import (
 	"smd/internal/state"
 )
 
-// lookInterval spaces the looks at what gives no sign when it changes: files, dates and links.
-const lookInterval = 2 * time.Second
+const (
+	// lookInterval spaces the looks at what gives no sign when it changes: files, dates and links.
+	lookInterval = 2 * time.Second
+	// afterChange keeps the looks out of the way of the change itself.
+	afterChange = 150 * time.Millisecond
+)
 
 // watchSurroundings raises the alarms that only the shell can see. Each watch
 // has its own goroutine, so that one on a hung disk holds up no other.
@@ -25,7 +29,7 @@ func (d *daemon) watchSurroundings() {
 	go d.watch("network", new(networkWatch).look)
 }
 
-// watch looks at once when the node has a new config, and otherwise at intervals.
+// watch looks at intervals, and soon after the node has a new config.
 func (d *daemon) watch(source string, look func(*daemon, *engine.Snapshot) []state.Alarm) {
 	var told []state.Alarm
 	for {
@@ -36,6 +40,7 @@ func (d *daemon) watch(source string, look func(*daemon, *engine.Snapshot) []sta
 		}
 		select {
 		case <-reconfigured:
+			d.sleep(afterChange)
 		case <-time.After(lookInterval):
 		case <-d.done.Done():
 			return

@@ -128,6 +128,7 @@ func (d *daemon) tryForPeer(source string) api.Trial {
 
 // try checks what a config asks of this node beyond what it runs already. It changes nothing.
 func (d *daemon) try(next *config.Config) (trial api.Trial) {
+	d.tried.Store(next)
 	s := d.look()
 	old := s.Config
 	if s.ConfigVersion == 0 {

@@ -26,16 +26,21 @@ func Prepare(node string, cfg *config.Config) *Parsed {
 }
 
 // After returns the config as an update leaves it: p itself, unless the update has another.
-func (p *Parsed) After(node string, u ha.Update) *Parsed {
+// If that is expected, which may be nil, it is not parsed again.
+func (p *Parsed) After(node string, u ha.Update, expected *config.Config) *Parsed {
 	empty := state.NewView()
 	i := slices.IndexFunc(u.Put, func(e ha.Entry) bool { return e.Key == empty.Configs.Key(state.Current) })
 	if i < 0 {
 		return p
 	}
-	if stored, ok := empty.Apply(ha.Update{Put: u.Put[i : i+1]}).Configs.Get(state.Current); ok {
-		return p.orParse(node, stored.Source)
+	stored, ok := empty.Apply(ha.Update{Put: u.Put[i : i+1]}).Configs.Get(state.Current)
+	switch {
+	case !ok || stored.Source == p.source:
+		return p
+	case expected != nil && expected.Source == stored.Source:
+		return Prepare(node, expected)
 	}
-	return p
+	return p.orParse(node, stored.Source)
 }
 
 func (p *Parsed) orParse(node, source string) *Parsed {
