@@ -2,6 +2,7 @@ package daemon
 
 import (
 	"fmt"
+	"os"
 	"path/filepath"
 	"slices"
 
@@ -19,6 +20,9 @@ func (d *daemon) openStore(from beginning) error {
 	cfg := from.last
 	if _, member := cfg.Node(d.Node); !member {
 		cfg = from.file
+	}
+	if err := d.checkStoreKind(cfg); err != nil {
+		return err
 	}
 	members := engine.Members(cfg)
 	if len(members) > 1 {
@@ -42,9 +46,24 @@ func (d *daemon) openStore(from beginning) error {
 	return err
 }
 
+func (d *daemon) etcdDir() string { return filepath.Join(d.DataDir, "etcd") }
+
+// checkStoreKind keeps a changed file from starting a second, empty cluster beside the real one.
+func (d *daemon) checkStoreKind(cfg *config.Config) error {
+	other := d.etcdDir()
+	if cfg.Etcd != nil {
+		other = StoreDir(d.DataDir)
+	}
+	if files, _ := os.ReadDir(other); len(files) > 0 {
+		return fmt.Errorf("%s does not fit the data directory %s, which belongs to a cluster with another kind of store; "+
+			"to change the store, use 'smd backup' and 'smd restore'", d.ConfigFile, d.DataDir)
+	}
+	return nil
+}
+
 // openEtcd goes by the local file, so that an operator can mend a way to etcd that no longer works.
 func (d *daemon) openEtcd(file *config.Config) error {
-	store, err := etcdstore.Open(etcdstore.Options{Etcd: *file.ForNode(d.Node).Etcd, Dir: filepath.Join(d.DataDir, "etcd"), Logger: d.Logger})
+	store, err := etcdstore.Open(etcdstore.Options{Etcd: *file.ForNode(d.Node).Etcd, Dir: d.etcdDir(), Logger: d.Logger})
 	if err == nil {
 		d.store = store
 	}

@@ -59,9 +59,10 @@ func (d *daemon) followConfig() {
 // copyWatch keeps the config in the data directory up to date.
 type copyWatch struct{ written uint64 }
 
-func (w *copyWatch) look(d *daemon, s *engine.Snapshot) []state.Alarm {
+func (w *copyWatch) look(d *daemon, _ *engine.Snapshot) []state.Alarm {
 	// A node that is still joining passes through configs from before its time.
-	if s.ConfigVersion == 0 || s.ConfigVersion == w.written || !s.Fresh {
+	s, err := d.await(d.done, func(s *engine.Snapshot) bool { return s.Fresh && s.ConfigVersion != 0 })
+	if err != nil || s.ConfigVersion == w.written {
 		return nil
 	}
 	if err := lastconfig.Write(d.DataDir, s.Config, s.ConfigVersion); err != nil {

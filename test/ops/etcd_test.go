@@ -3,6 +3,7 @@
 package ops
 
 import (
+	"os"
 	"strings"
 	"syscall"
 	"testing"
@@ -94,6 +95,8 @@ func TestABackupMovesAClusterFromRaftToEtcd(t *testing.T) {
 	s.WriteFile("smd.yaml", onEtcd)
 	first.PowerOn()
 	s.refused(first, "does not fit the data directory", offline(first, "run")...)
+	must(t, os.RemoveAll(first.DataDir+"/cluster.yaml"))
+	s.refused(first, "another kind of store", offline(first, "run")...)
 	restore := offline(first, "restore", s.Path("backup.json"), "--confirm-down")
 	first.MustSmd(restore...)
 	s.refused(first, "holds a cluster under /smd/test/ already", restore...)
