@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"smd/internal/api"
+	"smd/internal/maintenance"
 )
 
 // lastWordsTimeout is how long a command that was interrupted has to take its request back.
@@ -196,6 +197,7 @@ func (a *app) followLock(ctx context.Context, l api.Lock) (api.Lock, error) {
 			return l, nil
 		case !status.Quorum:
 			notes.say(staleness(status))
+		case l.WaitingFor == maintenance.NextStep:
 		case len(l.Blockers) == 0:
 			notes.say(text)
 		case text != notes.last:

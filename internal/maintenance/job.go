@@ -218,7 +218,11 @@ func (c Cluster) end(job state.Job, ch *state.Change) state.Job {
 
 func (c Cluster) remember(job state.Job, ch *state.Change) {
 	c.View.Past.Put(ch, job.Token, job)
-	ch.Log("job-"+string(job.State), job.Name, fmt.Sprintf("job %s is %s after %s%s", job.Name, job.State, c.age(job.Since), aside(job.Reason)))
+	verb := "was"
+	if job.State == state.JobFinished || job.State == state.JobFailed {
+		verb = "has"
+	}
+	ch.Log("job-"+string(job.State), job.Name, fmt.Sprintf("job %s %s %s after %s%s", job.Name, verb, job.State, c.age(job.Since), aside(job.Reason)))
 }
 
 // describe names some jobs for a reason. It leaves their age out, so that the text changes only with them.

@@ -95,6 +95,19 @@ func TestAForcedLockCancelsAnyNumberOfJobsAndThePastIsPruned(t *testing.T) {
 	}
 }
 
+func TestALockOfANodeThatComesBackYieldsToOlderOnes(t *testing.T) {
+	w := newWorld(fiveNodes)
+	must(t, errors.Join(w.lock(0, LockRequest{Node: "w0", By: operator}), w.lock(0, LockRequest{Node: "c1", By: operator})))
+	must(t, w.lock(0, LockRequest{Node: "w1", By: operator, Silent: []string{"w1"}}))
+	if w.settle(); w.lockOf("w0").Admin != state.Locked || w.lockOf("c1").Admin != state.Locked || !strings.Contains(w.cluster(0).Awaits("w1"), "quorum") {
+		t.Fatalf("c1 waits for %q, and w1 for %q", w.cluster(0).Awaits("c1"), w.cluster(0).Awaits("w1"))
+	}
+	must(t, w.unlock(LockRequest{Node: "w0", By: operator}))
+	if w.settle(); w.lockOf("w1").Admin != state.Locked {
+		t.Errorf("w1 waits for %s", w.cluster(0).Awaits("w1"))
+	}
+}
+
 func TestAutomationReleasesOnlyItsOwnLocks(t *testing.T) {
 	w := newWorld(fiveNodes)
 	upgrade := func(node string) LockRequest { return LockRequest{Node: node, Owner: "upgrade", By: operator} }

@@ -54,13 +54,16 @@ func (c Cluster) Advance(node string, local Local, ch *state.Change) {
 	}
 }
 
+// NextStep is what a lock awaits when nothing holds it up.
+const NextStep = "its next step"
+
 // Awaits says what a node's lock or unlock is waiting for.
 func (c Cluster) Awaits(node string) string {
 	m := &mover{Cluster: c, node: node, Lock: c.View.Locks.Value(node), change: &state.Change{}}
 	if m.Phase == "" {
 		return ""
 	}
-	return cmp.Or(m.step(), "its next step")
+	return cmp.Or(m.step(), NextStep)
 }
 
 func (m *mover) step() string {

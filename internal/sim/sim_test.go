@@ -114,7 +114,7 @@ func TestStorms(t *testing.T) {
 
 func TestStormsOfJobsAndLocks(t *testing.T) {
 	eachSeed(t, *seeds/2, []string{"hooks", "edge", "wide", "hooks", "single", "pair", "fast"}, func(w *World) error {
-		w.Maintenance = pick(w, 0.5, 0.7, 1)
+		w.Maintenance, w.ErraticWall = pick(w, 0.5, 0.7, 1), true
 		return w.Storm(30)
 	})
 }
