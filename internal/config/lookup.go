@@ -1,6 +1,9 @@
 package config
 
-import "iter"
+import (
+	"iter"
+	"strings"
+)
 
 // Node finds a node by name.
 func (c *Config) Node(name string) (Node, bool) {
@@ -59,15 +62,23 @@ func (c *Config) Service(name string) (*Service, bool) {
 // Dirty reports whether the domain has a service that the guard cannot be sure to undo.
 func (c *Config) Dirty(domain string) bool {
 	for s := range c.Services() {
-		if s.Domain == domain && s.Agent() {
+		if s.Domain == domain && s.lingers() {
 			return true
 		}
 	}
 	return false
 }
 
+// Protected reports whether the node has a watchdog or a fence agent. A takeover from it waits for that.
+func (n Node) Protected() bool { return !n.Witness && (n.Watchdog != nil || n.Fence != nil) }
+
 // Agent reports whether an OCF or LSB agent runs the service.
 func (s *Service) Agent() bool { return s.OCF != nil || s.LSB != nil }
+
+// lingers reports whether only a command, and no kill, undoes the service.
+func (s *Service) lingers() bool {
+	return s.Agent() || (s.Systemd != nil && strings.HasSuffix(s.Systemd.Unit, ".mount"))
+}
 
 // Promotable reports whether the service has a started and a promoted state.
 func (s *Service) Promotable() bool { return s.OCF != nil && s.OCF.Promotable }

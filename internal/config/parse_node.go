@@ -113,7 +113,7 @@ func (r *reader) fence(n Node, v yamlfile.Value) *Fence {
 func (r *reader) checkProtection() {
 	var bare []string
 	for _, n := range r.controllers {
-		if n.Watchdog == nil && n.Fence == nil {
+		if !n.Protected() {
 			bare = append(bare, n.Name)
 		}
 	}
@@ -125,12 +125,16 @@ func (r *reader) checkProtection() {
 		settled[d.Name] = d.AssumeStoppedAfter > 0
 	}
 	for s := range r.cfg.Services() {
-		if s.Domain != "" && s.Agent() && !settled[s.Domain] {
+		if s.Domain != "" && s.lingers() && !settled[s.Domain] {
 			settled[s.Domain] = true
+			kind := "a mount unit"
+			if s.Agent() {
+				kind = "an " + s.Driver() + " service"
+			}
 			r.file.Errorf(r.declared[declaration{"service", s.Name}],
-				"%s is an %s service, which smd cannot be sure to stop on a node that it has lost; "+
+				"%s is %s, which smd cannot be sure to stop on a node that it has lost; "+
 					"give %s a watchdog or a fence agent, or set assume_stopped_after on the domain %s",
-				s.Name, s.Driver(), strings.Join(bare, " and "), s.Domain)
+				s.Name, kind, strings.Join(bare, " and "), s.Domain)
 		}
 	}
 }

@@ -47,7 +47,9 @@ func (c *Config) Summary() []string {
 	lines = append(lines, c.failover())
 	for _, d := range c.Domains {
 		if c.Dirty(d.Name) {
-			lines = append(lines, fmt.Sprintf("The domain %s has OCF or LSB services, so its failover also waits for %s.", d.Name, c.protection(d)))
+			lines = append(lines, fmt.Sprintf("The domain %s has agents or mounts, so its failover also waits for %s.", d.Name, c.protection(d)))
+		} else if slices.ContainsFunc(c.Nodes, Node.Protected) {
+			lines = append(lines, fmt.Sprintf("A failover of the domain %s also waits for %s.", d.Name, c.protection(d)))
 		}
 	}
 	return lines

@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 	"runtime"
 	"runtime/debug"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -53,7 +54,7 @@ func TestScenarios(t *testing.T) {
 				t.Fatal(err)
 			}
 			file := &archive.Files[0]
-			want, got := string(file.Data), playScenario(t, loadConfig(t, file.Name), string(file.Data), archive.Files[1:]...)
+			want, got := string(file.Data), playScenario(t, NewWorld(loadConfig(t, file.Name), 0), string(file.Data), archive.Files[1:]...)
 			if file.Data = []byte(got); *update {
 				if err := os.WriteFile(path, txtar.Format(archive), 0o644); err != nil {
 					t.Fatal(err)
@@ -65,8 +66,28 @@ func TestScenarios(t *testing.T) {
 	}
 }
 
-func playScenario(t *testing.T, cfg *config.Config, text string, plans ...txtar.File) string {
-	w := NewWorld(cfg, 0)
+// No timer fires early or late when the wall clock is stepped: in a start, a backoff, a lease, a lock or a strategy.
+func TestTheWallClockChangesNothing(t *testing.T) {
+	for _, name := range []string{
+		"planned_swact_returns_once", "cut_off_active_stops_before_takeover", "dirty_takeover_waits", "hooks_run_in_order",
+		"dead_owner_blocks_nothing", "lock_deadline_survives_a_power_cut", "strategy_deadline_outlasts_restarts",
+	} {
+		archive, err := txtar.ParseFile("testdata/" + name + ".txt")
+		if err != nil {
+			t.Fatal(err)
+		}
+		file := archive.Files[0]
+		w := NewWorld(loadConfig(t, file.Name), 0)
+		w.ErraticWall = true
+		// The wall clock does order the events of one transaction.
+		sorted := func(text string) []string { return slices.Sorted(strings.Lines(text)) }
+		if diff := cmp.Diff(sorted(string(file.Data)), sorted(playScenario(t, w, string(file.Data), archive.Files[1:]...))); diff != "" {
+			t.Errorf("%s (-want +got):\n%s", name, diff)
+		}
+	}
+}
+
+func playScenario(t *testing.T, w *World, text string, plans ...txtar.File) string {
 	w.Plans = map[string][]byte{}
 	for _, plan := range plans {
 		w.Plans[plan.Name] = plan.Data

@@ -18,7 +18,7 @@ type Domain struct {
 	Previous string `json:",omitempty"`
 	// Since is when the domain was claimed or released.
 	Since Time
-	// Dirty says that the holder may have started something that its guard cannot be sure to undo.
+	// Dirty says that the end of the holder's lease does not show that its services have stopped.
 	Dirty bool `json:",omitempty"`
 	// Protection is how long after the end of its lease a dirty holder counts as
 	// stopped. With zero, only a fence or an operator can say so.

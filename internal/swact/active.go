@@ -112,7 +112,7 @@ func (d *decider) amendRecord() bool {
 	rec := d.record()
 	next := rec
 	next.Stuck, next.Pair = d.Stuck, d.Config.Pair() || d.Coasting
-	if next.Dirty = rec.Dirty || d.Config.Dirty(d.Domain.Name); next.Dirty && (!rec.Dirty || d.Settled) {
+	if next.Dirty = rec.Dirty || d.dirty(); next.Dirty && (!rec.Dirty || d.Settled) {
 		next.Protection = d.protection()
 	}
 	if _, died := rec.Deaths[d.Node]; died && d.Suspect == "" {
@@ -129,6 +129,13 @@ func (d *decider) amendRecord() bool {
 	d.View.Configs.Hold(d.change(), state.Current)
 	d.putRecord(next)
 	return true
+}
+
+// dirty reports whether a takeover from this node must wait for more than its lease. A watchdog or a
+// fence also covers what no lease can, such as a process stuck in the kernel, but only if it is waited for.
+func (d *decider) dirty() bool {
+	node, _ := d.Config.Node(d.Node)
+	return node.Protected() || d.Config.Dirty(d.Domain.Name)
 }
 
 // protection is how long after its lease this node is sure, or assumed, to have stopped.

@@ -32,10 +32,10 @@ func (c Cluster) Obstacle() (Obstacle, bool) {
 	case !rec.Dirty:
 		return Obstacle{}, false
 	case rec.Protection == 0:
-		return Obstacle{Why: rec.Holder + " may still be running its agents' services", Blocked: true}, true
+		return Obstacle{Why: rec.Holder + " may still be running its services", Blocked: true}, true
 	}
 	until := cmp.Or(rec.LostAt, c.Now).Add(rec.Protection)
-	why := fmt.Sprintf("%s may still be running its agents' services, until %s after its lease ended", rec.Holder, rec.Protection)
+	why := fmt.Sprintf("%s may still be running its services, until %s after its lease ended", rec.Holder, rec.Protection)
 	return Obstacle{Why: why, Until: until}, c.Now < until
 }
 
@@ -183,7 +183,7 @@ func (d *decider) claim() {
 		Recoveries: old.Recoveries, Deaths: old.Deaths, Careful: diedStarting(old.Deaths),
 		Pair: d.Config.Pair() || d.Coasting,
 	}
-	if rec.Dirty = d.Config.Dirty(d.Domain.Name); rec.Dirty {
+	if rec.Dirty = d.dirty(); rec.Dirty {
 		rec.Protection = d.protection()
 	}
 	s = d.step(s, d.Node, fmt.Sprintf("claim epoch %d", rec.Epoch))
