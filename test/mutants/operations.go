@@ -26,7 +26,7 @@ func init() {
 	}, {
 		name: "epochs-jump", file: "internal/rescue/rewrite.go",
 		old: "max(was.Epoch+epochJump, uint64(max(0, r.Now.Unix())))", replacement: "was.Epoch",
-		pkg: ops, test: "TestRestoreBringsBackWhatWasSaved", symptom: "the judge found",
+		pkg: ops, test: "TestRestoreBringsBackWhatWasSaved", symptom: "the epoch went from",
 	}, {
 		name: "start-from-the-last-config", file: "internal/daemon/file.go",
 		old: "lastconfig.Read(o.DataDir, file)", replacement: `lastconfig.Read(o.DataDir+"/none", file)`,

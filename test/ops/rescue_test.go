@@ -86,8 +86,9 @@ func TestRestoreBringsBackWhatWasSaved(t *testing.T) {
 	if info, err := os.Stat(backup); err != nil || info.Mode().Perm() != 0o600 {
 		t.Errorf("the backup is %v, %v", info.Mode(), err)
 	}
-	// The backup does not know this epoch. The judge checks that none comes twice.
+	// The backup does not know this epoch.
 	first.MustSmd("swact")
+	last := epoch(first)
 	s.PowerCut()
 
 	s.WriteFile("smd.yaml", stale)
@@ -100,6 +101,9 @@ func TestRestoreBringsBackWhatWasSaved(t *testing.T) {
 	contains(t, first.MustSmd(offline(first, "restore", backup)...), "the local file is the older version 1")
 	s.Boot()
 	s.settle()
+	if now := epoch(first); now <= last {
+		t.Errorf("the epoch went from %d to %d", last, now)
+	}
 	alarm(s.Nodes[1], "service-stopped", "extra")
 	contains(t, s.Nodes[1].MustSmd("events"), "restored the cluster", "applied version 2")
 }
