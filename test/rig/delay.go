@@ -26,6 +26,21 @@ func (n *Node) DelayTo(peer *Node, d time.Duration) {
 	n.c.Note("packets from %s to %s take %s longer", n, peer, d)
 	n.lags.Store(peer.IP, d)
 	n.detour.Do(n.buildDetour)
+	check(n.c.tb, n.Netlink.RouteReplace(n.detourTo(peer)))
+}
+
+func (n *Node) detourTo(peer *Node) *netlink.Route {
+	return &netlink.Route{LinkIndex: n.Link("lag").Attrs().Index, Dst: netlink.NewIPNet(net.ParseIP(peer.IP)), Src: net.ParseIP(n.IP)}
+}
+
+// endDelays ends the detour too: through it, packets are late whenever this process is.
+func (n *Node) endDelays() {
+	n.c.tb.Helper()
+	for _, peer := range n.Peers() {
+		if _, delayed := n.lags.LoadAndDelete(peer.IP); delayed {
+			check(n.c.tb, n.Netlink.RouteDel(n.detourTo(peer)))
+		}
+	}
 }
 
 func (n *Node) buildDetour() {
@@ -46,10 +61,6 @@ func (n *Node) buildDetour() {
 	}))
 	tb.Cleanup(func() { tun.Fds[0].Close() })
 	check(tb, n.Netlink.LinkSetUp(tun))
-	for _, peer := range n.Peers() {
-		to := netlink.NewIPNet(net.ParseIP(peer.IP))
-		check(tb, n.Netlink.RouteAdd(&netlink.Route{LinkIndex: tun.Index, Dst: to, Src: net.ParseIP(n.IP)}))
-	}
 	queues := map[string]chan delayed{}
 	for _, peer := range n.Peers() {
 		queues[peer.IP] = make(chan delayed, 4096)

@@ -91,7 +91,7 @@ func (c *Cluster) Heal() {
 	c.Note("the network heals")
 	for _, n := range c.Nodes {
 		n.changeFilter(func(f *filter) { *f = filter{} })
-		n.lags.Clear()
+		n.endDelays()
 	}
 }
 
