@@ -78,4 +78,12 @@ var mutants = []mutant{{
 	name: "simulated-ledger", file: "internal/swact/standing.go",
 	old: "	case s.compare(active) >= 0:", replacement: "	case s.compare(active) > 0:",
 	pkg: "./internal/sim", test: "TestAFaultThatFollowsTheServiceTriesEachControllerOnce", symptom: "recovery swacts, not",
+}, {
+	name: "undo-after-the-step-is-dead", file: "internal/strategy/abort.go",
+	old: "d.stopping() || d.asked", replacement: "d.asked",
+	pkg: "./internal/sim", test: "TestStrategiesInStorms", symptom: "was running",
+}, {
+	name: "step-is-bound-to-its-session", file: "internal/engine/strategy.go",
+	old: "	left := w.Deadline", replacement: "	w.Session = e.sessionID()\n	left := w.Deadline",
+	pkg: "./internal/sim", test: "TestStrategiesInStorms", symptom: "ran again",
 }}
