@@ -73,6 +73,19 @@ func (a action) tendUndo() {
 		a.Task = state.Task{}
 		a.end(state.RunOwed, node+" is offline")
 	}
+	// A node that the cluster cannot spare for want of another must not hold the abort up either.
+	refused := a.spec.Kind == state.LockAction && a.Status == state.RunActive && !a.Try.Asked && !d.asked
+	// Nor must our own lock of another node, which only the undos further on release.
+	if refused && (d.shortOfANode() || len(d.ownLocks()) > 0 && !d.before(a.Began.Add(returnTime))) {
+		a.end(state.RunOwed, a.Reason)
+	}
+}
+
+// shortOfANode reports whether a node owes an undo, or is offline and no longer expected.
+func (d *decider) shortOfANode() bool {
+	return slices.ContainsFunc(d.Config.Nodes, func(n config.Node) bool {
+		return d.owing(n.Name) || !d.alive(n.Name) && !d.expected(n.Name)
+	})
 }
 
 // needsNode reports whether an undo cannot go on while its node is offline.

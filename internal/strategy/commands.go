@@ -180,7 +180,9 @@ func (d *decider) resume(o Order, reason string, deal func(action)) error {
 	d.enter(next, "%s", reason)
 	logged := len(d.change.Events)
 	for _, a := range d.actions() {
-		if a.Status == inTheWay && a.undo == (next == state.Aborting) {
+		// What is owed comes before the undo that failed, and may be why it did.
+		again := o.Verb == Retry && a.Status == state.RunOwed
+		if (a.Status == inTheWay || again) && a.undo == (next == state.Aborting) {
 			deal(a)
 		}
 	}
