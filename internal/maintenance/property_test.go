@@ -16,7 +16,7 @@ import (
 
 func TestMain(m *testing.M) {
 	// The same cases each time, unless the command line says otherwise.
-	_ = errors.Join(flag.Set("rapid.seed", "1"), flag.Set("rapid.checks", "300"))
+	_ = errors.Join(flag.Set("rapid.seed", "1"), flag.Set("rapid.checks", "300"), flag.Set("rapid.nofailfile", "true"))
 	os.Exit(m.Run())
 }
 
