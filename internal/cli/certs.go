@@ -29,10 +29,7 @@ directory to that node, as its --tls-dir. It overwrites nothing.`,
 			if err != nil {
 				return err
 			}
-			var nodes []string
-			for _, n := range cfg.Nodes {
-				nodes = append(nodes, n.Name)
-			}
+			nodes := cfg.NodeNames()
 			if err := pki.Init(cfg.Cluster, nodes, out); err != nil {
 				return err
 			}

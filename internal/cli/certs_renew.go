@@ -23,10 +23,7 @@ func caFlags(cmd *cobra.Command, dir *string) func() (cluster string, nodes []st
 		if err != nil {
 			return "", nil, err
 		}
-		for _, n := range cfg.Nodes {
-			nodes = append(nodes, n.Name)
-		}
-		return cfg.Cluster, nodes, nil
+		return cfg.Cluster, cfg.NodeNames(), nil
 	}
 }
 

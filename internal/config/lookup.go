@@ -15,6 +15,15 @@ func (c *Config) Node(name string) (Node, bool) {
 	return Node{}, false
 }
 
+// NodeNames names every node, in the config's order.
+func (c *Config) NodeNames() []string {
+	var names []string
+	for _, n := range c.Nodes {
+		names = append(names, n.Name)
+	}
+	return names
+}
+
 // Controllers names the nodes that may be active, in the config's order.
 func (c *Config) Controllers() []string {
 	var names []string

@@ -172,10 +172,7 @@ func (d *daemon) start(ctx context.Context, from beginning) error {
 
 // PickNode returns name if the config has such a node. Without a name it looks for this host.
 func PickNode(cfg *config.Config, name string) (string, error) {
-	var names []string
-	for _, n := range cfg.Nodes {
-		names = append(names, n.Name)
-	}
+	names := cfg.NodeNames()
 	candidates := []string{name}
 	if name == "" {
 		if len(names) == 1 {

@@ -91,7 +91,7 @@ func (c Cluster) obstacle(job state.Job) obstacle {
 func (c Cluster) barring(job state.Job) obstacle {
 	var o obstacle
 	barriers := c.barriers()
-	everyNodeTaken := !slices.ContainsFunc(c.nodeNames(), func(node string) bool {
+	everyNodeTaken := !slices.ContainsFunc(c.Config.NodeNames(), func(node string) bool {
 		return c.View.Admin(node) == state.Unlocked || c.View.Admin(node) == state.Locking
 	})
 	for _, b := range barriers {

@@ -46,17 +46,9 @@ func (c Cluster) domain(d config.Domain) swact.Cluster {
 // present reports whether a node holds a lease. Its daemon may be restarting.
 func (c Cluster) present(node string) bool { return c.View.Sessions.Rev(node) != 0 }
 
-func (c Cluster) nodeNames() []string {
-	names := make([]string, len(c.Config.Nodes))
-	for i, n := range c.Config.Nodes {
-		names[i] = n.Name
-	}
-	return names
-}
-
 func (c Cluster) checkNode(name string) error {
 	if _, ok := c.Config.Node(name); !ok {
-		return state.Refuse(state.NoSuch, "there is no node %.80q; the nodes are %s", name, strings.Join(c.nodeNames(), ", "))
+		return state.Refuse(state.NoSuch, "there is no node %.80q; the nodes are %s", name, strings.Join(c.Config.NodeNames(), ", "))
 	}
 	return nil
 }

@@ -58,7 +58,7 @@ func (s sparing) neededVoter(force bool) string {
 		return ""
 	}
 	var gone []string
-	for _, other := range s.nodeNames() {
+	for _, other := range s.Config.NodeNames() {
 		if why := s.absence(other); other != s.node && why != "" {
 			gone = append(gone, why)
 		}

@@ -44,7 +44,7 @@ func newWorld(text string) *world {
 	}
 	w := &world{config: cfg, store: kv.New(), views: []*state.View{state.NewView()}, now: 1}
 	_ = w.change(0, func(c Cluster, ch *state.Change) error {
-		for _, node := range c.nodeNames() {
+		for _, node := range c.Config.NodeNames() {
 			c.View.Sessions.Put(ch, node, state.Session{ID: 1})
 		}
 		return nil
@@ -110,7 +110,7 @@ func (w *world) settle() {
 	for before := 0; before != len(w.views); {
 		before = len(w.views)
 		errs := []error{w.change(0, func(c Cluster, ch *state.Change) error { c.TendJobs(ch); return nil })}
-		for _, node := range w.cluster(0).nodeNames() {
+		for _, node := range w.cluster(0).Config.NodeNames() {
 			errs = append(errs, w.advance(0, node))
 		}
 		for _, err := range errs {

@@ -181,14 +181,6 @@ func forbid(m yamlfile.Map, why string, keys ...string) {
 	}
 }
 
-func (p *parser) allNodes() []string {
-	var names []string
-	for _, n := range p.cfg.Nodes {
-		names = append(names, n.Name)
-	}
-	return names
-}
-
 // nodes returns the node of each of a stage's lanes.
 func (p *parser) nodes(v yamlfile.Value) []string {
 	switch {
@@ -197,7 +189,7 @@ func (p *parser) nodes(v yamlfile.Value) []string {
 	case v.IsText() && v.Text("") == "controllers":
 		return p.cfg.Controllers()
 	case v.IsText() && v.Text("") == "all":
-		return p.allNodes()
+		return p.cfg.NodeNames()
 	case v.IsText():
 		v.Errorf("nodes must be controllers, all or a list of names, not %s", yamlfile.Quote(v.Text("")))
 	}
@@ -223,7 +215,7 @@ func (p *parser) node(v yamlfile.Value) string {
 	if _, known := p.cfg.Node(name); known || !v.IsText() {
 		return name
 	}
-	v.Errorf("there is no node %s; the nodes are %s", yamlfile.Quote(name), strings.Join(p.allNodes(), ", "))
+	v.Errorf("there is no node %s; the nodes are %s", yamlfile.Quote(name), strings.Join(p.cfg.NodeNames(), ", "))
 	return ""
 }
 
