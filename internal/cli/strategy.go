@@ -13,6 +13,7 @@ import (
 	"smd/internal/config"
 	"smd/internal/config/yamlfile"
 	"smd/internal/strategy"
+	"smd/internal/strategy/present"
 )
 
 func (a *app) strategyCommand() *cobra.Command {
@@ -78,7 +79,7 @@ func (a *app) createStrategy(ctx context.Context, file, configFile string, dryRu
 			return api.Strategy{}, err
 		}
 		plan, err := strategy.Parse(file, data, cfg)
-		return strategy.Preview(plan), err
+		return present.Preview(plan), err
 	}
 	// The daemon gets UTF-8, however the file was saved.
 	parsed, err := yamlfile.Parse(file, data)

@@ -9,6 +9,7 @@ import (
 	"smd/internal/engine"
 	"smd/internal/state"
 	"smd/internal/strategy"
+	"smd/internal/strategy/present"
 )
 
 // Strategy describes the stored strategy.
@@ -17,7 +18,7 @@ func (d *daemon) Strategy(ctx context.Context, _ api.None) (api.Strategy, error)
 }
 
 func (s scene) strategy() (api.Strategy, error) {
-	described, ok := strategy.Cluster{Config: s.Config, View: s.Stored, Now: s.now}.Describe()
+	described, ok := present.Describe(strategy.Cluster{Config: s.Config, View: s.Stored, Now: s.now})
 	switch {
 	case ok:
 	case s.Stored.Strategies.Rev(state.Current) != 0:
@@ -38,7 +39,7 @@ func (s scene) strategySummary() *api.StrategySummary {
 	if !ok {
 		return nil
 	}
-	summary := strategy.Summarize(plan, stored)
+	summary := present.Summarize(plan, stored)
 	summary.Since = s.wallTime(stored.Since)
 	return &summary
 }
@@ -51,7 +52,7 @@ func (d *daemon) CreateStrategy(ctx context.Context, by api.Caller, req api.Crea
 		return api.Strategy{}, api.Errorf(api.Invalid, "the plan has problems, and was not stored:\n%v", err)
 	}
 	if req.DryRun {
-		return strategy.Preview(plan), nil
+		return present.Preview(plan), nil
 	}
 	return d.changeStrategy(ctx, func(c strategy.Cluster, change *state.Change) error { return strategy.Create(c, plan, by.Name, change) })
 }
@@ -72,9 +73,9 @@ func (d *daemon) changeStrategy(ctx context.Context, decide func(strategy.Cluste
 		if err := decide(c, change); err != nil {
 			return err
 		}
-		answer, _ = c.Describe()
+		answer, _ = present.Describe(c)
 		c.View = c.View.With(change)
-		if after, exists := c.Describe(); exists {
+		if after, exists := present.Describe(c); exists {
 			after.Revision, answer = answer.Revision, after
 		} else {
 			answer.State, answer.Next, answer.Reason = "deleted", []string{}, change.Events[len(change.Events)-1].Reason

@@ -94,6 +94,15 @@ func (a action) cancelLock() {
 
 func (d *decider) owns(node string) bool { return d.View.Locks.Value(node).Owner == d.owner() }
 
+// OwnLocks lists the nodes that the stored strategy has locked or is locking.
+func (c Cluster) OwnLocks() []string {
+	d, ok := c.open(nil)
+	if !ok {
+		return nil
+	}
+	return d.ownLocks()
+}
+
 // ownLocks lists the nodes that the strategy has locked or is locking.
 func (d *decider) ownLocks() []string {
 	var nodes []string

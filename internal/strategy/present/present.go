@@ -1,4 +1,5 @@
-package strategy
+// Package present puts a strategy into the API's terms, so that the decider need not know them.
+package present
 
 import (
 	"cmp"
@@ -7,16 +8,17 @@ import (
 
 	"smd/internal/api"
 	"smd/internal/state"
+	"smd/internal/strategy"
 )
 
 // Describe returns the stored strategy as the API shows it, all but the wall time in Since.
-func (c Cluster) Describe() (api.Strategy, bool) {
-	d, ok := c.open(nil)
+func Describe(c strategy.Cluster) (api.Strategy, bool) {
+	plan, s, ok := strategy.Load(c.View)
 	if !ok {
 		return api.Strategy{}, false
 	}
-	out := describe(d.plan, d.s, c.Now)
-	out.Revision, out.Locks = int64(c.View.Strategies.Rev(state.Current)), append(out.Locks, d.ownLocks()...)
+	out := describe(plan, s, c.Now)
+	out.Revision, out.Locks = int64(c.View.Strategies.Rev(state.Current)), append(out.Locks, c.OwnLocks()...)
 	return out, true
 }
 
@@ -36,7 +38,7 @@ func Summarize(plan state.Plan, s state.Strategy) api.StrategySummary {
 
 func describe(plan state.Plan, s state.Strategy, now state.Time) api.Strategy {
 	out := api.Strategy{StrategySummary: Summarize(plan, s), By: s.By, Next: []string{}, Locks: []string{}}
-	for _, verb := range Verbs(s) {
+	for _, verb := range strategy.Verbs(s) {
 		out.Next = append(out.Next, string(verb))
 	}
 	for i, step := range plan.Steps {
