@@ -3,6 +3,7 @@ version: "2"
 run:
   build-tags: [chaos]
   timeout: 10m
+  allow-serial-runners: true
 
 linters:
   default: standard
