@@ -73,8 +73,7 @@ func (c *Config) failover() string {
 	if c.Etcd != nil {
 		return fmt.Sprintf("A failover starts about %s after the active dies (the lease).", lease)
 	}
-	return fmt.Sprintf("A failover starts at most %s after the active dies (the lease), or about %s if it was Raft's leader too.",
-		lease, yamlfile.Short(c.Timing.Lease+3*c.Timing.Election))
+	return fmt.Sprintf("A failover starts at most %s after the active dies (the lease).", lease)
 }
 
 // protection names what a dirty takeover of the domain can wait for.

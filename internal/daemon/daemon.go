@@ -85,6 +85,8 @@ func Run(ctx context.Context, o Options) error {
 	signals := make(chan os.Signal, 4)
 	signal.Notify(signals, syscall.SIGTERM, syscall.SIGINT, syscall.SIGHUP)
 	defer signal.Stop(signals)
+	asked, unask := signal.NotifyContext(ctx, syscall.SIGTERM, syscall.SIGINT)
+	defer unask()
 	// A closed pipe for the log must not end the daemon.
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
 
@@ -110,7 +112,10 @@ func Run(ctx context.Context, o Options) error {
 	d.followConfig()
 	defer d.closeStore()
 	defer stop()
-	if err := d.start(ctx, from); err != nil {
+	if err := d.start(asked, from); errors.Is(err, errSignalled) {
+		d.Logger.Info("ending before the guard has answered")
+		return nil
+	} else if err != nil {
 		return err
 	}
 	close(d.started)
@@ -131,7 +136,7 @@ func Run(ctx context.Context, o Options) error {
 }
 
 // start gives the engine what the node last knew, and what its guard is running.
-func (d *daemon) start(ctx context.Context, from beginning) error {
+func (d *daemon) start(asked context.Context, from beginning) error {
 	d.Logger.Info("starting", "version", version.Version, "cluster", from.last.Cluster, "node", d.Node, "socket", d.Socket)
 	if err := d.openStore(from); err != nil {
 		return err
@@ -149,9 +154,9 @@ func (d *daemon) start(ctx context.Context, from beginning) error {
 	parsed = parsed.After(d.Node, first, from.file)
 	d.engine.Foresee(parsed)
 	d.engine.Watched(first)
-	client, hello, err := guard.Connect(ctx, d.guardOptions())
+	client, hello, err := d.firstGuard(asked)
 	if err != nil {
-		return fmt.Errorf("cannot reach the guard: %w", err)
+		return err
 	}
 	d.guard.Store(client)
 	d.engine.GuardFound(hello)

@@ -1,6 +1,8 @@
 package daemon
 
 import (
+	"context"
+	"errors"
 	"time"
 
 	"smd/internal/config"
@@ -14,6 +16,16 @@ const guardRetry = 500 * time.Millisecond
 
 func (d *daemon) guardOptions() guard.Options {
 	return guard.Options{Node: d.Node, DataDir: d.DataDir, Socket: d.Socket, Logger: d.Logger}
+}
+
+var errSignalled = errors.New("a signal came")
+
+// firstGuard connects to the guard. Once the daemon is asked to end, it waits only a second more.
+func (d *daemon) firstGuard(asked context.Context) (*guard.Client, wire.Hello, error) {
+	ctx, cancel := context.WithCancelCause(d.done)
+	defer cancel(nil)
+	defer context.AfterFunc(asked, func() { time.AfterFunc(time.Second, func() { cancel(errSignalled) }) })()
+	return guard.Connect(ctx, d.guardOptions())
 }
 
 // followGuard passes on what the guard says. When the guard is gone, or the

@@ -59,8 +59,8 @@ func (d *daemon) step() engine.Output {
 		client.Send(request)
 	}
 	if out.Abolish {
-		// Closing ends followGuard's reading, and it then does the killing.
-		go client.Close()
+		// This ends followGuard's reading, and it then does the killing.
+		client.Drop()
 	}
 	for _, call := range out.Calls {
 		go func() {

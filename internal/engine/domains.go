@@ -101,7 +101,7 @@ func (e *Engine) eviction() string {
 	switch {
 	case e.ending.leaving:
 		return e.Node + " is shutting down"
-	case e.view.Locks.Value(e.Node).Evict:
+	case e.view.Locks.Value(e.Node).Evict && e.informed():
 		return e.Node + " is locked"
 	case !e.controller() && e.informed():
 		return e.Node + " is not a controller"

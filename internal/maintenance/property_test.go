@@ -28,7 +28,9 @@ type racers struct {
 
 func (r racers) behind() int { return rapid.IntRange(0, 3).Draw(r.t, "behind") }
 
-func (r racers) node() string { return rapid.SampledFrom(r.cluster(0).Config.NodeNames()).Draw(r.t, "node") }
+func (r racers) node() string {
+	return rapid.SampledFrom(r.cluster(0).Config.NodeNames()).Draw(r.t, "node")
+}
 
 // anyJob is a running job, or now and then none.
 func (r racers) anyJob() state.Job {

@@ -28,7 +28,12 @@ func (s *Supervisor) ail(svc *service, a ailment) {
 
 // recover acts on a failure, unless recovery is suspended.
 func (s *Supervisor) recover(svc *service) {
-	if v := svc.top; v.Phase == Checking && v.Doom == "" && !s.until(v.began.Add(svc.spec.StartTimeout)) {
+	switch v := svc.top; {
+	case v.Phase != Checking || v.Doom != "":
+	case svc.control.UnmanagedBy != "":
+		// Its checks are suspended, so they could never pass.
+		s.ready(svc, v)
+	case !s.until(v.began.Add(svc.spec.StartTimeout)):
 		s.fail(svc, v, s.unready(svc), v.intent.Run)
 	}
 	a := svc.ailment

@@ -5,6 +5,7 @@ import (
 	"maps"
 	"reflect"
 	"slices"
+	"strings"
 
 	"smd/internal/config"
 	"smd/internal/ha/guard/wire"
@@ -147,7 +148,7 @@ func (s *Supervisor) Adopt(units map[string]wire.UnitState) {
 // resume picks up an action that the last daemon began, or a failure that no daemon saw.
 func (s *Supervisor) resume(svc *service, unit wire.UnitState) {
 	const why = "the daemon restarted meanwhile"
-	svc.healthySince = s.world.Now
+	svc.healthySince, svc.base.began, svc.top.began = s.world.Now, s.world.Now, s.world.Now
 	switch unit.Busy {
 	case driver.Start:
 		s.act(svc, svc.base, driver.Start, why)
@@ -158,8 +159,30 @@ func (s *Supervisor) resume(svc *service, unit wire.UnitState) {
 	case driver.Demote:
 		svc.top.doom(why)
 	default:
-		if !unit.Last.OK() || unit.Last.Presence == driver.Absent {
-			s.ail(svc, ailment{Result: unit.Last, final: true})
+		s.resumeIdle(svc, unit.Last)
+	}
+}
+
+// resumeIdle tells by the last daemon's report what it had made of the guard's last result.
+func (s *Supervisor) resumeIdle(svc *service, last driver.Result) {
+	report, v := s.world.View.Services.Value(svc.key), svc.base
+	if svc.top.present() {
+		v = svc.top
+	}
+	switch absent := last.Presence == driver.Absent; {
+	case last.OK() && !absent:
+		if v == svc.top && len(svc.spec.Health) > 0 && report.State != state.EnabledActive {
+			// It may not have been ready yet. Dependents that run already show that it was.
+			v.Phase, v.Alone = Checking, true
 		}
+	case !absent && report.Condition == state.ActionFailure:
+		s.stick(svc, v, last)
+	case absent && !last.OK() && !svc.spec.Agent() && report.State == state.Disabled &&
+		strings.HasSuffix(s.ledger(svc).Last.Reason, last.Reason):
+		// The ledger has this failure already.
+		svc.gone()
+		svc.fell = true
+	default:
+		s.ail(svc, ailment{Result: last, final: true})
 	}
 }

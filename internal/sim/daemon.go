@@ -18,7 +18,7 @@ var epoch = time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC)
 // wall is the wall clock. If it is erratic, it jumps by hours, either way, with every microsecond.
 func (w *World) wall() time.Time {
 	if w.ErraticWall {
-		return epoch.Add(w.Now + (w.Now/time.Microsecond%13-6)*time.Hour)
+		return epoch.Add(w.Now + time.Duration(w.Now.Microseconds()%13-6)*time.Hour)
 	}
 	return epoch.Add(w.Now)
 }

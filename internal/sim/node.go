@@ -43,8 +43,10 @@ func newNode(w *World, name string) *Node {
 	return n
 }
 
-func (n *Node) clock() clock.Instant {
-	return clock.Instant(time.Minute) + clock.Instant(float64(n.w.Now-n.bootAt)*n.rate)
+func (n *Node) clock() clock.Instant { return n.clockAt(n.w.Now) }
+
+func (n *Node) clockAt(t time.Duration) clock.Instant {
+	return clock.Instant(time.Minute) + clock.Instant(float64(t-n.bootAt)*n.rate)
 }
 
 // until is the true time until the node's clock shows an instant.

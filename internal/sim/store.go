@@ -25,6 +25,8 @@ type store struct {
 	leases   *kv.LeaseTable
 	electing bool
 	expiryAt time.Duration
+	// vouchedAt is when a leader last took a call on which a lease could rest.
+	vouchedAt time.Duration
 	// diskFree is when the leader's disk has written all that it was given.
 	diskFree time.Duration
 	// idle holds the nodes that have no vote.
@@ -112,7 +114,9 @@ func (s *store) heir(n *Node) bool {
 
 func (s *store) lead(n *Node) {
 	s.leader, s.term, s.diskFree, s.expiryAt = n, s.term+1, 0, 0
-	s.leases = kv.NewLeaseTable(s.state.Leases(), n.clock())
+	// The least that any majority could say, on this node's clock.
+	silence := n.clock().Sub(n.clockAt(s.vouchedAt))
+	s.leases = kv.NewLeaseTable(s.state.Leases(), n.clock(), kv.ElectionGap(silence, s.w.Config.Timing.Election))
 	s.w.trace = append(s.w.trace, traceLine{at: s.w.Now, node: n.Name, text: "leads the store", detail: true})
 	s.watchLeases()
 	s.reconnect()
@@ -181,6 +185,7 @@ func (s *store) call(d *daemon, c ha.Call, answer func(ha.Answer)) {
 
 func (s *store) serve(c ha.Call, answer func(ha.Answer)) {
 	done := func(r kv.Result) { answer(ha.Answer{Rev: r.Rev, Lease: r.Lease, Err: r.Err}) }
+	s.vouchedAt = s.w.Now
 	switch c.Verb {
 	case ha.Read:
 		answer(ha.Answer{Rev: s.state.Rev()})

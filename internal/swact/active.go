@@ -54,7 +54,8 @@ func (d *decider) handOver(s state.Swact) {
 func (d *decider) releaseWhenStopped() {
 	rec := d.record()
 	if !d.Stopped {
-		if rec.Stuck != d.Stuck {
+		// A restarted daemon may not know of a failed stop, so only the release takes one back.
+		if d.Stuck != "" && rec.Stuck != d.Stuck {
 			rec.Stuck = d.Stuck
 			d.putRecord(rec)
 		}
@@ -111,7 +112,9 @@ func (d *decider) start(s state.Swact) {
 func (d *decider) amendRecord() bool {
 	rec := d.record()
 	next := rec
-	next.Stuck, next.Pair = d.Stuck, d.Config.Pair() || d.Coasting
+	if next.Pair = d.Config.Pair() || d.Coasting; d.Stuck != "" || d.Settled {
+		next.Stuck = d.Stuck
+	}
 	if next.Dirty = rec.Dirty || d.dirty(); next.Dirty && (!rec.Dirty || d.Settled) {
 		next.Protection = d.protection()
 	}

@@ -20,15 +20,19 @@ var mutants = []mutant{{
 	pkg: "./internal/ha/raftstore", test: "TestALeaseThatIsEndingIsNotRenewed", symptom: "a renewal got <nil>",
 }, {
 	name: "full-lease-from-a-new-leader", file: "internal/ha/kv/leases.go",
-	old: "range leases {\n		t.add(l, now)", replacement: "range leases {\n		t.add(l, now.Add(-l.TTL))",
-	pkg: "./internal/ha/raftstore", test: "TestANewLeaderGivesEveryLeaseAFullLength", symptom: "after its renewal",
+	old: "-min(gap, l.TTL/2)", replacement: "-l.TTL",
+	pkg: "./internal/ha/raftstore", test: "TestANewLeaderEndsNoLeaseEarly", symptom: "after its renewal",
+}, {
+	name: "ask-a-majority-for-the-last-renewal", file: "internal/ha/raftstore/silence.go",
+	old: "shortest = min(shortest, since)", replacement: "_ = since",
+	pkg: "./internal/ha/raftstore", test: "TestANewLeaderHearsOfRenewalsThatItMissed", symptom: "after its renewal",
 }, {
 	name: "watch-the-guard", file: "internal/engine/guard.go",
 	old: "e.out.Abolish = true", replacement: "",
 	pkg: chaos, test: "TestAnIsolatedDaemonEndsTheServicesOfAFrozenGuard", symptom: "db was on controller-0",
 }, {
 	name: "release-after-the-stop", file: "internal/swact/active.go",
-	old: "	if !d.Stopped {\n		if rec.Stuck", replacement: "	if false {\n		if rec.Stuck",
+	old: "	if !d.Stopped {\n		// A restarted", replacement: "	if false {\n		// A restarted",
 	pkg: chaos, test: "TestASuccessorWaitsForASlowStop", symptom: "db was cut short",
 }, {
 	name: "ledger", file: "internal/health/score.go",

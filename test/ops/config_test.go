@@ -50,13 +50,13 @@ func TestABadConfigChangesNothing(t *testing.T) {
 	s.WriteFile("only-controller-0", "#!/bin/sh\nexec sleep 600\n")
 	lopsided := s.text() + "      - {name: half, exec: {command: [\"$DIR/only-${node.name}\"]}}\n"
 	for words, text := range map[string]string{
-		"bad.yaml:":                          s.text() + service("x", "needs: [nothing]"),
-		"a cluster keeps its name":           strings.Replace(s.text(), "cluster: test", "cluster: other", 1),
-		"to change the store":                s.text() + "etcd: {endpoints: [\"127.0.0.1:2379\"]}\n",
-		"while it is the active":             s.Header(s.Nodes[1:]...) + s.body,
-		"on controller-1, service half":   lopsided,
-		"on controller-0, service x: its check":      s.text() + service("x", "health: [{exec: [/no/such/check]}]"),
-		"on controller-1, smd cannot listen": strings.Replace(s.text(), standby.IP+":", s.Client.IP+":", 1),
+		"bad.yaml:":                             s.text() + service("x", "needs: [nothing]"),
+		"a cluster keeps its name":              strings.Replace(s.text(), "cluster: test", "cluster: other", 1),
+		"to change the store":                   s.text() + "etcd: {endpoints: [\"127.0.0.1:2379\"]}\n",
+		"while it is the active":                s.Header(s.Nodes[1:]...) + s.body,
+		"on controller-1, service half":         lopsided,
+		"on controller-0, service x: its check": s.text() + service("x", "health: [{exec: [/no/such/check]}]"),
+		"on controller-1, smd cannot listen":    strings.Replace(s.text(), standby.IP+":", s.Client.IP+":", 1),
 	} {
 		s.refused(active, words, "config", "diff", s.WriteFile("bad.yaml", text))
 		s.refused(active, words, "config", "apply", s.Path("bad.yaml"))

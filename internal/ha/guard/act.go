@@ -104,11 +104,15 @@ func (g *guard) admit(a *action) error {
 
 func (g *guard) begin(a *action) {
 	u := a.unit
+	switch changed := !reflect.DeepEqual(u.spec.Service, a.want.Service); {
 	// A probe keeps its instance, which watches what it found.
-	if !u.live && (u.instance == nil || a.starts() || !reflect.DeepEqual(u.spec.Service, a.want.Service)) {
+	case !u.live && (u.instance == nil || a.starts() || changed):
 		u.gone()
 		u.spec.Service = a.want.Service
 		u.instance = g.newInstance(u)
+	case changed && !a.own && u.spec.Service.Fingerprint() == a.want.Service.Fingerprint():
+		// Timeouts change without a restart.
+		u.spec.Service = a.want.Service
 	}
 	if a.starts() {
 		g.starts++
@@ -153,7 +157,7 @@ func (g *guard) perform(ctx context.Context, a *action, instance host.Instance, 
 	ctx, cancel := context.WithTimeoutCause(ctx, limit, fmt.Errorf("%w after %s", host.ErrTimeout, limit))
 	defer cancel()
 	env = slices.Concat(env, []string{"SMD_SERVICE=" + spec.Service.Name, "SMD_EPOCH=" + strconv.FormatUint(spec.Epoch, 10)})
-	return instance.Do(ctx, host.Call{Action: a.kind, Env: env, Allowed: func() error { return g.allowed(a) }})
+	return instance.Do(ctx, host.Call{Action: a.kind, Timeout: limit, Env: env, Allowed: func() error { return g.allowed(a) }})
 }
 
 func (g *guard) finish(a *action, result driver.Result) {

@@ -235,3 +235,15 @@ func TestFailedStopKeepsTheServiceListed(t *testing.T) {
 		t.Errorf("got %+v", d.Hello)
 	}
 }
+
+func TestNewTimeoutReachesARunningService(t *testing.T) {
+	d := withOCF(t)
+	s := newOCF(t, d, "a", `stop) echo $OCF_RESKEY_CRM_meta_timeout >timeout; sleep 0.3;;`)
+	s.StopTimeout = time.Millisecond
+	d.Do(driver.Start, s, driver.Running)
+	s.StopTimeout = 20 * time.Second
+	d.Do(driver.Stop, s, driver.Absent)
+	if got := d.File("timeout"); got != "20000" {
+		t.Errorf("the agent was told of a timeout of %s ms", got)
+	}
+}

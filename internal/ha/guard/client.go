@@ -122,9 +122,14 @@ func (c *Client) query(ctx context.Context, query *logQuery) (wire.LogPage, erro
 // Close disconnects, and leaves the guard and its services running.
 func (c *Client) Close() error {
 	c.link.flush(time.Second)
+	c.Drop()
+	return nil
+}
+
+// Drop disconnects at once, even if the guard has yet to read some requests.
+func (c *Client) Drop() {
 	c.close()
 	c.link.close()
-	return nil
 }
 
 // Abolish kills the guard, dead or frozen as it may be, and does its killing.
@@ -134,8 +139,7 @@ func (c *Client) Close() error {
 func (c *Client) Abolish(ctx context.Context) error {
 	ctx, cancel := context.WithTimeoutCause(ctx, host.KillWait, host.ErrTimeout)
 	defer cancel()
-	c.close()
-	c.link.close()
+	c.Drop()
 	c.mu.Lock()
 	left := legacy{Scope: c.scope, Units: slices.Collect(maps.Values(c.started))}
 	c.mu.Unlock()

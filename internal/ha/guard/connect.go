@@ -40,6 +40,9 @@ func Connect(ctx context.Context, o Options) (*Client, wire.Hello, error) {
 		return nil, wire.Hello{}, err
 	}
 	c := connector{opts: o, since: time.Now()}
+	defer time.AfterFunc(answerWait, func() {
+		o.Logger.Warn("still waiting for the guard, which is stopping everything or has not been started", "unit", os.Getenv(UnitVar))
+	}).Stop()
 	for pause := time.Millisecond; ; pause = min(pause+pause/4, 50*time.Millisecond) {
 		client, hello, err := c.join(ctx)
 		if err == nil {

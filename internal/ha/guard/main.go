@@ -177,10 +177,18 @@ func (g *guard) live(stop <-chan os.Signal) error {
 			if result := g.stopEverything(); os.Getenv(UnitVar) == "" {
 				return resultError(result)
 			}
-			g.mu.Lock()
-			g.closing = false
-			g.mu.Unlock()
+			g.reopen()
 		}
+	}
+}
+
+// reopen readies a guard that has stopped everything for the next daemon, to which those stops are no failures.
+func (g *guard) reopen() {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	g.closing = false
+	for _, u := range g.units {
+		u.held = u.held && u.live
 	}
 }
 

@@ -99,7 +99,7 @@ func TestANewerCommandHaltsAndABadOneIsSkipped(t *testing.T) {
 func TestALeaseEndsExactlyAFullLengthAfterItsLastRenewal(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		state, now := kv.New(), clock.Instant(1)
-		table, due := kv.NewLeaseTable(nil, now), map[ha.LeaseID]clock.Instant{}
+		table, due := kv.NewLeaseTable(nil, now, 0), map[ha.LeaseID]clock.Instant{}
 		someLease := rapid.Custom(func(t *rapid.T) ha.LeaseID { return ha.LeaseID(rapid.IntRange(1, 8).Draw(t, "id")) })
 		t.Repeat(map[string]func(*rapid.T){
 			"grant": func(t *rapid.T) {
@@ -121,10 +121,11 @@ func TestALeaseEndsExactlyAFullLengthAfterItsLastRenewal(t *testing.T) {
 				table.Observe(state.Do(kv.Command{Kind: kv.End, Leases: []ha.LeaseID{id}}), now)
 				delete(due, id)
 			},
-			"elect": func(*rapid.T) {
-				table = kv.NewLeaseTable(state.Leases(), now)
+			"elect": func(t *rapid.T) {
+				gap := time.Duration(rapid.IntRange(0, 9).Draw(t, "gap"))
+				table = kv.NewLeaseTable(state.Leases(), now, gap)
 				for _, l := range state.Leases() {
-					due[l.ID] = now.Add(l.TTL)
+					due[l.ID] = now.Add(max(l.TTL-gap, l.TTL-l.TTL/2))
 				}
 			},
 			"tick": func(t *rapid.T) {

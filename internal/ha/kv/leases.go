@@ -27,12 +27,22 @@ type timedLease struct {
 
 const ending = -1
 
-// NewLeaseTable gives every lease a full length from now, since the last
-// leader may just have renewed it. Call it only after the term's barrier.
-func NewLeaseTable(leases []ha.Lease, now clock.Instant) *LeaseTable {
+// ElectionGap returns how much of the time for which no leader has renewed any
+// lease counts against them. One election does, so that it does not lengthen a
+// failover. A loss of quorum does not, since no holder could have renewed.
+func ElectionGap(silence, electionTimeout time.Duration) time.Duration {
+	if silence > 6*electionTimeout {
+		return 0
+	}
+	return silence
+}
+
+// NewLeaseTable gives every lease a full length from gap ago, when the last leader
+// may just have renewed it, and at least half of one from now. Call it only after the term's barrier.
+func NewLeaseTable(leases []ha.Lease, now clock.Instant, gap time.Duration) *LeaseTable {
 	t := &LeaseTable{byID: make(map[ha.LeaseID]*timedLease, len(leases))}
 	for _, l := range leases {
-		t.add(l, now)
+		t.add(l, now.Add(-min(gap, l.TTL/2)))
 	}
 	return t
 }

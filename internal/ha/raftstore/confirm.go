@@ -61,16 +61,21 @@ func (r *reign) runRounds() {
 // poll asks every voter afresh. A newer leader needs a majority's votes, and
 // a voter stores the newer term before it votes.
 func (r *reign) poll() bool {
-	n := r.node
+	r.node.support.note(r.term)
+	return r.node.majorityAgrees(r.knowsNoNewerTerm) && r.node.leads(r.term)
+}
+
+// majorityAgrees asks every voter at once, and does not wait for the rest.
+func (n *node) majorityAgrees(agrees func(raft.ServerID) bool) bool {
 	voters := votersOf(n.servers())
 	answers := make(chan bool, len(voters))
 	for _, id := range voters {
-		go func() { answers <- r.knowsNoNewerTerm(id) }()
+		go func() { answers <- agrees(id) }()
 	}
 	agreed := 0
 	for range voters {
 		if agreed += count(<-answers); agreed >= majority(len(voters)) {
-			return n.leads(r.term)
+			return true
 		}
 	}
 	return false

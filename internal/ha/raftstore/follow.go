@@ -22,6 +22,7 @@ func (n *node) report() report {
 
 // takeHeartbeat never waits, so a node with a stuck disk still knows its leader.
 func (n *node) takeHeartbeat(from raft.ServerID, term uint64) (report, error) {
+	n.support.note(term)
 	if term < n.disk.term() || n.noteLeader(from, term, time.Now()).term > term {
 		return report{}, errNewerTerm
 	}
@@ -67,6 +68,7 @@ func (n *node) takeEntries(ctx context.Context, from raft.ServerID, req *raft.Ap
 	if err := checkEntries(req); err != nil {
 		return nil, err
 	}
+	n.support.note(req.Term)
 	if req.Term >= n.disk.term() {
 		n.noteLeader(from, req.Term, time.Now())
 	}
@@ -128,6 +130,7 @@ func (n *node) snapshotIndex() uint64 {
 
 func (n *node) takeSnapshot(ctx context.Context, in *installation) (*raft.InstallSnapshotResponse, error) {
 	req := &in.Request
+	n.support.note(req.Term)
 	_, err := kv.Load(in.Data)
 	if err = errors.Join(err, checkConfiguration(req.Configuration)); err != nil {
 		return nil, err

@@ -10,6 +10,7 @@ import (
 
 	"github.com/hashicorp/raft"
 
+	"smd/internal/clock"
 	"smd/internal/ha"
 	"smd/internal/ha/kv"
 	"smd/internal/ha/storetest"
@@ -120,7 +121,7 @@ func TestALeaseThatIsEndingIsNotRenewed(t *testing.T) {
 	}
 }
 
-func TestANewLeaderGivesEveryLeaseAFullLength(t *testing.T) {
+func TestANewLeaderEndsNoLeaseEarly(t *testing.T) {
 	t.Parallel()
 	c := running(t, "a", "b", "c")
 	leader := c.leader()
@@ -139,6 +140,53 @@ func TestANewLeaderGivesEveryLeaseAFullLength(t *testing.T) {
 	}
 	if lasted := time.Since(sent); lasted < lease.TTL {
 		t.Fatalf("the lease ended %s after its renewal", lasted)
+	}
+}
+
+func TestANewLeaderHearsOfRenewalsThatItMissed(t *testing.T) {
+	t.Parallel()
+	c, r := stubborn(t, "a", "b", "c")
+	old := r.node.store.opts.Self
+	heirName, supporter := c.others(old)[0], c.others(old)[1]
+	heir := c.stores[heirName]
+	lease := storetest.Grant(t, heir, 4*time.Second, "held")
+	m := storetest.Watch(t, heir, "")
+	m.Reach(storetest.Get(t, heir, "held").Rev)
+	storetest.Eventually(t, "the heir has the whole log", func() bool { return heir.node.Load().raft.LastIndex() == r.node.raft.LastIndex() })
+	c.site.Isolate(heirName)
+	time.Sleep(time.Second)
+	sent := time.Now()
+	if _, err := c.stores[supporter].Renew(storetest.Context(t), lease.ID); err != nil {
+		t.Fatal(err)
+	}
+	c.site.Isolate(old)
+	heir.node.Load().campaign()
+	for m.Has("held") {
+		m.Next()
+	}
+	if lasted := time.Since(sent); lasted < lease.TTL {
+		t.Fatalf("the lease ended %s after its renewal", lasted)
+	}
+}
+
+func TestAnElectionCountsAgainstALeaseAndALossOfQuorumDoesNot(t *testing.T) {
+	t.Parallel()
+	c, r := stubborn(t, "a", "b", "c")
+	old := r.node.store.opts.Self
+	lease := storetest.Grant(t, r.node.store, time.Minute)
+	c.site.Isolate(old)
+	const gap = 300 * time.Millisecond
+	time.Sleep(2 * gap)
+	c.stores[c.others(old)[0]].node.Load().campaign()
+	next := c.stores[c.leader(c.others(old)...)]
+	<-next.node.Load().reign.Load().ready
+	next.machine.mu.Lock()
+	defer next.machine.mu.Unlock()
+	if left := next.machine.reign.leases.Next().Sub(clock.Now()); left > lease.TTL-gap {
+		t.Errorf("the lease has %s left", left)
+	}
+	if counted := kv.ElectionGap(time.Minute, c.election); counted != 0 {
+		t.Errorf("%s of a minute without quorum counts", counted)
 	}
 }
 

@@ -24,6 +24,7 @@ const (
 	callTimeoutNow
 	callProbe
 	callWarn
+	callSinceSupport
 )
 
 const (

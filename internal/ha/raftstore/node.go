@@ -30,6 +30,7 @@ type node struct {
 	raft      *raft.Raft
 	transport *transport
 	contacts  contacts
+	support   support
 	markNow   signal
 	election  time.Duration
 	reign     atomic.Pointer[reign]
@@ -47,6 +48,7 @@ func (s *Store) startNode(from *saved) error {
 	ctx, cancel := context.WithCancel(s.ctx)
 	n := &node{store: s, ctx: ctx, id: from.header.Identity.ID, markNow: newSignal(), appending: make(chan struct{}, 1)}
 	n.roster.Store(&roster{})
+	n.support.note(0)
 	n.transport = &transport{node: n, started: make(chan struct{}), inbox: make(chan raft.RPC)}
 	if err := n.open(from); err != nil {
 		cancel()

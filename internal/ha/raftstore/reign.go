@@ -72,9 +72,9 @@ func (r *reign) run() {
 	if !r.insist(barrier) {
 		return
 	}
-	m := r.node.store.machine
+	m, gap := r.node.store.machine, kv.ElectionGap(r.silence(), r.node.store.electionTimeout())
 	m.mu.Lock()
-	r.leases = kv.NewLeaseTable(m.state.Leases(), clock.Now())
+	r.leases = kv.NewLeaseTable(m.state.Leases(), clock.Now(), gap)
 	if r.ctx.Err() == nil {
 		m.reign = r
 	}
@@ -219,6 +219,7 @@ func (r *reign) write(ctx context.Context, command []byte) (response, error) {
 	case <-ctx.Done():
 		return response{}, errNotLeading
 	}
+	r.node.support.note(r.term)
 	result := r.propose(ctx, command, func() { <-r.proposals })
 	return response{Rev: result.Rev, Lease: result.Lease, Index: r.node.store.machine.position().Index}, result.Err
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"time"
 
 	"github.com/hashicorp/raft"
 )
@@ -13,7 +14,7 @@ type server struct{ store *Store }
 
 // Quick names the calls that touch neither the disk nor Raft's main loop.
 func (server) Quick(call byte) bool {
-	return call == callHello || call == callHeartbeat || call == callConfirm || call == callPush
+	return call == callHello || call == callHeartbeat || call == callConfirm || call == callPush || call == callSinceSupport
 }
 
 func (s server) Serve(ctx context.Context, from string, call byte, data []byte) ([]byte, error) {
@@ -65,7 +66,10 @@ func (n *node) admit(from string, call byte, e envelope) error {
 func (n *node) dispatch(ctx context.Context, call byte, e envelope) ([]byte, error) {
 	switch call {
 	case callConfirm:
+		n.support.note(e.Term)
 		return encode(n.disk.term()), nil
+	case callSinceSupport:
+		return answer(e, func(term *uint64) (time.Duration, error) { return n.sinceSupport(*term) })
 	case callHeartbeat:
 		return answer(e, func(term *uint64) (report, error) { return n.takeHeartbeat(e.From, *term) })
 	case callPush:
@@ -82,7 +86,7 @@ func (n *node) dispatch(ctx context.Context, call byte, e envelope) ([]byte, err
 		return relay[raft.RequestPreVoteRequest, raft.RequestPreVoteResponse](ctx, n, e)
 	case callTimeoutNow:
 		if e.Term != n.disk.term() { // the library would obey a late copy
-			return nil, errNewerTerm
+			return nil, errOtherTerm
 		}
 		return relay[raft.TimeoutNowRequest, raft.TimeoutNowResponse](ctx, n, e)
 	case callProbe:

@@ -18,6 +18,7 @@ const maxBatchBytes = 2 << 20
 var (
 	errSilent    = errors.New("this leader is silent because its disk is stuck")
 	errNewerTerm = errors.New("there is a newer term")
+	errOtherTerm = errors.New("this node is in another term")
 )
 
 // transport sends Raft's messages.

@@ -91,7 +91,7 @@ func actionName(o *config.OCF, action driver.Action) string {
 func meta(s config.Service, call host.Call, started bool) map[string]string {
 	m := map[string]string{
 		"name": actionName(s.OCF, call.Action), "interval": "0",
-		"timeout": strconv.FormatInt(host.Timeout(&s, call.Action).Milliseconds(), 10),
+		"timeout": strconv.FormatInt(call.Timeout.Milliseconds(), 10),
 	}
 	// An interval of zero tells the agent that this is a probe, where what it needs may be missing.
 	if call.Action == driver.Probe && started {

@@ -27,6 +27,8 @@ type Host struct {
 // Call is one action on a service.
 type Call struct {
 	Action driver.Action
+	// Timeout is how long the action may take.
+	Timeout time.Duration
 	// Env is the guard's environment with the SMD_ variables.
 	Env []string
 	// Allowed must be asked just before anything is started or promoted.
