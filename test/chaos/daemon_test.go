@@ -3,6 +3,7 @@
 package chaos
 
 import (
+	"strings"
 	"syscall"
 	"testing"
 	"time"
@@ -91,6 +92,17 @@ func TestRestartingEveryDaemonDisturbsNoService(t *testing.T) {
 	if !rig.Poll(20*time.Second, func() bool { return s.RunsOn("db", s.standby) }) {
 		t.Error("the next failover waits for the restart's lease")
 	}
+}
+
+func TestADaemonThatWaitsForItsGuardsUnitSaysSoAndCanBeEnded(t *testing.T) {
+	t.Parallel()
+	n := rig.New(t, rig.Options{Config: services, Nodes: []string{"controller-0"}}).Nodes[0]
+	p := n.Spawn("env", "SMD_GUARD_UNIT=smd-guard.service", rig.Binary(t), "run", "--config", n.ConfigFile, "--data-dir", n.DataDir, "--socket", n.Socket)
+	if !rig.Poll(rig.Patience, func() bool { return strings.Contains(p.Output(), "still waiting for the guard") }) {
+		t.Fatalf("it said only: %s", p.Output())
+	}
+	p.Signal(syscall.SIGTERM)
+	p.MustSucceed()
 }
 
 func TestAnOrderlyStopHandsOverAndLeavesNothing(t *testing.T) {

@@ -164,3 +164,17 @@ func TestAbandonedGuardStopsEverything(t *testing.T) {
 	_ = d.Close()
 	wantOrderlyExit(t, d, guardCgroups(d))
 }
+
+func TestWhatAnAbandonedGuardUnderSystemdStoppedIsNoNewsToTheNextDaemon(t *testing.T) {
+	t.Setenv(PatienceVar, "1s")
+	t.Setenv(guard.UnitVar, "smd-guard.service")
+	d := New(t)
+	d.StartOldGuard()
+	d.Arm()
+	startThree(d)
+	_ = d.Close()
+	Eventually(t, "the services stop", func() bool { return d.File("stops") == "a\nc\nb" })
+	if d.Connect(); len(d.Hello.Units) > 0 {
+		t.Errorf("the guard still lists %v", d.Hello.Units)
+	}
+}
