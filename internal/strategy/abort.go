@@ -58,8 +58,9 @@ func (d *decider) abort() bool {
 			return false
 		}
 	}
-	d.lockOwing()
-	d.enter(state.Aborted, "%s%s%s", d.s.Cause, d.debts(), d.releaseLocks(d.halfDone))
+	if !d.lockOwing() {
+		d.enter(state.Aborted, "%s%s%s", d.s.Cause, d.debts(), d.releaseLocks(d.halfDone))
+	}
 	return false
 }
 

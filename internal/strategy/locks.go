@@ -2,6 +2,8 @@ package strategy
 
 import (
 	"fmt"
+	"maps"
+	"slices"
 	"strings"
 	"time"
 
@@ -114,17 +116,25 @@ func (d *decider) ownLocks() []string {
 	return nodes
 }
 
-// lockOwing keeps a node that owes an undo from coming back into service, if the cluster can spare it.
-func (d *decider) lockOwing() {
+// lockOwing keeps the nodes that owe an undo from coming back into service, if the cluster can spare them.
+// It asks for one lock at a time, since each must see the last, and reports whether it did.
+func (d *decider) lockOwing() bool {
+	const reason = "it owes an undo"
+	refusals := map[string]error{}
 	for _, node := range d.owingNodes() {
-		if d.View.Admin(node) != state.Unlocked {
+		if l := d.View.Locks.Value(node); d.View.Admin(node) != state.Unlocked || l.Reason == reason && l.Failure != "" {
 			continue
 		}
-		r := maintenance.LockRequest{Node: node, Owner: d.owner(), Reason: "it owes an undo", Wait: maintenance.MaxWait, By: d.caller()}
-		if _, err := d.maintenance().Lock(r, d.change); err != nil {
-			d.change.Log("lock-failed", node, fmt.Sprintf("%s owes an undo, and is not locked: %v", node, err))
+		r := maintenance.LockRequest{Node: node, Owner: d.owner(), Reason: reason, Wait: maintenance.MaxWait, By: d.caller()}
+		if _, refusals[node] = d.maintenance().Lock(r, d.change); refusals[node] == nil {
+			d.asked = true
+			return true
 		}
 	}
+	for _, node := range slices.Sorted(maps.Keys(refusals)) {
+		d.change.Log("lock-failed", node, fmt.Sprintf("%s owes an undo, and is not locked: %v", node, refusals[node]))
+	}
+	return false
 }
 
 // releaseLocks releases the strategy's locks but those to keep, and returns a remark on them.
