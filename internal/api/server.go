@@ -20,6 +20,8 @@ const (
 	ioTimeout = 10 * time.Second
 	// watchRefresh is how often a watch looks again unprompted, for what changes with time alone.
 	watchRefresh = time.Second
+	// watchRest is the longest that a watch rests after an answer with nothing new.
+	watchRest = 20 * time.Millisecond
 )
 
 // Server serves a Backend on a listener from Listen.
@@ -161,6 +163,7 @@ func (s *Server) userName(uid int) string {
 // error, which the client meets again when it asks anew.
 func (s *Server) watch(ctx context.Context, w http.ResponseWriter, op operation, allowed *allowance) {
 	var last []byte
+	var rest time.Duration
 	for {
 		changed := s.backend.Changed() // before the read, so that no change is missed
 		answer, err := op(ctx, s.backend, Caller{})
@@ -176,9 +179,13 @@ func (s *Server) watch(ctx context.Context, w http.ResponseWriter, op operation,
 			if send(w, status, line, last == nil) != nil || http.NewResponseController(w).Flush() != nil {
 				return
 			}
-			last = line
+			last, rest = line, 0
+		} else {
+			// The daemon is busy with changes that this client does not see.
+			rest = min(2*rest+time.Millisecond/2, watchRest)
 		}
 		allowed.charge(len(line))
+		time.Sleep(rest)
 		select {
 		case <-changed:
 		case <-time.After(watchRefresh):

@@ -7,6 +7,7 @@ import (
 	"regexp"
 	"strconv"
 	"strings"
+	"sync"
 )
 
 // A rule returns "" for a good value, and otherwise what the value must be.
@@ -20,8 +21,8 @@ func must(ok bool, want string) string {
 }
 
 func matching(pattern, want string) rule {
-	re := regexp.MustCompile(`^(?:` + pattern + `)$`)
-	return func(s string) string { return must(re.MatchString(s), want) }
+	re := sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^(?:` + pattern + `)$`) })
+	return func(s string) string { return must(re().MatchString(s), want) }
 }
 
 var (

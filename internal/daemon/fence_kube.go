@@ -15,13 +15,19 @@ const taintPatience = 10 * time.Second
 func (d *daemon) taintFencedNodes() {
 	tainted := map[string]bool{}
 	for {
-		var node string
-		s, err := d.await(d.done, func(s *engine.Snapshot) bool {
-			node = d.wronglyTainted(s, tainted)
-			return node != ""
-		})
-		if err != nil {
-			return
+		reconfigured, changed, s := *d.reconfigured.Load(), d.Changed(), d.look()
+		node := d.wronglyTainted(s, tainted)
+		if node == "" {
+			if s.Config.Kubernetes == nil {
+				changed = nil // most sites need no look at each change
+			}
+			select {
+			case <-reconfigured:
+			case <-changed:
+			case <-d.done.Done():
+				return
+			}
+			continue
 		}
 		client, off := kube.New(s.Config.ForNode(d.Node).Kubernetes.Kubeconfig), s.Stored.StillOff(node)
 		set := client.Unmark
@@ -29,7 +35,7 @@ func (d *daemon) taintFencedNodes() {
 			set = client.Mark
 		}
 		ctx, cancel := context.WithTimeout(d.done, taintPatience)
-		err = set(ctx, s.Config.ForNode(node).Kubernetes.NodeName, func(string) {}, kube.OutOfService)
+		err := set(ctx, s.Config.ForNode(node).Kubernetes.NodeName, func(string) {}, kube.OutOfService)
 		cancel()
 		if delete(tainted, node); err == nil {
 			tainted[node] = off

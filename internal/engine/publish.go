@@ -12,8 +12,10 @@ import (
 )
 
 const (
-	// publishDelay lets reports gather while actions are under way, and keeps them out of a swact's path.
-	publishDelay = 25 * time.Millisecond
+	// Reports gather while actions are under way, which keeps them out of a swact's path.
+	// They wait the longer, the longer the node has been busy.
+	firstPublishDelay = 25 * time.Millisecond
+	lastPublishDelay  = 250 * time.Millisecond
 	// maxOutbox bounds the events that wait for a store without quorum.
 	maxOutbox = 500
 )
@@ -23,6 +25,8 @@ type publisher struct {
 	// done says that the view has everything that the node has to say.
 	done bool
 	due  clock.Instant
+	// busySince is when the present run of actions began.
+	busySince clock.Instant
 	// sweep says that the store may have records of services that the node no longer has.
 	sweep    bool
 	outbox   []state.Event
@@ -68,13 +72,18 @@ func (e *Engine) logEvent(event state.Event) {
 }
 
 func (e *Engine) publish() {
-	p := &e.publisher
+	p, busy := &e.publisher, e.services.Whole().Busy
+	if !busy {
+		p.busySince = 0
+	} else if p.busySince == 0 {
+		p.busySince = e.now
+	}
 	if !e.calls.fresh || e.nameTaken() || !e.free("report") {
 		return
 	}
-	if e.services.Whole().Busy {
+	if busy {
 		if p.due == 0 {
-			p.due = e.now.Add(publishDelay)
+			p.due = e.now.Add(min(firstPublishDelay+e.now.Sub(p.busySince), lastPublishDelay))
 		}
 		if e.until(p.due) {
 			return

@@ -111,7 +111,7 @@ func (m marks) patch(version string) nodePatch {
 
 func (c *Client) node(ctx context.Context, name string) (node, error) {
 	noNode := finalError{fmt.Errorf("%q: %w", name, ErrNoNode)}
-	if !objectName.MatchString(name) {
+	if !validName(name) {
 		return node{}, noNode
 	}
 	n, err := call[node](ctx, c, request{method: http.MethodGet, path: "/api/v1/nodes/" + name})

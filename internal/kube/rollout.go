@@ -22,7 +22,10 @@ var kinds = map[string]Kind{
 	"statefulset": StatefulSet, "statefulsets": StatefulSet, "sts": StatefulSet,
 }
 
-var objectName = regexp.MustCompile(`^[a-z0-9]([-a-z0-9.]{0,251}[a-z0-9])?$`)
+var namePattern = regexp.MustCompile(`^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$`)
+
+// A count in the pattern would add a millisecond to the start of every command.
+func validName(name string) bool { return len(name) <= 253 && namePattern.MatchString(name) }
 
 // Workload names something that rolls out.
 type Workload struct {
@@ -40,9 +43,9 @@ func ParseWorkload(text, namespace string) (Workload, error) {
 		return Workload{}, fmt.Errorf("%q is not KIND/NAME, such as deployment/web", text)
 	case kind == "":
 		return Workload{}, fmt.Errorf("%q has no rollout; use deployment, daemonset or statefulset", word)
-	case !objectName.MatchString(name):
+	case !validName(name):
 		return Workload{}, fmt.Errorf("%q is not a Kubernetes name: use lower-case letters, digits, dots and dashes", name)
-	case namespace != "" && !objectName.MatchString(namespace):
+	case namespace != "" && !validName(namespace):
 		return Workload{}, fmt.Errorf("%q is not a namespace: use lower-case letters, digits and dashes", namespace)
 	}
 	return Workload{Kind: kind, Namespace: namespace, Name: name}, nil

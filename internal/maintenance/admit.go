@@ -24,8 +24,8 @@ const (
 )
 
 var (
-	validName  = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9._:+-]{0,99}$`)
-	validNonce = regexp.MustCompile(`^[A-Za-z0-9-]{8,40}$`)
+	validName  = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9._:+-]*$`)
+	validNonce = regexp.MustCompile(`^[A-Za-z0-9-]+$`)
 )
 
 // JobRequest asks for a job.
@@ -143,9 +143,9 @@ func (c Cluster) draft(r JobRequest, ch *state.Change) (state.Job, error) {
 
 func (c Cluster) checkJob(r *JobRequest) error {
 	switch {
-	case !validName.MatchString(r.Name):
+	case len(r.Name) > 100 || !validName.MatchString(r.Name):
 		return state.Refuse(state.Senseless, "%.100q is no name for a job: use up to 100 letters, digits and ._:+-, and begin with a letter or a digit", r.Name)
-	case !validNonce.MatchString(r.Nonce):
+	case len(r.Nonce) < 8 || len(r.Nonce) > 40 || !validNonce.MatchString(r.Nonce):
 		return state.Refuse(state.Senseless, "the nonce must be 8 to 40 letters, digits and dashes")
 	}
 	for _, node := range r.Nodes {

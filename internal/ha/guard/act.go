@@ -69,7 +69,7 @@ func (g *guard) advance(u *unit) {
 		case u.held && !u.live && a.kind == driver.Stop && (u.last.OK() || u.last.Hopeless):
 			a.result = host.Healthy(driver.Absent) // the guard has stopped it already, or it never began
 			u.record(a)
-			g.journal.changed()
+			g.journal.prune()
 		default:
 			g.begin(a)
 			return
@@ -130,8 +130,8 @@ func (g *guard) begin(a *action) {
 	ctx, cancel := context.WithCancelCause(context.Background())
 	a.cancel = cancel
 	var noted <-chan struct{}
-	if a.starts() && journaled(&u.spec.Service) {
-		noted = g.journal.changed()
+	if a.needsEpoch() && journaled(&u.spec.Service) {
+		noted = g.journal.add(u.spec)
 	}
 	instance, spec, env, began := u.instance, u.spec, g.env, time.Now()
 	go func() {
@@ -168,7 +168,7 @@ func (g *guard) finish(a *action, result driver.Result) {
 	a.result = result
 	u.record(a)
 	if !a.starts() && a.kind != driver.Probe && journaled(&u.spec.Service) {
-		g.journal.changed()
+		g.journal.prune()
 	}
 	if a.own && !result.OK() {
 		g.log.Error("cannot "+string(a.kind)+" a service", "service", u.spec.Service.Name, "reason", result.Reason)

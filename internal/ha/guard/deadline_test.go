@@ -93,7 +93,8 @@ func TestDeadlineIgnoresADaemonThatDoesNotReadAndAHungJournalAndLog(t *testing.T
 	d.Connect()
 	d.Arm()
 	// Opening a FIFO hangs as a dead disk does.
-	Eventually(t, "the journal is blocked", func() bool { return syscall.Mkfifo(d.Options.Socket+".guard/journal.new", 0o600) == nil })
+	journal := d.Options.Socket + ".guard/journal"
+	Eventually(t, "the journal is blocked", func() bool { return os.Remove(journal) == nil && syscall.Mkfifo(journal, 0o600) == nil })
 	d.Do(driver.Start, newAgent(t, d, "agent", "").Service, driver.Running)
 	pid := d.Do(driver.Start, d.Shell("a", "exec sleep 120"), driver.Running).PID
 	for range 2000 {

@@ -1,7 +1,7 @@
 package guard
 
 import (
-	"context"
+	"bytes"
 	"encoding/json"
 	"errors"
 	"os"
@@ -12,102 +12,27 @@ import (
 	"golang.org/x/sys/unix"
 
 	"smd/internal/clock"
-	"smd/internal/config"
 	"smd/internal/services/driver"
 	"smd/internal/services/host"
-	"smd/internal/services/proc"
 )
 
-// legacy is what a guard leaves behind if it dies. It names no PID, so it
-// cannot point at a process that merely got the same number.
-type legacy struct {
-	Boot  string
-	Scope proc.Scope
-	// Units run under an epoch and outlive the guard, in the order of their starts.
-	Units []driver.Unit
-}
+const (
+	// journalWait is the longest that a start waits for its record.
+	journalWait = 20 * time.Millisecond
+	// pruneDelay lets stops gather. A record that stays too long costs at worst a needless stop.
+	pruneDelay = 100 * time.Millisecond
+)
 
-// journaled reports whether a service needs a record: trees are found by their scope alone.
-func journaled(s *config.Service) bool { return s.Domain != "" && s.Exec == nil }
-
-// sweep ends all that can be ended for sure, and so leaves the agents.
-func (l legacy) sweep(ctx context.Context) error {
-	errs := make([]error, len(l.Units)+1)
-	var wg sync.WaitGroup
-	wg.Go(func() { errs[len(l.Units)] = l.Scope.Sweep(ctx) })
-	for i, u := range l.Units {
-		if killer, ok := instanceOf(host.Host{}, u.Service).(host.Killer); ok {
-			wg.Go(func() { errs[i] = killer.Kill(ctx) })
-		}
-	}
-	wg.Wait()
-	return errors.Join(errs...)
-}
-
-// legacy describes this guard. The lock is held.
-func (g *guard) legacy() legacy {
-	l := legacy{Scope: g.scope}
-	for _, u := range slices.Backward(g.latestFirst(func(u *unit) bool { return u.spec.Epoch != 0 && journaled(&u.spec.Service) })) {
-		l.Units = append(l.Units, u.spec)
-	}
-	return l
-}
-
-// inherit ends what an earlier guard left, and takes on what will not end that way.
-func (g *guard) inherit(old legacy) {
-	ctx, cancel := host.AfterTimeout(context.Background())
-	defer cancel()
-	var err error
-	if old.Scope != g.scope {
-		err = g.scope.Sweep(ctx)
-	}
-	if err = errors.Join(err, old.sweep(ctx)); err != nil {
-		g.log.Error("cannot end all that the last guard left", "error", err)
-	}
-	g.mu.Lock()
-	defer g.mu.Unlock()
-	for _, spec := range old.Units {
-		if (spec.Service.Agent() || err != nil) && checkAction(driver.Stop, &spec.Service) == nil {
-			u := g.unit(spec.Service.Name)
-			g.starts++
-			u.spec, u.order, u.held, u.live = spec, g.starts, true, true
-			u.instance, u.last = g.newInstance(u), host.Unsure("left by a guard that died")
-		}
-	}
-	finish := g.evict(func(*unit) bool { return true }, errors.New("its guard has died"))
-	go finish()
-}
-
-// Sweep ends what a guard that has exited left behind, but for its agents. It
-// does nothing if a new guard has taken over, which sweeps by itself.
-func Sweep(ctx context.Context, o Options) error {
-	o, err := o.complete()
-	if err != nil {
-		return err
-	}
-	if o.home().holder() != 0 {
-		return nil
-	}
-	lock, err := o.home().lock()
-	if err != nil {
-		return err
-	}
-	defer unix.Close(lock)
-	ctx, cancel := host.AfterTimeout(ctx)
-	defer cancel()
-	return newJournal(o.home()).read().sweep(ctx)
-}
-
-// journalWait is the longest that a start waits for its record.
-const journalWait = 20 * time.Millisecond
-
-// journal keeps the legacy in a file, in the background. It is not synced,
-// since nothing in it matters after a reboot.
+// journal keeps the legacy in a file, in the background: one JSON value for all of it, and then one
+// for each unit that has started since. It is not synced, since nothing in it matters after a reboot.
 type journal struct {
 	path string
 	wake chan struct{}
 
 	mu      sync.Mutex
+	added   []driver.Unit
+	stale   bool // the file is to be written afresh
+	pruning bool
 	written chan struct{}
 }
 
@@ -119,18 +44,45 @@ func newJournal(h home) *journal {
 func (j *journal) read() legacy {
 	var l legacy
 	data, err := host.ReadFile(j.path, maxMessage)
-	if err != nil || json.Unmarshal(data, &l) != nil || l.Boot != clock.BootID() {
+	in := json.NewDecoder(bytes.NewReader(data))
+	if err != nil || in.Decode(&l) != nil || l.Boot != clock.BootID() {
 		return legacy{}
 	}
-	return l
+	for {
+		var u driver.Unit
+		if in.Decode(&u) != nil {
+			return l
+		}
+		l.Units = append(slices.DeleteFunc(l.Units, func(old driver.Unit) bool { return old.Service.Name == u.Service.Name }), u)
+	}
 }
 
-// changed asks for a write, and returns a channel that closes after it.
-func (j *journal) changed() <-chan struct{} {
+// add asks for the record of a unit that is about to start. The channel closes once that is written.
+func (j *journal) add(u driver.Unit) <-chan struct{} {
+	return j.ask(func() { j.added = append(j.added, u) })
+}
+
+// rewrite asks for the whole file afresh.
+func (j *journal) rewrite() <-chan struct{} {
+	return j.ask(func() { j.stale, j.pruning = true, false })
+}
+
+func (j *journal) ask(note func()) <-chan struct{} {
 	j.mu.Lock()
 	defer j.mu.Unlock()
+	note()
 	nudge(j.wake)
 	return j.written
+}
+
+// prune soon drops the records of what has stopped.
+func (j *journal) prune() {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	if !j.pruning {
+		j.pruning = true
+		time.AfterFunc(pruneDelay, func() { j.rewrite() })
+	}
 }
 
 // await waits for a write, but not for a slow disk.
@@ -148,20 +100,34 @@ func (g *guard) keepJournal() {
 	j, boot, failing := g.journal, clock.BootID(), false
 	for range j.wake {
 		j.mu.Lock()
-		written := j.written
-		j.written = make(chan struct{})
+		added, stale, written := j.added, j.stale, j.written
+		j.added, j.stale, j.written = nil, false, make(chan struct{})
 		j.mu.Unlock()
-		g.mu.Lock()
-		l := g.legacy()
-		g.mu.Unlock()
-		l.Boot = boot
-		err := j.write(l)
+		var err error
+		if stale || failing || j.append(added) != nil {
+			g.mu.Lock()
+			l := g.legacy()
+			g.mu.Unlock()
+			l.Boot = boot
+			err = j.write(l)
+		}
 		if err != nil && !failing {
 			g.log.Warn("cannot write the guard's journal", "error", err)
 		}
 		failing = err != nil
 		close(written)
 	}
+}
+
+func (j *journal) append(units []driver.Unit) error {
+	file, err := os.OpenFile(j.path, os.O_WRONLY|os.O_APPEND, 0)
+	if err != nil {
+		return err
+	}
+	for _, u := range units {
+		err = errors.Join(err, json.NewEncoder(file).Encode(u))
+	}
+	return errors.Join(err, file.Close())
 }
 
 func (j *journal) write(l legacy) error {

@@ -136,7 +136,7 @@ func start(o Options, quit context.CancelFunc) (*guard, error) {
 	}
 	g.inherit(g.journal.read())
 	g.runLoops()
-	g.journal.await(g.journal.changed())
+	g.journal.await(g.journal.rewrite())
 	g.lock = lock
 	if g.listener, err = o.home().listen(); err != nil {
 		return nil, err
@@ -234,7 +234,7 @@ func (g *guard) awaitHandover(stop <-chan os.Signal) {
 // leave tidies up. The journal stays, for whatever would not stop.
 func (g *guard) leave() {
 	g.releaseWatchdog()
-	g.journal.await(g.journal.changed())
+	g.journal.await(g.journal.rewrite())
 	g.scope.Remove()
 	_ = os.Remove(g.opts.home().path("socket"))
 	g.mu.Lock()
