@@ -9,6 +9,7 @@ import (
 
 	"smd/internal/api"
 	"smd/internal/kube"
+	"smd/internal/kube/kubename"
 )
 
 // A rollout is the answer of smd kube wait.
@@ -33,7 +34,7 @@ with 3 if it is still under way at the timeout.`,
 		Example: "  smd kube wait deployment/coredns -n kube-system --timeout 5m",
 		Args:    takes("KIND/NAME"),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			workload, err := kube.ParseWorkload(args[0], namespace)
+			workload, err := kubename.ParseWorkload(args[0], namespace)
 			if err != nil {
 				return usageError{err}
 			}
@@ -51,7 +52,7 @@ with 3 if it is still under way at the timeout.`,
 	return cmd
 }
 
-func (a *app) waitForRollout(ctx context.Context, client *kube.Client, w kube.Workload) error {
+func (a *app) waitForRollout(ctx context.Context, client *kube.Client, w kubename.Workload) error {
 	// A person's kubeconfig will not mend itself.
 	if _, err := client.Namespace(); err != nil {
 		return err

@@ -8,6 +8,8 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+
+	"smd/internal/kube/kubename"
 )
 
 // A rule returns "" for a good value, and otherwise what the value must be.
@@ -18,6 +20,11 @@ func must(ok bool, want string) string {
 		return ""
 	}
 	return want
+}
+
+func workloadName(s string) string {
+	_, err := kubename.ParseWorkload(s, "")
+	return must(err == nil, "a deployment, daemonset or statefulset as KIND/NAME, such as deployment/coredns")
 }
 
 func matching(pattern, want string) rule {
@@ -31,7 +38,6 @@ var (
 	parameterName = matching(`\w[\w.-]*`, `made of letters, digits, "_", "-" and "."`)
 	instanceName  = matching(`\w[\w.:@-]*`, `made of letters, digits, "_", "-", ".", ":" and "@"`)
 	unitName      = matching(`[\w:.\\-]+(@[\w:.@\\-]+)?`, "a systemd unit, such as postgresql@15-main.service")
-	workloadName  = matching(`[A-Za-z.]+/[a-z0-9][a-z0-9.-]*`, "KIND/NAME, such as deployment/coredns")
 	hostName      = matching(`(\w[\w-]*\.)*[\w-]*[A-Za-z][\w-]*\.?`, "an IP address or a host name")
 )
 

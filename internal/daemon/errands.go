@@ -11,6 +11,7 @@ import (
 	"smd/internal/engine"
 	"smd/internal/ha/etcdstore"
 	"smd/internal/kube"
+	"smd/internal/kube/kubename"
 	"smd/internal/maintenance"
 	"smd/internal/services/driver"
 	"smd/internal/state"
@@ -84,9 +85,9 @@ func (d *daemon) kube() (*kube.Client, error) {
 	return client.(*kube.Client), nil
 }
 
-func (d *daemon) workload(r config.RolloutCheck) (*kube.Client, kube.Workload, error) {
+func (d *daemon) workload(r config.RolloutCheck) (*kube.Client, kubename.Workload, error) {
 	client, err := d.kube()
-	workload, bad := kube.ParseWorkload(r.Workload, r.Namespace)
+	workload, bad := kubename.ParseWorkload(r.Workload, r.Namespace)
 	return client, workload, errors.Join(err, bad)
 }
 

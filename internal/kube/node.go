@@ -7,6 +7,8 @@ import (
 	"net/http"
 	"slices"
 	"strings"
+
+	"smd/internal/kube/kubename"
 )
 
 // AddedAnnotation lists the marks that smd put on a Node. It is written in
@@ -111,7 +113,7 @@ func (m marks) patch(version string) nodePatch {
 
 func (c *Client) node(ctx context.Context, name string) (node, error) {
 	noNode := finalError{fmt.Errorf("%q: %w", name, ErrNoNode)}
-	if !validName(name) {
+	if !kubename.Valid(name) {
 		return node{}, noNode
 	}
 	n, err := call[node](ctx, c, request{method: http.MethodGet, path: "/api/v1/nodes/" + name})

@@ -2,58 +2,11 @@ package kube
 
 import (
 	"fmt"
-	"regexp"
-	"strings"
+
+	"smd/internal/kube/kubename"
 )
 
-// Kind is a kind of workload, as kubectl writes it.
-type Kind string
-
-// The kinds.
-const (
-	Deployment  Kind = "deployment"
-	DaemonSet   Kind = "daemonset"
-	StatefulSet Kind = "statefulset"
-)
-
-var kinds = map[string]Kind{
-	"deployment": Deployment, "deployments": Deployment, "deploy": Deployment,
-	"daemonset": DaemonSet, "daemonsets": DaemonSet, "ds": DaemonSet,
-	"statefulset": StatefulSet, "statefulsets": StatefulSet, "sts": StatefulSet,
-}
-
-var namePattern = regexp.MustCompile(`^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$`)
-
-// A count in the pattern would add a millisecond to the start of every command.
-func validName(name string) bool { return len(name) <= 253 && namePattern.MatchString(name) }
-
-// Workload names something that rolls out.
-type Workload struct {
-	Kind Kind
-	// Namespace, if empty, is the kubeconfig's.
-	Namespace, Name string
-}
-
-// ParseWorkload reads KIND/NAME in any of kubectl's spellings.
-func ParseWorkload(text, namespace string) (Workload, error) {
-	word, name, ok := strings.Cut(text, "/")
-	kind := kinds[strings.TrimSuffix(strings.ToLower(word), ".apps")]
-	switch {
-	case !ok:
-		return Workload{}, fmt.Errorf("%q is not KIND/NAME, such as deployment/web", text)
-	case kind == "":
-		return Workload{}, fmt.Errorf("%q has no rollout; use deployment, daemonset or statefulset", word)
-	case !validName(name):
-		return Workload{}, fmt.Errorf("%q is not a Kubernetes name: use lower-case letters, digits, dots and dashes", name)
-	case namespace != "" && !validName(namespace):
-		return Workload{}, fmt.Errorf("%q is not a namespace: use lower-case letters, digits and dashes", namespace)
-	}
-	return Workload{Kind: kind, Namespace: namespace, Name: name}, nil
-}
-
-func (w Workload) String() string { return string(w.Kind) + "/" + w.Name }
-
-func (w Workload) collection() string {
+func collection(w kubename.Workload) string {
 	return "/apis/apps/v1/namespaces/" + w.Namespace + "/" + string(w.Kind) + "s"
 }
 
@@ -81,17 +34,17 @@ type counts struct {
 	total, updated, available int
 }
 
-func count(kind Kind, w workload) counts {
+func count(kind kubename.Kind, w workload) counts {
 	s, wanted := w.Status, 1
 	if w.Spec.Replicas != nil {
 		wanted = *w.Spec.Replicas
 	}
 	c := counts{wanted: wanted, toUpdate: wanted, total: s.Replicas, updated: s.UpdatedReplicas, available: s.AvailableReplicas}
 	switch kind {
-	case DaemonSet:
+	case kubename.DaemonSet:
 		n := s.DesiredNumberScheduled
 		c = counts{wanted: n, toUpdate: n, total: n, updated: s.UpdatedNumberScheduled, available: s.NumberAvailable}
-	case StatefulSet:
+	case kubename.StatefulSet:
 		c.toUpdate -= w.Spec.UpdateStrategy.RollingUpdate.Partition
 		if w.Spec.MinReadySeconds == 0 {
 			c.available = s.ReadyReplicas
@@ -102,7 +55,7 @@ func count(kind Kind, w workload) counts {
 
 // judge reads the workload alone, never a ReplicaSet or a pod: those can
 // belong to any generation.
-func judge(kind Kind, w workload) Verdict {
+func judge(kind kubename.Kind, w workload) Verdict {
 	c := count(kind, w)
 	verdict := func(o Outcome, format string, args ...any) Verdict {
 		return Verdict{Outcome: o, Reason: fmt.Sprintf(format, args...), Serving: c.available > 0 || c.wanted == 0}
@@ -169,7 +122,7 @@ func targetOf(w workload) target {
 
 // judge refuses to take another rollout for the target. A later generation
 // with the same pods, such as an autoscaler makes, is still the same rollout.
-func (t target) judge(kind Kind, w workload) Verdict {
+func (t target) judge(kind kubename.Kind, w workload) Verdict {
 	switch now := targetOf(w); {
 	case now.uid != t.uid:
 		return Verdict{Outcome: Failed, Reason: "it was deleted and made anew"}

@@ -10,13 +10,15 @@ import (
 	"net/url"
 	"strconv"
 	"time"
+
+	"smd/internal/kube/kubename"
 )
 
 // watchLength bounds one watch, and so how long a connection that died in silence goes unnoticed.
 const watchLength = 20 * time.Second
 
 // Rollout judges a workload as it is now, in one request. One that does not exist has failed.
-func (c *Client) Rollout(ctx context.Context, w Workload) (Verdict, error) {
+func (c *Client) Rollout(ctx context.Context, w kubename.Workload) (Verdict, error) {
 	found, err := c.find(ctx, &w)
 	if err != nil {
 		return Verdict{}, err
@@ -27,24 +29,24 @@ func (c *Client) Rollout(ctx context.Context, w Workload) (Verdict, error) {
 	return judge(w.Kind, found.Items[0]), nil
 }
 
-func missing(w Workload) Verdict {
+func missing(w kubename.Workload) Verdict {
 	return Verdict{Outcome: Failed, Reason: "it does not exist in namespace " + w.Namespace}
 }
 
 // find lists one name, because only a list gives a version to watch from. It fills in the namespace.
-func (c *Client) find(ctx context.Context, w *Workload) (found listOf[workload], err error) {
+func (c *Client) find(ctx context.Context, w *kubename.Workload) (found listOf[workload], err error) {
 	if w.Namespace == "" {
 		if w.Namespace, err = c.Namespace(); err != nil {
 			return found, err
 		}
 	}
-	return list[workload](ctx, c, w.collection(), url.Values{"fieldSelector": {"metadata.name=" + w.Name}})
+	return list[workload](ctx, c, collection(*w), url.Values{"fieldSelector": {"metadata.name=" + w.Name}})
 }
 
 // Wait waits until the generation that it first sees is rolled out, and says
 // so. It outlasts dropped watches, throttling and a server that is down, so ctx
 // must have a deadline; the error then wraps ErrGaveUp and tells what was lacking.
-func (c *Client) Wait(ctx context.Context, w Workload, report Report) (string, error) {
+func (c *Client) Wait(ctx context.Context, w kubename.Workload, report Report) (string, error) {
 	wait := &rolloutWait{client: c, workload: w, waiter: waiter{report: report}}
 	if err := wait.until(ctx, func() (bool, error) { return wait.attempt(ctx) }); err != nil {
 		return "", fmt.Errorf("%s: %w", w, err)
@@ -55,7 +57,7 @@ func (c *Client) Wait(ctx context.Context, w Workload, report Report) (string, e
 type rolloutWait struct {
 	waiter
 	client   *Client
-	workload Workload
+	workload kubename.Workload
 	target   *target
 	verdict  Verdict
 }
@@ -97,7 +99,7 @@ func (r *rolloutWait) settle(v Verdict) (bool, error) {
 func (r *rolloutWait) watch(ctx context.Context, from string) (bool, error) {
 	ctx, cancel := context.WithTimeout(ctx, watchLength+time.Second)
 	defer cancel()
-	body, err := r.client.open(ctx, request{method: http.MethodGet, path: r.workload.collection(), query: url.Values{
+	body, err := r.client.open(ctx, request{method: http.MethodGet, path: collection(r.workload), query: url.Values{
 		"watch": {"true"}, "fieldSelector": {"metadata.name=" + r.workload.Name},
 		"resourceVersion": {from}, "timeoutSeconds": {strconv.Itoa(int(watchLength.Seconds()))},
 	}})

@@ -12,9 +12,11 @@ import (
 	"sync/atomic"
 	"testing"
 	"time"
+
+	"smd/internal/kube/kubename"
 )
 
-var web = Workload{Kind: Deployment, Name: "web"}
+var web = kubename.Workload{Kind: kubename.Deployment, Name: "web"}
 
 // script serves each request with the next handler, and repeats the last.
 func script(t *testing.T, steps ...http.HandlerFunc) *Client {

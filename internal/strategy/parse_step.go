@@ -10,7 +10,7 @@ import (
 
 	"smd/internal/config"
 	"smd/internal/config/yamlfile"
-	"smd/internal/kube"
+	"smd/internal/kube/kubename"
 	"smd/internal/state"
 	"smd/internal/swact"
 )
@@ -238,7 +238,7 @@ func (r stepParser) rollout(v yamlfile.Value) *config.RolloutCheck {
 	m := v.Map("a rollout", "workload", "namespace")
 	workload := m.Require("workload")
 	rollout := &config.RolloutCheck{Workload: r.literal(workload), Namespace: cmp.Or(r.literal(m.Get("namespace")), "default")}
-	if _, err := kube.ParseWorkload(rollout.Workload, rollout.Namespace); err != nil && workload.IsText() && !r.full {
+	if _, err := kubename.ParseWorkload(rollout.Workload, rollout.Namespace); err != nil && workload.IsText() && !r.full {
 		workload.Errorf("%.300s", err)
 	}
 	return rollout

@@ -9,7 +9,7 @@ import (
 	"strings"
 	"testing"
 
-	"smd/internal/kube"
+	"smd/internal/kube/kubename"
 	"smd/test/rig"
 )
 
@@ -70,7 +70,7 @@ func TestALockThatIsGivenUpLeavesNoCordon(t *testing.T) {
 	w := newWorld(t)
 	c := w.daemons(nil, w.kubeconfig+", drain_timeout: 3s", "")
 	w.create(deployments, workload("web", "one", ""))
-	w.rolledOut(kube.Deployment, "web")
+	w.rolledOut(kubename.Deployment, "web")
 	w.protect("web")
 	if r := c.Nodes[0].Smd("lock", "controller-1"); r.Code != 1 || !strings.Contains(r.Stderr, "pod "+w.ns+"/web-") {
 		t.Fatalf("the lock should fail and name the pod: %s", r)
@@ -110,7 +110,7 @@ func TestARolloutIsAbortedAndDoneAgainWhileItsNodeIsDead(t *testing.T) {
 func TestTheRolloutCheckFollowsTheWorkload(t *testing.T) {
 	w := newWorld(t)
 	w.create(deployments, workload("web", "one", ""))
-	w.rolledOut(kube.Deployment, "web")
+	w.rolledOut(kubename.Deployment, "web")
 	c := w.daemons([]string{"controller-0"}, w.kubeconfig,
 		"      - {name: app, exec: {command: [$STANDIN]}, health: [{rollout: {workload: deployment/web, namespace: "+w.ns+"}, interval: 100ms, timeout: 10s}]}\n")
 	n := c.Nodes[0]

@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"smd/internal/kube"
+	"smd/internal/kube/kubename"
 )
 
 const disabled = "services=disabled:NoExecute"
@@ -18,8 +19,8 @@ func TestADrainHeedsBudgetsAndLeavesTheNodesOwnPods(t *testing.T) {
 	w.create(deployments, workload("web", "one", ""))
 	w.create(apps+"daemonsets", workload("agent", "one", ""))
 	w.create(pods, "{metadata: {name: static, annotations: {kubernetes.io/config.mirror: x}}, spec: {nodeName: "+node+", containers: [{name: main, image: one}]}}")
-	w.rolledOut(kube.Deployment, "web")
-	w.rolledOut(kube.DaemonSet, "agent")
+	w.rolledOut(kubename.Deployment, "web")
+	w.rolledOut(kubename.DaemonSet, "agent")
 	lift := w.protect("web")
 
 	must(t, w.smd.Mark(w.ctx(), node, nil, kube.Cordon))
@@ -56,14 +57,14 @@ func TestPodsOnADeadNodeHoldNothing(t *testing.T) {
 	w := newWorld(t)
 	node := w.nodes[1]
 	w.create(deployments, workload("web", "one", ""))
-	w.rolledOut(kube.Deployment, "web")
+	w.rolledOut(kubename.Deployment, "web")
 	w.runJob("apply")
 	w.killNode(node)
 
 	must(t, w.smd.WaitForJobs(w.ctx(), node, nil))
 	must(t, w.smd.Drain(w.ctx(), node, false, nil))
 	w.patch(deployments+"/web", image("two"))
-	w.rolledOut(kube.Deployment, "web")
+	w.rolledOut(kubename.Deployment, "web")
 	if got := w.podsOn(node); got != "apply web" {
 		t.Errorf("the dead node has %q; nobody should have confirmed its pods' end", got)
 	}

@@ -19,6 +19,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"smd/internal/kube"
+	"smd/internal/kube/kubename"
 	"smd/test/rig"
 )
 
@@ -260,9 +261,9 @@ func image(name string) string {
 	return "spec: {template: {spec: {containers: [{name: main, image: " + name + "}]}}}"
 }
 
-func (w *world) rolledOut(kind kube.Kind, name string) string {
+func (w *world) rolledOut(kind kubename.Kind, name string) string {
 	w.t.Helper()
-	said, err := w.smd.Wait(w.ctx(), kube.Workload{Kind: kind, Namespace: w.ns, Name: name}, nil)
+	said, err := w.smd.Wait(w.ctx(), kubename.Workload{Kind: kind, Namespace: w.ns, Name: name}, nil)
 	must(w.t, err)
 	return said
 }

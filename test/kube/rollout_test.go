@@ -13,14 +13,15 @@ import (
 	"testing"
 
 	"smd/internal/kube"
+	"smd/internal/kube/kubename"
 )
 
-func (w *world) web() kube.Workload {
-	return kube.Workload{Kind: kube.Deployment, Namespace: w.ns, Name: "web"}
+func (w *world) web() kubename.Workload {
+	return kubename.Workload{Kind: kubename.Deployment, Namespace: w.ns, Name: "web"}
 }
 
 func TestARolloutEndsOnlyWhenEveryPodIsNew(t *testing.T) {
-	for kind, more := range map[kube.Kind]string{kube.Deployment: "replicas: 2", kube.StatefulSet: "replicas: 2", kube.DaemonSet: ""} {
+	for kind, more := range map[kubename.Kind]string{kubename.Deployment: "replicas: 2", kubename.StatefulSet: "replicas: 2", kubename.DaemonSet: ""} {
 		t.Run(string(kind), func(t *testing.T) {
 			w, path := newWorld(t), apps+string(kind)+"s"
 			w.create(path, workload("web", "one", more))
@@ -38,7 +39,7 @@ func TestARolloutEndsOnlyWhenEveryPodIsNew(t *testing.T) {
 			if !slices.Equal(states, []string{"two Running", "two Running"}) {
 				t.Errorf("the wait ended with the pods %q", states)
 			}
-			if n := len(w.list(apps + "replicasets")); kind == kube.Deployment && n != 2 {
+			if n := len(w.list(apps + "replicasets")); kind == kubename.Deployment && n != 2 {
 				t.Errorf("there are %d ReplicaSets; the old, empty one should still be there", n)
 			}
 		})
@@ -62,7 +63,7 @@ func TestARollbackIsNotBlamedForTheFailureBeforeIt(t *testing.T) {
 	w.wantError(err, "gave up: 0 of 1 pods are available")
 
 	w.patch(deployments+"/web", image("good"))
-	w.rolledOut(kube.Deployment, "web")
+	w.rolledOut(kubename.Deployment, "web")
 }
 
 func TestAWaitDoesNotTakeALaterRolloutForItsOwn(t *testing.T) {

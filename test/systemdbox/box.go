@@ -144,9 +144,6 @@ func (b *Box) PowerOff() {
 // PID is systemd's, as seen from outside.
 func (b *Box) PID() int { return b.init.Process.Pid }
 
-// Path is where a file of the box, such as its socket in /run, can be reached from outside.
-func (b *Box) Path(inside string) string { return fmt.Sprintf("/proc/%d/root%s", b.PID(), inside) }
-
 // Command returns a command that runs in the box.
 func (b *Box) Command(args ...string) *exec.Cmd {
 	enter := []string{"--target", strconv.Itoa(b.PID()), "--mount", "--pid", "--net", "--uts", "--ipc", "--cgroup"}

@@ -198,15 +198,6 @@ func (v Value) Args() []Value {
 	return v.List(MaxArgs)
 }
 
-// Command returns Args as text.
-func (v Value) Command() []string {
-	var words []string
-	for _, arg := range v.Args() {
-		words = append(words, arg.Text(""))
-	}
-	return words
-}
-
 // Entries returns the values of a map whose keys the user chooses.
 func (v Value) Entries() []Value {
 	if !v.is(mapping) {

@@ -31,6 +31,7 @@ type Options struct {
 	DataDir string
 	// Socket is the API's socket. The guard's files are in the directory Socket + ".guard".
 	Socket string
+	// Logger must never block; see package logging.
 	Logger *slog.Logger
 	// Patience is how long the guard keeps services without a daemon. Zero means 30 s.
 	Patience time.Duration

@@ -50,9 +50,6 @@ func Main(o Options) error {
 	signal.Notify(stop, syscall.SIGTERM, syscall.SIGINT)
 	// Caught and not ignored, since services would inherit that.
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGHUP, syscall.SIGPIPE)
-	logs := newLogQueue()
-	defer logs.flush()
-	o.Logger = slog.New(queuedHandler{o.Logger.Handler(), logs})
 
 	ctx, quit := context.WithCancel(context.Background())
 	defer quit()

@@ -42,18 +42,6 @@ func Recover(at Offline, rewrite func([]ha.Entry) ([]ha.Entry, error)) error {
 	})
 }
 
-// Read returns what Recover would start from, and changes nothing.
-func Read(at Offline) (entries []ha.Entry, rev ha.Revision, err error) {
-	err = at.with(false, func(dir *dataDir) error {
-		_, state, err := at.everything(dir)
-		if err == nil {
-			entries, rev = state.List(""), state.Rev()
-		}
-		return err
-	})
-	return entries, rev, err
-}
-
 // Restore makes a new data directory in which a node is the only member of a
 // new cluster. Entries under a lease are left out, since their leases are over.
 func Restore(at Offline, entries []ha.Entry) error {

@@ -3,6 +3,7 @@ package raftstore
 import (
 	"errors"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -62,9 +63,10 @@ func TestRecoverKeepsTheDataAndShutsOldMembersOut(t *testing.T) {
 
 func TestRestoreMakesANewClusterAndOverwritesNothing(t *testing.T) {
 	t.Parallel()
-	entries, rev, err := Read(Offline{usedDir(t), peertest.Cluster, "a"})
-	if err != nil || len(entries) != 2 {
-		t.Fatalf("Read = %v, %v", entries, err)
+	used := alone(t, usedDir(t))
+	entries, rev, err := used.List(storetest.Context(t), "")
+	if entries = slices.DeleteFunc(entries, func(e ha.Entry) bool { return e.Lease != 0 }); err != nil || len(entries) == 0 {
+		t.Fatalf("List = %v, %v", entries, err)
 	}
 	at := Offline{filepath.Join(t.TempDir(), "new"), peertest.Cluster, "a"}
 	if err := Recover(at, nil); err == nil {

@@ -16,6 +16,7 @@ import (
 
 	"smd/internal/ha/guard"
 	"smd/internal/ha/guard/wire"
+	"smd/internal/logging"
 )
 
 // fileWatchdog notes in a plain file what would be done to a device: o for
@@ -103,7 +104,7 @@ const (
 func harass(o *guard.Options) {
 	if _, err := os.Stat(filepath.Join(o.DataDir, BlockLog)); err == nil {
 		_, unread := io.Pipe()
-		o.Logger = slog.New(slog.NewTextHandler(unread, nil))
+		o.Logger, _, _ = logging.New(unread, "text", slog.LevelInfo) // it knows the format
 	}
 	if _, err := os.Stat(filepath.Join(o.DataDir, ChurnThreads)); err == nil {
 		go func() {
