@@ -35,6 +35,7 @@ func busy() *prometheus.Registry {
 			Nodes:    []api.Node{{Name: "a", Admin: "unlocked", Voter: true, Online: true}, {Name: "b", Admin: "locking", Voter: true, Lock: &api.Lock{}}},
 			Services: []api.Service{{Name: "vim", Node: "a", Restarts: 4, Quarantined: true}, {Name: "vim", Node: "b", Restarts: 9}},
 			Jobs:     []api.Job{{Name: "backup-17", State: "running"}, {Name: "backup-18", State: "running"}},
+			Strategy: &api.StrategySummary{Name: "patch", State: "aborting", Phase: "abort", Percent: 40},
 			Alarms: []api.Alarm{
 				{Kind: "crash-loop", Subject: "vim", Severity: "critical", ID: "400.001", Reason: "printed a secret"},
 				{Kind: "job-stuck", Subject: "backup-17", Severity: "minor"}, {Kind: "job-stuck", Subject: "backup-18", Severity: "minor"},
@@ -57,6 +58,7 @@ func TestAScrapeTellsOfThisNodeWithBoundedLabels(t *testing.T) {
 		`smd_service_restarts_total{cluster="edge",node="a",service="vim"} 4`,
 		`smd_alarm{cluster="edge",id="400.001",kind="crash-loop",node="a",severity="critical",subject="vim"} 1`,
 		`smd_alarm{cluster="edge",id="",kind="job-stuck",node="a",severity="minor",subject=""} 1`,
+		`smd_strategy_progress_ratio{cluster="edge",node="a",phase="abort"} 0.4`,
 		`smd_jobs{cluster="edge",node="a",state="running"} 2`,
 		`smd_store_voters_online{cluster="edge",node="a"} 1`,
 		`smd_swacts_total{cause="recovery",cluster="edge",domain="controller",node="a",outcome="failed"} 1`,

@@ -50,6 +50,10 @@ var families = []family{
 	{"smd_lock_age_seconds", "member admin", "Time since the member's lock or unlock began.", listLocks},
 	{"smd_jobs", "state", "Jobs that have not ended.", eachJobState(func(ages []float64) float64 { return float64(len(ages)) })},
 	{"smd_job_oldest_age_seconds", "state", "Age of the oldest job. 0 if there is none.", eachJobState(func(ages []float64) float64 { return slices.Max(append(ages, 0)) })},
+	{"smd_strategy_state", "state", "1 for the state of the stored strategy, if there is one.",
+		ofStrategy(func(s *api.StrategySummary, add emit) { add(1, s.State) })},
+	{"smd_strategy_progress_ratio", "phase", "The share of the strategy's steps, or of its undos, that have ended.",
+		ofStrategy(func(s *api.StrategySummary, add emit) { add(float64(s.Percent)/100, s.Phase) })},
 
 	{"smd_lease_remaining_seconds", "", "Time until this node's lease lapses unless it is renewed.", one(func(r *Reading) float64 { return r.LeaseLeft.Seconds() })},
 	{"smd_quorum", "", "1 while this node is in touch with a leader.", one(func(r *Reading) float64 { return truth(r.Quorum) })},
@@ -199,6 +203,14 @@ func eachJobState(value func(ages []float64) float64) func(*Reading, emit) {
 		}
 		for state, all := range ages {
 			add(value(all), state)
+		}
+	}
+}
+
+func ofStrategy(collect func(*api.StrategySummary, emit)) func(*Reading, emit) {
+	return func(r *Reading, add emit) {
+		if r.Strategy != nil {
+			collect(r.Strategy, add)
 		}
 	}
 }

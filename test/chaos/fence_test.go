@@ -180,6 +180,28 @@ func TestAPairSurvivesTheDeathOfItsActive(t *testing.T) {
 	c.AwaitRunning("web", first)
 }
 
+func TestAPairTakesAConfigChangeAndStillFailsOver(t *testing.T) {
+	t.Parallel()
+	c := startPair(t)
+	first, second := c.Nodes[0], c.Nodes[1]
+	text, err := os.ReadFile(c.ConfigFile)
+	if err != nil {
+		t.Fatal(err)
+	}
+	c.WriteFile("smd.yaml", strings.Replace(string(text), "timing: default", "timing: {lease: 3s}", 1))
+	if said := second.MustSmd("config", "apply", c.ConfigFile); !strings.Contains(said, "lease") {
+		t.Fatalf("the lease did not change: %s", said)
+	}
+	c.AwaitHealthy()
+	wantFences(t, c)
+	if runs := c.Runs("web"); len(runs) != 1 {
+		t.Errorf("the service started %d times", len(runs))
+	}
+	first.Kill()
+	c.AwaitRunning("web", second)
+	wantFences(t, c, "controller-1 fenced controller-0")
+}
+
 func TestAPairFencesNoCleanRestart(t *testing.T) {
 	t.Parallel()
 	c := startPair(t)

@@ -22,8 +22,11 @@ groups:
 
 // daemons starts smd with its controllers as the world's nodes. More services can be given.
 func (w *world) daemons(nodes []string, kubeconfig, more string) *rig.Cluster {
-	settings := fmt.Sprintf("kubernetes: {kubeconfig: %s, node_name: \"%s-${node.name}\"}\n", kubeconfig, w.ns)
-	return rig.Start(w.t, rig.Options{Loopback: true, Nodes: nodes, Config: service + more + settings})
+	return rig.Start(w.t, rig.Options{Loopback: true, Nodes: nodes, Config: service + more + w.settings(kubeconfig)})
+}
+
+func (w *world) settings(kubeconfig string) string {
+	return fmt.Sprintf("kubernetes: {kubeconfig: %s, node_name: \"%s-${node.name}\"}\n", kubeconfig, w.ns)
 }
 
 func (w *world) awaitOutput(p *rig.Process, text string) {
@@ -76,6 +79,18 @@ func TestALockThatIsGivenUpLeavesNoCordon(t *testing.T) {
 		t.Fatalf("the lock should fail and name the pod: %s", r)
 	}
 	w.eventually("the cordon is gone", func() bool { return w.marks(w.nodes[1]) == "" })
+}
+
+func TestAFencedNodeIsOutOfServiceUntilItIsBack(t *testing.T) {
+	w := newWorld(t)
+	c := rig.Start(t, rig.Options{Loopback: true, Fences: true, Config: service + w.settings(w.kubeconfig+", out_of_service_taint: true")})
+	c.Nodes[0].Kill()
+	c.AwaitRunning("db", c.Nodes[1])
+	w.eventually("the fenced node is tainted", func() bool {
+		return w.marks(w.nodes[0]) == "node.kubernetes.io/out-of-service=nodeshutdown:NoExecute"
+	})
+	c.Nodes[0].Boot()
+	w.eventually("the taint is gone", func() bool { return w.marks(w.nodes[0]) == "" })
 }
 
 func TestASingleNodeIsNeverCordoned(t *testing.T) {
