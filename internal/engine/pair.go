@@ -117,6 +117,10 @@ func (e *Engine) decidePair() {
 	p.inStep = p.inStep || e.sessionID() != 0
 	switch {
 	case p.shrinking:
+	case p.shrunk && !e.configs.whole.Pair():
+		// The config has overtaken the proof.
+		p.off, p.shrunk = false, false
+		e.answerOrder(nil)
 	case p.shrunk:
 		e.recordProof()
 	case !e.configs.whole.Pair() || p.lostAt == 0 || !e.guard.connected:
@@ -180,7 +184,7 @@ func (e *Engine) considerFencing(facts swact.Pair) {
 func (e *Engine) pairFailed(why string) {
 	p := &e.pair
 	e.endAgent(&p.attempt)
-	if p.failures++; p.failures == 1 {
+	if p.failures++; p.failures == 1 && e.configs.whole.Pair() {
 		e.event(state.Event{Kind: "fence-failed", Subject: e.pairFacts().Peer().Name, Reason: why})
 	}
 	p.why, p.retryAt = why, e.now.Add(swact.FenceRetry(p.failures))

@@ -104,7 +104,7 @@ func (m *mover) log(kind, format string, args ...any) {
 func (m *mover) expire(awaited string) {
 	why := fmt.Sprintf("gave up after %s of waiting for %s", m.age(m.Mark), awaited)
 	switch {
-	case m.Admin == state.Locking && m.Phase == state.LockDraining && m.Force:
+	case m.Admin == state.Locking && m.Phase == state.LockDraining && m.Force && m.errand() == Drain:
 		m.Warning, m.Outside.Done, m.Deadline = why, true, m.Now.Add(phaseLimit)
 		m.moved = true
 	case m.Admin == state.Locking:

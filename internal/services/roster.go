@@ -5,7 +5,6 @@ import (
 	"maps"
 	"reflect"
 	"slices"
-	"strings"
 
 	"smd/internal/config"
 	"smd/internal/ha/guard/wire"
@@ -177,8 +176,7 @@ func (s *Supervisor) resumeIdle(svc *service, last driver.Result) {
 		}
 	case !absent && report.Condition == state.ActionFailure:
 		s.stick(svc, v, last)
-	case absent && !last.OK() && !svc.spec.Agent() && report.State == state.Disabled &&
-		strings.HasSuffix(s.ledger(svc).Last.Reason, last.Reason):
+	case absent && !last.OK() && !svc.spec.Agent() && report.State == state.Disabled && s.ledger(svc).Last.At >= report.Since:
 		// The ledger has this failure already.
 		svc.gone()
 		svc.fell = true

@@ -62,6 +62,10 @@ func (a action) lock() {
 		a.follow()
 	case a.d.View.Admin(node) == state.Locked && !a.d.owns(node):
 		a.succeed("%s, and that lock stays", m.Holder(node))
+	case a.d.View.Admin(node) == state.Locked && a.d.View.Locks.Value(node).Phase == "":
+		// The record may tell of an unlock that failed, which is no failure of this step.
+		a.Acted = true
+		a.succeed("%s is locked", node)
 	default:
 		a.request(m.Lock)
 	}
@@ -122,7 +126,7 @@ func (d *decider) lockOwing() bool {
 	const reason = "it owes an undo"
 	refusals := map[string]error{}
 	for _, node := range d.owingNodes() {
-		if l := d.View.Locks.Value(node); d.View.Admin(node) != state.Unlocked || l.Reason == reason && l.Failure != "" {
+		if l := d.View.Locks.Value(node); d.View.Admin(node) != state.Unlocked || d.owns(node) && l.Reason == reason && l.Failure != "" {
 			continue
 		}
 		r := maintenance.LockRequest{Node: node, Owner: d.owner(), Reason: reason, Wait: maintenance.MaxWait, By: d.caller()}

@@ -70,17 +70,19 @@ func (p Pair) FenceAfter(restartLease time.Duration) (wait time.Duration, never 
 	case p.View.Admin(p.Node) != state.Unlocked:
 		return 0, p.Node + " is " + string(p.View.Admin(p.Node))
 	}
-	if wait = p.Config.Timing.Lease; p.View.Sessions.Value(peer.Name).Away {
+	// A peer that waits for this node's restart must still come first.
+	if wait = p.Config.Timing.Lease; p.View.Sessions.Value(peer.Name).Away || !p.Leads && p.View.Sessions.Value(p.Node).Away {
 		wait = max(wait, restartLease)
 	}
+	// The two can never be in the same case, even if one has missed the last change.
+	turn := max(p.Config.Nodes[0].Fence.Delay, p.Config.Nodes[1].Fence.Delay)
 	switch {
 	case p.Leads:
 		return wait, ""
-	case p.Node == p.Config.Nodes[0].Name:
-		return wait + peer.Fence.Delay, ""
 	case len(p.Config.Domains) > 0 && p.View.Active(p.Config.Domains[0].Name) == peer.Name:
 		return wait + peer.Fence.Delay, ""
+	case p.Node == p.Config.Nodes[0].Name:
+		return wait + 2*turn, ""
 	}
-	// Neither may be active, as in the middle of a swact, so the config's order decides.
-	return wait + 2*peer.Fence.Delay, ""
+	return wait + 3*turn, ""
 }

@@ -167,7 +167,7 @@ func (g *guard) finish(a *action, result driver.Result) {
 	u := a.unit
 	a.result = result
 	u.record(a)
-	if !a.starts() && a.kind != driver.Probe && journaled(&u.spec.Service) {
+	if a.kind != driver.Probe && u.spec.Epoch == 0 && journaled(&u.spec.Service) {
 		g.journal.prune()
 	}
 	if a.own && !result.OK() {
@@ -230,6 +230,7 @@ func (g *guard) announceEnd(u *unit, r driver.Result) {
 	u.up, u.last = false, r
 	if r.Presence == driver.Absent {
 		u.gone()
+		g.journal.prune()
 	}
 	g.daemon.send(wire.Event{Kind: wire.Ended, Service: u.spec.Service.Name, Result: r})
 }
