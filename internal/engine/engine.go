@@ -144,20 +144,28 @@ func (e *Engine) Step(now clock.Instant, wall time.Time) Output {
 	if e.redecideAt != 0 && now >= e.redecideAt {
 		e.stale = true
 	}
-	e.catchUp()
-	e.keepSession()
-	e.runNodeChecks()
+	e.keepUp()
 	if !e.stale {
 		// Most steps are a renewal or a check that passed, and end here.
 		e.supervise()
 	}
 	for e.stale {
 		e.stale, e.redecideAt, e.out.Changed = false, 0, true
-		e.decide()
+		if e.decide(); !e.stale {
+			// Its waits were dropped with the rest, and a decision may have cleared its way.
+			e.keepUp()
+		}
 	}
 	e.watchGuard()
 	e.wake(e.redecideAt)
 	return e.out
+}
+
+// keepUp is the part of each step that needs no decision.
+func (e *Engine) keepUp() {
+	e.catchUp()
+	e.keepSession()
+	e.runNodeChecks()
 }
 
 // decide runs every decider once. A feature adds its line here.
