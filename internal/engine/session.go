@@ -49,11 +49,11 @@ func (e *Engine) lapse(why string, urgent bool) {
 	patience := max(e.configs.whole.Timing.Lease, 2*time.Second)
 	if urgent && len(e.steps.kept) > 0 {
 		// Once the lease has ended, the others take a step here for dead and may run an undo.
-		patience = e.configs.whole.Timing.Margin / 2
+		patience = min(k.Margin(), e.configs.whole.Timing.Margin) / 2
 	}
 	for _, d := range e.domains {
 		if d.armed != 0 && urgent {
-			patience = e.configs.whole.Timing.Margin / 2
+			patience = min(k.Margin(), e.configs.whole.Timing.Margin) / 2
 		}
 		d.closed, d.armed = max(d.closed, d.armed), 0
 	}

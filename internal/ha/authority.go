@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"time"
 
 	"smd/internal/clock"
 )
@@ -19,6 +20,8 @@ type Grant struct {
 	// Lease carries the session. The guard keeps it for a daemon that restarts.
 	Lease    Lease
 	Deadline clock.Instant
+	// Margin is how long after Deadline the store may end the lease. The guard only keeps it for the next daemon.
+	Margin time.Duration
 }
 
 // ErrLapsed means that the session's deadline has passed, for good.

@@ -1,6 +1,7 @@
 package ha
 
 import (
+	"cmp"
 	"errors"
 	"time"
 
@@ -34,6 +35,8 @@ type term struct {
 	margin time.Duration
 	// until is the end of what the store has promised, less the margin.
 	until clock.Instant
+	// slack is the margin that until was reckoned with.
+	slack time.Duration
 	// sent is when the last request for this lease left.
 	sent clock.Instant
 }
@@ -52,7 +55,7 @@ func NewKeeper(l Lease, asked time.Duration, sent clock.Instant, margin time.Dur
 func ResumeKeeper(g Grant, margin time.Duration) *Keeper {
 	return &Keeper{
 		Session: g.Session, told: g, enforced: g.Deadline,
-		bound: &term{Lease: g.Lease, until: g.Deadline, margin: margin},
+		bound: &term{Lease: g.Lease, until: g.Deadline, margin: margin, slack: cmp.Or(g.Margin, margin)},
 	}
 }
 
@@ -63,7 +66,7 @@ func (k *Keeper) Needs(length time.Duration) bool {
 
 // Granted brings the lease that Needs called for.
 func (k *Keeper) Granted(l Lease, asked time.Duration, sent clock.Instant, margin time.Duration) {
-	k.next = &term{Lease: l, asked: asked, margin: margin, sent: sent, until: sent.Add(l.TTL - margin)}
+	k.next = &term{Lease: l, asked: asked, margin: margin, slack: margin, sent: sent, until: sent.Add(l.TTL - margin)}
 }
 
 // SetMargin changes the margin of a lease that already has the given length.
@@ -137,7 +140,9 @@ func (k *Keeper) Renewed(id LeaseID, sent clock.Instant, ttl time.Duration, err 
 		case t == nil || t.ID != id:
 		case err == nil:
 			// Count from the send: a slow reply must shorten the lease, never stretch it.
-			t.until = max(t.until, sent.Add(ttl-t.margin))
+			if until := sent.Add(ttl - t.margin); until > t.until {
+				t.until, t.slack = until, t.margin
+			}
 		case errors.Is(err, ErrLeaseEnded):
 			t.until = min(t.until, sent)
 		}
@@ -146,7 +151,7 @@ func (k *Keeper) Renewed(id LeaseID, sent clock.Instant, ttl time.Duration, err 
 
 // Grant returns what to tell the guard, if that has changed.
 func (k *Keeper) Grant() (Grant, bool) {
-	g := Grant{Session: k.Session, Lease: k.Lease(), Deadline: k.promised()}
+	g := Grant{Session: k.Session, Lease: k.Lease(), Deadline: k.promised(), Margin: k.Margin()}
 	if g == k.told {
 		return g, false
 	}
@@ -171,6 +176,17 @@ func (k *Keeper) Lease() Lease {
 
 // Deadline is when the session lapses unless it is renewed.
 func (k *Keeper) Deadline() clock.Instant { return clock.Earliest(k.promised(), k.enforced) }
+
+// Margin is how long after the deadline the store may end the session. The config may have another by now.
+func (k *Keeper) Margin() time.Duration {
+	switch {
+	case k.bound == nil:
+		return k.next.slack
+	case k.next == nil:
+		return k.bound.slack
+	}
+	return min(k.bound.slack, k.next.slack)
+}
 
 func (k *Keeper) promised() clock.Instant {
 	var until clock.Instant

@@ -8,7 +8,7 @@ var mutants = []mutant{{
 	pkg: chaos, test: "TestTheGuardEndsTheServicesOfAKilledDaemon", symptom: "db was on controller-0",
 }, {
 	name: "margin", file: "internal/ha/keeper.go",
-	old: "sent.Add(ttl-t.margin)", replacement: "sent.Add(ttl+3*t.margin)",
+	old: "sent.Add(ttl - t.margin)", replacement: "sent.Add(ttl + 3*t.margin)",
 	pkg: chaos, test: "TestAnIsolatedActiveStopsBeforeItsSuccessorStarts", symptom: " was on controller-",
 }, {
 	name: "count-from-the-send", file: "internal/engine/session.go",
