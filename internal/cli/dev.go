@@ -11,6 +11,7 @@ import (
 	"strings"
 	"syscall"
 	"time"
+	"unicode"
 
 	"github.com/spf13/cobra"
 	"golang.org/x/sys/unix"
@@ -80,19 +81,29 @@ func (a *app) dev(ctx context.Context, file string) (err error) {
 	if _, err := cluster.Await(ctx, func(api.Status) bool { return true }); err != nil {
 		return endOfFollow(ctx, err)
 	}
-	a.printDevWelcome(cluster, o.Config.Cluster, file == "")
+	a.printDevWelcome(cluster, o.Config.Cluster, typedAs(o.Binary), file == "")
 	a.devConsole(ctx, cluster, o.Binary)
 	return nil
 }
 
-func (a *app) printDevWelcome(c *dev.Cluster, name string, sample bool) {
+// typedAs is what runs this program in another terminal. In a fresh clone it is not on PATH.
+func typedAs(binary string) string {
+	if found, err := exec.LookPath("smd"); err == nil {
+		if found, err = filepath.EvalSymlinks(found); err == nil && found == binary {
+			return "smd"
+		}
+	}
+	return binary
+}
+
+func (a *app) printDevWelcome(c *dev.Cluster, name, smd string, sample bool) {
 	a.out.printf("Cluster %s runs in %s.\n\n", bold.of(name), c.Dir)
 	var rows [][]cell
 	for _, n := range c.Nodes {
 		rows = append(rows, []cell{normal.of(n.Name), normal.of("http://" + n.HTTP + "/"), normal.of(n.LogFile())})
 	}
 	a.out.table("NODE\tSTATUS PAGE\tLOG", rows)
-	a.out.printf("\nIn another terminal:\n  export SMD_SOCKET=%s\n  smd status\n", c.Any().Socket)
+	a.out.printf("\nIn another terminal:\n  export SMD_SOCKET=%s\n  %s status\n", c.Any().Socket, smd)
 	if sample {
 		a.out.printf("  touch %s   # api crashes until the file is gone\n", filepath.Join(c.Dir, "crash"))
 	}
@@ -118,15 +129,45 @@ func (a *app) devConsole(ctx context.Context, c *dev.Cluster, binary string) {
 		case event := <-events:
 			printEvent(event)
 		case line := <-lines:
-			words := strings.Fields(strings.TrimPrefix(strings.TrimSpace(line), "smd "))
+			words, err := splitWords(strings.TrimPrefix(strings.TrimSpace(line), "smd "))
 			if len(words) == 1 && (words[0] == "quit" || words[0] == "exit") {
 				return
 			}
-			if err := a.obey(ctx, c, binary, words); err != nil {
+			if err == nil {
+				err = a.obey(ctx, c, binary, words)
+			}
+			if err != nil {
 				a.err.printf("%s\n", red.of(err.Error()))
 			}
 		}
 	}
+}
+
+// splitWords splits a typed line at the spaces that are not in quotes.
+func splitWords(line string) (words []string, err error) {
+	var quote rune
+	inWord := false
+	for _, r := range line {
+		if quote == 0 && unicode.IsSpace(r) {
+			inWord = false
+			continue
+		}
+		if !inWord {
+			words, inWord = append(words, ""), true
+		}
+		switch {
+		case quote != 0 && r == quote:
+			quote = 0
+		case quote == 0 && (r == '"' || r == '\''):
+			quote = r
+		default:
+			words[len(words)-1] += string(r)
+		}
+	}
+	if quote != 0 {
+		return nil, errors.New("a closing " + string(quote) + " is missing")
+	}
+	return words, nil
 }
 
 // readLines ends with the input, which leaves the cluster running.
