@@ -13,6 +13,7 @@ import (
 	"smd/internal/daemon"
 	"smd/internal/engine"
 	"smd/internal/ha"
+	"smd/internal/ha/durable"
 	"smd/internal/ha/peer"
 	"smd/internal/ha/raftstore"
 	"smd/internal/lastconfig"
@@ -33,6 +34,10 @@ func (s Site) offline() raftstore.Offline {
 	return raftstore.Offline{Dir: daemon.StoreDir(s.DataDir), Cluster: s.File.Cluster, Self: s.Node}
 }
 
+func (s Site) inUse() error {
+	return fmt.Errorf("data directory %s: %w; stop the daemon first, as with 'systemctl stop smd'", s.DataDir, durable.ErrInUse)
+}
+
 // Recover makes the node the only voter of a new cluster, with the data that it has.
 func (s Site) Recover(ctx context.Context) (p *Plan, err error) {
 	if s.File.Etcd != nil {
@@ -44,7 +49,9 @@ func (s Site) Recover(ctx context.Context) (p *Plan, err error) {
 		}
 		return p.entries, nil
 	})
-	if err != nil {
+	if errors.Is(err, durable.ErrInUse) {
+		return nil, s.inUse()
+	} else if err != nil {
 		return nil, err
 	}
 	return p, lastconfig.Write(s.DataDir, p.Config, p.Version)
@@ -52,6 +59,9 @@ func (s Site) Recover(ctx context.Context) (p *Plan, err error) {
 
 // Restore makes a new cluster from a backup, in an empty data directory or under an unused prefix of etcd.
 func (s Site) Restore(ctx context.Context, b api.Backup) (*Plan, error) {
+	if err := s.vacant(); err != nil {
+		return nil, err
+	}
 	p, err := s.approved(ctx, "restored", entriesOf(b.Records))
 	if err != nil {
 		return nil, err
@@ -63,6 +73,19 @@ func (s Site) Restore(ctx context.Context, b api.Backup) (*Plan, error) {
 		return nil, err
 	}
 	return p, lastconfig.Write(s.DataDir, p.Config, p.Version)
+}
+
+// vacant comes before the plan, so that neither a dry run nor a question promises a restore that would be refused.
+func (s Site) vacant() error {
+	occupied := fmt.Errorf("data directory %s holds data already: move it away first", s.DataDir)
+	// A recovery that is given up changes nothing.
+	switch err := raftstore.Recover(s.offline(), func([]ha.Entry) ([]ha.Entry, error) { return nil, occupied }); {
+	case errors.Is(err, durable.ErrInUse):
+		return s.inUse()
+	case errors.Is(err, occupied) && s.File.Etcd == nil:
+		return occupied
+	}
+	return nil
 }
 
 func (s Site) approved(ctx context.Context, verb string, entries []ha.Entry) (*Plan, error) {

@@ -10,6 +10,8 @@ import (
 	"smd/internal/api"
 	"smd/internal/config"
 	"smd/internal/ha"
+	"smd/internal/ha/durable"
+	"smd/internal/ha/raftstore"
 	"smd/internal/state"
 	"smd/internal/swact"
 )
@@ -101,6 +103,26 @@ func TestAnEditedFileCannotDropANodeThatMayStillRunAgents(t *testing.T) {
 		if err != nil || len(c.Config.Nodes) != want || c.View.Configs.Value(state.Current).Source != c.Config.Source {
 			t.Errorf("with KeepConfig %t: %v", keep, err)
 		}
+	}
+}
+
+func TestADataDirectoryThatWillNotDoIsRefusedBeforeThePlan(t *testing.T) {
+	s := Site{Request: Request{Node: "c0", File: parse(t, nodes+witness+clean)}, DataDir: t.TempDir()}
+	if err := raftstore.Restore(s.offline(), []ha.Entry{{Key: "k", Value: []byte("v")}}); err != nil {
+		t.Fatal(err)
+	}
+	if _, err := s.Restore(t.Context(), api.Backup{}); !strings.Contains(fmt.Sprint(err), "holds data already") {
+		t.Errorf("over old data: %v", err)
+	}
+	lock, err := durable.LockDir(s.offline().Dir)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer func() { _ = lock.Unlock() }()
+	_, recovered := s.Recover(t.Context())
+	_, restored := s.Restore(t.Context(), api.Backup{})
+	if strings.Count(fmt.Sprint(recovered, restored), "stop the daemon first") != 2 {
+		t.Errorf("beside a daemon: %v, and %v", recovered, restored)
 	}
 }
 
