@@ -93,7 +93,11 @@ func (c Cluster) movingService() string {
 	for key, r := range c.View.Services.All() {
 		node, name, _ := strings.Cut(key, "/")
 		// One that has failed is the restart budget's business from here on.
-		if c.View.Online(node) && r.Status != state.StatusFailed && (!r.Settled || wanted[name] == nil) {
+		switch {
+		case !c.View.Online(node) || r.Status == state.StatusFailed:
+		case wanted[name] == nil:
+			return fmt.Sprintf("waiting for %s to remove %s", node, name)
+		case !r.Settled:
 			return fmt.Sprintf("%s on %s: %s", name, node, r.Reason)
 		}
 	}

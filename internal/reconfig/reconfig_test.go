@@ -193,3 +193,13 @@ func TestACommandWaitsForAMemberThatCannotReadItsRecord(t *testing.T) {
 	expect(t, c.View.Supported(c.Config, &lock), "c2 runs smd 0.0.1")
 	expect(t, c.View.Supported(c.Config, &unlock), "")
 }
+
+func TestProgressSaysThatAServiceIsBeingRemoved(t *testing.T) {
+	c := running(t, site, "c0")
+	c.store(func(v *state.View, change *state.Change) {
+		v.Services.Put(change, state.OnNode("c0", "old"), state.ServiceReport{Settled: true, Reason: "running"})
+	})
+	if got := c.movingService(); got != "waiting for c0 to remove old" {
+		t.Errorf("got %q", got)
+	}
+}
