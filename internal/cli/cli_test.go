@@ -20,6 +20,8 @@ func TestScreens(t *testing.T) {
 	small := []string{"postgres", "vim", "vim-api", "vim-web"}
 	cutOff := healthyCluster(small...)
 	cutOff.Quorum, cutOff.Healthy, cutOff.Summary, cutOff.AgeSeconds = false, false, "controller-0 has no quorum", 42
+	unheard := cutOff
+	unheard.Revision, unheard.Domains = 0, nil
 	for name, c := range map[string]struct {
 		status   api.Status
 		commands []string
@@ -28,6 +30,7 @@ func TestScreens(t *testing.T) {
 		"healthy_large":    {healthyCluster(numbered(92)...), []string{"status"}},
 		"crash_loop":       {inCrashLoop(healthyCluster(small...), "vim"), []string{"status", "why vim-web", "alarms", "events -v"}},
 		"crash_loop_large": {inCrashLoop(healthyCluster(numbered(1000)...), "service-500"), []string{"status", "why service-999"}},
+		"not_formed":       {unheard, []string{"status"}},
 		"no_quorum":        {cutOff, []string{"status", "events", "logs vim"}},
 	} {
 		d := serveStatus(t, c.status)
@@ -115,6 +118,27 @@ func TestASwactEndsAsItsOutcome(t *testing.T) {
 		d.outcome.Domain = "controller"
 		if r := d.smd("swact", "--timeout", c.timeout); r.code != c.code || !strings.Contains(r.err, c.says) || (len(d.cancelled) > 0) != c.cancelled {
 			t.Errorf("%+v gave %+v, and cancelled %v", c.outcome, r, d.cancelled)
+		}
+	}
+}
+
+func TestASwactNamesAServiceThatStaysDown(t *testing.T) {
+	for node, warns := range map[string]bool{"controller-0": true, "controller-1": false} {
+		d := serveStatus(t, inCrashLoop(healthyCluster("vim"), "vim"))
+		d.outcome = api.Swact{ID: 5, Domain: "controller", Phase: "done", To: node}
+		if r := d.smd("swact"); r.code != 0 || strings.Contains(r.err, "smd why vim") != warns {
+			t.Errorf("to %s: %+v", node, r)
+		}
+	}
+}
+
+func TestLogsOfAUnitPointToTheJournal(t *testing.T) {
+	status := healthyCluster("quiet-unit", "quiet")
+	status.Services[0].Driver = "systemd"
+	d := serveStatus(t, status)
+	for service, want := range map[string]string{"quiet-unit": "journalctl", "quiet": "has printed nothing"} {
+		if r := d.smd("logs", service); !strings.Contains(r.err, want) {
+			t.Errorf("%s: %+v", service, r)
 		}
 	}
 }

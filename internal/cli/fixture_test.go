@@ -56,6 +56,9 @@ func (d *fakeDaemon) Logs(_ context.Context, q api.LogQuery) (api.LogPage, error
 	if q.Node == "controller-1" {
 		return api.LogPage{}, api.Errorf(api.Unavailable, "controller-1 does not answer")
 	}
+	if strings.HasPrefix(q.Service, "quiet") {
+		return api.LogPage{Node: "controller-0"}, nil
+	}
 	return api.LogPage{Node: "controller-0", Lines: []api.LogLine{{Time: noon, Text: "\x1b[2Jlogin with password=hunter2\u009b1m"}}}, nil
 }
 

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -45,11 +46,19 @@ Terminal escapes are removed; -o json has the exact text.`,
 		}
 		return a.show(page, func(*printer) {
 			if len(page.Lines) == 0 {
-				a.err.printf("%s has printed nothing on %s\n", query.Service, page.Node)
+				a.err.printf("%s\n", a.whyNoOutput(ctx, query.Service, page.Node))
 			}
 			a.printLog(page, timestamps)
 		})
 	})
+}
+
+func (a *app) whyNoOutput(ctx context.Context, service, node string) string {
+	status, _ := a.client().Status(ctx, api.StatusQuery{Node: node}) // only for a better hint
+	if slices.ContainsFunc(status.Services, func(s api.Service) bool { return s.Name == service && s.Driver == "systemd" }) {
+		return service + " is a systemd unit, so its output is in the journal; run 'journalctl -u' with the unit's name on " + node
+	}
+	return service + " has printed nothing on " + node
 }
 
 func (a *app) printLog(page api.LogPage, timestamps bool) {

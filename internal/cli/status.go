@@ -170,7 +170,12 @@ func (a *app) printNodes(p *printer, s api.Status) {
 		if n.Online && n.Admin == "unlocked" && n.Role != "unavailable" && s.Healthy {
 			reason = ""
 		}
-		if n.Name == s.Leader {
+		if !s.Quorum && n.Name != s.Node { // this node cannot know how the others are now
+			online, reason = yellow.of("was "+online.text), ""
+			if s.Revision == 0 {
+				role, online, admin = normal.of("-"), yellow.of("unknown"), normal.of("-")
+			}
+		} else if n.Name == s.Leader {
 			online.text += ", leader"
 		}
 		rows = append(rows, []cell{normal.of(n.Name), role, online, admin, normal.of(reason)})

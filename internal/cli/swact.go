@@ -80,10 +80,25 @@ func (a *app) swact(ctx context.Context, req api.SwactRequest, noWait bool) erro
 		if s.Phase == "done" {
 			p.printf("%s is active; the swact took %s\n", green.of(s.To), span(seconds(s.Seconds)))
 		}
-	}); err != nil || s.Phase == "done" {
+	}); err != nil {
 		return err
 	}
-	return fmt.Errorf("the swact failed: %s; see 'smd status'", s.Reason)
+	if s.Phase != "done" {
+		return fmt.Errorf("the swact failed: %s; see 'smd status'", s.Reason)
+	}
+	a.warnOfFailures(ctx, s.To)
+	return nil
+}
+
+// warnOfFailures is needed because a swact can be done although a service did not come up.
+func (a *app) warnOfFailures(ctx context.Context, node string) {
+	status, _ := a.client().Status(ctx, api.StatusQuery{Node: node}) // the swact is done either way
+	failed := slices.DeleteFunc(status.Services, func(s api.Service) bool { return s.Node != node || s.Status != "failed" })
+	if len(failed) == 1 {
+		a.err.printf("%s\n", yellow.of(fmt.Sprintf("warning: %s has failed on %s; see 'smd why %[1]s'", failed[0].Name, node)))
+	} else if len(failed) > 1 {
+		a.err.printf("%s\n", yellow.of(fmt.Sprintf("warning: %d services have failed on %s; see 'smd status'", len(failed), node)))
+	}
 }
 
 // followSwact shows a swact's steps until it ends.
