@@ -8,8 +8,10 @@ import (
 	"fmt"
 	"os"
 	"strings"
+	"sync/atomic"
 	"time"
 
+	"go.etcd.io/etcd/api/v3/etcdserverpb"
 	clientv3 "go.etcd.io/etcd/client/v3"
 	"go.uber.org/zap"
 	"google.golang.org/grpc"
@@ -38,6 +40,7 @@ func clientConfig(ctx context.Context, endpoint string, auth config.EtcdAuth) (c
 		if c.Password = strings.TrimRight(string(password), "\r\n"); c.Password == "" {
 			return c, fmt.Errorf("etcd's password_file %s is empty", auth.PasswordFile)
 		}
+		c.DialOptions = append(c.DialOptions, grpc.WithChainUnaryInterceptor(keepToken()))
 	}
 	if auth.CAFile == "" && auth.CertFile == "" && !strings.HasPrefix(endpoint, "https://") {
 		return c, nil
@@ -48,6 +51,27 @@ func clientConfig(ctx context.Context, endpoint string, auth config.EtcdAuth) (c
 	var err error
 	c.TLS, err = tlsConfig(auth)
 	return c, err
+}
+
+// sameToken marks a context in which the last token will do.
+type sameToken struct{}
+
+// keepToken answers a marked login with the last token. The client logs in for each new stream, and so
+// for each renewal. That is a bcrypt in etcd, which takes longer than a hedge and can starve every member.
+func keepToken() grpc.UnaryClientInterceptor {
+	var token atomic.Pointer[string]
+	return func(ctx context.Context, method string, req, reply any, cc *grpc.ClientConn, invoke grpc.UnaryInvoker, opts ...grpc.CallOption) error {
+		login, ok := reply.(*etcdserverpb.AuthenticateResponse)
+		if last := token.Load(); ok && last != nil && ctx.Value(sameToken{}) != nil {
+			login.Token = *last
+			return nil
+		}
+		err := invoke(ctx, method, req, reply, cc, opts...)
+		if ok && err == nil {
+			token.Store(new(login.Token))
+		}
+		return err
+	}
 }
 
 func readText(path string) ([]byte, error) {

@@ -48,7 +48,10 @@ func (s *Store) Renew(ctx context.Context, id ha.LeaseID) (time.Duration, error)
 // renewOnce returns zero for a lease that has ended. etcd's leader renews from
 // memory, even when it has been deposed, so a read in the same term must confirm it.
 func (s *Store) renewOnce(ctx context.Context, c *clientv3.Client, id ha.LeaseID) (time.Duration, error) {
-	resp, err := c.KeepAliveOnce(ctx, clientv3.LeaseID(id))
+	resp, err := c.KeepAliveOnce(context.WithValue(ctx, sameToken{}, true), clientv3.LeaseID(id))
+	if errors.Is(err, rpctypes.ErrInvalidAuthToken) || errors.Is(err, rpctypes.ErrAuthOldRevision) {
+		resp, err = c.KeepAliveOnce(ctx, clientv3.LeaseID(id))
+	}
 	if err != nil && !errors.Is(err, rpctypes.ErrLeaseNotFound) {
 		return 0, err
 	}
