@@ -187,6 +187,18 @@ func TestASnapshotRestoresAndAFailedOneKeepsTheLast(t *testing.T) {
 	for range 5 {
 		storetest.Put(t, s, "key", "later")
 	}
+	awaitUpdate := func(what string, wanted func(ha.Update) bool) {
+		storetest.Eventually(t, what, func() bool {
+			select {
+			case u := <-updates:
+				return len(u.Put) == 1 && wanted(u)
+			default:
+				return false
+			}
+		})
+	}
+	// etcd feeds a new watch only every 100 ms, so the kill could come first.
+	awaitUpdate("the watch is past the snapshot", func(u ha.Update) bool { return string(u.Put[0].Value) == "later" })
 	c.kill(0)
 	if _, err := etcdstore.Snapshot(storetest.Context(t), c.endpoint(0), anyone, path); err == nil {
 		t.Fatal("a dead etcd gave a snapshot")
@@ -198,14 +210,5 @@ func TestASnapshotRestoresAndAFailedOneKeepsTheLast(t *testing.T) {
 	if e := storetest.Get(t, s, "key"); string(e.Value) != "saved" {
 		t.Fatalf("the restored etcd has %q", e.Value)
 	}
-	seenLater := false
-	storetest.Eventually(t, "the watch follows etcd back", func() bool {
-		select {
-		case u := <-updates:
-			seenLater = seenLater || (len(u.Put) > 0 && string(u.Put[0].Value) == "later")
-			return seenLater && u.Reset && len(u.Put) == 1 && string(u.Put[0].Value) == "saved"
-		default:
-			return false
-		}
-	})
+	awaitUpdate("the watch follows etcd back", func(u ha.Update) bool { return u.Reset && string(u.Put[0].Value) == "saved" })
 }
