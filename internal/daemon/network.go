@@ -65,7 +65,12 @@ func (w *networkWatch) look(d *daemon, s *engine.Snapshot) []state.Alarm {
 		w.expiry = expiry
 		d.tell(func(e *engine.Engine) { e.SetCertificateExpiry(expiry) })
 	}
-	return slices.Concat(certificateAlarms(d.Node, w.expiry, network.CertificateError(), time.Now()), w.linkAlarms(s, network.Links(), clock.Now()))
+	var links []peer.Link
+	// Without quorum, nothing tells a dead link from a dead node.
+	if d.store.Status().Quorum {
+		links = network.Links()
+	}
+	return slices.Concat(certificateAlarms(d.Node, w.expiry, network.CertificateError(), time.Now()), w.linkAlarms(s, links, clock.Now()))
 }
 
 func certificateAlarms(node string, expiry time.Time, fault error, now time.Time) (alarms []state.Alarm) {

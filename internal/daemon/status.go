@@ -163,6 +163,9 @@ func (s scene) role(node string, domains []api.Domain) (role, reason string) {
 func (s scene) alarms() []api.Alarm {
 	found := engine.Alarms(s.Config, s.View, s.now)
 	if !s.store.Quorum {
+		if s.Stored.Sessions.Changed() == 0 && s.ConfigVersion == 0 {
+			found = nil // it has never heard from the cluster, which may be well
+		}
 		found = slices.Insert(found, 0, s.noQuorum())
 	}
 	alarms := []api.Alarm{}

@@ -36,9 +36,11 @@ func (c Cluster) Alarms() []state.Alarm {
 	var alarms []state.Alarm
 	for node, l := range c.View.Locks.All() {
 		if l.Admin == state.Locked {
-			alarms = append(alarms, state.Alarm{
-				Kind: "node-locked", Subject: node, Severity: state.Minor, ID: lockedAlarm, Reason: c.Holder(node), Next: "smd unlock " + node,
-			})
+			next := "smd unlock " + node
+			if l.Owner != "" {
+				next = "smd why " + node // only the owner releases it
+			}
+			alarms = append(alarms, state.Alarm{Kind: "node-locked", Subject: node, Severity: state.Minor, ID: lockedAlarm, Reason: c.Holder(node), Next: next})
 		}
 		if at := lockStuckAt(l); at != 0 && c.Now >= at && (l.Phase != "" || c.outside(node)) {
 			reason := fmt.Sprintf("%s is %s, and has waited over %s for %s", node, l.Admin, lockStuckAfter, c.Awaits(node))

@@ -161,7 +161,7 @@ func (r Request) closeEpoch(p *Plan, old *config.Config, v *state.View, name str
 	v.Domains.Put(c, name, rec)
 	switch _, member := p.Config.Node(rec.Holder); {
 	case rec.Protection != 0:
-		p.notef("Domain %s jumps from epoch %d to %d, and waits %s in case %s still runs it.", name, was.Epoch, rec.Epoch, rec.Protection, rec.Holder)
+		p.notef("Domain %s jumps from epoch %d to %d, and once the cluster runs it waits %s more, in case %s still runs it.", name, was.Epoch, rec.Epoch, rec.Protection, rec.Holder)
 	case member:
 		p.notef("Domain %s jumps from epoch %d to %d. Another controller may still run it, so it stays down until %s is fenced or back, "+
 			"or you run 'smd node confirm-down %[4]s' with every old controller off.", name, was.Epoch, rec.Epoch, rec.Holder)
