@@ -6,7 +6,7 @@
 # required. A value that is marked "default" can be left out.
 cluster: edge
 
-# default: a 2s lease. fast: 280ms, for quiet machines on one switch. wan: 10s.
+# default: a 2s lease. fast: 250ms, for quiet machines on one switch. wan: 10s.
 timing: default
 
 nodes:

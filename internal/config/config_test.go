@@ -201,7 +201,7 @@ func TestSummaryAndWarnings(t *testing.T) {
 		{two(fence, fence+", witness: true"), "two voters alone tolerate no failure", 0, false, 1},
 		{two(fence, fence), "about 17s", 1, true, 0},
 		{two(fence, fence) + "etcd: {endpoints: 'h:1'}", "etcd keeps its own quorum", 1, false, 0},
-		{threeNodes + "timing: fast", "at most 280ms", 1, false, 0},
+		{threeNodes + "timing: fast", "at most 250ms", 1, false, 0},
 		{withServices("{name: s, lsb: {script: s}}") + "domains: [{name: controller, assume_stopped_after: 10s}]", "about 12s in all", 1, false, 1},
 	} {
 		cfg := parse(t, c.text)

@@ -17,7 +17,7 @@ const (
 
 var presets = map[string]Timing{
 	"default": {Lease: 2000 * ms, Renew: 250 * ms, Margin: 200 * ms, Election: 200 * ms, PreferPrevious: 5000 * ms},
-	"fast":    {Lease: 280 * ms, Renew: 30 * ms, Margin: 30 * ms, Election: 25 * ms, PreferPrevious: 2000 * ms},
+	"fast":    {Lease: 250 * ms, Renew: 30 * ms, Margin: 30 * ms, Election: 25 * ms, PreferPrevious: 2000 * ms},
 	"wan":     {Lease: 10000 * ms, Renew: 1000 * ms, Margin: 1000 * ms, Election: 1000 * ms, PreferPrevious: 20000 * ms},
 }
 

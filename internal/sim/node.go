@@ -2,6 +2,7 @@ package sim
 
 import (
 	"fmt"
+	"slices"
 	"time"
 
 	"smd/internal/clock"
@@ -75,6 +76,10 @@ func (n *Node) Crash() {
 	n.on, n.guard = false, nil
 	clear(n.programs)
 	n.KillDaemon()
+	if !slices.ContainsFunc(n.w.Nodes, n.w.store.quorate) {
+		// The time that could not be stored may be gone with the node's clock.
+		clear(n.w.judge.due)
+	}
 }
 
 func (n *Node) bootID() string { return fmt.Sprintf("%s-%d", n.Name, n.boots) }
