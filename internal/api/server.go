@@ -20,8 +20,8 @@ const (
 	ioTimeout = 10 * time.Second
 	// watchRefresh is how often a watch looks again unprompted, for what changes with time alone.
 	watchRefresh = time.Second
-	// watchRest is the longest that a watch rests after an answer with nothing new.
-	watchRest = 20 * time.Millisecond
+	// watchRest is the longest that a watch rests between two answers.
+	watchRest = 50 * time.Millisecond
 )
 
 // Server serves a Backend on a listener from Listen.
@@ -163,7 +163,7 @@ func (s *Server) userName(uid int) string {
 // error, which the client meets again when it asks anew.
 func (s *Server) watch(ctx context.Context, w http.ResponseWriter, op operation, allowed *allowance) {
 	var last []byte
-	var rest time.Duration
+	var answered, busySince time.Time
 	for {
 		changed := s.backend.Changed() // before the read, so that no change is missed
 		answer, err := op(ctx, s.backend, Caller{})
@@ -179,13 +179,15 @@ func (s *Server) watch(ctx context.Context, w http.ResponseWriter, op operation,
 			if send(w, status, line, last == nil) != nil || http.NewResponseController(w).Flush() != nil {
 				return
 			}
-			last, rest = line, 0
-		} else {
-			// The daemon is busy with changes that this client does not see.
-			rest = min(2*rest+time.Millisecond/2, watchRest)
+			last = line
 		}
 		allowed.charge(len(line))
-		time.Sleep(rest)
+		// The longer that changes follow each other closely, the more of them share one answer.
+		if time.Since(answered) > 2*watchRest {
+			busySince = time.Now()
+		}
+		answered = time.Now()
+		time.Sleep(min(answered.Sub(busySince)/4, watchRest))
 		select {
 		case <-changed:
 		case <-time.After(watchRefresh):
