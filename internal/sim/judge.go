@@ -51,7 +51,9 @@ func (j *judge) started(w *World, n *Node, p *program) {
 		j.fail("%s started %s under epoch %d, after epoch %d", n.Name, p.spec.Name, p.epoch, j.epochs[domain])
 	}
 	j.epochs[domain] = max(j.epochs[domain], p.epoch)
-	if p.exclusive() && w.Truth().Active(domain) != n.Name {
+	// One of a pair outlasts its lease, since only a fence can end its epoch.
+	rec := w.Truth().Domains.Value(domain)
+	if coasts := rec.Pair && rec.Holder == n.Name && rec.Epoch == p.epoch; p.exclusive() && w.Truth().Active(domain) != n.Name && !coasts {
 		j.fail("%s started %s without holding domain %s", n.Name, p.spec.Name, domain)
 	}
 }

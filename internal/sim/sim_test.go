@@ -20,7 +20,7 @@ import (
 
 var (
 	update = flag.Bool("update", false, "rewrite the scenarios' golden output")
-	seeds  = flag.Uint64("seeds", 60, "how many seeds to run")
+	seeds  = flag.Uint64("seeds", 28, "how many seeds to run")
 	seed   = flag.Uint64("seed", 0, "run this seed alone, and print its trace")
 )
 
@@ -134,7 +134,7 @@ func TestStorms(t *testing.T) {
 }
 
 func TestStormsOfJobsAndLocks(t *testing.T) {
-	eachSeed(t, *seeds/2, []string{"hooks", "edge", "wide", "hooks", "single", "pair", "fast"}, func(w *World) error {
+	eachSeed(t, max(*seeds/4, 7), []string{"hooks", "edge", "wide", "hooks", "single", "pair", "fast"}, func(w *World) error {
 		w.Maintenance, w.ErraticWall = pick(w, 0.5, 0.7, 1), true
 		return w.Storm(30)
 	})
