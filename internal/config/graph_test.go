@@ -6,6 +6,8 @@ import (
 	"testing"
 
 	"pgregory.net/rapid"
+
+	_ "smd/internal/testenv/seeded"
 )
 
 func TestStartAndStopOrderMayOpposeEachOther(t *testing.T) {

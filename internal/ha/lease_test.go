@@ -8,6 +8,7 @@ import (
 	"pgregory.net/rapid"
 
 	"smd/internal/clock"
+	_ "smd/internal/testenv/seeded"
 )
 
 const (

@@ -9,6 +9,7 @@ import (
 	"smd/internal/config"
 	"smd/internal/services/driver"
 	"smd/internal/state"
+	_ "smd/internal/testenv/seeded"
 )
 
 func TestTheBudgetAllowsExactlyItsRestarts(t *testing.T) {

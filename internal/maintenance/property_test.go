@@ -1,9 +1,6 @@
 package maintenance
 
 import (
-	"errors"
-	"flag"
-	"os"
 	"slices"
 	"testing"
 
@@ -12,13 +9,8 @@ import (
 	"smd/internal/ha"
 	"smd/internal/ha/kv"
 	"smd/internal/state"
+	_ "smd/internal/testenv/seeded"
 )
-
-func TestMain(m *testing.M) {
-	// The same cases each time, unless the command line says otherwise.
-	_ = errors.Join(flag.Set("rapid.seed", "1"), flag.Set("rapid.checks", "300"), flag.Set("rapid.nofailfile", "true"))
-	os.Exit(m.Run())
-}
 
 // racers is nodes that decide by views of any age.
 type racers struct {

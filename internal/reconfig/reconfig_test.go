@@ -11,6 +11,7 @@ import (
 	"smd/internal/config"
 	"smd/internal/ha"
 	"smd/internal/state"
+	_ "smd/internal/testenv/seeded"
 )
 
 const site = `cluster: edge

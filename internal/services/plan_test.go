@@ -9,6 +9,7 @@ import (
 
 	"smd/internal/config"
 	"smd/internal/services/driver"
+	_ "smd/internal/testenv/seeded"
 )
 
 // drawGraph draws services whose edges point only at earlier ones, so there is no cycle.

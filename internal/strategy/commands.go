@@ -142,6 +142,7 @@ func (d *decider) orderAbort(o Order) error {
 	switch d.s.State {
 	case state.Aborting, state.Aborted:
 	case state.AbortFailed:
+		o.Verb = Retry
 		return d.orderRetry(o)
 	default:
 		d.beginAbort(o.By+" aborted it", false)

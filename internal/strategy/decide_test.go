@@ -11,6 +11,7 @@ import (
 
 	"smd/internal/ha"
 	"smd/internal/state"
+	_ "smd/internal/testenv/seeded"
 )
 
 // model is a store with one decider at it, and nodes that do as the test says.

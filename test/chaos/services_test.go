@@ -45,10 +45,12 @@ func TestAFailingCheckRestartsTheServiceAndWhatNeedsIt(t *testing.T) {
 	c.WriteFile("check", "#!/bin/sh\n! { rm $DIR/bad-1 || rm $DIR/bad-2; } 2>/dev/null\n")
 	c.Boot()
 	c.AwaitHealthy()
+	c.AwaitRunning("db", c.Active())
+	c.AwaitRunning("web", c.Active())
 	c.Client.MustRun("touch", c.Path("bad-1"), c.Path("bad-2"))
-	c.Eventually("both have restarted", func() bool { return len(c.Runs("web")) == 2 })
+	c.Eventually("both have restarted", func() bool { return len(c.Runs("web")) > 1 && len(c.Runs("db")) > 1 })
 	web, db := c.Runs("web"), c.Runs("db")
-	if len(db) != 2 || web[0].To > db[0].To || moves(c, "db") != 0 {
+	if len(web) != 2 || len(db) != 2 || web[0].To > db[0].To || moves(c, "db") != 0 {
 		t.Errorf("want the server to stop first, and one restart in place:\n%v\n%v", web, db)
 	}
 }

@@ -10,6 +10,8 @@ import (
 	utf16 "golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/encoding/unicode/utf32"
 	"pgregory.net/rapid"
+
+	_ "smd/internal/testenv/seeded"
 )
 
 // flat writes a file's values on one line, or else its problems.

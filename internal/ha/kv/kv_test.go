@@ -14,6 +14,7 @@ import (
 	"smd/internal/clock"
 	"smd/internal/ha"
 	"smd/internal/ha/kv"
+	_ "smd/internal/testenv/seeded"
 )
 
 func put(key string) kv.Command {

@@ -9,6 +9,7 @@ import (
 	"pgregory.net/rapid"
 
 	"smd/internal/ha"
+	_ "smd/internal/testenv/seeded"
 )
 
 // From any membership with a quorum, the plan keeps the quorum at each step,
