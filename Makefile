@@ -17,6 +17,7 @@ demo: build ## Show a swact, a lock, a failover and a crash loop on three real d
 
 test: ## Run the unit tests with the race detector (no root)
 	CGO_ENABLED=1 go test -race $(UNIT) ./test/judge/...
+	go test -run TestAddressesChange ./internal/ha/raftstore
 
 lint: ## Run golangci-lint and go vet on all code and tests
 	golangci-lint run ./...

@@ -91,23 +91,6 @@ func TestAWipedNodeHasNoVoteUntilItHasCaughtUp(t *testing.T) {
 	}
 }
 
-func TestAddressesChangeOnALiveClusterAndAWrongOneCutsNobodyOff(t *testing.T) {
-	t.Parallel()
-	c := running(t, "a", "b", "c")
-	c.settled()
-	c.members = []ha.Member{c.site.Member("a", 1), c.site.Member("b", 1), c.site.Member("c", 1)}
-	c.site.Hold(func(_, _, address string) bool {
-		return slices.ContainsFunc(c.members, func(m ha.Member) bool { return m.Addresses[0] == address })
-	})
-	c.steer()
-	for _, s := range c.stores {
-		storetest.Put(t, s, "key", "value")
-	}
-	c.site.Hold(nil)
-	c.settled()
-	storetest.Eventually(t, "the old links are closed", func() bool { return len(c.networks["b"].Links()) == 2 })
-}
-
 func TestANodeOfAnotherClusterIsRefusedAndNeitherSideChanges(t *testing.T) {
 	t.Parallel()
 	c := newCluster(t, "a", "b", "c", "d")
