@@ -3,7 +3,6 @@ package raftstore
 import (
 	"errors"
 	"path/filepath"
-	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -65,7 +64,7 @@ func TestRestoreMakesANewClusterAndOverwritesNothing(t *testing.T) {
 	t.Parallel()
 	used := alone(t, usedDir(t))
 	entries, rev, err := used.List(storetest.Context(t), "")
-	if entries = slices.DeleteFunc(entries, func(e ha.Entry) bool { return e.Lease != 0 }); err != nil || len(entries) == 0 {
+	if err != nil || len(entries) != 2 {
 		t.Fatalf("List = %v, %v", entries, err)
 	}
 	at := Offline{filepath.Join(t.TempDir(), "new"), peertest.Cluster, "a"}
