@@ -46,14 +46,14 @@ func (e *Engine) lapse(why string, urgent bool) {
 	if k.Open() && !e.ending.revoked {
 		e.event(state.Event{Kind: "lease-lapsed", Subject: e.Node, Reason: fmt.Sprintf("the lease of %s lapsed: %s", e.Node, why)})
 	}
-	patience := max(e.configs.whole.Timing.Lease, 2*time.Second)
+	patience, brief := max(e.configs.whole.Timing.Lease, 2*time.Second), min(k.Margin(), e.configs.whole.Timing.Margin)/2
 	if urgent && len(e.steps.kept) > 0 {
 		// Once the lease has ended, the others take a step here for dead and may run an undo.
-		patience = min(k.Margin(), e.configs.whole.Timing.Margin) / 2
+		patience = brief
 	}
 	for _, d := range e.domains {
 		if d.armed != 0 && urgent {
-			patience = min(k.Margin(), e.configs.whole.Timing.Margin) / 2
+			patience = brief
 		}
 		d.closed, d.armed = max(d.closed, d.armed), 0
 	}

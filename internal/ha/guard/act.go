@@ -229,8 +229,9 @@ func (g *guard) announceEnd(u *unit, r driver.Result) {
 	}
 	u.up, u.last = false, r
 	if r.Presence == driver.Absent {
-		u.gone()
-		g.journal.prune()
+		if u.gone(); journaled(&u.spec.Service) {
+			g.journal.prune()
+		}
 	}
 	g.daemon.send(wire.Event{Kind: wire.Ended, Service: u.spec.Service.Name, Result: r})
 }

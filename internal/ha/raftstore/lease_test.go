@@ -121,6 +121,17 @@ func TestALeaseThatIsEndingIsNotRenewed(t *testing.T) {
 	}
 }
 
+// wantFullLength waits for the end of the lease of the key "held", whose last renewal left at sent.
+func wantFullLength(t *testing.T, m *storetest.Mirror, lease ha.Lease, sent time.Time) {
+	t.Helper()
+	for m.Has("held") {
+		m.Next()
+	}
+	if lasted := time.Since(sent); lasted < lease.TTL {
+		t.Fatalf("the lease ended %s after its renewal", lasted)
+	}
+}
+
 func TestANewLeaderEndsNoLeaseEarly(t *testing.T) {
 	t.Parallel()
 	c := running(t, "a", "b", "c")
@@ -135,12 +146,7 @@ func TestANewLeaderEndsNoLeaseEarly(t *testing.T) {
 		t.Fatal(err)
 	}
 	c.kill(leader)
-	for m.Has("held") {
-		m.Next()
-	}
-	if lasted := time.Since(sent); lasted < lease.TTL {
-		t.Fatalf("the lease ended %s after its renewal", lasted)
-	}
+	wantFullLength(t, m, lease, sent)
 }
 
 func TestANewLeaderHearsOfRenewalsThatItMissed(t *testing.T) {
@@ -161,12 +167,7 @@ func TestANewLeaderHearsOfRenewalsThatItMissed(t *testing.T) {
 	}
 	c.site.Isolate(old)
 	heir.node.Load().campaign()
-	for m.Has("held") {
-		m.Next()
-	}
-	if lasted := time.Since(sent); lasted < lease.TTL {
-		t.Fatalf("the lease ended %s after its renewal", lasted)
-	}
+	wantFullLength(t, m, lease, sent)
 }
 
 func TestAnElectionCountsAgainstALeaseAndALossOfQuorumDoesNot(t *testing.T) {

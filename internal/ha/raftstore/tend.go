@@ -92,25 +92,17 @@ func (r *reign) othersCanWrite() bool {
 	n := r.node
 	ctx, cancel := context.WithTimeout(r.ctx, n.disk.health.limit/2)
 	defer cancel()
-	voters := votersOf(n.servers())
-	answers := make(chan error, len(voters))
-	for _, id := range voters {
-		go func() {
-			err := errSilent
-			if id != n.id && !n.contacts.get(id).report.BadDisk {
-				_, err = ask[none](ctx, n, id, callProbe, none{})
-			}
-			answers <- err
-		}()
-	}
-	able := 0
-	for range voters {
-		if able += count(<-answers == nil); able >= majority(len(voters)) {
-			return true
+	able := n.majorityAgrees(func(id raft.ServerID) bool {
+		if id == n.id || n.contacts.get(id).report.BadDisk {
+			return false
 		}
+		_, err := ask[none](ctx, n, id, callProbe, none{})
+		return err == nil
+	})
+	if !able {
+		<-ctx.Done() // do not keep the other disks busy
 	}
-	<-ctx.Done() // do not keep the other disks busy
-	return false
+	return able
 }
 
 func (n *node) maybeSnapshot() {
