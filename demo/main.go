@@ -19,6 +19,7 @@ import (
 	"smd/internal/api"
 	"smd/internal/config"
 	"smd/internal/dev"
+	"smd/internal/state"
 )
 
 // patience bounds each wait for the cluster.
@@ -31,7 +32,8 @@ func main() {
 	flag.Parse()
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP, syscall.SIGPIPE)
 	err := run(ctx, *binary, *file, *pause)
-	if stop(); err != nil {
+	stop()
+	if err != nil {
 		fmt.Fprintln(os.Stderr, "demo:", err)
 		os.Exit(1)
 	}
@@ -39,19 +41,22 @@ func main() {
 
 func run(ctx context.Context, binary, file string, pause time.Duration) (err error) {
 	d := &demo{ctx: ctx, pause: pause}
-	if d.binary, err = filepath.Abs(binary); err != nil {
+	d.binary, err = filepath.Abs(binary)
+	if err != nil {
 		return err
 	}
 	cfg, err := load(file)
 	if err != nil {
 		return err
 	}
-	if d.Cluster, err = dev.Start(dev.Options{Binary: d.binary, Config: cfg}); err != nil {
+	d.Cluster, err = dev.Start(dev.Options{Binary: d.binary, Config: cfg})
+	if err != nil {
 		return err
 	}
 	defer func() { err = errors.Join(err, d.Close()) }()
 	for _, part := range []func(){d.start, d.swact, d.lock, d.failover, d.crashLoop, d.recovery} {
-		if part(); ctx.Err() != nil {
+		part()
+		if ctx.Err() != nil {
 			return errors.New("interrupted")
 		} else if d.err != nil {
 			return d.err
@@ -98,7 +103,8 @@ func (d *demo) swact() {
 }
 
 func (d *demo) lock() {
-	active, standby := d.Nodes[1], d.Nodes[0]
+	active := d.Nodes[1]
+	standby := d.Nodes[0]
 	d.chapter("An application apply is running as a job, and an operator locks the standby. The lock waits.")
 	if d.err != nil {
 		return
@@ -106,7 +112,8 @@ func (d *demo) lock() {
 	args := []string{"job", "run", "platform-integ-apps", "--progress", "applying 5 charts", "--", "sleep", "4"}
 	fmt.Printf("%s$ smd job run platform-integ-apps --progress 'applying 5 charts' -- sleep 4 &\n", active.Name)
 	apply := exec.CommandContext(d.ctx, d.binary, append([]string{"--socket", active.Socket}, args...)...)
-	if d.err = apply.Start(); d.err != nil {
+	d.err = apply.Start()
+	if d.err != nil {
 		return
 	}
 	d.await("the job runs", func(s api.Status) bool { return len(s.Jobs) > 0 })
@@ -155,9 +162,14 @@ func (d *demo) crashLoop() {
 }
 
 func (d *demo) recovery() {
-	d.chapter("The cause goes away, and nobody tells smd. It keeps trying vim in place, and the alarm clears.")
+	d.chapter("The cause goes away, and nobody tells smd. It keeps trying vim in place, and it comes back.")
 	d.err = errors.Join(d.err, os.Remove(d.crashFile()))
-	d.await("vim has recovered", healthy)
+	d.await("vim has recovered", func(s api.Status) bool {
+		return len(s.Alarms) == 1 && s.Alarms[0].Kind == state.AlarmFailedOnStandby.String()
+	})
+	d.smd(d.Any(), "alarms")
+	d.smd(d.Any(), "service", "reset", "vim")
+	d.await("all is well", healthy)
 	d.smd(d.Any(), "status")
 }
 
@@ -199,7 +211,8 @@ func (d *demo) smd(on *dev.Node, args ...string) {
 	}
 	fmt.Printf("\n%s$ smd %s\n", on.Name, strings.Join(args, " "))
 	cmd := exec.CommandContext(d.ctx, d.binary, append(args, "--socket", on.Socket)...)
-	cmd.Stdout, cmd.Stderr = os.Stdout, os.Stdout
+	cmd.Stdout = os.Stdout
+	cmd.Stderr = os.Stdout
 	if err := cmd.Run(); err != nil {
 		d.err = fmt.Errorf("smd %s: %w", args[0], err)
 	}

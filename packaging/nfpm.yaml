@@ -12,6 +12,12 @@ description: |-
 suggests: [resource-agents, fence-agents]
 # StarlingX's own sm-dump and its siblings.
 conflicts: [sm-tools]
+# Before systemd 244 there is no RestartKillSignal=, so a restart of smd would stop the services.
+deb:
+  breaks: ["systemd (<< 244)"]
+overrides:
+  rpm:
+    conflicts: [sm-tools, "systemd < 244"]
 contents:
   - {src: "${ROOT}/usr", dst: /usr, type: tree, expand: true}
   # The config is the operator's alone: no package holds it, so none can replace it.

@@ -41,6 +41,12 @@ install: $(SMD) ## Install under PREFIX (/usr/local) and DESTDIR; it starts noth
 	$(call generate,'$(SMD)' completion zsh,$(root)/share/zsh/site-functions/_smd)
 	$(call generate,'$(SMD)' completion fish,$(root)/share/fish/vendor_completions.d/smd.fish)
 	install -D -m 644 configs/example.yaml '$(root)/share/smd/example.yaml'
+	install -D -m 755 configs/postgresql/smd-postgresql '$(root)/share/smd/postgresql/smd-postgresql'
+	$(call generate,sed 's|/usr/share/smd|$(PREFIX)/share/smd|g' configs/postgresql/smd.yaml,$(root)/share/smd/postgresql/smd.yaml)
+	install -D -m 755 -t '$(root)/share/smd/drbd' configs/drbd/fence-peer configs/drbd/unfence-peer
+	install -D -m 755 -t '$(root)/share/smd/hooks' configs/hooks/webhook configs/hooks/mail
+	install -D -m 755 configs/redis/smd-redis '$(root)/share/smd/redis/smd-redis'
+	$(call generate,sed 's|/usr/share/smd|$(PREFIX)/share/smd|g' configs/redis/smd.yaml,$(root)/share/smd/redis/smd.yaml)
 	for file in $$(find docs configs -type f) $(wildcard README.md LICENSE); do \
 		install -D -m 644 "$$file" "$(root)/share/doc/smd/$$file" || exit; \
 	done

@@ -7,12 +7,17 @@ import (
 	"slices"
 
 	"smd/internal/cli"
-	"smd/internal/smtools"
+	"smd/internal/crmtools"
+	"smd/internal/driver/agent/toolenv"
+	"smd/internal/starlingx/smtools"
 )
 
 func main() {
-	if name := filepath.Base(os.Args[0]); slices.Contains(smtools.Names(), name) {
+	switch name := filepath.Base(os.Args[0]); {
+	case slices.Contains(smtools.Names(), name):
 		os.Exit(smtools.Main(name, os.Args[1:]))
+	case slices.Contains(toolenv.Names, name):
+		os.Exit(crmtools.Main(name, os.Args[1:]))
 	}
 	os.Exit(cli.Main(os.Args[1:]))
 }

@@ -38,6 +38,30 @@ groups:
           summary: "The takeover of domain {{ $labels.subject }} of {{ $labels.cluster }} waits for an operator"
           runbook: docs/runbook.md#smdtakeoverblocked
 
+      - alert: SmdNoCurrentCopy
+        expr: max by (cluster, subject) (cluster:smd_alarm:max{kind="no-current-copy"})
+        for: 30s
+        labels: {severity: critical}
+        annotations:
+          summary: "No copy of {{ $labels.subject }} in {{ $labels.cluster }} can be promoted without a loss of data"
+          runbook: docs/runbook.md#smdnocurrentcopy
+
+      # The alarm itself comes after 5 s, so a quick restart or swact never gets here.
+      - alert: SmdServiceDown
+        expr: max by (cluster, subject) (cluster:smd_alarm:max{kind="service-down", severity="critical"})
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.subject }} is down in {{ $labels.cluster }}; run: smd why {{ $labels.subject }}"
+          runbook: docs/runbook.md#smdservicedown
+
+      - alert: SmdServiceDown
+        expr: max by (cluster, subject) (cluster:smd_alarm:max{kind="service-down", severity!="critical"})
+        for: 1m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.subject }} is down in {{ $labels.cluster }}; run: smd why {{ $labels.subject }}"
+          runbook: docs/runbook.md#smdservicedown
+
       - alert: SmdCrashLoop
         expr: max by (cluster, subject) (cluster:smd_alarm:max{kind="crash-loop", severity="critical"})
         labels: {severity: critical}
@@ -90,6 +114,22 @@ groups:
         annotations:
           summary: "No controller could take over domain {{ $labels.subject }} of {{ $labels.cluster }}"
           runbook: docs/runbook.md#smdnoreadystandby
+
+      - alert: SmdCopyStale
+        expr: min by (cluster, service, member) (smd_replica_current and on (cluster, node) smd_quorum == 1) == 0
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: "The copy of {{ $labels.service }} on {{ $labels.member }} in {{ $labels.cluster }} is stale"
+          runbook: docs/runbook.md#smdcopystale
+
+      - alert: SmdCopyLagging
+        expr: max by (cluster, service, member) (smd_replica_lag_seconds and on (cluster, node) smd_quorum == 1) > 2
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "The copy of {{ $labels.service }} on {{ $labels.member }} in {{ $labels.cluster }} is lagging"
+          runbook: docs/runbook.md#smdcopylagging
 
       # One or two voters never had a failure to spare.
       - alert: SmdQuorumAtRisk
@@ -160,11 +200,19 @@ groups:
           summary: "A certificate of {{ $labels.cluster }} expires within 30 days"
           runbook: docs/runbook.md#smdcertificateexpiring
 
+      - alert: SmdHookFailing
+        expr: max by (cluster, subject) (cluster:smd_alarm:max{kind="hook-failing"})
+        for: 2m
+        labels: {severity: warning}
+        annotations:
+          summary: "The hook {{ $labels.subject }} of {{ $labels.cluster }} cannot pass alarms on"
+          runbook: docs/runbook.md#smdhookfailing
+
       # Every other alarm that is not minor. A failed stop or fence pages when it blocks a takeover.
       - alert: SmdAlarm
         expr: |
           max by (cluster, kind) (cluster:smd_alarm:max{severity!="minor",
-            kind!~"no-active|no-quorum|takeover-blocked|crash-loop|swact-budget-spent|no-standby|node-offline|lock-stuck|job-stuck|paused|config-drift|certificate-expiring"})
+            kind!~"no-active|no-quorum|takeover-blocked|service-down|crash-loop|hook-failing|swact-budget-spent|no-standby|no-current-copy|copy-stale|node-offline|lock-stuck|job-stuck|paused|config-drift|certificate-expiring"})
         for: 2m
         labels: {severity: warning}
         annotations:

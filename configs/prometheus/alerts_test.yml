@@ -155,6 +155,36 @@ tests:
             exp_annotations: {summary: "One more failure would cost edge its quorum", runbook: "docs/runbook.md#smdquorumatrisk"}
       - {eval_time: 20m, alertname: SmdAlarm}
 
+  - name: a copy that catches up after a reboot is quiet, and one that does not warns
+    interval: 30s
+    input_series:
+      - {series: 'smd_quorum{cluster="edge", node="a"}', values: 1x60}
+      - {series: 'smd_replica_current{cluster="edge", node="a", service="db", member="a"}', values: 1x60}
+      - {series: 'smd_replica_current{cluster="edge", node="a", service="db", member="b"}', values: 0x60}
+      - {series: 'smd_replica_lag_seconds{cluster="edge", node="a", service="db", member="b"}', values: 0x20 40x40}
+      - {series: 'smd_alarm{cluster="edge", node="a", kind="copy-stale", subject="db", severity="major"}', values: 1x60}
+      - {series: 'smd_alarm{cluster="edge", node="a", kind="no-current-copy", subject="db", severity="critical"}', values: _x50 1x10}
+    alert_rule_test:
+      - {eval_time: 10m, alertname: SmdCopyStale}
+      - {eval_time: 12m, alertname: SmdCopyLagging}
+      - {eval_time: 20m, alertname: SmdNoCurrentCopy}
+      - eval_time: 20m
+        alertname: SmdCopyStale
+        exp_alerts:
+          - exp_labels: {cluster: edge, service: db, member: b, severity: warning}
+            exp_annotations: {summary: "The copy of db on b in edge is stale", runbook: "docs/runbook.md#smdcopystale"}
+      - eval_time: 20m
+        alertname: SmdCopyLagging
+        exp_alerts:
+          - exp_labels: {cluster: edge, service: db, member: b, severity: warning}
+            exp_annotations: {summary: "The copy of db on b in edge is lagging", runbook: "docs/runbook.md#smdcopylagging"}
+      - eval_time: 27m
+        alertname: SmdNoCurrentCopy
+        exp_alerts:
+          - exp_labels: {cluster: edge, subject: db, severity: critical}
+            exp_annotations: {summary: "No copy of db in edge can be promoted without a loss of data", runbook: "docs/runbook.md#smdnocurrentcopy"}
+      - {eval_time: 29m, alertname: SmdAlarm}
+
   - name: four of five voters have one to spare
     interval: 30s
     input_series:
@@ -293,3 +323,41 @@ tests:
         exp_alerts:
           - exp_labels: {kind: disk, cluster: edge, severity: warning}
             exp_annotations: {summary: "edge has a disk alarm; run: smd alarms", runbook: "docs/runbook.md#smdalarm"}
+
+  - name: a critical service that is down pages at once, a lesser one warns, and a node without quorum is not believed
+    interval: 30s
+    input_series:
+      - {series: 'smd_quorum{cluster="edge", node="a"}', values: 1x20}
+      - {series: 'smd_quorum{cluster="edge", node="b"}', values: 0x20}
+      - {series: 'smd_alarm{cluster="edge", node="a", kind="service-down", subject="vim", severity="critical"}', values: _ 1x10}
+      - {series: 'smd_alarm{cluster="edge", node="a", kind="service-down", subject="reports", severity="major"}', values: _ 1x10}
+      - {series: 'smd_alarm{cluster="edge", node="b", kind="service-down", subject="controller", severity="critical"}', values: 1x10}
+    alert_rule_test:
+      - {eval_time: 0s, alertname: SmdServiceDown}
+      - eval_time: 30s
+        alertname: SmdServiceDown
+        exp_alerts:
+          - exp_labels: {subject: vim, cluster: edge, severity: critical}
+            exp_annotations: {summary: "vim is down in edge; run: smd why vim", runbook: "docs/runbook.md#smdservicedown"}
+      - eval_time: 3m
+        alertname: SmdServiceDown
+        exp_alerts:
+          - exp_labels: {subject: vim, cluster: edge, severity: critical}
+            exp_annotations: {summary: "vim is down in edge; run: smd why vim", runbook: "docs/runbook.md#smdservicedown"}
+          - exp_labels: {subject: reports, cluster: edge, severity: warning}
+            exp_annotations: {summary: "reports is down in edge; run: smd why reports", runbook: "docs/runbook.md#smdservicedown"}
+      - {eval_time: 4m, alertname: SmdAlarm}
+
+  - name: a hook that keeps failing warns
+    interval: 30s
+    input_series:
+      - {series: 'smd_quorum{cluster="edge", node="a"}', values: 1x20}
+      - {series: 'smd_alarm{cluster="edge", node="a", kind="hook-failing", subject="page", severity="major"}', values: 1x10}
+    alert_rule_test:
+      - {eval_time: 1m, alertname: SmdHookFailing}
+      - eval_time: 3m
+        alertname: SmdHookFailing
+        exp_alerts:
+          - exp_labels: {subject: page, cluster: edge, severity: warning}
+            exp_annotations: {summary: "The hook page of edge cannot pass alarms on", runbook: "docs/runbook.md#smdhookfailing"}
+      - {eval_time: 3m, alertname: SmdAlarm}

@@ -7,14 +7,18 @@ import (
 
 // Backend is what the daemon offers to the server.
 type Backend interface {
+	Agents
 	Configurer
-	Keeper
+	StoreBackend
 	Fencer
 	Locks
 	Jobs
+	Replicas
 	StrategyBackend
 	// Status catches up with the store if it can do so quickly, and answers either way.
 	Status(ctx context.Context) Status
+	// Why explains a service, a node, a domain or a job.
+	Why(ctx context.Context, q WhyQuery) (Why, error)
 	// Changed returns a channel that is closed at the next change of status or events.
 	Changed() <-chan struct{}
 	// Events returns the stored events after a revision, oldest first.
@@ -35,7 +39,7 @@ type Backend interface {
 
 // Caller is who made a request, as the kernel tells it.
 type Caller struct {
-	// Name is user@node.
+	// Name is user@node. Behind sudo, the login user follows in brackets.
 	Name string
 	// Job is the caller's SMD_JOB, if it runs inside a job.
 	Job string
@@ -48,6 +52,10 @@ type SwactRequest struct {
 	To     string `json:"to,omitempty"`
 	DryRun bool   `json:"dry_run,omitempty"`
 	Force  bool   `json:"force,omitempty"`
+	// AcceptDataLoss has the copies on To promoted even if they are stale.
+	AcceptDataLoss bool `json:"accept_data_loss,omitempty"`
+	// Reason goes in the history.
+	Reason string `json:"reason,omitempty"`
 	// WaitSeconds bounds the wait for running jobs.
 	WaitSeconds float64 `json:"wait_seconds,omitempty"`
 }
@@ -56,17 +64,19 @@ type SwactRequest struct {
 type ControlRequest struct {
 	Service string `json:"service"`
 	// Action is start, stop, restart, reset, manage or unmanage.
-	Action string `json:"action"`
+	Action string `json:"action" enum:"services.OrderAction"`
 	// Node limits a restart to one controller.
 	Node string `json:"node,omitempty"`
 	// Alone makes a restart leave the service's dependents running.
 	Alone bool `json:"alone,omitempty"`
+	// Reason goes in the history, and in the alarm of a service that is stopped or unmanaged.
+	Reason string `json:"reason,omitempty"`
 }
 
 // Order names a stored ControlRequest.
 type Order struct {
 	Service string `json:"service"`
-	Action  string `json:"action"`
+	Action  string `json:"action" enum:"services.OrderAction"`
 	Serial  uint64 `json:"serial"`
 }
 

@@ -16,6 +16,8 @@ import (
 	"strings"
 	"syscall"
 	"time"
+
+	"smd/internal/sys/clock"
 )
 
 // SystemSocket is the socket of a daemon that runs as root.
@@ -137,7 +139,7 @@ func (e endpoint[Req, Resp]) watchAgain(ctx context.Context, c *Client, req Req,
 				lastHeard = time.Now()
 				err = c.broken(e.route, io.ErrUnexpectedEOF)
 			}
-			if !passing(err) || time.Since(lastHeard) > restartPatience || !pause(ctx, redialPause) {
+			if !worthRetrying(err) || time.Since(lastHeard) > restartPatience || !clock.Sleep(ctx, redialPause) {
 				var none Resp
 				yield(none, err)
 				return
@@ -146,7 +148,7 @@ func (e endpoint[Req, Resp]) watchAgain(ctx context.Context, c *Client, req Req,
 	}
 }
 
-// yieldAll reports whether the stream ended before its reader had had enough.
+// yieldAll yields each answer in a stream. It returns true if the stream ended, and false if the caller stopped.
 func yieldAll[Resp any](body io.ReadCloser, yield func(Resp, error) bool) bool {
 	defer body.Close()
 	for dec := json.NewDecoder(body); ; {
@@ -160,17 +162,8 @@ func yieldAll[Resp any](body io.ReadCloser, yield func(Resp, error) bool) bool {
 	}
 }
 
-// passing reports whether asking again may help.
-func passing(err error) bool { return CodeOf(err) == Unreachable || CodeOf(err) == Unavailable }
-
-func pause(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-time.After(d):
-		return true
-	case <-ctx.Done():
-		return false
-	}
-}
+// worthRetrying reports whether asking again may help.
+func worthRetrying(err error) bool { return CodeOf(err) == Unreachable || CodeOf(err) == Unavailable }
 
 func (c *Client) open(ctx context.Context, rt *route, req any, watch bool) (io.ReadCloser, error) {
 	r, err := c.request(ctx, rt, req, watch)
@@ -217,6 +210,11 @@ func (c *Client) request(ctx context.Context, rt *route, req any, watch bool) (*
 		return nil, err
 	}
 	r.Header.Set("Content-Type", "application/json")
+	if rt.method == http.MethodPost {
+		if login := loginUser(); loginName.MatchString(login) {
+			r.Header.Set(loginHeader, login)
+		}
+	}
 	if c.Job != "" {
 		r.Header.Set(jobHeader, c.Job)
 	}

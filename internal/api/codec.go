@@ -11,6 +11,8 @@ import (
 	"reflect"
 	"strconv"
 	"strings"
+
+	"smd/internal/text/textfile"
 )
 
 // MaxBody bounds a request's body. The largest one carries a config file.
@@ -46,7 +48,7 @@ func decodeBody(body io.Reader, into any) error {
 	case len(data) > MaxBody:
 		return Errorf(Invalid, "the request is larger than %d MiB", MaxBody>>20)
 	}
-	data = bytes.TrimSpace(bytes.TrimPrefix(data, []byte("\ufeff")))
+	data = []byte(strings.TrimSpace(textfile.Decode(data)))
 	if len(data) == 0 || data[0] != '{' {
 		return Errorf(Invalid, "the request must be a JSON object; send {} for the defaults")
 	}
@@ -104,7 +106,8 @@ func setScalar(field reflect.Value, text string) bool {
 }
 
 func encodeQuery(req any) url.Values {
-	v, query := reflect.ValueOf(req), url.Values{}
+	v := reflect.ValueOf(req)
+	query := url.Values{}
 	for _, f := range jsonFields(v.Type()) {
 		if field := v.FieldByIndex(f.Index); !field.IsZero() {
 			query.Set(f.name, fmt.Sprint(field.Interface()))

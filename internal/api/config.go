@@ -76,9 +76,9 @@ type ConfigChange struct {
 // ConfigStep is one effect of a change.
 type ConfigStep struct {
 	// Action is start, stop or restart; or add, remove or update, which touch nothing that runs.
-	Action string `json:"action"`
+	Action string `json:"action" enum:"reconfig.Action"`
 	// Kind is service, node, domain or setting.
-	Kind   string   `json:"kind"`
+	Kind   string   `json:"kind" enum:"reconfig.Kind"`
 	Name   string   `json:"name"`
 	Nodes  []string `json:"nodes,omitempty"`
 	Reason string   `json:"reason"`
@@ -101,9 +101,11 @@ type ConfigProgress struct {
 }
 
 // TrialRequest asks a peer whether it could run a config. Without one, it only asks how the peer is.
-// A peer of another version refuses a field that it does not know, so this type must not grow.
+// A peer of another version refuses a field that it does not know, so a config's trial must set no new one.
 type TrialRequest struct {
 	Source string `json:"source,omitempty"`
+	// Programs are those of a plan, to be looked for in place of a config.
+	Programs []string `json:"programs,omitempty"`
 }
 
 // Trial is one node's verdict on a config.
@@ -136,12 +138,12 @@ func (c *Client) WatchConfigProgress(ctx context.Context, q ConfigProgressQuery)
 }
 
 // Trial asks a peer whether it could run a config.
-func (c *Client) Trial(ctx context.Context, source string) (Trial, error) {
-	return trialRoute.call(ctx, c, TrialRequest{source})
+func (c *Client) Trial(ctx context.Context, req TrialRequest) (Trial, error) {
+	return trialRoute.call(ctx, c, req)
 }
 
 // WithTrials adds Client.Trial to what a handler serves to peers.
-func WithTrials(rest http.Handler, try func(source string) Trial) http.Handler {
+func WithTrials(rest http.Handler, try func(context.Context, TrialRequest) Trial) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if r.Method != trialRoute.method || r.URL.Path != trialRoute.path {
 			rest.ServeHTTP(w, r)
@@ -152,6 +154,6 @@ func WithTrials(rest http.Handler, try func(source string) Trial) http.Handler {
 			respond(w, nil, err)
 			return
 		}
-		respond(w, try(req.Source), nil)
+		respond(w, try(r.Context(), req), nil)
 	})
 }

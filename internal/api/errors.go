@@ -44,8 +44,10 @@ var httpStatus = map[Code]int{
 
 // Error is the body of every answer that is not a success.
 type Error struct {
-	Code    Code   `json:"code"`
+	Code    Code   `json:"code" enum:"httpStatus"`
 	Message string `json:"error"`
+	// Name is set when /v1/why does not know a name. That tells its not-found from that of a daemon without the operation.
+	Name string `json:"name,omitempty"`
 }
 
 func (e *Error) Error() string { return e.Message }

@@ -22,7 +22,7 @@ var (
 type FenceRequest struct {
 	Node string `json:"node"`
 	// Action is off, test or confirm-down.
-	Action string `json:"action"`
+	Action string `json:"action" enum:"FenceOff..."`
 	// Epoch, for confirm-down, is one that the node must hold.
 	Epoch uint64 `json:"epoch,omitempty"`
 }
@@ -38,9 +38,11 @@ type Fence struct {
 	ID   uint64 `json:"id"`
 	Node string `json:"node"`
 	// State is running, done or failed, or empty if there has been no attempt.
-	State   string `json:"state"`
+	State   string `json:"state" enum:"empty FenceRunning..."`
 	Reason  string `json:"reason"`
 	Outcome string `json:"outcome"`
+	// Said is an agent's own words about it. Only the unix socket shows them.
+	Said string `json:"said,omitempty"`
 }
 
 // Fence begins to power a node off, tests its fence device, or records that it is off.

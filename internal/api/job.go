@@ -38,7 +38,7 @@ type StartJobRequest struct {
 	TTLSeconds float64 `json:"ttl_seconds,omitempty"`
 	// DeadlineSeconds, if not zero, cancels the job that long after its start.
 	DeadlineSeconds float64 `json:"deadline_seconds,omitempty"`
-	// GraceSeconds is how long a cancelled job goes on blocking, for its owner to end the work and finish it.
+	// GraceSeconds is how long the owner needs to end the work and finish the job, once it has heard of a cancel.
 	GraceSeconds float64 `json:"grace_seconds,omitempty"`
 	Progress     string  `json:"progress,omitempty"`
 	// WaitSeconds is how long to wait for the job's turn before the answer is "barred".
@@ -54,7 +54,7 @@ type RenewJobRequest struct {
 // AwaitJobRequest is answered once the job's state or notice is not the one given, or after WaitSeconds.
 type AwaitJobRequest struct {
 	Token       string  `json:"token"`
-	State       string  `json:"state"`
+	State       string  `json:"state" enum:"state.JobState"`
 	Notice      string  `json:"notice,omitempty"`
 	WaitSeconds float64 `json:"wait_seconds"`
 }
@@ -114,7 +114,7 @@ type Job struct {
 	Token string `json:"token"`
 	Owner string `json:"owner"`
 	// State is waiting, running or cancelling, and in the end finished, failed, cancelled or lost.
-	State string `json:"state"`
+	State string `json:"state" enum:"state.JobState"`
 	// Nodes are those that it needs. With AllNodes, that is every node that is not locked.
 	Nodes    []string `json:"nodes"`
 	AllNodes bool     `json:"all_nodes,omitempty"`

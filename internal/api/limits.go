@@ -16,7 +16,7 @@ import (
 const (
 	ownerConnections  = 2048
 	readerConnections = 64
-	// So many more connections at a time are told why they are refused. The rest are just closed.
+	// This many connections past the limit get an error that says why. Any more are closed at once.
 	politeRefusals = 64
 	ownerReadRate  = 500
 	readerReadRate = 100
@@ -90,7 +90,8 @@ func (g gate) Accept() (net.Conn, error) {
 		}
 		peer := &peerConn{Conn: conn, uid: uid, allowance: g.allowanceOf(uid)}
 		over := peer.allowance.conns.Add(1) - peer.allowance.maxConns
-		if peer.excess = over > 0; over <= politeRefusals {
+		peer.excess = over > 0
+		if over <= politeRefusals {
 			return peer, nil
 		}
 		_ = peer.Close()

@@ -59,19 +59,23 @@ type Lock struct {
 	// ID grows with each lock and each unlock of the node.
 	ID uint64 `json:"id"`
 	// Admin is unlocked, locking, locked or unlocking.
-	Admin string `json:"admin"`
+	Admin string `json:"admin" enum:"state.Admin"`
 	// Phase is empty once the lock or unlock has ended. A lock goes through
 	// waiting, before-lock, swacting, draining, stopping and after-lock, and an
 	// unlock through before-unlock, starting and after-unlock.
-	Phase string `json:"phase"`
+	Phase string `json:"phase" enum:"empty state.LockPhase"`
 	// Owner names the automation that holds the lock. It is empty for an operator's.
 	Owner  string    `json:"owner,omitempty"`
 	By     string    `json:"by"`
 	Reason string    `json:"reason,omitempty"`
 	Since  time.Time `json:"since,omitzero"`
+	// LockedSince is when the node became locked, while it is. Since is when that was asked for.
+	LockedSince time.Time `json:"locked_since,omitzero"`
 	// Deadline ends the phase.
 	Deadline   time.Time `json:"deadline,omitzero"`
 	WaitingFor string    `json:"waiting_for,omitempty"`
+	// BetweenSteps says that nothing holds the lock up, and its next step is about to begin.
+	BetweenSteps bool `json:"between_steps,omitempty"`
 	// Blockers are the first ten jobs that the lock waits for.
 	Blockers []Job `json:"blockers,omitempty"`
 	// Failure says why the lock or unlock did not happen, and Warning what went wrong in one that did.

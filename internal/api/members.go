@@ -5,8 +5,8 @@ import (
 	"time"
 )
 
-// Keeper is the part of Backend that is about the store itself.
-type Keeper interface {
+// StoreBackend is the part of Backend that is about the store itself.
+type StoreBackend interface {
 	Members(ctx context.Context, _ None) (Members, error)
 	// Backup returns everything in the store; without quorum, what the node last knew.
 	Backup(ctx context.Context, by Caller, _ None) (Backup, error)
@@ -21,7 +21,7 @@ var (
 type Members struct {
 	Node string `json:"node"`
 	// Store is raft or etcd.
-	Store      string   `json:"store"`
+	Store      string   `json:"store" enum:"StoreRaft..."`
 	Quorum     bool     `json:"quorum"`
 	AgeSeconds float64  `json:"age_seconds"`
 	Members    []Member `json:"members"`
@@ -31,7 +31,7 @@ type Members struct {
 type Member struct {
 	Node
 	// Vote is leader, voter, catching-up, joining or leaving. With etcd it is empty.
-	Vote string `json:"vote"`
+	Vote string `json:"vote" enum:"empty VoteLeader..."`
 	// Reachable says that Raft's leader hears from it.
 	Reachable bool `json:"reachable"`
 	// Config is the version of the config that it last ran.

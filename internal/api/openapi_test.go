@@ -7,7 +7,6 @@ import (
 	"go/parser"
 	"go/token"
 	"net/http"
-	"os"
 	"path/filepath"
 	"reflect"
 	"strings"
@@ -64,7 +63,10 @@ func (d describer) operation(rt *route) object {
 	}
 	if rt.method == http.MethodPost {
 		op["requestBody"] = object{"required": true, "content": content(rt.request)}
-		op["parameters"] = []object{parameter(jobHeader, "header", "The caller's SMD_JOB, if it runs inside a job.", object{"type": "string"})}
+		op["parameters"] = []object{
+			parameter(jobHeader, "header", "The caller's SMD_JOB, if it runs inside a job.", object{"type": "string"}),
+			parameter(loginHeader, "header", "The login user behind sudo, for the history.", object{"type": "string"}),
+		}
 		return op
 	}
 	var parameters []object
@@ -72,7 +74,7 @@ func (d describer) operation(rt *route) object {
 		if !setScalar(reflect.New(f.Type).Elem(), "1") {
 			d.t.Errorf("GET %s: a query cannot carry %s, which is a %s", rt.path, f.name, f.Type)
 		}
-		parameters = append(parameters, parameter(f.name, "query", d.comment(rt.request, f), d.schema(f.Type)))
+		parameters = append(parameters, parameter(f.name, "query", d.comment(rt.request, f), d.fieldSchema(rt.request, f)))
 	}
 	op["parameters"] = append(parameters, parameter(watchParam, "query", "Send the answer again at each change, one a line (application/x-ndjson).", object{"type": "boolean"}))
 	return op
@@ -105,7 +107,7 @@ func (d describer) schema(t reflect.Type) object {
 		properties := object{}
 		d.schemas[t.Name()] = d.about(object{"type": "object", "properties": properties}, d.comments[t.Name()])
 		for _, f := range jsonFields(t) {
-			properties[f.name] = d.about(d.schema(f.Type), d.comment(t, f))
+			properties[f.name] = d.about(d.fieldSchema(t, f), d.comment(t, f))
 		}
 	}
 	return object{"$ref": "#/components/schemas/" + t.Name()}
@@ -120,6 +122,9 @@ func (d describer) about(schema object, description string) object {
 
 // comment gives a field's comment under the field's name in JSON.
 func (d describer) comment(t reflect.Type, f jsonField) string {
+	if len(f.Index) > 1 { // the field is an embedded struct's
+		t = t.FieldByIndex(f.Index[:len(f.Index)-1]).Type
+	}
 	if rest, ok := strings.CutPrefix(d.comments[t.Name()+"."+f.Name], f.Name+" "); ok {
 		return f.name + " " + rest
 	}
@@ -130,25 +135,36 @@ func (d describer) comment(t reflect.Type, f jsonField) string {
 func comments(t *testing.T) map[string]string {
 	found := map[string]string{}
 	flat := func(c *ast.CommentGroup) string { return strings.Join(strings.Fields(c.Text()), " ") }
-	files, _ := filepath.Glob("*.go")
-	for _, name := range files {
-		source, err := os.ReadFile(name)
-		if err != nil {
-			t.Fatal(err)
+	for _, decl := range declarations(t, ".") {
+		if decl.Tok != token.TYPE {
+			continue
 		}
-		file, err := parser.ParseFile(token.NewFileSet(), name, source, parser.ParseComments)
+		spec := decl.Specs[0].(*ast.TypeSpec)
+		found[spec.Name.Name] = flat(decl.Doc)
+		for node := range ast.Preorder(spec.Type) {
+			if field, ok := node.(*ast.Field); ok && len(field.Names) > 0 {
+				found[spec.Name.Name+"."+field.Names[0].Name] = flat(field.Doc)
+			}
+		}
+	}
+	return found
+}
+
+// declarations parses a package without its tests, and returns all that it declares but functions.
+func declarations(t *testing.T, dir string) []*ast.GenDecl {
+	var found []*ast.GenDecl
+	files, _ := filepath.Glob(filepath.Join(dir, "*.go")) // the pattern is well formed
+	for _, name := range files {
+		if strings.HasSuffix(name, "_test.go") {
+			continue
+		}
+		file, err := parser.ParseFile(token.NewFileSet(), name, nil, parser.ParseComments)
 		if err != nil {
 			t.Fatal(err)
 		}
 		for _, decl := range file.Decls {
-			if decl, ok := decl.(*ast.GenDecl); ok && decl.Tok == token.TYPE {
-				spec := decl.Specs[0].(*ast.TypeSpec)
-				found[spec.Name.Name] = flat(decl.Doc)
-				for node := range ast.Preorder(spec.Type) {
-					if field, ok := node.(*ast.Field); ok && len(field.Names) > 0 {
-						found[spec.Name.Name+"."+field.Names[0].Name] = flat(field.Doc)
-					}
-				}
+			if decl, ok := decl.(*ast.GenDecl); ok {
+				found = append(found, decl)
 			}
 		}
 	}

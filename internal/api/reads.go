@@ -77,14 +77,16 @@ type EventQuery struct {
 	// After is the revision of the last event already seen.
 	After   int64  `json:"after,omitempty"`
 	Subject string `json:"subject,omitempty"`
-	Kind    string `json:"kind,omitempty"`
+	Kind    string `json:"kind,omitempty" enum:"state.EventKinds()"`
+	// Since keeps only those from that time on, in seconds since 1970.
+	Since int64 `json:"since,omitempty"`
 	// Last keeps only the newest so many.
 	Last int `json:"last,omitempty"`
 }
 
 func getEvents(b Backend, ctx context.Context, q EventQuery) ([]Event, error) {
 	events := filter(b.Events(ctx, q.After), func(e *Event) bool {
-		return (q.Subject == "" || e.Subject == q.Subject) && (q.Kind == "" || e.Kind == q.Kind)
+		return (q.Subject == "" || e.Subject == q.Subject) && (q.Kind == "" || e.Kind == q.Kind) && (q.Since == 0 || e.Time.Unix() >= q.Since)
 	})
 	if q.Last > 0 && len(events) > q.Last {
 		events = events[len(events)-q.Last:]
@@ -116,7 +118,8 @@ func (c *Client) FollowEvents(ctx context.Context, q EventQuery) iter.Seq2[Event
 				if !yield(e, nil) {
 					return
 				}
-				q.After, q.Last = e.Revision, 0
+				q.After = e.Revision
+				q.Last = 0
 			}
 		}
 	}

@@ -2,6 +2,7 @@ package api
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -91,7 +92,7 @@ func (s *Server) serve(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	if r.Method == http.MethodPost {
-		answer, err := op(r.Context(), s.backend, Caller{Name: s.userName(peer.uid) + "@" + s.node, Job: r.Header.Get(jobHeader)})
+		answer, err := op(r.Context(), s.backend, Caller{Name: callerName(s.userName(peer.uid), s.node, r.Header.Get(loginHeader)), Job: r.Header.Get(jobHeader)})
 		respond(w, answer, err)
 		return
 	}
@@ -222,14 +223,16 @@ func send(w http.ResponseWriter, status int, body []byte, first bool) error {
 
 func encode(answer any, err error) (status int, body []byte) {
 	if err == nil {
-		if body, err = json.Marshal(answer); err == nil {
-			return http.StatusOK, append(body, '\n')
-		}
+		body, err = json.Marshal(answer)
 	}
-	problem := &Error{Code: CodeOf(err), Message: err.Error()}
-	body, _ = json.Marshal(problem) // two strings always encode
-	if status = httpStatus[problem.Code]; status == 0 {
-		status = http.StatusInternalServerError
+	if err == nil {
+		return http.StatusOK, append(body, '\n')
 	}
-	return status, append(body, '\n')
+	problem := &Error{Code: Internal, Message: err.Error()}
+	if known, ok := errors.AsType[*Error](err); ok {
+		problem.Code = known.Code
+		problem.Name = known.Name
+	}
+	body, _ = json.Marshal(problem) // strings always encode
+	return cmp.Or(httpStatus[problem.Code], http.StatusInternalServerError), append(body, '\n')
 }

@@ -88,7 +88,8 @@ func (f *fixture) start(t *testing.T, adjust func(*fixture)) {
 		t.Fatal(err)
 	}
 	server := NewServer(f.fakeBackend, "a", slog.New(slog.DiscardHandler))
-	if f.server = server; adjust != nil {
+	f.server = server
+	if adjust != nil {
 		adjust(f)
 	}
 	go func() { _ = server.Serve(ln) }()
@@ -169,7 +170,7 @@ func TestBadRequestsAreRefusedAndChangeNothing(t *testing.T) {
 		{"POST", "/v1/swact?dry_run=true", `{}`, "not as a query"},
 		{"GET", "/v1/pause", ``, "takes POST"},
 		{"GET", "/v1/events?after=-1", ``, "not a valid int64"},
-		{"GET", "/v1/events?since=1", ``, "unknown parameter"},
+		{"GET", "/v1/events?until=1", ``, "unknown parameter"},
 		{"GET", "/v1/status?node=c", ``, "no node"},
 		{"GET", "/v2/status", ``, "no operation"},
 	} {
@@ -197,7 +198,8 @@ func TestFollowingEventsMissesAndRepeatsNoneAcrossARestart(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		if got = append(got, event.Reason); len(got) == 3 {
+		got = append(got, event.Reason)
+		if len(got) == 3 {
 			break
 		}
 		if event.Reason == "one" {

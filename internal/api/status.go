@@ -38,12 +38,31 @@ type Domain struct {
 	Epoch  uint64    `json:"epoch"`
 	Since  time.Time `json:"since,omitzero"`
 	Reason string    `json:"reason"`
-	// Standbys are the controllers that could take over now.
+	// Standbys are the controllers to which a failover would work now.
 	Standbys []string `json:"standbys"`
+	// Ranking has every controller: the active, then those in line to take over, then those that cannot.
+	Ranking []Standing `json:"ranking"`
 	// SwactsLeft is what remains of the budget for recovery swacts.
 	SwactsLeft int `json:"swacts_left"`
 	// Swact is the move under way, or else the last one.
 	Swact *Swact `json:"swact,omitempty"`
+}
+
+// Standing is where one controller stands in line for a domain.
+type Standing struct {
+	Domain string `json:"domain"`
+	Node   string `json:"node"`
+	Active bool   `json:"active"`
+	// Place is 1 for the controller that would take over next. It is 0 for the active, and for one that is barred.
+	Place int `json:"place"`
+	// Barred says why it cannot take the domain at all.
+	Barred string `json:"barred,omitempty"`
+	// NotReady says why it is a target for a failover only.
+	NotReady string `json:"not_ready,omitempty"`
+	// NoFailover says why a failover to it would not work now.
+	NoFailover string `json:"no_failover,omitempty"`
+	// Reason says all of that in a sentence, with what puts it behind the controller before it.
+	Reason string `json:"reason"`
 }
 
 // Node is one member of the cluster.
@@ -51,9 +70,9 @@ type Node struct {
 	Name   string `json:"name"`
 	Online bool   `json:"online"`
 	// Admin is unlocked, locking, locked or unlocking.
-	Admin string `json:"admin"`
+	Admin string `json:"admin" enum:"state.Admin"`
 	// Role is active, standby or witness; for a controller that is neither, unavailable.
-	Role    string `json:"role"`
+	Role    string `json:"role" enum:"RoleActive..."`
 	Reason  string `json:"reason"`
 	Address string `json:"address"`
 	Version string `json:"version"`
@@ -71,11 +90,11 @@ type Node struct {
 type Group struct {
 	Name      string `json:"name"`
 	Node      string `json:"node"`
-	Mode      string `json:"mode"`
+	Mode      string `json:"mode" enum:"config.Mode"`
 	Domain    string `json:"domain"`
-	Desired   string `json:"desired"`
-	State     string `json:"state"`
-	Status    string `json:"status"`
+	Desired   string `json:"desired" enum:"GroupActive..."`
+	State     string `json:"state" enum:"GroupActive... GroupGoActive..."`
+	Status    string `json:"status" enum:"empty state.StatusWarn..."`
 	Condition string `json:"condition"`
 }
 
@@ -84,16 +103,22 @@ type Group struct {
 type Service struct {
 	Name    string `json:"name"`
 	Node    string `json:"node"`
-	Desired string `json:"desired"`
-	State   string `json:"state"`
+	Desired string `json:"desired" enum:"state.Initial state.Disabled state.EnabledStandby state.EnabledActive"`
+	State   string `json:"state" enum:"state.Initial..."`
 	// Status is empty when healthy, or else warn, degraded or failed.
-	Status    string `json:"status"`
+	Status    string `json:"status" enum:"empty state.StatusWarn..."`
 	Condition string `json:"condition"`
 	Reason    string `json:"reason"`
+	// Said is an agent's own words about it. Only the unix socket shows them.
+	Said string `json:"said,omitempty"`
+	// WaitsFor is the service that has to come up before this one may start.
+	WaitsFor string `json:"waits_for,omitempty"`
+	// Attention is none for a service that is as wanted and has no fault.
+	Attention string `json:"attention" enum:"AttentionNone..."`
 
 	Group   string    `json:"group"`
-	Driver  string    `json:"driver"`
-	Impact  string    `json:"impact"`
+	Driver  string    `json:"driver" enum:"config.DriverKinds()"`
+	Impact  string    `json:"impact" enum:"config.Impact"`
 	Needs   []string  `json:"needs,omitempty"`
 	After   []string  `json:"after,omitempty"`
 	PID     int       `json:"pid,omitempty"`
@@ -105,17 +130,18 @@ type Service struct {
 	Budget     int `json:"budget"`
 	BudgetLeft int `json:"budget_left"`
 	// Marked says that the budget was spent on this node.
-	Marked      bool      `json:"marked"`
-	Quarantined bool      `json:"quarantined"`
-	Unmanaged   bool      `json:"unmanaged"`
+	Marked      bool `json:"marked"`
+	Quarantined bool `json:"quarantined"`
+	Unmanaged   bool `json:"unmanaged"`
+	// Stopped says that an operator has stopped it.
+	Stopped bool `json:"stopped,omitempty"`
+	// Remembered says that all this is from before the node that answers lost its quorum.
+	Remembered  bool      `json:"remembered,omitempty"`
+	MarkedSince time.Time `json:"marked_since,omitzero"`
 	NextTry     time.Time `json:"next_try,omitzero"`
 	LastFailure *Failure  `json:"last_failure,omitempty"`
-}
-
-// AsWanted reports whether the service is in the state that it should be in.
-// As in SM, a standby's service that is not promotable stays disabled.
-func (s Service) AsWanted() bool {
-	return s.State == s.Desired || (s.Desired == "enabled-standby" && s.State == "disabled")
+	// Copy is there if the service is promotable.
+	Copy *Copy `json:"copy,omitempty"`
 }
 
 // Failure is how a service last failed on a node.
@@ -123,22 +149,26 @@ type Failure struct {
 	Node   string    `json:"node"`
 	At     time.Time `json:"at,omitzero"`
 	Reason string    `json:"reason"`
+	// Said is an agent's own words about it. Only the unix socket shows them.
+	Said string `json:"said,omitempty"`
 	// Output is the service's own text. Only the unix socket shows it.
 	Output string `json:"output,omitempty"`
 }
 
 // Alarm is a condition that needs an operator. It clears by itself.
 type Alarm struct {
-	Kind    string `json:"kind"`
+	Kind    string `json:"kind" enum:"state.AlarmKinds()"`
 	Subject string `json:"subject"`
 	// Severity is critical, major or minor.
-	Severity string `json:"severity"`
+	Severity string `json:"severity" enum:"state.Severity"`
 	// Reason says what is wrong. On the unix socket it ends with the last line that each failure printed.
 	Reason string `json:"reason"`
 	// Brief is Reason without anything that a service printed.
 	Brief string `json:"-"`
 	// Next is what to type next.
 	Next string `json:"next,omitempty"`
+	// Then takes the place of Next in the answer to that very command.
+	Then string `json:"-"`
 	// ID is StarlingX's alarm ID, where one fits.
 	ID       string    `json:"id,omitempty"`
 	Since    time.Time `json:"since,omitzero"`
@@ -150,11 +180,11 @@ type Swact struct {
 	ID     uint64 `json:"id"`
 	Domain string `json:"domain"`
 	// Cause is planned, recovery or failover; the first activation is start.
-	Cause string `json:"cause"`
+	Cause string `json:"cause" enum:"state.Cause"`
 	From  string `json:"from"`
 	To    string `json:"to"`
 	// Phase is waiting, stopping or starting, and in the end done or failed.
-	Phase  string `json:"phase"`
+	Phase  string `json:"phase" enum:"state.Phase"`
 	Reason string `json:"reason"`
 	// WaitingFor names the jobs or the hook that a waiting swact waits for.
 	WaitingFor string `json:"waiting_for,omitempty"`
@@ -169,7 +199,7 @@ func (s Swact) Ended() bool { return s.Phase == "done" || s.Phase == "failed" }
 // SwactStep is one step of a swact.
 type SwactStep struct {
 	Node    string  `json:"node"`
-	Action  string  `json:"action"` // such as "stop 5 services"
+	Action  string  `json:"action" enum:"-"` // such as "stop 5 services"
 	Reason  string  `json:"reason,omitempty"`
 	Seconds float64 `json:"seconds"`
 }
@@ -177,13 +207,17 @@ type SwactStep struct {
 // Event is one line of the cluster's history.
 type Event struct {
 	// Revision orders events. Several can share one.
-	Revision int64     `json:"revision"`
-	Time     time.Time `json:"time"`
-	Node     string    `json:"node"`
+	Revision int64 `json:"revision"`
+	// HappenedAfter is set for one that was stored late, for want of a quorum. It is the last revision before it.
+	HappenedAfter int64     `json:"happened_after,omitempty"`
+	Time          time.Time `json:"time"`
+	Node          string    `json:"node"`
 	// Kind is such as swact, service-failed, alarm-raised or operator.
-	Kind    string `json:"kind"`
+	Kind    string `json:"kind" enum:"state.EventKinds()"`
 	Subject string `json:"subject"`
 	Reason  string `json:"reason"`
+	// Said is an agent's own words about it. Only the unix socket shows them.
+	Said string `json:"said,omitempty"`
 	// Output is a service's or a check's own text. Only the unix socket shows it.
 	Output string `json:"output,omitempty"`
 }

@@ -26,12 +26,14 @@ type CreateStrategyRequest struct {
 	File   string `json:"file,omitempty"`
 	Plan   string `json:"plan"`
 	DryRun bool   `json:"dry_run,omitempty"`
+	// Force accepts a program that no node has yet.
+	Force bool `json:"force,omitempty"`
 }
 
 // StrategyOrder is an operator's order for the strategy.
 type StrategyOrder struct {
 	// Action is apply, abort, retry, skip or delete.
-	Action string `json:"action"`
+	Action string `json:"action" enum:"strategy.Verb"`
 	// Force applies under alarms, or deletes a strategy that is under way.
 	Force bool `json:"force,omitempty"`
 }
@@ -41,12 +43,18 @@ type StrategySummary struct {
 	ID   uint64 `json:"id"`
 	Name string `json:"name"`
 	// State is ready-to-apply, applying, paused, applied, aborting, aborted or abort-failed.
-	State string `json:"state"`
+	State string `json:"state" enum:"state.StrategyState StrategyDeleted"`
 	// Phase is apply or abort, and Percent is of that phase's steps.
-	Phase   string    `json:"phase"`
+	Phase   string    `json:"phase" enum:"PhaseApply..."`
 	Percent int       `json:"percent"`
 	Reason  string    `json:"reason"`
 	Since   time.Time `json:"since,omitzero"`
+	// Ended of the phase's Total steps have ended.
+	Ended int `json:"ended"`
+	Total int `json:"total"`
+	// Running names a step that is under way, and Deadline is when its time is up.
+	Running  string    `json:"running,omitempty"`
+	Deadline time.Time `json:"deadline,omitzero"`
 }
 
 // Strategy is a stored plan and its progress.
@@ -58,7 +66,7 @@ type Strategy struct {
 	// AgeSeconds is how old the data may be. It is zero with quorum.
 	AgeSeconds float64 `json:"age_seconds"`
 	// Next lists the actions that it takes now.
-	Next []string `json:"next"`
+	Next []string `json:"next" enum:"strategy.Verb"`
 	// Locks names the nodes that it holds locked.
 	Locks []string `json:"locks"`
 	// Steps come in the order in which they began, and the rest in the plan's.
@@ -79,10 +87,10 @@ type StrategyStep struct {
 
 // StrategyAction is a step's work or its undo.
 type StrategyAction struct {
-	Kind    string   `json:"kind"`
+	Kind    string   `json:"kind" enum:"state.ActionKind ActionPoll"`
 	Command []string `json:"command,omitempty"`
 	// Status is pending, running, done, failed, skipped, stopped or owed.
-	Status         string  `json:"status"`
+	Status         string  `json:"status" enum:"ActionPending state.RunStatus"`
 	Reason         string  `json:"reason,omitempty"`
 	Output         string  `json:"output,omitempty"`
 	Tries          int     `json:"tries"`

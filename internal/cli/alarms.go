@@ -1,13 +1,13 @@
 package cli
 
 import (
-	"cmp"
 	"context"
-	"slices"
 
 	"github.com/spf13/cobra"
 
 	"smd/internal/api"
+	"smd/internal/status"
+	"smd/internal/text/say"
 )
 
 func (a *app) alarmsCommand() *cobra.Command {
@@ -19,12 +19,12 @@ An alarm clears by itself when its cause is gone. It carries StarlingX's alarm
 ID where one fits. 'smd events' has those that have cleared.`,
 	}
 	return a.reads(cmd, func(ctx context.Context, _ []string) error {
-		status, err := a.client().Status(ctx, api.StatusQuery{Brief: true})
+		s, err := a.client().Status(ctx, api.StatusQuery{Brief: true})
 		if err != nil {
 			return err
 		}
-		a.warnIfStale(status)
-		alarms := bySeverity(status.Alarms)
+		a.warnIfStale(s)
+		alarms := status.BySeverity(s.Alarms)
 		return a.show(alarms, func(p *printer) {
 			if len(alarms) == 0 {
 				a.err.printf("no alarms\n")
@@ -40,20 +40,8 @@ ID where one fits. 'smd events' has those that have cleared.`,
 	})
 }
 
-func bySeverity(alarms []api.Alarm) []api.Alarm {
-	order := []string{"minor", "major", "critical"}
-	alarms = slices.Clone(alarms)
-	slices.SortStableFunc(alarms, func(a, b api.Alarm) int {
-		return cmp.Compare(slices.Index(order, b.Severity), slices.Index(order, a.Severity))
-	})
-	return alarms
-}
-
 func (a *app) printAlarm(p *printer, alarm api.Alarm) {
-	severity := yellow.of(alarm.Severity)
-	if alarm.Severity == "critical" {
-		severity.colour = red
-	}
+	severity := toned(status.AlarmTone(alarm), alarm.Severity)
 	p.printf("%s %s", severity, bold.of(alarm.Kind+" "+alarm.Subject))
 	if alarm.ID != "" {
 		p.printf(" (%s)", alarm.ID)
@@ -74,7 +62,7 @@ func (a *app) printFailures(p *printer, indent string, failures []api.Failure) {
 		if !f.At.IsZero() {
 			when = ", " + a.since(f.At) + " ago"
 		}
-		p.paragraph(indent, normal.of("last failure on "+f.Node+when+": "+f.Reason))
+		p.paragraph(indent, normal.of("last failure on "+f.Node+when+": "+say.WithWords(f.Reason, f.Said)))
 		p.quote(indent+"  ", f.Output)
 	}
 }

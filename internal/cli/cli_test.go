@@ -13,15 +13,20 @@ import (
 	"testing"
 
 	"smd/internal/api"
+	"smd/internal/state"
 	"smd/internal/testenv"
 )
 
 func TestScreens(t *testing.T) {
 	small := []string{"postgres", "vim", "vim-api", "vim-web"}
 	cutOff := healthyCluster(small...)
-	cutOff.Quorum, cutOff.Healthy, cutOff.Summary, cutOff.AgeSeconds = false, false, "controller-0 has no quorum", 42
+	cutOff.Quorum = false
+	cutOff.Healthy = false
+	cutOff.Summary = "controller-0 has no quorum"
+	cutOff.AgeSeconds = 42
 	unheard := cutOff
-	unheard.Revision, unheard.Domains = 0, nil
+	unheard.Revision = 0
+	unheard.Domains = nil
 	for name, c := range map[string]struct {
 		status   api.Status
 		commands []string
@@ -62,7 +67,11 @@ func TestStatusFitsOneScreenAndAllShowsTheRest(t *testing.T) {
 func TestNoTextReachesTheTerminalAsAnEscape(t *testing.T) {
 	const hostile = "\x1b]0;title\x07\x1b[2J\u009b2J\r\u202e"
 	status := inCrashLoop(healthyCluster("vim", "vim-api"), "vim")
-	status.Summary, status.Alarms[0].Reason, status.Alarms[0].Next, status.Nodes[0].Reason, status.Services[0].Reason = hostile, hostile, hostile, hostile, hostile
+	status.Summary = hostile
+	status.Alarms[0].Reason = hostile
+	status.Alarms[0].Next = hostile
+	status.Nodes[0].Reason = hostile
+	status.Services[0].Reason = hostile
 	d := serveStatus(t, status)
 	d.events = []api.Event{{Subject: "vim", Reason: hostile, Output: hostile}}
 	for _, command := range []string{"status", "why vim-api", "alarms", "events -v", "logs vim", "why " + hostile} {
@@ -132,17 +141,6 @@ func TestASwactNamesAServiceThatStaysDown(t *testing.T) {
 	}
 }
 
-func TestLogsOfAUnitPointToTheJournal(t *testing.T) {
-	status := healthyCluster("quiet-unit", "quiet")
-	status.Services[0].Driver = "systemd"
-	d := serveStatus(t, status)
-	for service, want := range map[string]string{"quiet-unit": "journalctl", "quiet": "has printed nothing"} {
-		if r := d.smd("logs", service); !strings.Contains(r.err, want) {
-			t.Errorf("%s: %+v", service, r)
-		}
-	}
-}
-
 func TestAPromptComesOnlyOnATerminalAndPinsTheMove(t *testing.T) {
 	d := serveStatus(t, healthyCluster("vim"))
 	typing := func(answer string) func(*app) {
@@ -151,7 +149,8 @@ func TestAPromptComesOnlyOnATerminalAndPinsTheMove(t *testing.T) {
 	if r := d.smdAs(typing("\n"), "swact"); r.code != 1 || len(d.swacts) != 0 {
 		t.Errorf("without a yes: %+v, and %d swacts", r, len(d.swacts))
 	}
-	if d.smdAs(typing("y\n"), "swact", "--no-wait"); len(d.swacts) != 1 || d.swacts[0].From != "controller-0" || d.swacts[0].To != "controller-1" {
+	d.smdAs(typing("y\n"), "swact", "--no-wait")
+	if len(d.swacts) != 1 || d.swacts[0].From != "controller-0" || d.swacts[0].To != "controller-1" {
 		t.Errorf("after a yes: %+v", d.swacts)
 	}
 	for _, r := range []transcript{d.smdAs(typing(""), "swact", "--no-wait", "--yes"), d.smd("swact", "--no-wait")} {
@@ -177,7 +176,8 @@ func TestASupportBundleTakesWhatItCanGetAndMasksIt(t *testing.T) {
 	d := serveStatus(t, inCrashLoop(healthyCluster("vim", "vim-api"), "vim"))
 	d.events = []api.Event{{Output: "cannot use open-sesame or stored-only"}}
 	dir := t.TempDir()
-	config, file := filepath.Join(dir, "smd.yaml"), filepath.Join(dir, "b.tar.gz")
+	config := filepath.Join(dir, "smd.yaml")
+	file := filepath.Join(dir, "b.tar.gz")
 	source := "{cluster: edge, nodes: [{name: a}], groups: [{name: g, services: [{name: vim, exec: {command: [vim], env: {TOKEN: open-sesame}}}]}]}"
 	if err := os.WriteFile(config, []byte(source), 0o600); err != nil {
 		t.Fatal(err)
@@ -210,10 +210,35 @@ func unpack(t *testing.T, file string) map[string]string {
 	if err != nil {
 		t.Fatal(err)
 	}
-	parts, archive := map[string]string{}, tar.NewReader(unzipped)
+	parts := map[string]string{}
+	archive := tar.NewReader(unzipped)
 	for header, err := archive.Next(); err == nil; header, err = archive.Next() {
 		data, _ := io.ReadAll(archive)
 		parts[strings.TrimPrefix(header.Name, "smd-support/")] = string(data)
 	}
 	return parts
+}
+
+func TestCompletionOffersEveryKindOfEvent(t *testing.T) {
+	offered := strings.Fields(new(fakeDaemon).smd("__complete", "events", "--kind", "").out)
+	for _, kind := range state.EventKinds() {
+		if !slices.Contains(offered, kind.Name) {
+			t.Errorf("%s is not among %q", kind.Name, offered)
+		}
+	}
+}
+
+func TestValidateReadsStandardInput(t *testing.T) {
+	piped := func(a *app) {
+		a.in = strings.NewReader("\uFEFFcluster: edge\r\nnodes: [{name: a, address: \"10.0.0.1:7420\"}]\r\ngroups: [{name: g, services: [{name: s, exec: {command: [/bin/s]}}]}]\r\n")
+	}
+	if r := serveStatus(t, healthyCluster("vim")).smdAs(piped, "validate", "-"); r.code != 0 || !strings.Contains(r.out, "standard input is valid") {
+		t.Errorf("got %+v", r)
+	}
+}
+
+func TestFlagsThatExcludeEachOtherAreExplained(t *testing.T) {
+	if r := serveStatus(t, healthyCluster("vim")).smd("status", "--check", "--watch"); r.code != exitUsage || !strings.Contains(r.err, "smd wait") {
+		t.Errorf("got %+v", r)
+	}
 }

@@ -136,7 +136,8 @@ func (a *app) lateProgress() *lateProgress {
 	time.AfterFunc(500*time.Millisecond, func() {
 		p.mu.Lock()
 		defer p.mu.Unlock()
-		if p.quiet = false; !p.stopped {
+		p.quiet = false
+		if !p.stopped {
 			p.progress.say(p.latest)
 		}
 	})
@@ -146,7 +147,8 @@ func (a *app) lateProgress() *lateProgress {
 func (p *lateProgress) say(text string) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if p.latest = text; !p.quiet {
+	p.latest = text
+	if !p.quiet {
 		p.progress.say(text)
 	}
 }

@@ -1,16 +1,17 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
 	"strings"
 	"time"
 
-	"github.com/agnivade/levenshtein"
 	"github.com/spf13/cobra"
 
 	"smd/internal/api"
+	"smd/internal/text/say"
 )
 
 func serviceNames(s api.Status) []string {
@@ -30,7 +31,7 @@ func nodeNames(s api.Status) []string {
 }
 
 func controllerNames(s api.Status) []string {
-	s.Nodes = slices.DeleteFunc(slices.Clone(s.Nodes), func(n api.Node) bool { return n.Role == "witness" })
+	s.Nodes = slices.DeleteFunc(slices.Clone(s.Nodes), func(n api.Node) bool { return n.Role == api.RoleWitness })
 	return nodeNames(s)
 }
 
@@ -40,6 +41,10 @@ func domainNames(s api.Status) []string {
 		names = append(names, d.Name)
 	}
 	return names
+}
+
+func subjectNames(s api.Status) []string {
+	return slices.Concat(serviceNames(s), nodeNames(s), domainNames(s))
 }
 
 // complete offers names from the running cluster.
@@ -79,16 +84,7 @@ func (a *app) suggestService(ctx context.Context, name string, err error) error 
 	return err
 }
 
-// noSuch is the error for an unknown name. It suggests the one that was meant.
 func noSuch(kind, name string, known []string) error {
-	hint, best := "see 'smd status --all'", len(name)/3+2
-	for _, candidate := range known {
-		if len(name) > 2*len(candidate) {
-			continue
-		}
-		if d := levenshtein.ComputeDistance(strings.ToLower(name), strings.ToLower(candidate)); d < best {
-			hint, best = fmt.Sprintf("did you mean %s?", candidate), d
-		}
-	}
-	return fmt.Errorf("there is no %s %.80q; %s", kind, name, hint)
+	hint := cmp.Or(say.Suggest(name, known), "; see 'smd status --all'")
+	return fmt.Errorf("there is no %s %s%s", kind, say.Quote(name), hint)
 }

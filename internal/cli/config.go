@@ -15,7 +15,8 @@ import (
 	"smd/internal/api"
 	"smd/internal/config"
 	"smd/internal/config/yamlfile"
-	"smd/internal/plain"
+	"smd/internal/reconfig"
+	"smd/internal/text/plain"
 )
 
 func (a *app) configCommand() *cobra.Command {
@@ -40,7 +41,7 @@ func (a *app) configShowCommand() *cobra.Command {
 		a.warnWithoutQuorum(ctx)
 		return a.show(c, func(p *printer) {
 			if p.width == 0 {
-				p.write(c.Source) // a file must get the very text
+				p.write(c.Source) // output that is redirected gets the exact text
 				return
 			}
 			p.write(plain.Text(c.Source))
@@ -96,19 +97,21 @@ changes. It exits with 1 if 'smd config apply' would refuse the file.`,
 	})
 }
 
-// readConfig checks a file here, where its problems can carry its name. "-" is standard input.
-func (a *app) readConfig(file string) (string, error) {
-	load := config.Load
-	if file == "-" {
-		load = func(string) (*config.Config, error) {
-			data, err := io.ReadAll(io.LimitReader(a.in, yamlfile.MaxSize+1))
-			if err != nil {
-				return nil, err
-			}
-			return config.Parse("standard input", data)
-		}
+// loadConfig reads a file, or with "-" the standard input.
+func (a *app) loadConfig(file string) (*config.Config, error) {
+	if file != "-" {
+		return config.Load(file)
 	}
-	cfg, err := load(file)
+	data, err := io.ReadAll(io.LimitReader(a.in, yamlfile.MaxSize+1))
+	if err != nil {
+		return nil, err
+	}
+	return config.Parse("standard input", data)
+}
+
+// readConfig checks a file here, where its problems can carry its name.
+func (a *app) readConfig(file string) (string, error) {
+	cfg, err := a.loadConfig(file)
 	if err != nil {
 		return "", fmt.Errorf("%w\nnothing was changed", err)
 	}
@@ -119,7 +122,10 @@ func printChange(p *printer, change api.ConfigChange) {
 	var rows [][]cell
 	for _, s := range change.Steps {
 		action := map[string]colour{"start": green, "stop": red, "restart": yellow}[s.Action].of(s.Action)
-		name := strings.TrimPrefix(strings.TrimPrefix(s.Kind+" "+s.Name, "service "), "setting ")
+		name := s.Name
+		if kind := reconfig.Kind(s.Kind); kind != reconfig.KindService && kind != reconfig.KindSetting {
+			name = s.Kind + " " + name
+		}
 		if len(s.Nodes) > 0 {
 			name += " on " + strings.Join(s.Nodes, ", ")
 		}
@@ -172,10 +178,12 @@ func (a *app) configRollbackCommand() *cobra.Command {
 new version number, so a second rollback undoes the first.`,
 		Example: "  smd config rollback\n  smd config rollback 4",
 	}, func(args []string) (req api.ConfigRequest, err error) {
-		if req.Rollback = true; len(args) == 0 {
+		req.Rollback = true
+		if len(args) == 0 {
 			return req, nil
 		}
-		if req.To, err = strconv.ParseUint(args[0], 10, 64); err != nil || req.To == 0 {
+		req.To, err = strconv.ParseUint(args[0], 10, 64)
+		if err != nil || req.To == 0 {
 			return req, usagef("%q is not a version; 'smd config history' lists them", args[0])
 		}
 		return req, nil
@@ -192,9 +200,12 @@ func (a *app) changesConfig(cmd *cobra.Command, request func(args []string) (api
 		if err != nil {
 			return err
 		}
-		req.DryRun, req.Force = true, *force
+		req.DryRun = true
+		req.Force = *force
 		change, err := a.client().ApplyConfig(ctx, req)
-		req.DryRun, req.Base, agreed = false, change.From, &req
+		req.DryRun = false
+		req.Base = change.From
+		agreed = &req
 		if err != nil || len(change.Problems) > 0 || !slices.ContainsFunc(change.Steps, takesAway) {
 			return err
 		}
@@ -207,7 +218,8 @@ func (a *app) changesConfig(cmd *cobra.Command, request func(args []string) (api
 			if err != nil {
 				return err
 			}
-			req.Force, agreed = *force, &req
+			req.Force = *force
+			agreed = &req
 		}
 		return a.applyConfig(ctx, *agreed, wait.noWait)
 	})
@@ -245,7 +257,8 @@ func (a *app) applyConfig(ctx context.Context, req api.ConfigRequest, noWait boo
 }
 
 func (a *app) awaitConfig(ctx context.Context, change api.ConfigChange) (api.ConfigProgress, error) {
-	began, notes := a.now(), progress{to: a.err}
+	began := a.now()
+	notes := progress{to: a.err}
 	query := api.ConfigProgressQuery{Version: change.Version, Joining: strings.Join(change.Joining, ",")}
 	for state, err := range a.client().WatchConfigProgress(ctx, query) {
 		switch {

@@ -19,6 +19,7 @@ import (
 	"smd/internal/api"
 	"smd/internal/config"
 	"smd/internal/dev"
+	"smd/internal/sys/clock"
 )
 
 const devHelp = `Type here:
@@ -64,7 +65,8 @@ func (a *app) dev(ctx context.Context, file string) (err error) {
 	if err != nil {
 		return err
 	}
-	if o.Binary, err = os.Executable(); err != nil {
+	o.Binary, err = os.Executable()
+	if err != nil {
 		return err
 	}
 	cluster, err := dev.Start(o)
@@ -89,7 +91,7 @@ func (a *app) dev(ctx context.Context, file string) (err error) {
 // typedAs is what runs this program in another terminal. In a fresh clone it is not on PATH.
 func typedAs(binary string) string {
 	if found, err := exec.LookPath("smd"); err == nil {
-		if found, err = filepath.EvalSymlinks(found); err == nil && found == binary {
+		if found, err := filepath.EvalSymlinks(found); err == nil && found == binary {
 			return "smd"
 		}
 	}
@@ -114,7 +116,8 @@ func (a *app) printDevWelcome(c *dev.Cluster, name, smd string, sample bool) {
 func (a *app) devConsole(ctx context.Context, c *dev.Cluster, binary string) {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	lines, events := make(chan string), make(chan api.Event)
+	lines := make(chan string)
+	events := make(chan api.Event)
 	go a.readLines(ctx, lines)
 	go followDevEvents(ctx, c, events)
 	var nodes api.Status
@@ -153,7 +156,8 @@ func splitWords(line string) (words []string, err error) {
 			continue
 		}
 		if !inWord {
-			words, inWord = append(words, ""), true
+			words = append(words, "")
+			inWord = true
 		}
 		switch {
 		case quote != 0 && r == quote:
@@ -170,10 +174,10 @@ func splitWords(line string) (words []string, err error) {
 	return words, nil
 }
 
-// readLines ends with the input, which leaves the cluster running.
+// readLines returns at the end of the input. The cluster keeps running then.
 func (a *app) readLines(ctx context.Context, lines chan<- string) {
 	// In the background, reading the terminal would stop this process.
-	for f, ok := a.in.(*os.File); ok && ctx.Err() == nil; sleep(ctx, time.Second) {
+	for f, ok := a.in.(*os.File); ok && ctx.Err() == nil; clock.Sleep(ctx, time.Second) {
 		if group, err := unix.IoctlGetInt(int(f.Fd()), unix.TIOCGPGRP); err != nil || group == unix.Getpgrp() {
 			break
 		}
@@ -187,9 +191,9 @@ func (a *app) readLines(ctx context.Context, lines chan<- string) {
 	}
 }
 
-// followDevEvents changes nodes as they are killed.
+// followDevEvents follows the history through any node, and turns to another when that one is killed.
 func followDevEvents(ctx context.Context, c *dev.Cluster, events chan<- api.Event) {
-	for after := int64(0); ctx.Err() == nil; sleep(ctx, 50*time.Millisecond) {
+	for after := int64(0); ctx.Err() == nil; clock.Sleep(ctx, 50*time.Millisecond) {
 		round, cancel := context.WithTimeout(ctx, 2*time.Second)
 		for event, err := range c.Any().API.FollowEvents(round, api.EventQuery{After: after}) {
 			if err == nil {
@@ -219,8 +223,9 @@ func (a *app) obey(ctx context.Context, c *dev.Cluster, binary string, words []s
 	}
 	cmd := exec.CommandContext(ctx, binary, words...)
 	cmd.Env = append(os.Environ(), "SMD_SOCKET="+c.Any().Socket)
-	cmd.Stdout, cmd.Stderr = a.out.w, a.err.w
-	if err := cmd.Run(); cmd.ProcessState == nil { // otherwise it has spoken for itself
+	cmd.Stdout = a.out.w
+	cmd.Stderr = a.err.w
+	if err := cmd.Run(); cmd.ProcessState == nil { // a command that ran has printed its own error
 		return err
 	}
 	return nil

@@ -6,7 +6,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"smd/internal/api"
-	"smd/internal/smtools"
+	"smd/internal/starlingx/smtools"
 )
 
 // A dump is the answer of smd dump.

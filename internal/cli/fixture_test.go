@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"smd/internal/api"
+	"smd/internal/status"
 )
 
 var noon = time.Date(2030, 1, 2, 12, 0, 0, 0, time.UTC)
@@ -30,17 +31,23 @@ type fakeDaemon struct {
 	cancelled []uint64
 }
 
-func serveStatus(t *testing.T, status api.Status) *fakeDaemon {
+func serveStatus(t *testing.T, s api.Status) *fakeDaemon {
 	t.Helper()
-	d := &fakeDaemon{status: status, socket: filepath.Join(t.TempDir(), "smd.sock")}
+	d := &fakeDaemon{status: s}
+	d.serve(t, d)
+	return d
+}
+
+func (d *fakeDaemon) serve(t *testing.T, backend api.Backend) {
+	t.Helper()
+	d.socket = filepath.Join(t.TempDir(), "smd.sock")
 	ln, err := api.Listen(d.socket, "")
 	if err != nil {
 		t.Fatal(err)
 	}
-	server := api.NewServer(d, status.Node, slog.New(slog.DiscardHandler))
+	server := api.NewServer(backend, d.status.Node, slog.New(slog.DiscardHandler))
 	go func() { _ = server.Serve(ln) }()
 	t.Cleanup(func() { _ = server.Close() })
-	return d
 }
 
 func (d *fakeDaemon) Changed() <-chan struct{}                  { return nil }
@@ -114,7 +121,7 @@ func smallTerminal(a *app) { a.out.width, a.out.height = 80, 24 }
 func healthyCluster(names ...string) api.Status {
 	s := api.Status{
 		Cluster: "edge", Node: "controller-0", Healthy: true, Summary: "all is well", Quorum: true, Leader: "witness", Revision: 9,
-		Domains: []api.Domain{{Name: "controller", Active: "controller-0", Epoch: 7, Since: noon.Add(-3 * time.Hour)}},
+		Domains: []api.Domain{{Name: "controller", Active: "controller-0", Epoch: 7, Since: noon.Add(-3 * time.Hour), Standbys: []string{"controller-1"}}},
 		Groups:  []api.Group{{Name: "main", Node: "controller-0", Domain: "controller"}},
 		Nodes: []api.Node{
 			{Name: "controller-0", Online: true, Admin: "unlocked", Role: "active", Reason: "it holds domain controller"},
@@ -128,7 +135,10 @@ func healthyCluster(names ...string) api.Status {
 			Driver: "exec", Impact: "critical", Budget: 3, BudgetLeft: 3, Needs: names[max(0, i-1):i], Since: noon.Add(-time.Minute),
 		}
 		standby := active
-		standby.Node, standby.Desired, standby.State, standby.Reason = "controller-1", "enabled-standby", "disabled", "this node is standby"
+		standby.Node = "controller-1"
+		standby.Desired = "enabled-standby"
+		standby.State = "disabled"
+		standby.Reason = "this node is standby"
 		s.Services = append(s.Services, active, standby)
 	}
 	return s
@@ -151,16 +161,29 @@ func inCrashLoop(s api.Status, name string) api.Status {
 	for i := range s.Services {
 		switch v := &s.Services[i]; {
 		case v.Name == name:
-			v.Marked, v.BudgetLeft = true, 0
+			v.Marked = true
+			v.BudgetLeft = 0
 			v.LastFailure = &api.Failure{Node: v.Node, At: noon.Add(-time.Minute), Reason: "exited with status 1", Output: "Traceback:\n\x1b[31mKeyError: 'upgrade'\x1b[0m\n"}
 			alarm.Failures = append(alarm.Failures, *v.LastFailure)
 			if v.Node == "controller-0" {
-				v.State, v.Status, v.Quarantined, v.NextTry, v.Reason = "disabled", "failed", true, noon.Add(45*time.Second), "quarantined: no controller is better"
+				v.State = "disabled"
+				v.Status = "failed"
+				v.Quarantined = true
+				v.NextTry = noon.Add(45 * time.Second)
+				v.Reason = "quarantined: no controller is better"
 			}
 		case len(alarm.Failures) > 0 && v.Node == "controller-0":
-			v.State, v.Reason = "disabled", "waiting for "+v.Needs[0]+", which it needs"
+			v.State = "disabled"
+			v.Reason = "waiting for " + v.Needs[0] + ", which it needs"
 		}
 	}
-	s.Healthy, s.Summary, s.Alarms = false, alarm.Reason, append(s.Alarms, alarm)
+	s.Healthy = false
+	s.Summary = alarm.Reason
+	s.Alarms = append(s.Alarms, alarm)
 	return s
+}
+
+func (d *fakeDaemon) Why(ctx context.Context, q api.WhyQuery) (api.Why, error) {
+	s := d.Status(ctx)
+	return status.Explain(q, s, d.events, s.Jobs)
 }

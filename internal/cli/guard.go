@@ -6,7 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"smd/internal/ha/guard"
+	"smd/internal/guard"
 )
 
 func (a *app) guardCommand() *cobra.Command {

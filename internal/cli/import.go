@@ -5,7 +5,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"smd/internal/smdb"
+	"smd/internal/starlingx/smdb"
 )
 
 func (a *app) importCommand() *cobra.Command {

@@ -12,14 +12,16 @@ import (
 	"github.com/spf13/cobra"
 
 	"smd/internal/api"
-	"smd/internal/clock"
 	"smd/internal/maintenance"
+	"smd/internal/state"
+	"smd/internal/sys/clock"
+	"smd/internal/text/say"
 )
 
 const (
 	// retryPause spaces the tries of a daemon that is restarting.
 	retryPause = 50 * time.Millisecond
-	// turnPoll is how often a job that waits its turn hears why.
+	// turnPoll is how long one request waits for the job's turn, and so how often the reason is refreshed.
 	turnPoll = 30 * time.Second
 )
 
@@ -33,7 +35,7 @@ each other. A job that is not renewed within its time to live is lost, and
 blocks nothing.`,
 	}
 	cmd.AddCommand(a.jobRunCommand(), a.jobStartCommand(), a.jobRenewCommand(), a.jobFinishCommand(),
-		a.jobCancelCommand(), a.jobListCommand(), a.jobKeepCommand())
+		a.jobCancelCommand(), a.jobListCommand(), a.jobSuperviseCommand())
 	return cmd
 }
 
@@ -62,9 +64,12 @@ func (a *app) startJob(ctx context.Context, name string, f jobFlags) (api.Job, c
 		return api.Job{}, 0, fmt.Errorf("the time to live is %s, but must be at least %s", f.ttl, maintenance.MinTTL)
 	}
 	req := f.StartJobRequest
-	req.Name, req.Nonce = name, strings.ToLower(rand.Text()[:12])
-	req.TTLSeconds, req.DeadlineSeconds = f.ttl.Seconds(), f.deadline.Seconds()
-	notes, barred := progress{to: a.err}, error(nil)
+	req.Name = name
+	req.Nonce = strings.ToLower(rand.Text()[:12])
+	req.TTLSeconds = f.ttl.Seconds()
+	req.DeadlineSeconds = f.deadline.Seconds()
+	notes := progress{to: a.err}
+	barred := error(nil)
 	for giveUp := clock.Instant(0); ; {
 		sent := clock.Now()
 		job, err := a.client().StartJob(ctx, req)
@@ -74,14 +79,16 @@ func (a *app) startJob(ctx context.Context, name string, f jobFlags) (api.Job, c
 		case ctx.Err() != nil:
 			return job, 0, a.abandonStart(ctx, req, cmp.Or(barred, err))
 		case code == api.Barred && !f.noWait:
-			barred, giveUp, req.WaitSeconds = err, 0, turnPoll.Seconds()
+			barred = err
+			giveUp = 0
+			req.WaitSeconds = turnPoll.Seconds()
 			notes.say(err.Error() + "; waiting")
 		case code == api.OutcomeUnknown && giveUp == 0:
 			giveUp = clock.Now().Add(turnPoll)
-		case passing(err) && ((barred != nil && giveUp == 0) || clock.Now() < giveUp):
+		case worthRetrying(err) && ((barred != nil && giveUp == 0) || clock.Now() < giveUp):
 			// The nonce makes the request safe to repeat.
 			giveUp = cmp.Or(giveUp, clock.Now().Add(turnPoll))
-			sleep(ctx, retryPause)
+			clock.Sleep(ctx, retryPause)
 		default:
 			return job, 0, err
 		}
@@ -94,13 +101,13 @@ func (a *app) abandonStart(ctx context.Context, req api.StartJobRequest, cause e
 	defer cancel()
 	token := maintenance.Token(req.Name, req.Nonce)
 	if job, _ := a.client().CancelJob(grace, api.CancelJobRequest{Job: token, Reason: "it stopped waiting"}); job.State == "cancelling" {
-		_, _ = a.client().FinishJob(grace, api.FinishJobRequest{Token: token}) // otherwise it is soon lost
+		_, _ = a.client().FinishJob(grace, api.FinishJobRequest{Token: token}) // if this fails, the job is lost when its time to live ends
 	}
 	return fmt.Errorf("stopped waiting: %s", cause.Error())
 }
 
-// passing reports whether asking again may help.
-func passing(err error) bool {
+// worthRetrying reports whether asking again may help.
+func worthRetrying(err error) bool {
 	code := api.CodeOf(err)
 	return code == api.Unreachable || code == api.Unavailable || code == api.OutcomeUnknown
 }
@@ -133,7 +140,8 @@ If a lock, a swact or a job of the same name bars it, it waits its turn.`,
 
 // withToken makes cmd a call by a job's owner, whose token is its argument or else SMD_JOB.
 func (a *app) withToken(cmd *cobra.Command, call func(ctx context.Context, token string) (api.Job, error)) *cobra.Command {
-	cmd.Args, cmd.ValidArgsFunction = cobra.MaximumNArgs(1), cobra.NoFileCompletions
+	cmd.Args = cobra.MaximumNArgs(1)
+	cmd.ValidArgsFunction = cobra.NoFileCompletions
 	return a.reads(cmd, func(ctx context.Context, args []string) error {
 		token := os.Getenv("SMD_JOB")
 		if len(args) > 0 {
@@ -149,7 +157,8 @@ func (a *app) withToken(cmd *cobra.Command, call func(ctx context.Context, token
 		if job.Notice != "" {
 			a.err.printf("%s\n", yellow.of("job "+job.Name+": "+job.Notice))
 		}
-		if err := a.show(job, func(*printer) {}); err != nil || !strings.HasPrefix(job.State, "cancel") {
+		cancelled := job.State == string(state.JobCancelling) || job.State == string(state.JobCancelled)
+		if err := a.show(job, func(*printer) {}); err != nil || !cancelled {
 			return err
 		}
 		return fmt.Errorf("job %s is %s: %s", job.Name, job.State, job.Reason)
@@ -195,19 +204,28 @@ func (a *app) jobCancelCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "cancel JOB",
 		Short: "Cancel a job, by its name or its token",
-		Long: `Cancel a job. One under 'smd job run' blocks until its command has ended, or its
-grace has passed. Any other ends at once. It never needs the job's node.`,
+		Long: `Cancel a job, and wait until its owner says that the work has ended. If the owner
+does not answer, the job is over once its time to live and its grace have passed.
+If you know that the work has ended, --force ends the job at once.`,
 		Args:              takes("JOB"),
 		ValidArgsFunction: a.completeArg(jobNames),
 	}
 	reason := cmd.Flags().String("reason", "", "`TEXT` for the history and the job's owner")
+	force := cmd.Flags().Bool("force", false, "end the job without waiting for its owner")
 	return a.changes(cmd, &wait, nil, func(ctx context.Context, args []string) error {
 		job, err := a.client().CancelJob(ctx, api.CancelJobRequest{Job: args[0], Reason: *reason})
+		if err == nil && *force && job.State == "cancelling" {
+			job, err = a.client().FinishJob(ctx, api.FinishJobRequest{Token: job.Token})
+		}
 		if err != nil {
 			return err
 		}
+		if job.State == "cancelling" && !wait.noWait {
+			a.err.printf("waiting for %s to end job %s; if its work has ended, use --force\n", job.Owner, job.Name)
+		}
 		for job.State == "cancelling" && !wait.noWait {
-			if job, err = a.client().AwaitJob(ctx, job, time.Minute); err != nil {
+			job, err = a.client().AwaitJob(ctx, job, time.Minute)
+			if err != nil {
 				return leftWaiting(ctx, err, "the cancel", "smd job list")
 			}
 		}
@@ -240,9 +258,11 @@ func (a *app) jobListCommand() *cobra.Command {
 func (a *app) printJobs(p *printer, jobs []api.Job) {
 	var rows [][]cell
 	for _, job := range jobs {
-		state, nodes, took := normal.of(job.State), strings.Join(job.Nodes, ","), a.since(job.Since)
+		shown := normal.of(job.State)
+		nodes := strings.Join(job.Nodes, ",")
+		took := a.since(job.Since)
 		if job.State != "running" && job.State != "finished" {
-			state.colour = yellow
+			shown.colour = yellow
 		}
 		if job.AllNodes {
 			nodes = "all"
@@ -250,7 +270,7 @@ func (a *app) printJobs(p *printer, jobs []api.Job) {
 		if !job.Ended.IsZero() {
 			took = span(job.Ended.Sub(job.Since))
 		}
-		rows = append(rows, []cell{normal.of(job.Name), state, normal.of(job.Owner), normal.of(nodes), normal.of(took), normal.of(cmp.Or(job.Reason, job.Notice, job.Progress))})
+		rows = append(rows, []cell{normal.of(job.Name), shown, normal.of(job.Owner), normal.of(nodes), normal.of(took), normal.of(cmp.Or(job.Reason, job.Notice, job.Progress))})
 	}
 	p.table("JOB\tSTATE\tOWNER\tNODES\tFOR\tPROGRESS", rows)
 }
@@ -261,10 +281,11 @@ func (a *app) printJobSummary(p *printer, jobs []api.Job, all bool) {
 	if len(jobs) == 0 {
 		return
 	}
-	if p.printf("\n"); all || len(jobs) <= room {
+	p.printf("\n")
+	if all || len(jobs) <= room {
 		a.printJobs(p, jobs)
 		return
 	}
 	a.printJobs(p, jobs[:room-1])
-	p.printf("%s\n", dim.of(count(len(jobs)-room+1, "more job")+"; see 'smd job list'"))
+	p.printf("%s\n", dim.of(say.Count(len(jobs)-room+1, "more job")+"; see 'smd job list'"))
 }

@@ -15,9 +15,9 @@ import (
 	"golang.org/x/sys/unix"
 
 	"smd/internal/api"
-	"smd/internal/clock"
+	"smd/internal/jobrun"
 	"smd/internal/maintenance"
-	"smd/internal/maintenance/leash"
+	"smd/internal/sys/clock"
 )
 
 // A shell's exit codes for a command that did not start.
@@ -37,8 +37,9 @@ lock, a swact or a job of the same name bars it, it waits its turn. The command
 gets the job's token in SMD_JOB, so a lock or a swact that it asks for does not
 wait for it.
 
-The command and all that it started are ended when the job is cancelled, before
-a job that cannot be renewed could be lost, and if this process is killed.`,
+The command and all that it started are ended when the job is cancelled, at its
+deadline, before a job that cannot be renewed could be lost, and if this process
+is killed.`,
 		Example: `  smd job run apply -- helm upgrade --wait platform ./chart
   smd job run backup --node controller-0 --deadline 1h -- /usr/local/bin/backup`,
 		Args: func(cmd *cobra.Command, args []string) error {
@@ -57,11 +58,11 @@ a job that cannot be renewed could be lost, and if this process is killed.`,
 	return cmd
 }
 
-func (a *app) jobKeepCommand() *cobra.Command {
+func (a *app) jobSuperviseCommand() *cobra.Command {
 	return &cobra.Command{
-		Use: "keep COMMAND...", Short: "Be the parent of a job's command", Hidden: true, DisableFlagParsing: true, Args: cobra.MinimumNArgs(1),
+		Use: "supervise COMMAND...", Short: "Be the parent of a job's command", Hidden: true, DisableFlagParsing: true, Args: cobra.MinimumNArgs(1),
 		RunE: func(_ *cobra.Command, args []string) error {
-			status, err := leash.Keep(args)
+			status, err := jobrun.Supervise(args)
 			if err != nil {
 				return a.cannotRun(err)
 			}
@@ -78,14 +79,16 @@ func (a *app) cannotRun(err error) error {
 	return exitStatus(exitCannotRun)
 }
 
-// A jobRun is a command on its leash, and the job that it runs as.
+// A jobRun is a supervised command, and the job that it runs as.
 type jobRun struct {
 	*app
-	job   api.Job
-	leash *leash.Leash
-	grace time.Duration
+	job     api.Job
+	command *jobrun.Command
+	grace   time.Duration
 	// renewed is when the last request that kept the job was sent.
 	renewed clock.Instant
+	// deadline is the job's by this node's clock, or zero if it has none.
+	deadline clock.Instant
 	// cutShort says why the command is being ended, and killAt when it must be gone.
 	cutShort string
 	killAt   clock.Instant
@@ -95,20 +98,25 @@ func (a *app) runJob(ctx context.Context, name string, command []string, f jobFl
 	if _, err := exec.LookPath(command[0]); err != nil {
 		return a.cannotRun(err)
 	}
-	// The keeper starts while the daemon answers.
-	l, err := leash.New(append([]string{"smd", "job", "keep"}, command...))
+	// The supervising process is started first, so that its start overlaps with the request for the job.
+	l, err := jobrun.New(append([]string{"smd", "job", "supervise"}, command...))
 	if err != nil {
 		return err
 	}
 	defer l.Close()
-	r, signals := &jobRun{app: a, leash: l, grace: grace}, make(chan os.Signal, 8)
+	r := &jobRun{app: a, command: l, grace: grace}
+	signals := make(chan os.Signal, 8)
 	if err := runWithin(ctx, f.timeout, nil, func(ctx context.Context, _ []string) (err error) {
-		if r.job, r.renewed, err = a.startJob(ctx, name, f); err == nil && clock.Now() > r.renewed.Add(r.interval()) {
-			// The request waited its turn, so little may be left when counted from its send.
+		r.job, r.renewed, err = a.startJob(ctx, name, f)
+		if f.deadline > 0 {
+			r.deadline = clock.Now().Add(f.deadline)
+		}
+		if err == nil && clock.Now() > r.renewed.Add(r.interval()) {
+			// The time to live counts from when the request was sent, and the request then waited its turn. Renew the job before the command starts.
 			r.renewed = clock.Now()
 			r.job, err = a.client().RenewJob(ctx, api.RenewJobRequest{Token: r.job.Token})
 		}
-		signal.Notify(signals, leash.Passed()...)
+		signal.Notify(signals, jobrun.ForwardedSignals()...)
 		return err
 	}); err != nil {
 		return err
@@ -126,14 +134,23 @@ func (a *app) runJob(ctx context.Context, name string, command []string, f jobFl
 
 func (r *jobRun) interval() time.Duration { return min(seconds(r.job.TTLSeconds)/5, 10*time.Second) }
 
-// limits says when to end the command if no renewal succeeds. A tenth of the time to live is left for drift and for the kill.
+// limits says when to end the command if nothing more is heard: at the job's deadline, or before its claim could lapse.
 func (r *jobRun) limits() (term, kill clock.Instant) {
-	ttl := seconds(r.job.TTLSeconds)
-	kill = r.renewed.Add(ttl - ttl/10)
-	return kill.Add(-min(r.grace, ttl/10)), kill
+	kill = r.lapse()
+	term = kill.Add(-min(r.grace, seconds(r.job.TTLSeconds)/10))
+	if r.deadline == 0 {
+		return term, kill
+	}
+	return min(term, r.deadline), min(kill, r.deadline.Add(r.grace))
 }
 
-// news is what the daemon has said of the job. With sent, it has renewed it.
+// lapse is when the job may be lost if no renewal succeeds. A tenth of the time to live is left for drift and for the kill.
+func (r *jobRun) lapse() clock.Instant {
+	ttl := seconds(r.job.TTLSeconds)
+	return r.renewed.Add(ttl - ttl/10)
+}
+
+// news is an answer of the daemon about the job. If the request was a renewal, sent is when it left.
 type news struct {
 	job  api.Job
 	sent clock.Instant
@@ -149,45 +166,58 @@ func (r *jobRun) supervise(ctx context.Context, signals <-chan os.Signal) {
 	for {
 		_, kill := r.limits()
 		select {
-		case <-r.leash.Done():
-			r.noteLapse()
+		case <-r.command.Done():
+			r.noteLimit()
 			return
 		case sig := <-signals:
 			if !fromTerminal(sig) {
-				r.leash.Signal(sig.(syscall.Signal))
+				r.command.Signal(sig.(syscall.Signal))
 			}
 		case n := <-heard:
 			r.hear(n)
 		case <-time.After(max(clock.Earliest(kill, r.killAt).Sub(clock.Now()), 0) + retryPause):
-			r.leash.Kill() // the keeper may be frozen
+			r.command.Kill() // the supervisor may be frozen
 		}
 	}
 }
 
-func (r *jobRun) noteLapse() {
-	if term, _ := r.limits(); r.cutShort == "" && clock.Now() >= term {
+// noteLimit notes why the supervisor has begun to end the command, if it has.
+func (r *jobRun) noteLimit() {
+	switch term, _ := r.limits(); {
+	case r.cutShort != "" || clock.Now() < term:
+	case term == r.deadline:
+		r.cutShort = maintenance.DeadlinePassed
+	default:
 		r.cutShort = fmt.Sprintf("it could not be renewed for %s, and may be lost", span(clock.Now().Sub(r.renewed)))
 	}
 }
 
 func (r *jobRun) hear(n news) {
-	if r.noteLapse(); r.cutShort != "" {
+	r.noteLimit()
+	if r.cutShort != "" {
 		return
 	}
 	r.renewed = max(r.renewed, n.sent)
 	term, kill := r.limits()
 	switch now := clock.Now(); {
 	case n.err != nil:
-		r.cutShort, term, kill = n.err.Error(), now, now
+		r.cutShort = n.err.Error()
+		term = now
+		kill = now
 	case n.job.State == "cancelling":
-		r.cutShort, term, kill = n.job.Reason, now, min(kill, now.Add(r.grace))
+		r.cutShort = n.job.Reason
+		term = now
+		kill = min(kill, now.Add(r.grace))
 	case n.job.State != "running":
-		r.cutShort, term, kill = fmt.Sprintf("it is %s: %s", n.job.State, n.job.Reason), now, now
+		r.cutShort = fmt.Sprintf("it is %s: %s", n.job.State, n.job.Reason)
+		term = now
+		kill = now
 	case n.job.Notice != r.job.Notice:
 		r.err.printf("%s\n", yellow.of("smd: job "+r.job.Name+": "+n.job.Notice))
 		r.job.Notice = n.job.Notice
 	}
-	if r.leash.Until(term, kill); r.cutShort != "" {
+	r.command.Until(term, kill)
+	if r.cutShort != "" {
 		r.killAt = kill
 	}
 }
@@ -206,9 +236,10 @@ func keepJob(ctx context.Context, client *api.Client, job api.Job, renewed clock
 		}
 		cancel()
 		if code := api.CodeOf(n.err); n.err == nil {
-			job, renewed = n.job, max(renewed, n.sent)
+			job = n.job
+			renewed = max(renewed, n.sent)
 		} else if code != api.Refused && code != api.NotFound {
-			sleep(ctx, retryPause)
+			clock.Sleep(ctx, retryPause)
 			continue
 		}
 		select {
@@ -236,22 +267,22 @@ func fromTerminal(sig os.Signal) bool {
 }
 
 func (r *jobRun) finish(ctx context.Context) error {
-	status := r.leash.Status()
+	status := r.command.Status()
 	req := api.FinishJobRequest{Token: r.job.Token}
 	if r.cutShort != "" {
-		req.Failure, status = r.cutShort[:min(len(r.cutShort), maintenance.MaxText)], max(status, exitFailed)
+		req.Failure = r.cutShort[:min(len(r.cutShort), maintenance.MaxText)]
+		status = max(status, exitFailed)
 		r.err.printf("%s ended the command of job %s: %s\n", red.of("smd:"), r.job.Name, r.cutShort)
 	} else if status != 0 {
 		req.Failure = fmt.Sprintf("its command exited with status %d", status)
 	}
-	// Once the job is lost anyway, there is nothing left to try for.
-	_, lapse := r.limits()
-	err := runWithin(ctx, min(max(lapse.Sub(clock.Now()), time.Second), readTimeout), nil, func(ctx context.Context, _ []string) error {
+	// Try to record the end only until the job would be lost.
+	err := runWithin(ctx, min(max(r.lapse().Sub(clock.Now()), time.Second), readTimeout), nil, func(ctx context.Context, _ []string) error {
 		for {
-			if _, err := r.client().FinishJob(ctx, req); !passing(err) || ctx.Err() != nil {
+			if _, err := r.client().FinishJob(ctx, req); !worthRetrying(err) || ctx.Err() != nil {
 				return err
 			}
-			sleep(ctx, retryPause)
+			clock.Sleep(ctx, retryPause)
 		}
 	})
 	if err != nil && r.cutShort == "" {

@@ -53,7 +53,7 @@ with 3 if it is still under way at the timeout.`,
 }
 
 func (a *app) waitForRollout(ctx context.Context, client *kube.Client, w kubename.Workload) error {
-	// A person's kubeconfig will not mend itself.
+	// Waiting does not mend a bad kubeconfig, so fail at once.
 	if _, err := client.Namespace(); err != nil {
 		return err
 	}

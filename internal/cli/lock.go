@@ -10,7 +10,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"smd/internal/api"
-	"smd/internal/maintenance"
 )
 
 // lastWordsTimeout is how long a command that was interrupted has to take its request back.
@@ -46,7 +45,9 @@ the command. At its deadline the lock is given up, and names what blocked it.`,
 	cmd.Flags().DurationVar(&deadline, "deadline", 0, "give up if jobs still run after this long (default: --timeout, or 10m)")
 	ask := func(ctx context.Context, args []string) error { return a.confirmLock(ctx, args[0], req) }
 	return a.changes(cmd, &wait, ask, func(ctx context.Context, args []string) error {
-		if req.Node, req.WaitSeconds = args[0], deadline.Seconds(); deadline == 0 && cmd.Flags().Changed("timeout") {
+		req.Node = args[0]
+		req.WaitSeconds = deadline.Seconds()
+		if deadline == 0 && cmd.Flags().Changed("timeout") {
 			req.WaitSeconds = wait.timeout.Seconds()
 		}
 		return a.lock(ctx, req, wait.noWait)
@@ -57,7 +58,8 @@ func (a *app) confirmLock(ctx context.Context, node string, req api.LockRequest)
 	if req.DryRun {
 		return nil
 	}
-	req.Node, req.DryRun = node, true
+	req.Node = node
+	req.DryRun = true
 	plan, err := a.client().Lock(ctx, req)
 	if err != nil || len(plan.Steps) == 0 {
 		return err
@@ -183,7 +185,8 @@ func (a *app) followLock(ctx context.Context, l api.Lock) (api.Lock, error) {
 	if l.Phase == "" {
 		return l, nil
 	}
-	notes, id := progress{to: a.err}, l.ID
+	notes := progress{to: a.err}
+	id := l.ID
 	for status, err := range a.client().WatchStatus(ctx, api.StatusQuery{Brief: true}) {
 		if err != nil {
 			return l, err
@@ -197,7 +200,7 @@ func (a *app) followLock(ctx context.Context, l api.Lock) (api.Lock, error) {
 			return l, nil
 		case !status.Quorum:
 			notes.say(staleness(status))
-		case l.WaitingFor == maintenance.NextStep:
+		case l.BetweenSteps:
 		case len(l.Blockers) == 0:
 			notes.say(text)
 		case text != notes.last:

@@ -2,13 +2,14 @@ package cli
 
 import (
 	"context"
-	"slices"
 	"time"
 
 	"github.com/spf13/cobra"
 
 	"smd/internal/api"
-	"smd/internal/plain"
+	"smd/internal/status"
+	"smd/internal/sys/clock"
+	"smd/internal/text/plain"
 )
 
 func (a *app) logsCommand() *cobra.Command {
@@ -18,6 +19,7 @@ func (a *app) logsCommand() *cobra.Command {
 		Use:   "logs SERVICE",
 		Short: "Show what a service printed",
 		Long: `Show the end of what a service printed, on its active or on another controller.
+For a systemd unit, that comes from the node's journal.
 With --follow and no --node, it follows the service through a swact.
 Terminal escapes are removed; -o json has the exact text.`,
 		Example: `  smd logs vim
@@ -31,7 +33,8 @@ Terminal escapes are removed; -o json has the exact text.`,
 	cmd.Flags().StringVar(&query.Node, "node", "", "read the output on this `NODE` (default: the service's active)")
 	completeFlag(cmd, "node", a.complete(controllerNames))
 	return a.reads(cmd, func(ctx context.Context, args []string) error {
-		if query.Service = args[0]; query.Lines < 1 || query.Lines > api.MaxLogLines {
+		query.Service = args[0]
+		if query.Lines < 1 || query.Lines > api.MaxLogLines {
 			return usagef("--lines is %d, but must be from 1 to %d", query.Lines, api.MaxLogLines)
 		}
 		page, err := a.client().Logs(ctx, query)
@@ -42,29 +45,21 @@ Terminal escapes are removed; -o json has the exact text.`,
 			return a.followLogs(ctx, query, page, timestamps)
 		}
 		if status, err := a.client().Status(ctx, api.StatusQuery{Brief: true}); err == nil && query.Node == "" {
-			a.warnIfStale(status) // the choice of node rests on it
+			a.warnIfStale(status) // the daemon chose the node from a view that may be old
 		}
 		return a.show(page, func(*printer) {
 			if len(page.Lines) == 0 {
-				a.err.printf("%s\n", a.whyNoOutput(ctx, query.Service, page.Node))
+				a.err.printf("%s has printed nothing on %s\n", query.Service, page.Node)
 			}
 			a.printLog(page, timestamps)
 		})
 	})
 }
 
-func (a *app) whyNoOutput(ctx context.Context, service, node string) string {
-	status, _ := a.client().Status(ctx, api.StatusQuery{Node: node}) // only for a better hint
-	if slices.ContainsFunc(status.Services, func(s api.Service) bool { return s.Name == service && s.Driver == "systemd" }) {
-		return service + " is a systemd unit, so its output is in the journal; run 'journalctl -u' with the unit's name on " + node
-	}
-	return service + " has printed nothing on " + node
-}
-
 func (a *app) printLog(page api.LogPage, timestamps bool) {
 	if a.format.json {
 		if len(page.Lines) > 0 {
-			_ = a.out.json(page, "") // failure holds the error
+			_ = a.out.json(page, "") // the printer keeps the error in its field failure
 		}
 		return
 	}
@@ -79,7 +74,8 @@ func (a *app) printLog(page api.LogPage, timestamps bool) {
 // followLogs keeps a position for each node, since a position means nothing on another.
 func (a *app) followLogs(ctx context.Context, query api.LogQuery, page api.LogPage, timestamps bool) error {
 	a.printLog(page, timestamps)
-	node, pinned := page.Node, query.Node != ""
+	node := page.Node
+	pinned := query.Node != ""
 	next := map[string]int64{node: page.Next}
 	notes := progress{to: a.err}
 	for a.out.failure == nil {
@@ -96,13 +92,14 @@ func (a *app) followLogs(ctx context.Context, query api.LogQuery, page api.LogPa
 			page, err := a.client().Logs(round, q)
 			if err == nil {
 				a.printLog(page, timestamps)
-				next[node], notes.last = page.Next, ""
+				next[node] = page.Next
+				notes.last = ""
 			} else if code := api.CodeOf(err); code == api.NotFound || code == api.Forbidden {
 				cancel()
 				return err
 			} else if round.Err() == nil {
 				notes.say(err.Error() + "; still trying")
-				sleep(round, 500*time.Millisecond)
+				clock.Sleep(round, 500*time.Millisecond)
 			}
 		}
 		cancel()
@@ -118,23 +115,16 @@ func (a *app) followLogs(ctx context.Context, query api.LogQuery, page api.LogPa
 
 // awaitMove sends the service's new active, and then calls wake.
 func (a *app) awaitMove(ctx context.Context, service, from string, moved chan<- string, wake func()) {
-	for ; ctx.Err() == nil; sleep(ctx, time.Second) {
-		for status, err := range a.client().WatchStatus(ctx, api.StatusQuery{Service: service}) {
-			if err != nil || len(status.Services) == 0 {
+	for ; ctx.Err() == nil; clock.Sleep(ctx, time.Second) {
+		for s, err := range a.client().WatchStatus(ctx, api.StatusQuery{Service: service}) {
+			if err != nil || len(s.Services) == 0 {
 				break
 			}
-			if d := domainOf(status, status.Services[0]); d != nil && d.Active != "" && d.Active != from {
+			if d := status.Rows(s)[0].Domain; d != nil && d.Active != "" && d.Active != from {
 				moved <- d.Active
 				wake()
 				return
 			}
 		}
-	}
-}
-
-func sleep(ctx context.Context, d time.Duration) {
-	select {
-	case <-time.After(d):
-	case <-ctx.Done():
 	}
 }

@@ -84,7 +84,8 @@ func roffFlags(flags *pflag.FlagSet) string {
 func roffText(text string) string {
 	var page string
 	for paragraph := range strings.SplitSeq(text, "\n\n") {
-		switch paragraph = strings.Trim(paragraph, "\n"); {
+		paragraph = strings.Trim(paragraph, "\n")
+		switch {
 		case paragraph == "":
 		case strings.Contains("\n"+paragraph, "\n ") || strings.Contains(paragraph, "\t"):
 			page += ".PP\n.nf\n" + roff(paragraph) + "\n.fi\n"

@@ -37,7 +37,10 @@ Members follow the config: add and remove them with 'smd config apply'.`,
 }
 
 func memberRow(m api.Member) []cell {
-	role, lag, config, expiry := normal.of(m.Role), "", "", ""
+	role := normal.of(m.Role)
+	lag := ""
+	config := ""
+	expiry := ""
 	if !m.Online {
 		role = red.of("offline")
 	}

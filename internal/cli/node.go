@@ -9,7 +9,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"smd/internal/api"
-	"smd/internal/ha/fence"
+	"smd/internal/guard/fence"
+	"smd/internal/text/say"
 )
 
 // fenceTimeout outlasts a fence agent with the default timeout.
@@ -41,9 +42,9 @@ With --test, this node only asks the device for the state of the power.`,
 		return a.confirm("Cut the power of " + args[0] + "?")
 	}
 	return a.changes(cmd, wait, ask, func(ctx context.Context, args []string) error {
-		request := api.FenceRequest{Node: args[0], Action: "off"}
+		request := api.FenceRequest{Node: args[0], Action: api.FenceOff}
 		if *test {
-			request.Action = "test"
+			request.Action = api.FenceTest
 		}
 		return a.fence(ctx, request, wait)
 	})
@@ -68,27 +69,27 @@ epoch, so running it again later frees nothing by mistake.`,
 		return a.confirm("If " + args[0] + " is still running, its services will run twice. Have you seen that it is off?")
 	}
 	return a.changes(cmd, wait, ask, func(ctx context.Context, args []string) error {
-		return a.fence(ctx, api.FenceRequest{Node: args[0], Action: "confirm-down", Epoch: *epoch}, wait)
+		return a.fence(ctx, api.FenceRequest{Node: args[0], Action: api.FenceConfirmDown, Epoch: *epoch}, wait)
 	})
 }
 
 func (a *app) fence(ctx context.Context, request api.FenceRequest, wait *waiting) error {
 	attempt, err := a.client().Fence(ctx, request)
-	if err == nil && attempt.State == "running" && !wait.noWait {
+	if err == nil && attempt.State == api.FenceRunning && !wait.noWait {
 		(&progress{to: a.err}).say("powering " + attempt.Node + " off")
 		attempt, err = a.awaitFence(ctx, attempt)
 	}
 	if err != nil {
 		return err
 	}
-	if attempt.State == "failed" {
-		return fmt.Errorf("%s cannot be fenced: %s", attempt.Node, attempt.Outcome)
+	if attempt.State == api.FenceFailed {
+		return fmt.Errorf("%s cannot be fenced: %s", attempt.Node, say.WithWords(attempt.Outcome, attempt.Said))
 	}
 	return a.show(attempt, func(p *printer) {
 		switch {
-		case request.Action == "test":
+		case request.Action == api.FenceTest:
 			p.printf("the fence device of %s works: %s\n", attempt.Node, attempt.Outcome)
-		case attempt.State == "done":
+		case attempt.State == api.FenceDone:
 			p.printf("%s is off: %s\n", attempt.Node, attempt.Outcome)
 		default:
 			p.printf("%s is being powered off\n", attempt.Node)
@@ -99,7 +100,8 @@ func (a *app) fence(ctx context.Context, request api.FenceRequest, wait *waiting
 func (a *app) awaitFence(ctx context.Context, asked api.Fence) (api.Fence, error) {
 	var cause error
 	for attempt, err := range a.client().WatchFence(ctx, asked.Node) {
-		if cause = err; err == nil && attempt.ID >= asked.ID && attempt.State != "running" {
+		cause = err
+		if err == nil && attempt.ID >= asked.ID && attempt.State != api.FenceRunning {
 			return attempt, nil
 		}
 	}
@@ -113,12 +115,13 @@ func (a *app) fenceAgentCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		said, err := request.Do(cmd.Context())
-		if err != nil {
-			a.out.printf("%s\n", err.Error())
+		answer := request.Do(cmd.Context())
+		if err := a.out.json(answer, ""); err != nil {
+			return err
+		}
+		if !answer.OK {
 			return exitStatus(exitFailed)
 		}
-		a.out.printf("%s\n", said)
 		return nil
 	}}
 }

@@ -14,7 +14,7 @@ import (
 
 	"golang.org/x/term"
 
-	"smd/internal/plain"
+	"smd/internal/text/plain"
 )
 
 // A printer writes for people. Whatever it is given stays plain text, and it
@@ -87,7 +87,8 @@ func (p *printer) printf(format string, args ...any) {
 		case error:
 			safe[i] = plain.Line(v.Error())
 		default:
-			if safe[i] = arg; reflect.ValueOf(arg).Kind() == reflect.String {
+			safe[i] = arg
+			if reflect.ValueOf(arg).Kind() == reflect.String {
 				safe[i] = plain.Line(fmt.Sprint(arg))
 			}
 		}
@@ -180,7 +181,8 @@ func wrap(text string, width int) []string {
 	line := ""
 	for word := range strings.FieldsSeq(text) {
 		if line != "" && textWidth(line)+1+textWidth(word) > width {
-			lines, line = append(lines, line), ""
+			lines = append(lines, line)
+			line = ""
 		}
 		line = strings.TrimPrefix(line+" "+word, " ")
 	}
@@ -215,7 +217,8 @@ func seconds(s float64) time.Duration { return time.Duration(s * float64(time.Se
 // span writes a duration as coarsely as a person wants it.
 func span(d time.Duration) string {
 	const day = 24 * time.Hour
-	switch d = max(d, 0); {
+	d = max(d, 0)
+	switch {
 	case d < 10*time.Millisecond && d > 0:
 		return fmt.Sprintf("%.1fms", d.Seconds()*1000)
 	case d < time.Second:
@@ -241,12 +244,4 @@ func (a *app) since(t time.Time) string {
 // stamp writes an instant in the reader's zone.
 func (a *app) stamp(t time.Time) string {
 	return t.In(a.now().Location()).Format("2006-01-02 15:04:05.000")
-}
-
-// count writes "1 service" or "2 services".
-func count(n int, noun string) string {
-	if n == 1 {
-		return "1 " + noun
-	}
-	return fmt.Sprintf("%d %ss", n, noun)
 }

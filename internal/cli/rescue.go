@@ -12,8 +12,9 @@ import (
 
 	"smd/internal/config"
 	"smd/internal/daemon"
-	"smd/internal/ha/durable"
 	"smd/internal/rescue"
+	"smd/internal/sys/durable"
+	"smd/internal/text/say"
 )
 
 func (a *app) backupCommand() *cobra.Command {
@@ -42,7 +43,7 @@ of the services' data. FILE can be - for standard output.`,
 		if err := durable.WriteFile(args[0], rescue.Encode(backup), 0o600); err != nil {
 			return fmt.Errorf("cannot write the backup: %w", err)
 		}
-		records := count(len(backup.Records), "record")
+		records := say.Count(len(backup.Records), "record")
 		backup.Records = nil
 		return a.show(backup, func(p *printer) { p.printf("saved %s of cluster %s to %s\n", records, backup.Cluster, args[0]) })
 	})
@@ -143,13 +144,16 @@ func (a *app) completeSite(site *rescue.Site, file string) (err error) {
 	if err := errors.Join(absolute(&file, p.config), absolute(&site.DataDir, p.data), absolute(&site.TLSDir, p.tls)); err != nil {
 		return err
 	}
-	if site.File, err = config.Load(file); err != nil {
+	site.File, err = config.Load(file)
+	if err != nil {
 		return err
 	}
-	if site.Node, err = daemon.PickNode(site.File, site.Node); err != nil {
+	site.Node, err = daemon.PickNode(site.File, site.Node)
+	if err != nil {
 		return err
 	}
-	site.Now, site.By = a.now(), fmt.Sprintf("uid-%d@%s", os.Getuid(), site.Node)
+	site.Now = a.now()
+	site.By = fmt.Sprintf("uid-%d@%s", os.Getuid(), site.Node)
 	if u, err := user.Current(); err == nil {
 		site.By = u.Username + "@" + site.Node
 	}

@@ -13,7 +13,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"smd/internal/api"
-	"smd/internal/plain"
+	"smd/internal/text/plain"
 	"smd/internal/version"
 )
 
@@ -29,6 +29,7 @@ func (a *app) commands() []commandGroup {
 	return []commandGroup{
 		{"Look:", []*cobra.Command{
 			a.statusCommand(),
+			a.waitCommand(),
 			a.dumpCommand(),
 			a.whyCommand(),
 			a.alarmsCommand(),
@@ -43,6 +44,7 @@ func (a *app) commands() []commandGroup {
 			a.unlockCommand(),
 			a.jobCommand(),
 			a.serviceCommand(),
+			a.replicaCommand(),
 			a.pauseCommand(),
 			a.resumeCommand(),
 			a.configCommand(),
@@ -157,7 +159,8 @@ func (a *app) prepare(cmd *cobra.Command) {
 		a.prepare(sub)
 	}
 	if !cmd.Runnable() {
-		cmd.Args, cmd.RunE = cobra.ArbitraryArgs, needSubcommand
+		cmd.Args = cobra.ArbitraryArgs
+		cmd.RunE = needSubcommand
 	}
 	if cmd.Args == nil {
 		cmd.Args = takes()
@@ -202,7 +205,7 @@ type usageError struct{ error }
 
 func usagef(format string, args ...any) error { return usageError{fmt.Errorf(format, args...)} }
 
-// exitStatus ends a command that has said all it has to.
+// exitStatus is an exit code without a message, for a command that has printed its own.
 type exitStatus int
 
 func (e exitStatus) Error() string { return fmt.Sprintf("exit status %d", int(e)) }

@@ -11,7 +11,7 @@ import (
 
 	"smd/internal/api"
 	"smd/internal/daemon"
-	"smd/internal/logging"
+	"smd/internal/sys/logging"
 )
 
 // places are the default paths of a daemon.
@@ -29,7 +29,8 @@ func defaultPlaces() places {
 	home, _ := os.UserHomeDir()
 	own := filepath.Join(cmp.Or(os.Getenv("XDG_CONFIG_HOME"), filepath.Join(home, ".config")), "smd")
 	if exists(filepath.Join(own, "smd.yaml")) || !exists(p.config) {
-		p.config, p.tls = filepath.Join(own, "smd.yaml"), filepath.Join(own, "tls")
+		p.config = filepath.Join(own, "smd.yaml")
+		p.tls = filepath.Join(own, "tls")
 	}
 	p.data = filepath.Join(cmp.Or(os.Getenv("XDG_STATE_HOME"), filepath.Join(home, ".local", "state")), "smd", "data")
 	p.socket = cmp.Or(os.Getenv("SMD_SOCKET"), api.UserSocket())

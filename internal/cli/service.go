@@ -8,23 +8,27 @@ import (
 	"github.com/spf13/cobra"
 
 	"smd/internal/api"
+	"smd/internal/services"
 )
 
 // A serviceAction is a subcommand of smd service. With a question, it asks first.
-type serviceAction struct{ name, done, question, short, long string }
+type serviceAction struct {
+	name                        services.OrderAction
+	done, question, short, long string
+}
 
 var serviceActions = []serviceAction{
-	{"start", "started", "", "Start a service that was stopped",
+	{services.OrderStart, "started", "", "Start a service that was stopped",
 		"Take back a stop, and wait until the service and what it needs are up."},
-	{"stop", "stopped", "Stop %s, and every service that needs it?", "Stop a service and those that need it",
+	{services.OrderStop, "stopped", "Stop %s, and every service that needs it?", "Stop a service and those that need it",
 		"Stop a service and those that need it, on every controller. It stays stopped\nthrough swacts and reboots, with an alarm, until 'smd service start'."},
-	{"restart", "restarted", "", "Restart a service and those that need it",
+	{services.OrderRestart, "restarted", "", "Restart a service and those that need it",
 		"Restart a service and those that need it. This costs none of its restart budget."},
-	{"reset", "reset", "", "Forget a service's failures, and try it now",
+	{services.OrderReset, "reset", "", "Forget a service's failures, and try it now",
 		"Refill a service's restart budget on every controller, end its quarantine, and\ntry it now. Use it once the cause is mended."},
-	{"unmanage", "unmanaged", "", "Suspend a service's checks and restarts",
+	{services.OrderUnmanage, "unmanaged", "", "Suspend a service's checks and restarts",
 		"Suspend a service's checks and restarts, and nothing else: a failover still moves\nit. It raises an alarm, and a planned swact is refused until 'smd service manage'."},
-	{"manage", "managed", "", "Resume a service's checks and restarts",
+	{services.OrderManage, "managed", "", "Resume a service's checks and restarts",
 		"Resume the checks and restarts of a service that was unmanaged."},
 }
 
@@ -37,13 +41,14 @@ func (a *app) serviceCommand() *cobra.Command {
 }
 
 func (a *app) serviceActionCommand(action serviceAction) *cobra.Command {
-	req := api.ControlRequest{Action: action.name}
+	req := api.ControlRequest{Action: string(action.name)}
 	wait := waiting{timeout: 5 * time.Minute}
 	cmd := &cobra.Command{
-		Use: action.name + " SERVICE", Short: action.short, Long: action.long,
+		Use: req.Action + " SERVICE", Short: action.short, Long: action.long,
 		Args: takes("SERVICE"), ValidArgsFunction: a.completeArg(serviceNames),
 	}
-	if action.name == "restart" {
+	cmd.Flags().StringVar(&req.Reason, "reason", "", "`TEXT` for the history")
+	if action.name == services.OrderRestart {
 		cmd.Flags().StringVar(&req.Node, "node", "", "restart it only on this `NODE`")
 		cmd.Flags().BoolVar(&req.Alone, "alone", false, "leave the services that need it running")
 		completeFlag(cmd, "node", a.complete(controllerNames))
@@ -66,7 +71,8 @@ func (a *app) serviceActionCommand(action serviceAction) *cobra.Command {
 }
 
 func (a *app) followOrder(ctx context.Context, order api.Order, done string) error {
-	began, notes := a.now(), a.lateProgress()
+	began := a.now()
+	notes := a.lateProgress()
 	defer notes.stop()
 	for state, err := range a.client().WatchProgress(ctx, order) {
 		switch {

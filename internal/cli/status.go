@@ -11,10 +11,13 @@ import (
 	"github.com/spf13/cobra"
 
 	"smd/internal/api"
+	"smd/internal/state"
+	"smd/internal/status"
+	"smd/internal/text/say"
 )
 
 const (
-	// screenLines is the height that status fits where it knows of no greater.
+	// screenLines is the height that the status fits, unless the terminal is known to be taller.
 	screenLines = 24
 	maxReason   = 450
 )
@@ -38,20 +41,22 @@ with 0 whenever it could answer, unless --check is given.`,
 	cmd.Flags().BoolVar(&check, "check", false, "exit with 1 if anything needs attention")
 	cmd.Flags().BoolVarP(&watch, "watch", "w", false, "show each change until Ctrl-C; with -o json, one object a line")
 	cmd.Flags().StringVar(&query.Node, "node", "", "show only the services on this `NODE`")
-	cmd.MarkFlagsMutuallyExclusive("check", "watch")
 	completeFlag(cmd, "node", a.complete(controllerNames))
 	return a.reads(cmd, func(ctx context.Context, _ []string) error {
+		if watch && check {
+			return usagef("--check answers once, and --watch goes on; give one of them, or use 'smd wait'")
+		}
 		if watch {
 			return a.watchStatus(ctx, query, all)
 		}
-		status, err := a.client().Status(ctx, query)
+		s, err := a.client().Status(ctx, query)
 		if err != nil {
 			return err
 		}
-		if err := a.show(status, func(p *printer) { p.write(a.statusScreen(status, all, 1)) }); err != nil {
+		if err := a.show(s, func(p *printer) { p.write(a.statusScreen(s, all, 1)) }); err != nil {
 			return err
 		}
-		if check && !status.Healthy {
+		if check && !s.Healthy {
 			return exitStatus(exitFailed)
 		}
 		return nil
@@ -60,23 +65,25 @@ with 0 whenever it could answer, unless --check is given.`,
 
 // statusScreen drops detail until the status fits, with spare lines left over.
 func (a *app) statusScreen(s api.Status, all bool, spare int) string {
-	rows := serviceRows(s)
-	draw := func(alarms int, shown []serviceRow) string {
+	rows := status.Rows(s)
+	draw := func(alarms int, shown []status.Row) string {
 		return a.out.capture(func(p *printer) {
 			a.printHeadline(p, s)
 			a.printAlarmSummary(p, s.Alarms, alarms)
 			a.printNodes(p, s)
 			a.printJobSummary(p, s.Jobs, all)
 			printServices(p, s, rows, shown)
+			printCopySummary(p, shown)
 		})
 	}
 	if all {
 		return draw(len(s.Alarms), rows)
 	}
 	height := max(a.out.height, screenLines) - spare
-	alarms, shown := min(len(s.Alarms), height/3), rows
+	alarms := min(len(s.Alarms), height/3)
+	shown := rows
 	if len(rows) > height || a.out.lines(draw(alarms, rows)) > height {
-		shown = troubled(rows)
+		shown = status.Troubled(rows)
 		shown = shown[:min(len(shown), height)]
 	}
 	for {
@@ -95,31 +102,23 @@ func (a *app) statusScreen(s api.Status, all bool, spare int) string {
 func (p *printer) lines(text string) int { return strings.Count(text, "\n") }
 
 func (a *app) printHeadline(p *printer, s api.Status) {
-	tone := green
-	if !s.Healthy {
-		tone = yellow
-		if !s.Quorum || slices.ContainsFunc(s.Alarms, func(a api.Alarm) bool { return a.Severity == "critical" }) {
-			tone = red
-		}
-	}
-	summary := s.Summary
-	if len(s.Alarms) > 0 { // they follow
-		summary = "needs attention: " + count(len(s.Alarms), "alarm")
-	}
-	p.paragraph("", tone.of(s.Cluster+": "+summary))
+	headline := status.Headline(s)
+	p.paragraph("", toned(headline.Tone, s.Cluster+": "+headline.Word))
 	if !s.Quorum {
 		p.paragraph("", red.of(staleness(s)))
 	}
-	if s.Paused && !slices.ContainsFunc(s.Alarms, func(a api.Alarm) bool { return a.Kind == "paused" }) {
+	if s.Paused && !slices.ContainsFunc(s.Alarms, func(a api.Alarm) bool { return a.Kind == state.AlarmPaused.String() }) {
 		p.paragraph("", yellow.of("automatic recovery is paused; 'smd resume' ends that"))
 	}
 	for _, d := range s.Domains {
 		text := fmt.Sprintf("domain %s: %s", d.Name, d.Reason)
-		if d.Active != "" && (d.Swact == nil || d.Swact.Ended()) {
+		if status.Settled(d) && !s.Quorum && d.Active != s.Node {
+			text = fmt.Sprintf("domain %s: was active on %s, epoch %d", d.Name, d.Active, d.Epoch)
+		} else if status.Settled(d) {
 			text = fmt.Sprintf("domain %s: active on %s for %s, epoch %d", d.Name, d.Active, cmp.Or(a.since(d.Since), "0s"), d.Epoch)
-			if d.Swact != nil && d.Swact.Phase == "failed" {
+			if d.Swact != nil && d.Swact.Phase == string(state.Failed) {
 				text += "; the last swact failed"
-			} else if d.Swact != nil && d.Swact.Cause != "start" {
+			} else if d.Swact != nil && d.Swact.Cause != string(state.Start) {
 				text += ", after a " + causeWords(d.Swact.Cause)
 			}
 		}
@@ -128,10 +127,13 @@ func (a *app) printHeadline(p *printer, s api.Status) {
 	if s.Strategy != nil {
 		p.paragraph("", strategyLine(*s.Strategy))
 	}
+	if !s.Healthy && s.Quorum && len(s.Alarms) == 0 {
+		p.printf("next: %s\n", bold.of("smd wait"))
+	}
 }
 
 func causeWords(cause string) string {
-	if cause == "failover" {
+	if cause == string(state.Failover) {
 		return cause
 	}
 	return cause + " swact"
@@ -142,46 +144,52 @@ func (a *app) printAlarmSummary(p *printer, alarms []api.Alarm, limit int) {
 		return
 	}
 	p.printf("\n")
-	for _, alarm := range bySeverity(alarms)[:limit] {
+	for _, alarm := range status.BySeverity(alarms)[:limit] {
 		if len(alarm.Failures) > 0 { // what they printed can be of any length
 			alarm.Reason = clip(alarm.Reason, maxReason)
 		}
 		a.printAlarm(p, alarm)
 	}
 	if limit < len(alarms) {
-		p.printf("%s\n", dim.of(count(len(alarms)-limit, "more alarm")+"; see 'smd alarms'"))
+		p.printf("%s\n", dim.of(say.Count(len(alarms)-limit, "more alarm")+"; see 'smd alarms'"))
 	}
 }
 
 func (a *app) printNodes(p *printer, s api.Status) {
 	var rows [][]cell
 	for _, n := range s.Nodes {
-		role, online, admin := normal.of(n.Role), normal.of("online"), normal.of(n.Admin)
-		if n.Role == "active" {
-			role.colour = green
-		}
-		if !n.Online {
-			online = red.of("offline")
-		}
-		if n.Admin != "unlocked" {
-			admin.colour = yellow
-		}
-		reason := n.Reason
-		if n.Online && n.Admin == "unlocked" && n.Role != "unavailable" && s.Healthy {
-			reason = ""
-		}
-		if !s.Quorum && n.Name != s.Node { // this node cannot know how the others are now
-			online, reason = yellow.of("was "+online.text), ""
-			if s.Revision == 0 {
-				role, online, admin = normal.of("-"), yellow.of("unknown"), normal.of("-")
-			}
-		} else if n.Name == s.Leader {
-			online.text += ", leader"
-		}
-		rows = append(rows, []cell{normal.of(n.Name), role, online, admin, normal.of(reason)})
+		rows = append(rows, nodeRow(s, n))
 	}
 	p.printf("\n")
 	p.table("NODE\tROLE\tSTATE\tADMIN"+reasonTitle(rows), rows)
+}
+
+func nodeRow(s api.Status, n api.Node) []cell {
+	role := normal.of(n.Role)
+	if n.Role == api.RoleActive {
+		role.colour = green
+	}
+	online := normal.of("online")
+	if !n.Online {
+		online = red.of("offline")
+	}
+	admin := normal.of(n.Admin)
+	if n.Admin != string(state.Unlocked) {
+		admin.colour = yellow
+	}
+	switch status.KnowledgeOf(s, n) {
+	case status.NeverHeard:
+		role = normal.of("-")
+		online = yellow.of("unknown")
+		admin = normal.of("-")
+	case status.Remembered:
+		online = yellow.of("was " + online.text)
+	case status.Known:
+		if n.Name == s.Leader {
+			online.text += ", leader"
+		}
+	}
+	return []cell{normal.of(n.Name), role, online, admin, normal.of(status.Remark(s, n))}
 }
 
 // reasonTitle heads a last column only if it has something in it.
@@ -198,18 +206,19 @@ func (a *app) watchStatus(ctx context.Context, query api.StatusQuery, all bool) 
 		return a.redrawStatus(ctx, query, all)
 	}
 	var last string
-	for status, err := range a.client().WatchStatus(ctx, query) {
+	for s, err := range a.client().WatchStatus(ctx, query) {
 		if err != nil {
 			return endOfFollow(ctx, err)
 		}
-		screen := a.statusScreen(status, all, 1)
+		screen := a.statusScreen(s, all, 1)
 		if a.format.json {
-			_ = a.out.json(status, "") // failure holds the error
+			_ = a.out.json(s, "") // the printer keeps the error in its field failure
 		} else if screen != last {
 			a.out.printf("--- %s\n", a.stamp(a.now()))
 			a.out.write(screen)
 		}
-		if last = screen; a.out.failure != nil {
+		last = screen
+		if a.out.failure != nil {
 			break
 		}
 	}
@@ -227,14 +236,15 @@ func (a *app) redrawStatus(ctx context.Context, query api.StatusQuery, all bool)
 	for heard := a.now(); ctx.Err() == nil; {
 		asked := time.After(time.Second)
 		round, cancel := context.WithTimeout(ctx, 2*time.Second)
-		for status, err := range a.client().WatchStatus(round, query) {
+		for s, err := range a.client().WatchStatus(round, query) {
 			if err != nil && screen == "" {
 				cancel()
 				return err
 			} else if err == nil {
 				a.out.measure()
-				screen, heard = a.statusScreen(status, all, 2), a.now()
-				draw(dim.of(heard.Format(time.TimeOnly) + "  watching through " + status.Node + "; Ctrl-C ends"))
+				screen = a.statusScreen(s, all, 2)
+				heard = a.now()
+				draw(dim.of(heard.Format(time.TimeOnly) + "  watching through " + s.Node + "; Ctrl-C ends"))
 			}
 		}
 		cancel()

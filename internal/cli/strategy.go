@@ -12,8 +12,10 @@ import (
 	"smd/internal/api"
 	"smd/internal/config"
 	"smd/internal/config/yamlfile"
+	"smd/internal/state"
+	"smd/internal/status"
 	"smd/internal/strategy"
-	"smd/internal/strategy/present"
+	"smd/internal/text/say"
 )
 
 func (a *app) strategyCommand() *cobra.Command {
@@ -45,18 +47,20 @@ standard input.`,
 		Args: takes("FILE"),
 	}
 	cmd.Flags().BoolVar(&dryRun, "dry-run", false, "show the steps and store nothing")
+	force := cmd.Flags().Bool("force", false, "accept a program that no node has yet, because a step installs it")
 	cmd.Flags().StringVar(&configFile, "config", "", "with --dry-run, check against this config `FILE` and not the cluster's")
 	return a.changes(cmd, &waiting{timeout: readTimeout}, nil, func(ctx context.Context, args []string) error {
 		if configFile != "" && !dryRun {
 			return usagef("--config needs --dry-run")
 		}
-		s, err := a.createStrategy(ctx, args[0], configFile, dryRun)
+		s, err := a.createStrategy(ctx, args[0], configFile, dryRun, *force)
 		if err != nil {
 			return err
 		}
 		return a.show(s, func(p *printer) {
-			if printSteps(p, s.Steps); dryRun {
-				p.printf("the plan is good, with %s; nothing was stored\n", count(len(s.Steps), "step"))
+			printSteps(p, s.Steps)
+			if dryRun {
+				p.printf("the plan is good, with %s; nothing was stored\n", say.Count(len(s.Steps), "step"))
 			} else {
 				p.printf("strategy %s is %s; start it with 'smd strategy apply'\n", s.Name, s.State)
 			}
@@ -64,10 +68,11 @@ standard input.`,
 	})
 }
 
-func (a *app) createStrategy(ctx context.Context, file, configFile string, dryRun bool) (api.Strategy, error) {
+func (a *app) createStrategy(ctx context.Context, file, configFile string, dryRun, force bool) (api.Strategy, error) {
 	path := file
 	if file == "-" {
-		file, path = "standard input", os.Stdin.Name()
+		file = "standard input"
+		path = os.Stdin.Name()
 	}
 	data, err := yamlfile.Read(path)
 	if err != nil {
@@ -79,14 +84,14 @@ func (a *app) createStrategy(ctx context.Context, file, configFile string, dryRu
 			return api.Strategy{}, err
 		}
 		plan, err := strategy.Parse(file, data, cfg)
-		return present.Preview(plan), err
+		return status.PreviewStrategy(strategy.Cluster{Config: cfg, View: state.NewView()}, plan), err
 	}
 	// The daemon gets UTF-8, however the file was saved.
 	parsed, err := yamlfile.Parse(file, data)
 	if err != nil {
 		return api.Strategy{}, err
 	}
-	return a.client().CreateStrategy(ctx, api.CreateStrategyRequest{File: file, Plan: parsed.Source, DryRun: dryRun})
+	return a.client().CreateStrategy(ctx, api.CreateStrategyRequest{File: file, Plan: parsed.Source, DryRun: dryRun, Force: force})
 }
 
 func (a *app) showStrategyCommand() *cobra.Command {
@@ -141,7 +146,8 @@ undo whose node is offline is recorded as owed, and that node stays locked.`,
 }
 
 func (a *app) strategyOrderCommand(o strategyOrder) *cobra.Command {
-	order, wait := api.StrategyOrder{Action: string(o.verb)}, waiting{}
+	order := api.StrategyOrder{Action: string(o.verb)}
+	wait := waiting{}
 	cmd := &cobra.Command{Use: order.Action, Short: o.short, Long: o.long}
 	if o.force != "" {
 		cmd.Flags().BoolVar(&order.Force, "force", false, o.force)
@@ -160,7 +166,7 @@ func (a *app) strategyOrderCommand(o strategyOrder) *cobra.Command {
 }
 
 func (a *app) orderStrategy(ctx context.Context, order api.StrategyOrder, noWait bool) error {
-	before, _ := a.client().Strategy(ctx) // only to leave out what is not news; the order meets any error again
+	before, _ := a.client().Strategy(ctx) // this only hides old steps, and the order reports any error
 	s, err := a.client().OrderStrategy(ctx, order)
 	if err != nil {
 		return err
@@ -169,17 +175,22 @@ func (a *app) orderStrategy(ctx context.Context, order api.StrategyOrder, noWait
 		return a.show(s, func(p *printer) { p.printf("%s\n", s.Reason) })
 	}
 	goal := "applied"
-	if order.Action == string(strategy.Abort) || order.Action != string(strategy.Apply) && before.Phase == "abort" {
+	if order.Action == string(strategy.Abort) || order.Action != string(strategy.Apply) && before.Phase == api.PhaseAbort {
 		goal = "aborted"
 	}
 	if !noWait {
-		if s, err = a.followStrategy(ctx, before, s); api.CodeOf(err) == api.NotFound {
+		s, err = a.followStrategy(ctx, before, s)
+		if api.CodeOf(err) == api.NotFound {
 			return fmt.Errorf("strategy %s was deleted meanwhile; see 'smd events'", s.Name)
 		} else if err != nil {
 			return leftWaiting(ctx, err, "the strategy", "smd strategy show")
 		}
 	}
-	err = a.show(s, func(p *printer) { printStrategyHead(p, s); printOutputs(p, s); printNext(p, s) })
+	err = a.show(s, func(p *printer) {
+		printStrategyHead(p, s)
+		printOutputs(p, s)
+		printNext(p, s)
+	})
 	if err == nil && !noWait && s.State != goal {
 		return exitStatus(exitFailed)
 	}
@@ -190,7 +201,8 @@ func underWay(s api.Strategy) bool { return s.State == "applying" || s.State == 
 
 // followStrategy prints what changes, from how things were before, until the strategy comes to rest.
 func (a *app) followStrategy(ctx context.Context, before, s api.Strategy) (api.Strategy, error) {
-	if a.printNews(before, s); !underWay(s) {
+	a.printNews(before, s)
+	if !underWay(s) {
 		return s, nil
 	}
 	for next, err := range a.client().WatchStrategy(ctx) {
@@ -202,7 +214,8 @@ func (a *app) followStrategy(ctx context.Context, before, s api.Strategy) (api.S
 		case next.ID != s.ID:
 			return s, api.Errorf(api.NotFound, "another strategy has taken its place")
 		}
-		if a.printNews(s, next); !underWay(next) {
+		a.printNews(s, next)
+		if !underWay(next) {
 			return next, nil
 		}
 		s = next
@@ -216,7 +229,7 @@ func (a *app) printNews(before, s api.Strategy) {
 		old[step.Index] = step
 	}
 	tell := func(title string, was, is *api.StrategyAction) {
-		if is == nil || is.Status == "pending" || was != nil && was.Status == is.Status && was.Reason == is.Reason {
+		if is == nil || is.Status == api.ActionPending || was != nil && was.Status == is.Status && was.Reason == is.Reason {
 			return
 		}
 		a.err.printf("[%3d%%] %s: %s\n", s.Percent, title, statusColour(is.Status).of(strings.TrimSuffix(is.Status+": "+detail(*is), ": ")))

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"smd/internal/api"
+	"smd/internal/state"
 )
 
 // longPlan is the number of steps past which show lists only those around the present.
@@ -30,8 +31,10 @@ func printStrategy(p *printer, s api.Strategy, all bool) {
 
 // notableSteps picks those that run or went wrong, the last that are done, and the next.
 func notableSteps(steps []api.StrategyStep) []api.StrategyStep {
-	calm := func(a *api.StrategyAction) bool { return a == nil || a.Status == "done" || a.Status == "pending" }
-	present := slices.IndexFunc(steps, func(s api.StrategyStep) bool { return s.Status == "pending" })
+	calm := func(a *api.StrategyAction) bool {
+		return a == nil || a.Status == "done" || a.Status == api.ActionPending
+	}
+	present := slices.IndexFunc(steps, func(s api.StrategyStep) bool { return s.Status == api.ActionPending })
 	if present < 0 {
 		present = len(steps)
 	}
@@ -56,9 +59,16 @@ func printStrategyHead(p *printer, s api.Strategy) {
 	}
 }
 
+// printNext gives each command a line of its own, so that it can be pasted.
 func printNext(p *printer, s api.Strategy) {
-	if len(s.Next) > 0 {
-		p.paragraph("", dim.of("next: smd strategy "+strings.Join(s.Next, " | ")))
+	label := "next"
+	// What can be done with a strategy that is at work is no advice.
+	if s.State == string(state.Applying) {
+		label = "to stop it"
+	}
+	for _, verb := range s.Next {
+		p.printf("%s\n", dim.of(label+": smd strategy "+verb))
+		label = "  or"
 	}
 }
 
@@ -79,7 +89,7 @@ func statusColour(status string) colour {
 
 func detail(a api.StrategyAction) string {
 	switch {
-	case a.Status == "pending":
+	case a.Status == api.ActionPending:
 		return fmt.Sprintf("%s, within %s", strings.Join(append([]string{a.Kind}, a.Command...), " "), span(seconds(a.TimeoutSeconds)))
 	case a.SecondsLeft > 0:
 		return fmt.Sprintf("%s (%s left)", a.Reason, span(seconds(a.SecondsLeft)))
@@ -98,7 +108,7 @@ func printSteps(p *printer, steps []api.StrategyStep) {
 		add(stepName(s), s.Node, s.StrategyAction)
 	}
 	for _, s := range slices.Backward(steps) {
-		if s.Undo != nil && s.Undo.Status != "pending" {
+		if s.Undo != nil && s.Undo.Status != api.ActionPending {
 			add("undo "+stepName(s), s.Node, *s.Undo)
 		}
 	}

@@ -25,10 +25,11 @@ func (a *app) supportBundleCommand() *cobra.Command {
 controller and this node's journal into one .tar.gz. It takes what it can get,
 even without a daemon, and lists what is missing.
 
-Every environment value and agent parameter is masked in the config. Elsewhere it
-masks the secrets that the config names, and what looks like a password, a token
-or a key. It cannot know every secret that a service prints: read the bundle
-before you send it, or leave the logs out with --lines 0.`,
+Every environment value and agent parameter is masked in the config, and so is
+every argument of a command that is not known to be harmless. Elsewhere it masks
+the same values, and what looks like a password, a token or a key. It cannot know
+every secret that a service prints: read the bundle before you send it, or leave
+the logs out with --lines 0.`,
 		Example: "  smd support-bundle --out /tmp/edge.tar.gz",
 	}
 	cmd.Flags().StringVar(&file, "out", "", "the `FILE` to write, or - for standard output (default smd-support-TIME.tar.gz)")
@@ -39,7 +40,9 @@ before you send it, or leave the logs out with --lines 0.`,
 		if o.Lines < 0 || o.Lines > api.MaxLogLines {
 			return usagef("--lines is %d, but must be from 0 to %d", o.Lines, api.MaxLogLines)
 		}
-		o.Client, o.DefaultConfigFile, o.Journal = a.client(), defaultPlaces().config, o.Lines > 0 && exists("/run/systemd/system")
+		o.Client = a.client()
+		o.DefaultConfigFile = defaultPlaces().config
+		o.Journal = o.Lines > 0 && exists("/run/systemd/system")
 		return runWithin(cmd.Context(), timeout, args, func(ctx context.Context, _ []string) error {
 			return a.writeBundle(ctx, o, cmp.Or(file, a.now().UTC().Format("smd-support-20060102-150405.tar.gz")))
 		})
@@ -55,8 +58,11 @@ func (a *app) writeBundle(ctx context.Context, o support.Options, file string) e
 			return usagef("standard output is a terminal; redirect it, or name a file with --out")
 		}
 		missing, err = support.Write(ctx, a.out.w, o)
-	} else if missing, err = writeBundleFile(ctx, o, file); err == nil {
-		a.out.printf("%s\n", file)
+	} else {
+		missing, err = writeBundleFile(ctx, o, file)
+		if err == nil {
+			a.out.printf("%s\n", file)
+		}
 	}
 	if ctx.Err() != nil {
 		missing = append(missing, "whatever had not been fetched by the timeout or the interrupt")
@@ -73,7 +79,7 @@ func writeBundleFile(ctx context.Context, o support.Options, file string) ([]str
 		return nil, fmt.Errorf("%w; choose another file with --out", err)
 	}
 	missing, err := support.Write(ctx, f, o)
-	if err = errors.Join(err, f.Close()); err != nil {
+	if err := errors.Join(err, f.Close()); err != nil {
 		return nil, errors.Join(fmt.Errorf("cannot write the bundle: %w", err), os.Remove(file))
 	}
 	return missing, nil

@@ -30,8 +30,10 @@ services are stopping, the swact goes on without the command.`,
 	cmd.Flags().StringVar(&req.To, "to", "", "the `NODE` to make active (default: the best standby)")
 	cmd.Flags().StringVar(&req.From, "from", "", "refuse unless this `NODE` is active")
 	cmd.Flags().StringVar(&req.Domain, "domain", "", "the `DOMAIN` to move, if there are several")
+	cmd.Flags().StringVar(&req.Reason, "reason", "", "`TEXT` for the history")
 	cmd.Flags().BoolVar(&req.DryRun, "dry-run", false, "show the steps and change nothing")
 	cmd.Flags().BoolVar(&req.Force, "force", false, "override jobs and the standby's health, never the rule of one active")
+	cmd.Flags().BoolVar(&req.AcceptDataLoss, "accept-data-loss", false, "with --to, promote that node's copies even if they are stale; the writes that they lack are lost")
 	completeFlag(cmd, "to", a.complete(controllerNames))
 	completeFlag(cmd, "from", a.complete(controllerNames))
 	completeFlag(cmd, "domain", a.complete(domainNames))
@@ -59,6 +61,9 @@ func (a *app) confirmSwact(ctx context.Context, req *api.SwactRequest) error {
 		req.From = plan.From
 	}
 	req.To = plan.To
+	if req.AcceptDataLoss {
+		return a.confirm("Swact " + describeMove(plan) + ", and lose for good the writes that " + plan.To + " lacks?")
+	}
 	return a.confirm("Swact " + describeMove(plan) + "?")
 }
 
@@ -73,7 +78,8 @@ func (a *app) swact(ctx context.Context, req api.SwactRequest, noWait bool) erro
 		return a.show(s, func(p *printer) { p.printf("swact %d requested: %s\n", s.ID, describeMove(s)) })
 	}
 	a.err.printf("swacting %s\n", describeMove(s))
-	if s, err = a.followSwact(ctx, s); err != nil {
+	s, err = a.followSwact(ctx, s)
+	if err != nil {
 		return err
 	}
 	if err := a.show(s, func(p *printer) {
@@ -103,7 +109,8 @@ func (a *app) warnOfFailures(ctx context.Context, node string) {
 
 // followSwact shows a swact's steps until it ends.
 func (a *app) followSwact(ctx context.Context, s api.Swact) (api.Swact, error) {
-	notes, printed := progress{to: a.err}, 0
+	notes := progress{to: a.err}
+	printed := 0
 	for status, err := range a.client().WatchStatus(ctx, api.StatusQuery{Brief: true}) {
 		if err != nil {
 			return s, a.leaveSwact(ctx, s, err)
@@ -157,7 +164,7 @@ func domainNamed(s api.Status, name string) api.Domain {
 }
 
 func describeMove(s api.Swact) string {
-	if s.From == "" {
+	if s.From == "" || s.From == s.To {
 		return fmt.Sprintf("domain %s to %s", s.Domain, s.To)
 	}
 	return fmt.Sprintf("domain %s from %s to %s", s.Domain, s.From, s.To)

@@ -6,6 +6,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"smd/internal/config"
+	"smd/internal/text/say"
 )
 
 // A verdict is the answer of smd validate.
@@ -21,7 +22,8 @@ func (a *app) validateCommand() *cobra.Command {
 		Use:   "validate FILE",
 		Short: "Check a config file",
 		Long: `Check a config file, and list every problem with its line. For a good one, say how
-many failures it tolerates and how long a failover takes. It needs no daemon.`,
+many failures it tolerates and how long a failover takes. It needs no daemon.
+A FILE of - is the standard input.`,
 		Example: "  smd validate /etc/smd/smd.yaml",
 		Args:    takes("FILE"),
 		RunE:    func(_ *cobra.Command, args []string) error { return a.validate(args[0]) },
@@ -32,9 +34,17 @@ many failures it tolerates and how long a failover takes. It needs no daemon.`,
 
 func (a *app) validate(file string) error {
 	v := verdict{Problems: config.Problems{}, Warnings: []string{}, Summary: []string{}}
-	cfg, loadErr := config.Load(file)
-	if v.Valid = loadErr == nil; v.Valid {
-		v.Warnings, v.Summary = append(v.Warnings, cfg.Warnings()...), cfg.Summary()
+	cfg, loadErr := a.loadConfig(file)
+	if file == "-" {
+		file = "standard input"
+	}
+	if loadErr == nil && len(cfg.Unworkable()) > 0 {
+		loadErr = cfg.Unworkable()
+	}
+	v.Valid = loadErr == nil
+	if v.Valid {
+		v.Warnings = append(v.Warnings, cfg.Warnings()...)
+		v.Summary = cfg.Summary()
 	} else if !errors.As(loadErr, &v.Problems) {
 		return loadErr
 	}
@@ -43,7 +53,7 @@ func (a *app) validate(file string) error {
 			for i := range v.Problems {
 				p.printf("%s\n", v.Problems[i:i+1])
 			}
-			a.err.printf("%s\n", red.of(file+" has "+count(len(v.Problems), "problem")))
+			a.err.printf("%s\n", red.of(file+" has "+say.Count(len(v.Problems), "problem")))
 			return
 		}
 		p.printf("%s\n", green.of(file+" is valid."))

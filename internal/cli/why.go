@@ -1,7 +1,9 @@
 package cli
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -10,171 +12,127 @@ import (
 	"github.com/spf13/cobra"
 
 	"smd/internal/api"
+	"smd/internal/state"
+	"smd/internal/status"
+	"smd/internal/text/say"
 )
-
-const whyEvents = 8
-
-// An explanation is the answer of smd why.
-type explanation struct {
-	Service    string  `json:"service"`
-	Quorum     bool    `json:"quorum"`
-	AgeSeconds float64 `json:"age_seconds"`
-	// Node is where the service matters most: where it is in trouble, or else where it runs.
-	Node      string        `json:"node"`
-	Reason    string        `json:"reason"`
-	Instances []api.Service `json:"instances"`
-	// Chain leads from the service through what it waits for, on Node.
-	Chain []api.Service `json:"chain"`
-	// RootCause is the end of the chain, on every controller. It is empty if the service waits for nothing.
-	RootCause []api.Service `json:"root_cause"`
-	Domain    *api.Domain   `json:"domain,omitempty"`
-	Alarms    []api.Alarm   `json:"alarms"`
-	Events    []api.Event   `json:"events"`
-}
 
 func (a *app) whyCommand() *cobra.Command {
 	var node string
 	cmd := &cobra.Command{
-		Use:   "why SERVICE|NODE|JOB",
+		Use:   "why SERVICE|NODE|DOMAIN|JOB",
 		Short: "Explain a service's state, down to its root cause",
 		Long: `Explain a service's state on each controller. If it waits for another service,
 follow what it needs to the root cause, and show that one's restart budget, next
 try, last output from each node, and recent events.
 
-For a node, explain its role and its lock. For a job, show its last runs.`,
+For a node, explain its role, its lock, and where it stands in line for each
+domain. For a domain, say who is active, and whether a failover would work.
+For a job, show its last runs.`,
 		Example:           "  smd why vim-api",
 		Args:              takes("SERVICE"),
-		ValidArgsFunction: a.completeArg(serviceNames),
+		ValidArgsFunction: a.completeArg(subjectNames),
 	}
 	cmd.Flags().StringVar(&node, "node", "", "follow the needs on this `NODE` (default: where the service is in trouble)")
 	completeFlag(cmd, "node", a.complete(controllerNames))
 	return a.reads(cmd, func(ctx context.Context, args []string) error {
-		status, err := a.client().Status(ctx, api.StatusQuery{})
-		if err != nil {
-			return err
+		why, err := a.client().Why(ctx, api.WhyQuery{Name: args[0], Node: node})
+		if problem, ok := errors.AsType[*api.Error](err); ok && problem.Code == api.NotFound && problem.Name == "" {
+			return errDaemonCannotExplain
 		}
-		events, err := a.client().Events(ctx, api.EventQuery{})
-		if err != nil {
+		switch {
+		case err != nil:
 			return err
+		case why.Service != nil:
+			return a.showWhy(why.Service, why.Service.Background, func(p *printer) {
+				a.printServiceWhy(p, *why.Service)
+				a.printLastOutput(ctx, p, why.Service.Chain[len(why.Service.Chain)-1])
+			})
+		case why.Domain != nil:
+			return a.showWhy(why.Domain, why.Domain.Background, func(p *printer) { a.printDomainWhy(p, *why.Domain) })
+		case why.Node != nil:
+			return a.showWhy(why.Node, why.Node.Background, func(p *printer) { a.printNodeWhy(p, *why.Node) })
+		case why.Job != nil:
+			return a.showWhy(why.Job, why.Job.Background, func(p *printer) { a.printJobs(p, why.Job.Jobs) })
 		}
-		if explained, err := a.explainMaintenance(ctx, status, events, args[0]); explained {
-			return err
-		}
-		e, err := explain(status, events, args[0], node)
-		if err != nil {
-			return err
-		}
-		a.warnIfStale(status)
-		return a.show(e, func(p *printer) { a.printExplanation(p, e) })
+		return errors.New("the daemon's explanation is of a kind that this smd does not know; use the daemon's own version")
 	})
 }
 
-func explain(s api.Status, events []api.Event, name, node string) (explanation, error) {
-	rows := map[string]serviceRow{}
-	for _, row := range serviceRows(s) {
-		rows[row.instances[0].Name] = row
-	}
-	row, ok := rows[name]
-	if !ok {
-		return explanation{}, noSuch("service", name, serviceNames(s))
-	}
-	e := explanation{Service: name, Quorum: s.Quorum, AgeSeconds: s.AgeSeconds, Instances: row.instances, RootCause: []api.Service{}}
-	e.Domain = domainOf(s, row.instances[0])
-	focus, ok := row.on(node)
-	if node == "" {
-		focus = row.focus(e.Domain)
-	} else if !ok {
-		return e, noSuch("controller", node, controllerNames(s))
-	}
-	e.Node, e.Reason, e.Chain = focus.Node, focus.Reason, chainFrom(focus, rows)
-	root := e.Chain[len(e.Chain)-1].Name
-	if root != name {
-		e.RootCause = rows[root].instances
-	}
-	about := func(subject string) bool { return subject == name || subject == root }
-	e.Alarms = slices.DeleteFunc(bySeverity(s.Alarms), func(a api.Alarm) bool {
-		return !about(a.Subject) && (e.Domain == nil || e.Domain.Active != "" || a.Subject != e.Domain.Name)
+var errDaemonCannotExplain = errors.New("the running daemon is older than this command, and cannot answer 'smd why'; " +
+	"restart it with 'systemctl restart smd', which stops no service. Until then 'smd status --all' gives each reason")
+
+// showWhy prints an explanation, and then its alarms and events.
+func (a *app) showWhy(value any, b api.Background, text func(p *printer)) error {
+	a.warnIfStale(api.Status{Node: b.AnsweredBy, Quorum: b.Quorum, AgeSeconds: b.AgeSeconds, Revision: b.Revision})
+	return a.show(value, func(p *printer) {
+		text(p)
+		a.printRecord(p, b.Alarms, b.Events)
 	})
-	e.Events = slices.DeleteFunc(slices.Clone(events), func(ev api.Event) bool { return !about(ev.Subject) })
-	e.Events = e.Events[max(0, len(e.Events)-whyEvents):]
-	return e, nil
 }
 
-func domainOf(s api.Status, service api.Service) *api.Domain {
-	for _, g := range s.Groups {
-		if i := slices.IndexFunc(s.Domains, func(d api.Domain) bool { return d.Name == g.Domain }); g.Name == service.Group && i >= 0 {
-			return &s.Domains[i]
+// The explanations show so many of a domain's troubled services, and of a service's last lines.
+const (
+	shownTroubled = 10
+	shownLines    = 8
+)
+
+// printLastOutput shows the end of a troubled service's output, unless its last failure has brought some.
+func (a *app) printLastOutput(ctx context.Context, p *printer, s api.Service) {
+	if (status.AsWanted(s) && s.Status == "") || (s.LastFailure != nil && s.LastFailure.Output != "") {
+		return
+	}
+	ctx, cancel := context.WithTimeout(ctx, 3*time.Second)
+	defer cancel()
+	page, _ := a.client().Logs(ctx, api.LogQuery{Service: s.Name, Node: s.Node, Lines: shownLines}) // the rest stands without it
+	if len(page.Lines) > 0 {
+		p.printf("\nlast output of %s on %s:\n", s.Name, s.Node)
+	}
+	for _, line := range page.Lines {
+		p.quote("  ", line.Text)
+	}
+}
+
+func (a *app) printDomainWhy(p *printer, why api.DomainWhy) {
+	d := why.Domain
+	p.printf("domain %s is in epoch %d, with %s left\n", bold.of(d.Name), d.Epoch, say.Count(d.SwactsLeft, "recovery swact"))
+	p.paragraph("  ", normal.of(d.Reason))
+	for _, standing := range d.Ranking {
+		p.paragraph("  ", normal.of(standing.Node+": "+standing.Reason))
+	}
+	if len(why.Troubled) > 0 {
+		p.printf("\n")
+	}
+	for _, s := range why.Troubled[:min(len(why.Troubled), shownTroubled)] {
+		p.paragraph("", normal.of(s.Name+" on "+s.Node+": "+say.WithWords(s.Reason, s.Said)))
+	}
+	if more := len(why.Troubled) - shownTroubled; more > 0 {
+		p.printf("%s\n", dim.of(say.Count(more, "more service")+"; see 'smd status --all'"))
+	}
+}
+
+func (a *app) printNodeWhy(p *printer, why api.NodeWhy) {
+	n := why.Node
+	p.printf("%s is %s and %s\n", bold.of(n.Name), n.Role, n.Admin)
+	p.paragraph("  ", normal.of(n.Reason))
+	for _, standing := range why.Standings {
+		if !standing.Active {
+			p.paragraph("  ", normal.of("domain "+standing.Domain+": "+standing.Reason))
 		}
 	}
-	return nil
+	if l := n.Lock; l != nil && l.Admin != string(state.Unlocked) {
+		p.printf("  %s asked for the lock %s ago\n", lockHolder(*l), a.since(l.Since))
+	}
+	if l := n.Lock; l != nil && cmp.Or(l.Failure, l.Warning) != "" {
+		p.paragraph("  ", yellow.of("the last lock or unlock: "+cmp.Or(l.Failure, l.Warning)))
+	}
+	a.printJobSummary(p, why.Jobs, false)
 }
 
-func (r serviceRow) on(node string) (api.Service, bool) {
-	if i := slices.IndexFunc(r.instances, func(s api.Service) bool { return s.Node == node }); i >= 0 {
-		return r.instances[i], true
-	}
-	return api.Service{}, false
-}
-
-func (r serviceRow) focus(domain *api.Domain) api.Service {
-	if domain != nil {
-		if active, ok := r.on(domain.Active); ok {
-			return active
-		}
-	}
-	if r.rank != fine {
-		return r.worst
-	}
-	return r.instances[0]
-}
-
-// chainFrom follows, breadth first, what keeps a service from running. It ends
-// at the cause that most needs attention, and among equals at the deepest.
-func chainFrom(start api.Service, rows map[string]serviceRow) []api.Service {
-	cameFrom := map[string]api.Service{}
-	root := start
-	for queue := []api.Service{start}; len(queue) > 0; queue = queue[1:] {
-		at := queue[0]
-		blockers := blockersOf(at, rows)
-		if len(blockers) == 0 && (root.Name == start.Name || attentionOf(at) >= attentionOf(root)) {
-			root = at
-		}
-		for _, next := range blockers {
-			if _, seen := cameFrom[next.Name]; !seen && next.Name != start.Name {
-				cameFrom[next.Name] = at
-				queue = append(queue, next)
-			}
-		}
-	}
-	chain := []api.Service{root}
-	for at := root; at.Name != start.Name; {
-		at = cameFrom[at.Name]
-		chain = append(chain, at)
-	}
-	slices.Reverse(chain)
-	return chain
-}
-
-// blockersOf lists the needs that are down, and what the service is only ordered after while that starts.
-func blockersOf(s api.Service, rows map[string]serviceRow) []api.Service {
-	if s.AsWanted() || s.Desired == "disabled" {
-		return nil
-	}
-	var blockers []api.Service
-	for _, name := range slices.Concat(s.Needs, s.After) {
-		other, ok := rows[name].on(s.Node)
-		down := ok && other.State != "enabled-active" && (other.State != "enabled-standby" || other.Desired != other.State)
-		if down && (slices.Contains(s.Needs, name) || strings.Contains(s.Reason, "for "+name+" to start")) {
-			blockers = append(blockers, other)
-		}
-	}
-	return blockers
-}
-
-func (a *app) printExplanation(p *printer, e explanation) {
+func (a *app) printServiceWhy(p *printer, e api.ServiceWhy) {
 	s := e.Chain[0]
 	p.printf("%s is %s on %s\n", bold.of(s.Name), stateCell(s), s.Node)
-	p.paragraph("  ", normal.of(s.Reason))
+	p.paragraph("  ", normal.of(say.WithWords(s.Reason, s.Said)))
 	if e.Domain != nil && e.Domain.Active == "" {
 		p.paragraph("  ", red.of("domain "+e.Domain.Name+": "+e.Domain.Reason))
 	}
@@ -184,7 +142,6 @@ func (a *app) printExplanation(p *printer, e explanation) {
 		culprit = e.RootCause
 	}
 	a.printInstances(p, culprit)
-	a.printRecord(p, e.Alarms, e.Events)
 }
 
 func (a *app) printRecord(p *printer, alarms []api.Alarm, events []api.Event) {
@@ -195,7 +152,7 @@ func (a *app) printRecord(p *printer, alarms []api.Alarm, events []api.Event) {
 	if len(events) > 0 {
 		p.printf("\n%s\n", bold.of("Recent events"))
 		for _, event := range events {
-			p.paragraph("  ", normal.of(a.since(event.Time)+" ago on "+event.Node+", "+event.Kind+" "+event.Subject+": "+event.Reason))
+			p.paragraph("  ", normal.of(a.since(event.Time)+" ago on "+event.Node+", "+event.Kind+" "+event.Subject+": "+say.WithWords(event.Reason, event.Said)))
 		}
 	}
 }
@@ -204,7 +161,7 @@ func (a *app) printChain(p *printer, chain []api.Service) {
 	const ends = 5 // of a long chain, the links shown at each end
 	for i := 1; i < len(chain); i++ {
 		if len(chain) > 2*ends+2 && i == ends+1 {
-			p.printf("  %s\n", dim.of("... "+count(len(chain)-2*ends-1, "more link")))
+			p.printf("  %s\n", dim.of("... "+say.Count(len(chain)-2*ends-1, "more link")))
 			i = len(chain) - ends
 		}
 		verb := "needs"
@@ -215,7 +172,7 @@ func (a *app) printChain(p *printer, chain []api.Service) {
 	}
 	if root := chain[len(chain)-1]; len(chain) > 1 {
 		p.printf("\n%s\n", bold.of("Root cause: "+root.Name))
-		p.paragraph("  ", normal.of(root.Reason))
+		p.paragraph("  ", normal.of(say.WithWords(root.Reason, root.Said)))
 	}
 }
 
@@ -232,20 +189,29 @@ func (a *app) printInstances(p *printer, instances []api.Service) {
 	p.paragraph("", normal.of(about))
 	var rows [][]cell
 	var failures []api.Failure
+	var copies []api.Copy
 	for _, s := range instances {
-		budget, next := normal.of(fmt.Sprintf("%d of %d left", s.BudgetLeft, s.Budget)), ""
+		budget := normal.of(fmt.Sprintf("%d of %d left", s.BudgetLeft, s.Budget))
 		if s.Marked {
 			budget = red.of("spent")
 		}
+		var next string
 		if s.NextTry.After(a.now()) {
 			next = "in " + span(s.NextTry.Sub(a.now()).Round(100*time.Millisecond))
 		}
-		rows = append(rows, []cell{normal.of(s.Node), stateCell(s), normal.of(a.since(s.Since)), budget, normal.of(next), normal.of(s.Reason)})
+		rows = append(rows, []cell{normal.of(s.Node), stateCell(s), normal.of(a.since(status.InStateSince(s))), budget, normal.of(next), normal.of(say.WithWords(s.Reason, s.Said))})
+		if s.Copy != nil {
+			copies = append(copies, *s.Copy)
+		}
 		if s.LastFailure != nil {
 			failures = append(failures, *s.LastFailure)
 		}
 	}
 	p.table("NODE\tSTATE\tFOR\tBUDGET\tNEXT TRY\tREASON", rows)
+	if len(copies) > 0 {
+		p.printf("\n")
+		printCopies(p, copies)
+	}
 	if len(failures) > 0 {
 		p.printf("\n")
 		a.printFailures(p, "", failures)

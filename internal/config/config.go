@@ -4,7 +4,10 @@
 // every name in it refers to something that exists.
 package config
 
-import "time"
+import (
+	"slices"
+	"time"
+)
 
 // Config describes one cluster. It is the same on every node, and never
 // changed once parsed.
@@ -22,6 +25,12 @@ type Config struct {
 	// Source is the file's text, without a BOM and with plain line ends.
 	Source string `json:"-"`
 
+	// leaseTooShort is the lease as it was written, if Timing has a longer one.
+	leaseTooShort time.Duration
+	// unworkable names the services whose agents are known not to work.
+	unworkable Problems
+	// promotables spares each decision a walk through all services.
+	promotables []*Service
 	// written is the config that ForNode made this one from.
 	written *Config
 }
@@ -34,7 +43,7 @@ type Timing struct {
 	Renew time.Duration
 	// Margin is how much earlier the guard's deadline falls, for drift and for the kill.
 	Margin time.Duration
-	// Election is Raft's heartbeat and election timeout.
+	// Election is Raft's heartbeat and election timeout, or the election timeout that etcd is taken to have.
 	Election time.Duration
 	// PreferPrevious is how long a node that has just joined leaves a domain to its previous active.
 	PreferPrevious time.Duration
@@ -72,6 +81,9 @@ type Fence struct {
 	// Delay is how long a standby without a witness lets the active fence first.
 	Delay time.Duration
 }
+
+// OffLimit bounds a whole fence: the power-off and then the status, each of which has Timeout.
+func (f *Fence) OffLimit() time.Duration { return 2 * f.Timeout }
 
 // DefaultDomain is the domain of a group that names none.
 const DefaultDomain = "controller"
@@ -120,9 +132,20 @@ const (
 	AfterUnlock  HookPoint = "after-unlock"
 	BeforeSwact  HookPoint = "before-swact"
 	AfterSwact   HookPoint = "after-swact"
+	AlarmRaised  HookPoint = "alarm-raised"
+	AlarmCleared HookPoint = "alarm-cleared"
+	DomainLost   HookPoint = "domain-lost"
 )
 
-// Hook is a command that runs around a lock, an unlock or a swact.
+// InTurn reports whether the point's hooks take their turn with all others of that sort. The rest hold nothing up.
+func (p HookPoint) InTurn() bool { return p != AlarmRaised && p != AlarmCleared && p != DomainLost }
+
+// HooksOn lists the hooks of one point.
+func (c *Config) HooksOn(point HookPoint) []Hook {
+	return slices.DeleteFunc(slices.Clone(c.Hooks), func(h Hook) bool { return h.On != point })
+}
+
+// Hook is a command that runs around a lock, an unlock or a swact, or that tells of an alarm or a lost domain.
 type Hook struct {
 	Name    string
 	On      HookPoint

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"smd/internal/config/yamlfile"
+	"smd/internal/text/say"
 )
 
 // edge is one name under a service's needs, after, start_after or stop_after.
@@ -27,7 +28,7 @@ func (r *reader) references(from string, v yamlfile.Value) []string {
 			continue
 		}
 		if seen[name] {
-			item.Errorf("%s is in %s twice", yamlfile.Quote(name), v.Key())
+			item.Errorf("%s is in %s twice", say.Quote(name), v.Key())
 			continue
 		}
 		seen[name] = true
@@ -74,7 +75,7 @@ func (r *reader) checkEdge(e edge, services map[string]*Service, names []string)
 	from, to := services[e.from], services[e.to]
 	switch {
 	case to == nil:
-		r.file.Errorf(e.line, "%s names %s, but there is no such service%s", e.key, yamlfile.Quote(e.to), r.suggest(e.to, names))
+		r.file.Errorf(e.line, "%s names %s, but there is no such service%s", e.key, say.Quote(e.to), r.suggest(e.to, names))
 	case from == nil: // it has no name, which is a problem already
 	case from.Domain == "" && to.Domain != "" && e.key == "needs":
 		r.file.Errorf(e.line, "%s is all-active, so it cannot need %s, which runs only on the active; use after for order alone", e.from, e.to)
@@ -89,7 +90,8 @@ func (r *reader) checkEdge(e edge, services map[string]*Service, names []string)
 func (r *reader) reportCycle(order string, cycle []wait) {
 	const shown = 50
 	first := slices.MinFunc(cycle, func(a, b wait) int { return cmp.Compare(a.edge.line, b.edge.line) })
-	path, causes := []string{cycle[len(cycle)-1].on}, []string(nil)
+	path := []string{cycle[len(cycle)-1].on}
+	causes := []string(nil)
 	for _, w := range cycle[:min(len(cycle), shown)] {
 		path = append(path, w.on)
 		causes = append(causes, fmt.Sprintf("%s on line %d", w.edge, w.edge.line))

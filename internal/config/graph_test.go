@@ -24,7 +24,9 @@ func TestAGraphIsAcceptedExactlyWhenNeitherOrderHasACycle(t *testing.T) {
 		var start, stop [n][n]bool
 		var lists [n][4][]string
 		for _, code := range rapid.SliceOfNDistinct(rapid.IntRange(0, n*n*4-1), 0, 7, rapid.ID).Draw(t, "edges") {
-			from, to, key := code%n, code/n%n, code/n/n
+			from := code % n
+			to := code / n % n
+			key := code / n / n
 			lists[from][key] = append(lists[from][key], fmt.Sprint("s", to))
 			start[from][to] = start[from][to] || key != 3
 			stop[to][from] = stop[to][from] || key < 2
@@ -41,7 +43,9 @@ func TestAGraphIsAcceptedExactlyWhenNeitherOrderHasACycle(t *testing.T) {
 		cyclic := false
 		for _, g := range [][n][n]bool{start, stop} {
 			for step := range n * n * n {
-				via, i, j := step/n/n, step/n%n, step%n
+				via := step / n / n
+				i := step / n % n
+				j := step % n
 				g[i][j] = g[i][j] || g[i][via] && g[via][j]
 				cyclic = cyclic || g[i][i]
 			}

@@ -13,20 +13,32 @@ func (c *Config) Hash() string { return digest(c.asWritten()) }
 // Fingerprint changes only when a running service must restart to match its
 // config: with its domain or its driver block, less the schedules and timeouts there.
 func (s *Service) Fingerprint() string {
-	return digest(&Service{
-		Domain:  s.Domain,
-		Exec:    s.Exec,
-		Systemd: s.Systemd,
-		IP:      edited(s.IP, func(ip *IP) { ip.Announce = 0 }),
-		OCF:     edited(s.OCF, func(o *OCF) { o.Monitor, o.PromoteTimeout, o.DemoteTimeout = Monitor{}, 0, 0 }),
-		LSB:     edited(s.LSB, func(l *LSB) { l.Monitor = Monitor{} }),
-	})
+	kind, block := s.Driver()
+	if block != nil {
+		block = block.withoutTuning()
+	}
+	return digest(&identity{Domain: s.Domain, Kind: kind, Block: block, Replica: s.PromotedByCommand()})
 }
 
-func digest[T Config | Service](v *T) string {
+// Fingerprint changes when the block may name another device or outlet.
+func (f *Fence) Fingerprint() string {
+	return digest(&Fence{Agent: f.Agent, Params: f.Params, ParamFiles: f.ParamFiles})
+}
+
+// ResourceDigest stands for Resource where that would be stored.
+func (s *Service) ResourceDigest() string { return digest(new(s.Resource())) }
+
+// identity is the part of a service that cannot change while it runs.
+type identity struct {
+	Domain, Kind string
+	Block        Driver
+	Replica      bool `json:",omitempty"`
+}
+
+func digest[T Config | Fence | identity | string](v *T) string {
 	data, err := json.Marshal(v)
 	if err != nil {
-		panic(err) // both types hold plain data only
+		panic(err) // these types hold plain data only
 	}
 	sum := sha256.Sum256(data)
 	return hex.EncodeToString(sum[:8])

@@ -2,7 +2,7 @@ package config
 
 import (
 	"iter"
-	"strings"
+	"net"
 )
 
 // Node finds a node by name.
@@ -71,7 +71,7 @@ func (c *Config) Service(name string) (*Service, bool) {
 // Dirty reports whether the domain has a service that the guard cannot be sure to undo.
 func (c *Config) Dirty(domain string) bool {
 	for s := range c.Services() {
-		if s.Domain == domain && s.lingers() {
+		if s.Domain == domain && !s.Traits().Undo.Sure() {
 			return true
 		}
 	}
@@ -81,29 +81,32 @@ func (c *Config) Dirty(domain string) bool {
 // Protected reports whether the node has a watchdog or a fence agent. A takeover from it waits for that.
 func (n Node) Protected() bool { return !n.Witness && (n.Watchdog != nil || n.Fence != nil) }
 
-// Agent reports whether an OCF or LSB agent runs the service.
-func (s *Service) Agent() bool { return s.OCF != nil || s.LSB != nil }
-
-// lingers reports whether only a command, and no kill, undoes the service.
-func (s *Service) lingers() bool {
-	return s.Agent() || (s.Systemd != nil && strings.HasSuffix(s.Systemd.Unit, ".mount"))
+// HasAllActive reports whether some service runs on every controller, and so without a lease.
+func (c *Config) HasAllActive() bool {
+	for s := range c.Services() {
+		if s.Domain == "" {
+			return true
+		}
+	}
+	return false
 }
 
-// Promotable reports whether the service has a started and a promoted state.
-func (s *Service) Promotable() bool { return s.OCF != nil && s.OCF.Promotable }
+// Promotables lists the services that have a copy on each controller, as they were written.
+func (c *Config) Promotables() []*Service { return c.promotables }
 
-// Driver names the service's driver.
-func (s *Service) Driver() string {
-	switch {
-	case s.Exec != nil:
-		return "exec"
-	case s.IP != nil:
-		return "ip"
-	case s.Systemd != nil:
-		return "systemd"
-	case s.OCF != nil:
-		return "ocf"
-	default:
-		return "lsb"
+func (c *Config) listPromotables() {
+	for s := range c.Services() {
+		if s.Promotable() {
+			c.promotables = append(c.promotables, s)
+		}
 	}
+}
+
+// Host is the node's main address without its port, or empty if it has none.
+func (n Node) Host() string {
+	if len(n.Addresses) == 0 {
+		return ""
+	}
+	host, _, _ := net.SplitHostPort(n.Addresses[0])
+	return host
 }

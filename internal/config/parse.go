@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"smd/internal/config/yamlfile"
+	"smd/internal/text/say"
 )
 
 // The limits of a config. Package yamlfile has those of the file itself.
@@ -32,15 +33,31 @@ func Load(path string) (*Config, error) {
 // Parse checks a config and fills in its defaults. Its error is a Problems
 // that lists all that is wrong. name appears in those messages.
 func Parse(name string, data []byte) (*Config, error) {
+	return parseAndCheck(name, data, (*reader).checkCopies)
+}
+
+// ParseStored reads a config that a cluster has accepted. It leaves out the checks
+// that an earlier smd did not make, since a node must run whatever its cluster runs.
+func ParseStored(name string, data []byte) (*Config, error) {
+	return parseAndCheck(name, data, func(*reader) {})
+}
+
+// parseAndCheck makes the last checks only on a config that has passed the others.
+func parseAndCheck(name string, data []byte, lastChecks func(*reader)) (*Config, error) {
 	file, err := yamlfile.Parse(name, data)
 	if err != nil {
 		return nil, err
 	}
 	r := reader{file: file, cfg: &Config{Source: file.Source}, declared: map[declaration]int{}, unprovisioned: map[declaration]bool{}}
 	r.read()
+	if file.Err() == nil {
+		lastChecks(&r)
+	}
 	if err := file.Err(); err != nil {
 		return nil, err
 	}
+	r.noteUnworkable(name)
+	r.cfg.listPromotables()
 	return r.cfg, nil
 }
 
@@ -71,7 +88,7 @@ func (r *reader) read() {
 	c.Cluster = top.Require("cluster").Name()
 	r.nodes(top.Require("nodes"))
 	c.Etcd = r.etcd(top.Get("etcd"))
-	c.Timing = readTiming(top.Get("timing"), c.Etcd != nil)
+	c.Timing, c.leaseTooShort = readTiming(top.Get("timing"), c.Etcd != nil)
 	for _, v := range top.Get("domains").List(MaxDomains) {
 		c.Domains = append(c.Domains, r.domain(v))
 	}
@@ -101,7 +118,7 @@ func (r *reader) unique(kind, name string, v yamlfile.Value) {
 		return
 	}
 	if line, ok := r.declared[declaration{kind, name}]; ok {
-		v.Errorf("the %s %s is already on line %d", kind, yamlfile.Quote(name), line)
+		v.Errorf("the %s %s is already on line %d", kind, say.Quote(name), line)
 		return
 	}
 	r.declared[declaration{kind, name}] = v.Line()
@@ -136,7 +153,8 @@ func (r *reader) group(v yamlfile.Value) Group {
 		domain.Errorf("an all-active group runs on every controller, so it has no domain")
 	}
 	for _, s := range m.Get("services").List(MaxServices) {
-		if r.services++; r.services > MaxServices {
+		r.services++
+		if r.services > MaxServices {
 			m.Errorf("the config has more than the limit of %d services", MaxServices)
 			break
 		}
@@ -146,7 +164,7 @@ func (r *reader) group(v yamlfile.Value) Group {
 }
 
 // domainOf resolves a group's domain. Only the default one need not be
-// declared, so that a slip of the pen cannot split a domain in two.
+// declared, so that a typo cannot split a domain in two.
 func (r *reader) domainOf(v yamlfile.Value) string {
 	name := v.Text(DefaultDomain)
 	if _, ok := r.cfg.Domain(name); ok {
@@ -160,7 +178,7 @@ func (r *reader) domainOf(v yamlfile.Value) string {
 	for _, d := range r.cfg.Domains {
 		known = append(known, d.Name)
 	}
-	v.Errorf("the domain %s is not listed under domains%s", yamlfile.Quote(name), r.suggest(name, known))
+	v.Errorf("the domain %s is not listed under domains%s", say.Quote(name), r.suggest(name, known))
 	return name
 }
 
@@ -168,14 +186,14 @@ func (r *reader) suggest(word string, candidates []string) string {
 	if r.file.Full() {
 		return ""
 	}
-	return yamlfile.Suggest(word, candidates)
+	return say.Suggest(word, candidates)
 }
 
 func (r *reader) hook(v yamlfile.Value) Hook {
 	m := v.Map("a hook", "name", "on", "command", "timeout", "ignore_failure")
 	return Hook{
 		Name:          r.declare("hook", m.Require("name")),
-		On:            yamlfile.OneOf(m.Require("on"), "", BeforeLock, AfterLock, BeforeUnlock, AfterUnlock, BeforeSwact, AfterSwact),
+		On:            yamlfile.OneOf(m.Require("on"), "", BeforeLock, AfterLock, BeforeUnlock, AfterUnlock, BeforeSwact, AfterSwact, AlarmRaised, AlarmCleared, DomainLost),
 		Command:       r.command(m.Require("command")),
 		Timeout:       m.Get("timeout").Duration(time.Minute),
 		IgnoreFailure: m.Get("ignore_failure").Bool(false),

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"smd/internal/config/yamlfile"
+	"smd/internal/text/say"
 )
 
 // DefaultPort is the peer port of an address that names none.
@@ -65,7 +66,7 @@ func (r *reader) addresses(m yamlfile.Map) []string {
 		text := item.Text("")
 		address, ok := peerAddress(text)
 		if !ok && item.IsText() {
-			item.Errorf(`%s is not an address that peers can reach; write one like 10.0.0.10:7420, "[fd00::10]:7420" or host.example:7420`, yamlfile.Quote(text))
+			item.Errorf(`%s is not an address that peers can reach; write one like 10.0.0.10:7420, "[fd00::10]:7420" or host.example:7420`, say.Quote(text))
 		}
 		r.unique("address", address, item)
 		addresses = append(addresses, address)
@@ -80,7 +81,8 @@ func (r *reader) addresses(m yamlfile.Map) []string {
 func peerAddress(text string) (string, bool) {
 	host, port, err := net.SplitHostPort(text)
 	if err != nil {
-		host, port = strings.TrimSuffix(strings.TrimPrefix(text, "["), "]"), DefaultPort
+		host = strings.TrimSuffix(strings.TrimPrefix(text, "["), "]")
+		port = DefaultPort
 	}
 	number, ok := portNumber(port)
 	if !ok || validHost(host) != "" {
@@ -125,11 +127,11 @@ func (r *reader) checkProtection() {
 		settled[d.Name] = d.AssumeStoppedAfter > 0
 	}
 	for s := range r.cfg.Services() {
-		if s.Domain != "" && s.lingers() && !settled[s.Domain] {
+		if s.Domain != "" && s.Kind() != "" && !s.Traits().Undo.Sure() && !settled[s.Domain] {
 			settled[s.Domain] = true
 			kind := "a mount unit"
 			if s.Agent() {
-				kind = "an " + s.Driver() + " service"
+				kind = "an " + s.Kind() + " service"
 			}
 			r.file.Errorf(r.declared[declaration{"service", s.Name}],
 				"%s is %s, which smd cannot be sure to stop on a node that it has lost; "+

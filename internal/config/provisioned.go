@@ -29,7 +29,8 @@ func (r *reader) dropUnprovisioned() {
 	}
 	for s := range r.cfg.Services() {
 		for _, names := range []*[]string{&s.Needs, &s.After, &s.StartAfter, &s.StopAfter} {
-			if *names = slices.DeleteFunc(*names, func(name string) bool { return dropped[name] }); len(*names) == 0 {
+			*names = slices.DeleteFunc(*names, func(name string) bool { return dropped[name] })
+			if len(*names) == 0 {
 				*names = nil
 			}
 		}

@@ -27,11 +27,9 @@ func (c *Config) secretWarnings() (warnings []string) {
 		}
 	}
 	for s := range c.Services() {
-		if s.Exec != nil {
-			check(s.Name, s.Exec.Env, "env_file")
-		} else if s.OCF != nil {
-			check(s.Name, s.OCF.Params, "param_files")
-		}
+		_, block := s.Driver()
+		values, instead := block.inlineValues()
+		check(s.Name, values, instead)
 	}
 	return warnings
 }

@@ -1,7 +1,6 @@
 package config
 
 import (
-	"syscall"
 	"time"
 )
 
@@ -31,6 +30,8 @@ type Service struct {
 	OCF     *OCF     `json:",omitempty"`
 	LSB     *LSB     `json:",omitempty"`
 
+	Replica *Replica `json:",omitempty"`
+
 	// Needs must be up for this service to run. They order start and stop.
 	Needs []string
 	// After orders start and stop, and requires nothing.
@@ -46,6 +47,15 @@ type Service struct {
 	Restart      Restart
 }
 
+// driverKinds lists every kind of driver: its key in the config, its field, and how to read its block.
+var driverKinds = []driverKind{
+	declareKind("exec", func(s *Service) **Exec { return &s.Exec }, (*reader).exec),
+	declareKind("ip", func(s *Service) **IP { return &s.IP }, (*reader).ip),
+	declareKind("systemd", func(s *Service) **Systemd { return &s.Systemd }, (*reader).systemd),
+	declareKind("ocf", func(s *Service) **OCF { return &s.OCF }, (*reader).ocf),
+	declareKind("lsb", func(s *Service) **LSB { return &s.LSB }, (*reader).lsb),
+}
+
 // Restart is a service's restart budget.
 type Restart struct {
 	// Budget is the number of restarts; one more failure spends it.
@@ -56,65 +66,6 @@ type Restart struct {
 	Backoff time.Duration
 	// Retry is the first pause once the budget is spent. It doubles too.
 	Retry time.Duration
-}
-
-// Exec is a foreground process, run as a child of the guard.
-type Exec struct {
-	Command     []string
-	User, Group string
-	Dir         string
-	Env         map[string]string
-	EnvFile     string
-	StopSignal  syscall.Signal
-	// Notify makes the start last until the process sends READY=1 by sd_notify.
-	Notify bool
-}
-
-// IP is a floating address.
-type IP struct {
-	Address   string // in CIDR form
-	Interface string
-	// Announce is the time between repeated announcements of the address.
-	Announce time.Duration
-}
-
-// Systemd is a systemd unit.
-type Systemd struct {
-	Unit string
-}
-
-// OCF is an OCF resource agent.
-type OCF struct {
-	Provider, Type string
-	// Instance is OCF_RESOURCE_INSTANCE; by default the service's name.
-	Instance string
-	Params   map[string]string
-	// ParamFiles maps a parameter to the file that holds its secret value.
-	ParamFiles map[string]string
-	// Meta becomes OCF_RESKEY_CRM_meta_*.
-	Meta map[string]string
-	// Promotable services start on every controller, and are promoted on the active.
-	Promotable bool
-	// PromoteAction and DemoteAction are the agent's words for those actions.
-	PromoteAction, DemoteAction   string
-	PromoteTimeout, DemoteTimeout time.Duration
-	PIDFile                       string
-	Monitor                       Monitor
-}
-
-// LSB is an init script.
-type LSB struct {
-	Script  string // a path
-	Env     map[string]string
-	PIDFile string
-	Monitor Monitor
-}
-
-// Monitor is the schedule of an agent's own status action.
-type Monitor struct {
-	Interval, Timeout time.Duration
-	// Failures is the number of timeouts in a row that count as a failure.
-	Failures int
 }
 
 // Check is a health check of a service or a node. Exactly one kind is set.

@@ -6,7 +6,7 @@ import (
 	"strings"
 	"time"
 
-	"smd/internal/config/yamlfile"
+	"smd/internal/text/say"
 )
 
 // Pair reports whether the cluster is two controllers alone that can fence each other.
@@ -32,8 +32,8 @@ func (c *Config) Summary() []string {
 	}
 	controllers := len(c.Controllers())
 	lines := []string{
-		fmt.Sprintf("Cluster %s has %s, %s and %s in %s.", c.Cluster, count(controllers, "controller", "controllers"),
-			count(len(c.Nodes)-controllers, "witness", "witnesses"), count(services, "service", "services"), count(len(c.Groups), "group", "groups")),
+		fmt.Sprintf("Cluster %s has %s, %s and %s in %s.", c.Cluster, say.Count(controllers, "controller"),
+			say.Count(len(c.Nodes)-controllers, "witness"), say.Count(services, "service"), say.Count(len(c.Groups), "group")),
 		c.tolerance(),
 	}
 	if c.Tolerates() == 0 {
@@ -42,7 +42,7 @@ func (c *Config) Summary() []string {
 	if c.Pair() {
 		delay := max(c.Nodes[0].Fence.Delay, c.Nodes[1].Fence.Delay)
 		return append(lines, fmt.Sprintf("A failover starts about %s after the active dies (the lease and the fence delay), plus the time to power it off.",
-			yamlfile.Short(c.Timing.Lease+delay)))
+			say.Duration(c.Timing.Lease+delay)))
 	}
 	lines = append(lines, c.failover())
 	for _, d := range c.Domains {
@@ -56,7 +56,7 @@ func (c *Config) Summary() []string {
 }
 
 func (c *Config) tolerance() string {
-	failures := count(c.Tolerates(), "node", "nodes")
+	failures := say.Count(c.Tolerates(), "node")
 	switch {
 	case c.Tolerates() == 0:
 		return "It tolerates no failure of a controller."
@@ -69,7 +69,7 @@ func (c *Config) tolerance() string {
 }
 
 func (c *Config) failover() string {
-	lease := yamlfile.Short(c.Timing.Lease)
+	lease := say.Duration(c.Timing.Lease)
 	if c.Etcd != nil {
 		return fmt.Sprintf("A failover starts about %s after the active dies (the lease).", lease)
 	}
@@ -91,13 +91,13 @@ func (c *Config) protection(d Domain) string {
 		ways = append(ways, "the fence agent to power the node off")
 	}
 	if watchdog > 0 {
-		ways = append(ways, fmt.Sprintf("the watchdog's timeout (%s)", yamlfile.Short(watchdog)))
+		ways = append(ways, fmt.Sprintf("the watchdog's worst case (at least twice its timeout of %s)", say.Duration(watchdog)))
 	}
 	if d.AssumeStoppedAfter > 0 {
 		ways = append(ways, fmt.Sprintf("assume_stopped_after (%s, so about %s in all)",
-			yamlfile.Short(d.AssumeStoppedAfter), yamlfile.Short(c.Timing.Lease+d.AssumeStoppedAfter)))
+			say.Duration(d.AssumeStoppedAfter), say.Duration(c.Timing.Lease+d.AssumeStoppedAfter)))
 	}
-	return yamlfile.Or(ways)
+	return say.Or(ways)
 }
 
 // Warnings lists what is legal in the config but may not be what its author wants.
@@ -118,15 +118,19 @@ func (c *Config) Warnings() []string {
 		}
 		if slow := c.slowerToStop(d); len(slow) > 0 {
 			warn("the domain %s assumes that its services have stopped after %s, but %s may take longer to stop",
-				d.Name, yamlfile.Short(d.AssumeStoppedAfter), strings.Join(slow, ", "))
+				d.Name, say.Duration(d.AssumeStoppedAfter), strings.Join(slow, ", "))
 		}
 	}
 	for s := range c.Services() {
-		if s.IP != nil && s.Domain == "" && len(c.Controllers()) > 1 && !strings.Contains(s.IP.Address, varPrefix) {
-			warn("%s is all-active, so every controller will hold %s at once", s.Name, s.IP.Address)
+		_, block := s.Driver()
+		if block.Traits().Exclusive && s.Domain == "" && len(c.Controllers()) > 1 && !strings.Contains(block.resource(), varPrefix) {
+			warn("%s is all-active, so every controller will hold %s at once", s.Name, block.resource())
 		}
 	}
-	return append(warnings, c.secretWarnings()...)
+	for _, problem := range c.unworkable {
+		warn("%s", problem.Message)
+	}
+	return slices.Concat(warnings, c.timingWarnings(), c.secretWarnings())
 }
 
 // slowerToStop names the agents whose stop may outlast the domain's assumption.
@@ -138,21 +142,11 @@ func (c *Config) slowerToStop(d Domain) []string {
 		}
 		timeout := s.StopTimeout
 		if s.Promotable() {
-			timeout = s.OCF.DemoteTimeout
+			timeout = s.Traits().DemoteTimeout
 		}
 		if timeout > d.AssumeStoppedAfter {
 			names = append(names, s.Name)
 		}
 	}
 	return names
-}
-
-func count(n int, one, many string) string {
-	switch n {
-	case 0:
-		return "no " + one
-	case 1:
-		return "1 " + one
-	}
-	return fmt.Sprintf("%d %s", n, many)
 }

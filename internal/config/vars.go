@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"smd/internal/config/yamlfile"
+	"smd/internal/text/say"
 )
 
 const (
@@ -23,7 +24,7 @@ func readVars(v yamlfile.Value) map[string]string {
 		case e.Key() == "name":
 			e.Errorf("${node.name} is always the node's name; call this value something else")
 		case len(text) > MaxVar:
-			e.Errorf("%s is longer than the limit of %d bytes", yamlfile.Quote(e.Key()), MaxVar)
+			e.Errorf("%s is longer than the limit of %d bytes", say.Quote(e.Key()), MaxVar)
 			return ""
 		case strings.Contains(text, varPrefix):
 			e.Errorf("a value in vars cannot refer to another")
@@ -44,7 +45,8 @@ func (n Node) Expand(s string) (expanded, missing string) {
 		name, after, closed := strings.Cut(rest, "}")
 		value, ok := n.Vars[name]
 		if name == "name" {
-			value, ok = n.Name, true
+			value = n.Name
+			ok = true
 		}
 		if !closed {
 			return b.String() + s, varPrefix + name
@@ -87,7 +89,8 @@ func (r *reader) textOn(nodes []Node, v yamlfile.Value, def string, valid rule) 
 			break
 		}
 		expanded, missing := n.Expand(text)
-		if r.expanded += len(expanded); r.expanded > maxExpanded {
+		r.expanded += len(expanded)
+		if r.expanded > maxExpanded {
 			v.Errorf("with the per-node values filled in, the config is larger than the limit of %d MiB", maxExpanded>>20)
 		} else if missing != "" {
 			r.missingVar(v, n, missing)
@@ -101,11 +104,11 @@ func (r *reader) textOn(nodes []Node, v yamlfile.Value, def string, valid rule) 
 func (r *reader) missingVar(v yamlfile.Value, n Node, reference string) {
 	name, closed := strings.CutSuffix(strings.TrimPrefix(reference, varPrefix), "}")
 	if !closed {
-		v.Errorf(`%s lacks its closing "}"; inside [] or {}, put quotes around the value`, yamlfile.Quote(reference))
+		v.Errorf(`%s lacks its closing "}"; inside [] or {}, put quotes around the value`, say.Quote(reference))
 		return
 	}
 	hint := r.suggest(name, append(slices.Sorted(maps.Keys(n.Vars)), "name"))
-	v.Errorf("the node %s has no %s in its vars%s", n.Name, yamlfile.Quote(name), hint)
+	v.Errorf("the node %s has no %s in its vars%s", n.Name, say.Quote(name), hint)
 }
 
 func apply(valid rule, v yamlfile.Value, text, where string) {
@@ -113,7 +116,7 @@ func apply(valid rule, v yamlfile.Value, text, where string) {
 		return
 	}
 	if want := valid(text); want != "" {
-		v.Errorf("%s must be %s, but is %s%s", v.Key(), want, yamlfile.Quote(withoutPassword(text)), where)
+		v.Errorf("%s must be %s, but is %s%s", v.Key(), want, say.Quote(withoutPassword(text)), where)
 	}
 }
 
@@ -186,19 +189,10 @@ func (x expander) check(c Check) Check {
 
 func (x expander) service(s Service) Service {
 	s.Health = each(s.Health, x.check)
-	s.Exec = edited(s.Exec, func(e *Exec) {
-		x.fill(&e.User, &e.Group, &e.Dir, &e.EnvFile)
-		e.Command, e.Env = each(e.Command, x.text), x.table(e.Env)
-	})
-	s.IP = edited(s.IP, func(ip *IP) { x.fill(&ip.Address, &ip.Interface) })
-	s.Systemd = edited(s.Systemd, func(u *Systemd) { u.Unit = fullUnit(x.text(u.Unit)) })
-	s.OCF = edited(s.OCF, func(o *OCF) {
-		x.fill(&o.Instance, &o.PromoteAction, &o.DemoteAction, &o.PIDFile)
-		o.Params, o.ParamFiles, o.Meta = x.table(o.Params), x.table(o.ParamFiles), x.table(o.Meta)
-	})
-	s.LSB = edited(s.LSB, func(l *LSB) {
-		l.Script, l.PIDFile, l.Env = fullScript(x.text(l.Script)), x.text(l.PIDFile), x.table(l.Env)
-	})
+	s.Replica = edited(s.Replica, x.replica)
+	for _, kind := range driverKinds {
+		kind.expand(x, &s)
+	}
 	return s
 }
 

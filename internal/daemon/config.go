@@ -8,20 +8,36 @@ import (
 	"time"
 
 	"smd/internal/api"
-	"smd/internal/clock"
 	"smd/internal/config"
 	"smd/internal/engine"
+	"smd/internal/engine/command"
 	"smd/internal/reconfig"
 	"smd/internal/state"
+	"smd/internal/sys/clock"
 )
 
 // Config returns one version of the config.
 func (d *daemon) Config(ctx context.Context, _ api.Caller, q api.ConfigQuery) (api.Config, error) {
 	s, _ := d.recent(ctx)
-	stored, err := reconfig.Find(s.Stored, q.Version)
+	stored, err := findConfig(s, q.Version)
 	described := describeConfig(stored)
-	described.Source, described.File = stored.Source, d.ConfigFile
+	described.Source = stored.Source
+	described.File = d.ConfigFile
 	return described, refusal(err)
+}
+
+// findConfig returns a version of the config, but none that an operator could be led to sign unseen.
+// Version zero means the present one.
+func findConfig(s *engine.Snapshot, version uint64) (state.Config, error) {
+	if s.ConfigUnvouched && (version == 0 || version == s.ConfigVersion) {
+		return s.CurrentConfig(), nil
+	}
+	found, err := reconfig.Find(s.Stored, version)
+	present := !s.ConfigUnvouched && found == s.CurrentConfig()
+	if err != nil || present || !s.Trust.Enforcing() || s.Trust.Memory.Config.Covers(found) {
+		return found, err
+	}
+	return state.Config{}, state.Refuse(state.NotNow, "no controller that %s trusts has vouched for the stored text of version %d", s.Node, found.Version)
 }
 
 // ConfigHistory lists the kept versions.
@@ -44,17 +60,21 @@ func (d *daemon) reconfiguring(s *engine.Snapshot) reconfig.Cluster {
 
 // ApplyConfig tries a config on every node, and stores it unless this is a dry run.
 func (d *daemon) ApplyConfig(ctx context.Context, by api.Caller, req api.ConfigRequest) (api.ConfigChange, error) {
-	s, err := d.groundFor(ctx, req)
+	s, err := d.snapshotFor(ctx, req)
 	if err != nil {
 		return api.ConfigChange{}, err
+	}
+	if err := s.Trust.MayChange(s.Stored, "the config"); err != nil && !req.DryRun {
+		return api.ConfigChange{}, refusal(err)
 	}
 	request, err := d.requested(s, req)
 	if err != nil {
 		return api.ConfigChange{}, refusal(err)
 	}
-	request.By, request.Time = by.Name, time.Now()
-	answer := api.ConfigChange{From: s.Stored.Configs.Value(state.Current).Version, Problems: []string{}, Warnings: []string{}}
-	outcome, err := d.reconfiguring(s).Apply(request, &state.Change{})
+	request.By = by.Name
+	request.Time = time.Now()
+	answer := api.ConfigChange{From: s.CurrentConfig().Version, Problems: []string{}, Warnings: []string{}}
+	outcome, err := d.reconfiguring(s).Apply(command.AgainstTrusted(s, request), &state.Change{})
 	switch {
 	case err != nil && req.DryRun:
 		outcome.Steps = reconfig.Diff(s.Config, request.Config, reconfig.Placed(s.Config, s.Stored))
@@ -69,42 +89,32 @@ func (d *daemon) ApplyConfig(ctx context.Context, by api.Caller, req api.ConfigR
 		return answer, api.Errorf(api.Refused, "nothing was changed:\n  %s", strings.Join(answer.Problems, "\n  "))
 	}
 	if !req.DryRun {
-		outcome, err = d.storeConfig(ctx, request)
-	} else {
-		err = nil
+		outcome, err = d.commands(ctx).StoreConfig(request)
+		if err != nil {
+			return answer, refusal(err)
+		}
 	}
-	answer.Version, answer.Changed, answer.Steps = outcome.Version, !outcome.Unchanged, describeSteps(outcome.Steps)
-	return answer, err
+	answer.Version = outcome.Version
+	answer.Changed = !outcome.Unchanged
+	answer.Steps = describeSteps(outcome.Steps)
+	return answer, nil
 }
 
-// groundFor returns the snapshot to judge a request by. Only a dry run makes do with an old one.
-func (d *daemon) groundFor(ctx context.Context, req api.ConfigRequest) (s *engine.Snapshot, err error) {
+// snapshotFor returns the snapshot to judge a request by. Only a dry run makes do with an old one.
+func (d *daemon) snapshotFor(ctx context.Context, req api.ConfigRequest) (*engine.Snapshot, error) {
 	if req.DryRun {
-		s, _ = d.recent(ctx)
+		s, _ := d.recent(ctx)
 		return s, nil
 	}
-	err = d.change(ctx, func(present *engine.Snapshot, _ state.Time, _ *state.Change) error {
-		s = present
-		return nil
-	})
-	return s, err
-}
-
-func (d *daemon) storeConfig(ctx context.Context, request reconfig.Request) (outcome reconfig.Outcome, err error) {
-	for again := true; again && err == nil; again = outcome.Again {
-		err = d.change(ctx, func(s *engine.Snapshot, _ state.Time, c *state.Change) (err error) {
-			outcome, err = d.reconfiguring(s).Apply(request, c)
-			return err
-		})
-	}
-	return outcome, err
+	s, err := d.commands(ctx).Present()
+	return s, refusal(err)
 }
 
 // requested finds the config that a request means.
 func (d *daemon) requested(s *engine.Snapshot, req api.ConfigRequest) (r reconfig.Request, err error) {
 	r.Base = req.Base
 	name, source := "the config", req.Source
-	switch current := s.Stored.Configs.Value(state.Current).Version; {
+	switch current := s.CurrentConfig().Version; {
 	case (req.Source != "" && (req.Rollback || req.Reload)) || (req.Rollback && req.Reload) || (req.To != 0 && !req.Rollback):
 		return r, api.Errorf(api.Invalid, "give one of source, rollback and reload")
 	case req.Reload:
@@ -113,14 +123,17 @@ func (d *daemon) requested(s *engine.Snapshot, req api.ConfigRequest) (r reconfi
 	case req.Rollback && req.To == 0 && current < 2:
 		return r, api.Errorf(api.Refused, "the config has never been changed, so there is nothing to go back to")
 	case req.Rollback:
-		past, err := reconfig.Find(s.Stored, cmp.Or(req.To, current-1))
+		past, err := findConfig(s, cmp.Or(req.To, reconfig.Before(s.Stored, current)))
 		if err != nil {
 			return r, err
 		}
-		name, source = fmt.Sprint("version ", past.Version), past.Source
-		r.Base, r.Note = cmp.Or(req.Base, current), "back to "+name+": "
+		name = fmt.Sprint("version ", past.Version)
+		source = past.Source
+		r.Base = cmp.Or(req.Base, current)
+		r.Note = "back to " + name + ": "
 	}
-	if r.Config, err = config.Parse(name, []byte(source)); err != nil {
+	r.Config, err = config.Parse(name, []byte(source))
+	if err != nil {
 		return r, api.Errorf(api.Invalid, "%v", err)
 	}
 	return r, nil
@@ -129,14 +142,14 @@ func (d *daemon) requested(s *engine.Snapshot, req api.ConfigRequest) (r reconfi
 func describeSteps(steps []reconfig.Step) []api.ConfigStep {
 	described := make([]api.ConfigStep, len(steps))
 	for i, s := range steps {
-		described[i] = api.ConfigStep{Action: string(s.Action), Kind: s.Kind, Name: s.Name, Nodes: s.Nodes, Reason: s.Reason}
+		described[i] = api.ConfigStep{Action: string(s.Action), Kind: string(s.Kind), Name: s.Name, Nodes: s.Nodes, Reason: s.Reason}
 	}
 	return described
 }
 
 // ConfigProgress tells how far the nodes are with a version.
 func (d *daemon) ConfigProgress(_ context.Context, q api.ConfigProgressQuery) (api.ConfigProgress, error) {
-	s := d.look()
+	s := d.snapshot()
 	if _, member := s.Config.Node(d.Node); !member && s.ConfigVersion >= q.Version {
 		// A node that has removed itself hears no more of the others.
 		return api.ConfigProgress{Reached: true, Done: true}, nil

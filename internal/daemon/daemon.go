@@ -17,15 +17,16 @@ import (
 	"time"
 
 	"smd/internal/api"
-	"smd/internal/clock"
 	"smd/internal/config"
+	"smd/internal/datadir"
 	"smd/internal/engine"
-	"smd/internal/footprint"
+	"smd/internal/guard"
 	"smd/internal/ha"
-	"smd/internal/ha/guard"
-	"smd/internal/ha/guard/wire"
 	"smd/internal/ha/peer"
+	"smd/internal/ha/pki"
 	"smd/internal/metrics"
+	"smd/internal/sys/clock"
+	"smd/internal/sys/footprint"
 	"smd/internal/version"
 	"smd/internal/web"
 )
@@ -52,7 +53,16 @@ type daemon struct {
 	// network is nil while the node is alone.
 	network atomic.Pointer[peer.Network]
 	opening sync.Mutex
-	guard   atomic.Pointer[guard.Client]
+	// identity is the one that the engine was last given.
+	identity   atomic.Pointer[pki.Identity]
+	trustFiles trustFiles
+	guard      atomic.Pointer[guard.Client]
+	// lonePort is open in place of network, if the node has certificates.
+	lonePort   atomic.Pointer[lonePort]
+	introducer introducer
+	// readingsLinks is by node, and belongs to the loop.
+	readingsLinks map[string]*readingsLink
+	cluster       clusterFacts
 	// news carries calls of the engine to the loop.
 	news chan func(*engine.Engine)
 	// started is closed once there is an engine, and reconfigured whenever that has a new config.
@@ -63,20 +73,19 @@ type daemon struct {
 	// done ends with the daemon.
 	done context.Context
 	// deadline is when the lease lapses, as a clock.Instant, or zero without one.
-	deadline atomic.Int64
-	serial   atomic.Uint64
-	errands  errands
-	// settings are the guard's, and configured is the guard that has them. Only the loop uses them.
-	settings   *wire.Settings
-	configured *guard.Client
+	deadline   atomic.Int64
+	serial     atomic.Uint64
+	background background
 	// killing is held while the daemon ends the services of a lost guard.
 	killing sync.Mutex
 
 	// mu guards the rest. The loop holds it for one step at a time.
-	mu       sync.Mutex
-	engine   *engine.Engine
-	snapshot *engine.Snapshot
-	changed  chan struct{}
+	mu      sync.Mutex
+	engine  *engine.Engine
+	cached  *engine.Snapshot
+	changed chan struct{}
+	// readingOutput is full while the saved output is being read.
+	readingOutput chan struct{}
 }
 
 // Run runs the daemon until a signal ends it. SIGTERM ends the daemon alone,
@@ -106,8 +115,9 @@ func Run(ctx context.Context, o Options) error {
 
 	done, stop := context.WithCancel(context.WithoutCancel(ctx))
 	d := &daemon{
-		Options: o, metrics: metrics.NewRecorder(), done: done,
+		Options: o, metrics: metrics.NewRecorder(), done: done, readingsLinks: map[string]*readingsLink{},
 		news: make(chan func(*engine.Engine), 1024), changed: make(chan struct{}), started: make(chan struct{}),
+		readingOutput: make(chan struct{}, 1),
 	}
 	d.followConfig()
 	defer d.closeStore()
@@ -126,33 +136,42 @@ func Run(ctx context.Context, o Options) error {
 	defer d.serveHTTP(httpListener)()
 	go d.followSignals(ctx, signals)
 	go d.followStoreStatus()
+	go d.introduceToPeers()
 	go d.notifySystemd()
 	defer time.AfterFunc(startUp, footprint.Trim).Stop()
-	go d.taintFencedNodes()
+	finishOutput := d.keepOutput()
 	d.loop()
+	finishOutput()
+	d.saveAtExit()
 	d.killing.Lock()
 	defer d.killing.Unlock()
 	return nil
 }
 
 // start gives the engine what the node last knew, and what its guard is running.
-func (d *daemon) start(asked context.Context, from beginning) error {
+func (d *daemon) start(asked context.Context, from startConfigs) error {
 	d.Logger.Info("starting", "version", version.Version, "cluster", from.last.Cluster, "node", d.Node, "socket", d.Socket)
+	trusted := d.readTrust(from)
 	if err := d.openStore(from); err != nil {
 		return err
 	}
 	updates := d.store.Watch(d.done, "")
 	parsed := engine.Prepare(d.Node, from.last)
 	d.engine = engine.New(engine.Options{
-		Node: d.Node, NodeID: d.store.Status().NodeID, Boot: clock.BootID(), Version: version.Version,
-		File: from.file, Last: parsed, LastVersion: from.version,
+		Node: d.Node, Identity: datadir.Identity(d.DataDir, d.store.Status().NodeID), Version: version.Version,
+		File: from.file, Last: parsed, LastVersion: from.version, Trust: trusted,
+		Peers: d.peerOptions(),
 	}, clock.Now())
+	d.engine.SetRaftID(d.store.Status().ClusterID)
+	if identity := d.identity.Load(); identity != nil {
+		d.engine.SetNotary(identity)
+	}
 	first, ok := <-updates
 	if !ok {
 		return errors.New("the store closed as it opened")
 	}
 	parsed = parsed.After(d.Node, first, from.file)
-	d.engine.Foresee(parsed)
+	d.engine.ConfigParsed(parsed)
 	d.engine.Watched(first)
 	client, hello, err := d.firstGuard(asked)
 	if err != nil {
@@ -167,7 +186,7 @@ func (d *daemon) start(asked context.Context, from beginning) error {
 			next := parsed.After(d.Node, u, d.tried.Load())
 			parsed = next
 			d.tell(func(e *engine.Engine) {
-				e.Foresee(next)
+				e.ConfigParsed(next)
 				e.Watched(u)
 			})
 		}

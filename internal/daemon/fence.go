@@ -8,9 +8,9 @@ import (
 	"smd/internal/api"
 	"smd/internal/config"
 	"smd/internal/engine"
-	"smd/internal/ha/fence"
+	"smd/internal/guard/fence"
 	"smd/internal/ha/raftstore"
-	"smd/internal/state"
+	"smd/internal/status"
 	"smd/internal/swact"
 )
 
@@ -19,72 +19,51 @@ const shrinkPatience = 30 * time.Second
 
 // Fence begins to power a node off, tests its fence device, or records that it is off.
 func (d *daemon) Fence(ctx context.Context, by api.Caller, req api.FenceRequest) (api.Fence, error) {
-	cfg := d.look().Config
-	target, err := swact.FindNode(cfg, req.Node)
-	vouch := req.Action == "confirm-down"
+	s := d.snapshot()
+	target, err := swact.FindNodeOrHolder(s.Config, s.Stored, req.Node)
+	order := engine.FenceOrder{By: by.Name, ConfirmDown: req.Action == api.FenceConfirmDown, Epoch: req.Epoch}
 	switch {
 	case err != nil:
 		return api.Fence{}, refusal(err)
-	case req.Action == "test":
+	case req.Action == api.FenceTest:
 		return d.testFence(ctx, target)
-	case req.Action != "off" && !vouch:
+	case req.Action != api.FenceOff && !order.ConfirmDown:
 		return api.Fence{}, api.Errorf(api.Invalid, "there is no action %q; use off, test or confirm-down", req.Action)
-	case cfg.Pair() && target.Name != d.Node && !d.store.Status().Quorum:
-		return d.goOnAlone(ctx, target.Name, engine.PairOrder{By: by.Name, Vouch: vouch, Epoch: req.Epoch})
 	}
-	var record state.Fence
-	err = d.change(ctx, func(s *engine.Snapshot, now state.Time, c *state.Change) (err error) {
-		f := swact.Fencing{Config: s.Config, View: s.Stored, Now: now, Target: target}
-		if vouch {
-			record, err = f.ConfirmDown(c, by.Name, req.Epoch)
-		} else {
-			record, err = f.Request(c, by.Name)
-		}
-		return err
-	})
-	return describeFence(target.Name, record), err
+	record, err := d.commands(ctx).Fence(target.Name, order)
+	return status.Fence(target.Name, record), refusal(err)
 }
 
 func (d *daemon) testFence(ctx context.Context, target config.Node) (api.Fence, error) {
 	if err := (swact.Fencing{Target: target}).HasAgent(); err != nil {
 		return api.Fence{}, refusal(err)
 	}
-	ctx, cancel := context.WithTimeout(ctx, target.Fence.Timeout)
+	session := d.snapshot().Stored.Sessions.Value(target.Name).ID
+	asking, cancel := context.WithTimeout(ctx, target.Fence.Timeout)
 	defer cancel()
-	said, err := fence.Request{Node: target.Name, Device: *target.Fence, Action: fence.Test}.Do(ctx)
-	answer := api.Fence{Node: target.Name, State: "done", Reason: "a test from " + d.Node, Outcome: said}
-	if err != nil {
-		answer.State, answer.Outcome = "failed", err.Error()
+	answer := fence.Request{Node: target.Name, Device: *target.Fence, Action: fence.Test}.Do(asking)
+	out := api.Fence{Node: target.Name, State: api.FenceFailed, Reason: "a test from " + d.Node, Outcome: answer.Outcome, Said: answer.Said}
+	if !answer.OK {
+		return out, nil
 	}
-	return answer, nil
-}
-
-// goOnAlone gives an order to a node of a pair, which cannot store it.
-func (d *daemon) goOnAlone(ctx context.Context, peer string, order engine.PairOrder) (api.Fence, error) {
-	done := make(chan error, 1)
-	order.Done = func(err error) { done <- err }
-	d.tell(func(e *engine.Engine) { e.GoOnAlone(order) })
-	select {
-	case err := <-done:
-		return describeFence(peer, d.look().Stored.Fences.Value(peer)), refusal(err)
-	case <-ctx.Done():
-		return api.Fence{}, api.Errorf(api.OutcomeUnknown, "the order is still being carried out; see 'smd status'")
+	out.State = api.FenceDone
+	if !d.store.Status().Quorum {
+		return out, nil // a stored lease says nothing of the present, and nothing can be recorded
 	}
+	// A failure to store the reading does not change it, and each controller's own checks store theirs.
+	_ = d.commands(ctx).RecordFenceTest(target, swact.Reading{On: answer.On, Under: session})
+	if !answer.On && d.snapshot().Stored.Online(target.Name) {
+		out.State = api.FenceFailed
+		out.Outcome += ", but " + target.Name + " holds a lease; check the outlet"
+	}
+	return out, nil
 }
 
 // LastFence returns the last attempt on a node.
 func (d *daemon) LastFence(_ context.Context, q api.FenceQuery) (api.Fence, error) {
-	s := d.look()
-	_, err := swact.FindNode(s.Config, q.Node)
-	return describeFence(q.Node, s.Stored.Fences.Value(q.Node)), refusal(err)
-}
-
-func describeFence(node string, f state.Fence) api.Fence {
-	out := api.Fence{ID: f.ID, Node: node, State: string(f.Phase), Reason: f.Reason, Outcome: f.Outcome}
-	if f.Phase == state.Stopping {
-		out.State = "running"
-	}
-	return out
+	s := d.snapshot()
+	_, err := swact.FindNodeOrHolder(s.Config, s.Stored, q.Node)
+	return status.Fence(q.Node, s.Stored.Fences.Value(q.Node)), refusal(err)
 }
 
 // shrink makes this node the only voter, now that its peer is off.

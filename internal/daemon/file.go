@@ -8,26 +8,28 @@ import (
 
 	"smd/internal/api"
 	"smd/internal/config"
+	"smd/internal/datadir"
 	"smd/internal/engine"
-	"smd/internal/lastconfig"
 	"smd/internal/reconfig"
 	"smd/internal/state"
 )
 
-// beginning is the configs that a daemon starts from.
-type beginning struct {
+// startConfigs is the configs that a daemon starts from.
+type startConfigs struct {
 	// last is what the node last ran, or else the file. If the file is broken, it stands in for that too.
 	file, last *config.Config
 	version    uint64
 }
 
 // begin reads the configs, and settles which node this is.
-func (o *Options) begin() (b beginning, err error) {
+func (o *Options) begin() (b startConfigs, err error) {
 	file, fileErr := config.Load(o.ConfigFile)
-	if b.last, b.version, err = lastconfig.Read(o.DataDir, file); err != nil {
+	b.last, b.version, err = datadir.ReadConfig(o.DataDir, file)
+	if err != nil {
 		o.Logger.Warn("starting from the config file alone", "error", err)
 	}
-	switch b.file = file; {
+	b.file = file
+	switch {
 	case fileErr != nil && b.last == nil:
 		return b, fileErr
 	case fileErr != nil:
@@ -39,6 +41,9 @@ func (o *Options) begin() (b beginning, err error) {
 		return b, fmt.Errorf("%s is for cluster %s, but the data directory %s belongs to %s", o.ConfigFile, file.Cluster, o.DataDir, b.last.Cluster)
 	case reconfig.SameCluster(b.last, file) != nil:
 		return b, fmt.Errorf("%s does not fit the data directory %s: %w", o.ConfigFile, o.DataDir, reconfig.SameCluster(b.last, file))
+	}
+	for _, problem := range b.last.Unworkable() {
+		o.Logger.Warn(problem.Message)
 	}
 	name, err := PickNode(b.last, o.Node)
 	if err != nil {
@@ -57,8 +62,8 @@ func (d *daemon) reload() {
 		return
 	}
 	d.Logger.Error("the config file was not applied", "error", err)
-	_ = d.change(d.done, func(_ *engine.Snapshot, _ state.Time, c *state.Change) error {
-		c.Log("config-refused", d.Node, "the config file of "+d.Node+" was not applied; 'smd config reload' there says why")
+	_, _ = d.commands(d.done).Change(func(_ *engine.Snapshot, _ state.Time, c *state.Change) error {
+		c.Log(state.EventConfigRefused, d.Node, "the config file of "+d.Node+" was not applied; 'smd config reload' there says why")
 		return nil
 	})
 }
@@ -101,27 +106,28 @@ func (w *fileWatch) look(d *daemon, s *engine.Snapshot) []state.Alarm {
 	}
 	if !same {
 		// A file can change twice within one tick of its clock, so a young one is read again.
-		if w.info = info; info != nil && time.Since(info.ModTime()).Abs() < time.Second {
+		w.info = info
+		if info != nil && time.Since(info.ModTime()).Abs() < time.Second {
 			w.info = nil
 		}
-		if w.file, w.err = config.Load(d.ConfigFile); w.err == nil {
+		w.file, w.err = config.Load(d.ConfigFile)
+		if w.err == nil {
 			file := w.file
 			d.tell(func(e *engine.Engine) { e.SetFile(file) })
 		}
 	} else if w.against == s.Config {
 		return w.alarms
 	}
-	drift := state.Alarm{Kind: "config-drift", Subject: d.Node, Severity: state.Minor}
-	switch w.against, w.alarms = s.Config, nil; {
+	w.against = s.Config
+	w.alarms = nil
+	switch {
 	case w.err != nil:
-		drift.Reason, drift.Next = "the config file of "+d.Node+" cannot be read; the node runs the cluster's config", "smd validate "+d.ConfigFile
+		drift := state.AlarmConfigDrift.Raise(d.Node, "the config file of "+d.Node+" cannot be read; the node runs the cluster's config")
+		drift.Next = "smd validate " + d.ConfigFile + "   # on " + d.Node
+		w.alarms = []state.Alarm{drift}
 	case w.file.Source != s.Config.Source && w.file.Hash() != s.Config.Hash():
-		drift.Reason = fmt.Sprintf("the config file of %s differs in %s from the cluster's config, which is what it runs", d.Node, reconfig.Differences(w.file, s.Config))
-		drift.Next = "smd config diff " + d.ConfigFile
-	default:
-		return nil
+		reason := fmt.Sprintf("the config file of %s differs in %s from the cluster's config, which is what it runs", d.Node, reconfig.Differences(w.file, s.Config))
+		w.alarms = []state.Alarm{state.AlarmConfigDrift.Raise(d.Node, reason, d.ConfigFile)}
 	}
-	drift.Next += "   # on " + d.Node
-	w.alarms = []state.Alarm{drift}
 	return w.alarms
 }

@@ -3,12 +3,14 @@ package daemon
 import (
 	"context"
 	"errors"
+	"fmt"
 	"time"
 
-	"smd/internal/config"
 	"smd/internal/engine"
-	"smd/internal/ha/guard"
-	"smd/internal/ha/guard/wire"
+	"smd/internal/guard"
+	"smd/internal/guard/wire"
+	"smd/internal/state"
+	"smd/internal/sys/clock"
 )
 
 // guardRetry spaces the attempts to replace a guard.
@@ -33,15 +35,20 @@ func (d *daemon) firstGuard(asked context.Context) (*guard.Client, wire.Hello, e
 func (d *daemon) followGuard(client *guard.Client) {
 	for {
 		for event := range client.Events() {
-			d.tell(func(e *engine.Engine) { e.FromGuard(event) })
+			d.tell(func(e *engine.Engine) {
+				e.FromGuard(event)
+				if event.Kind == wire.Protected {
+					e.SetProblems("guard", exposure(d.Node, event.Protection))
+				}
+			})
 		}
 		if d.done.Err() != nil {
 			return
 		}
-		if !d.abolish(client) || d.look().Quitting {
+		if !d.killLostGuard(client) || d.snapshot().Quitting {
 			return
 		}
-		if !d.persist("start a new guard", func() error {
+		if !d.retry("start a new guard", func() error {
 			next, hello, err := guard.Connect(d.done, d.guardOptions())
 			if err == nil {
 				client = next
@@ -57,36 +64,34 @@ func (d *daemon) followGuard(client *guard.Client) {
 	}
 }
 
-// abolish does a lost guard's killing, and keeps the daemon from ending before that has been tried.
-func (d *daemon) abolish(client *guard.Client) bool {
-	d.killing.Lock()
-	d.tell((*engine.Engine).GuardLost)
-	err := client.Abolish(d.done)
-	d.killing.Unlock()
-	return err == nil || d.persist("end the guard's services", func() error { return client.Abolish(d.done) })
+// exposure raises the alarm of a guard that has no sentinel.
+func exposure(node string, p wire.Protection) []state.Alarm {
+	if p.Exposed == "" {
+		return nil
+	}
+	why := fmt.Sprintf("the children of services on %s would run on if its guard and daemon were killed together: %s", node, p.Exposed)
+	return []state.Alarm{state.AlarmGuardExposed.Raise(node, why)}
 }
 
-// persist tries until it succeeds, or reports false when the daemon ends.
-func (d *daemon) persist(what string, try func() error) bool {
+// killLostGuard does a lost guard's killing, and keeps the daemon from ending before that has been tried.
+func (d *daemon) killLostGuard(client *guard.Client) bool {
+	d.killing.Lock()
+	d.tell((*engine.Engine).GuardLost)
+	err := client.KillGuard(d.done)
+	d.killing.Unlock()
+	return err == nil || d.retry("end the guard's services", func() error { return client.KillGuard(d.done) })
+}
+
+// retry tries until it succeeds, or reports false when the daemon ends.
+func (d *daemon) retry(what string, try func() error) bool {
 	for {
 		err := try()
 		if err == nil || d.done.Err() != nil {
 			return err == nil
 		}
 		d.Logger.Error("cannot "+what, "error", err)
-		if !d.sleep(guardRetry) {
+		if !clock.Sleep(d.done, guardRetry) {
 			return false
 		}
-	}
-}
-
-// configureGuard passes the settings to a guard that is new, or after a change of config.
-func (d *daemon) configureGuard(client *guard.Client, changed *config.Config) {
-	if changed != nil {
-		d.settings, d.configured = wire.SettingsOf(changed, d.Node), nil
-	}
-	if d.configured != client {
-		d.configured = client
-		client.Send(wire.Request{Op: wire.Configure, Settings: d.settings})
 	}
 }

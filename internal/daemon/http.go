@@ -2,16 +2,15 @@ package daemon
 
 import (
 	"net"
-	"slices"
 	"time"
 
 	"smd/internal/api"
-	"smd/internal/clock"
 	"smd/internal/config"
 	"smd/internal/ha"
 	"smd/internal/metrics"
 	"smd/internal/state"
-	"smd/internal/swact"
+	"smd/internal/status"
+	"smd/internal/sys/clock"
 	"smd/internal/web"
 )
 
@@ -20,7 +19,7 @@ func (d *daemon) serveHTTP(ln net.Listener) (stop func()) {
 	if ln == nil {
 		return func() {}
 	}
-	registry := d.metrics.Registry(d.look().Config.Cluster, d.Node, d.reading)
+	registry := d.metrics.Registry(d.snapshot().Config.Cluster, d.Node, d.reading)
 	server := web.NewServer(d.HTTP, d, metrics.Handler(registry), d.Logger)
 	d.Logger.Info("serving metrics and the status page", "address", ln.Addr().String())
 	go d.serve("--http", func() error { return server.Serve(ln) })
@@ -28,35 +27,31 @@ func (d *daemon) serveHTTP(ln net.Listener) (stop func()) {
 	return func() { _ = server.Close() }
 }
 
-// Glance is Status without a word to the store, so that no client of --http causes any work there.
-func (d *daemon) Glance() api.Status { return d.sceneOf(d.look(), d.store.Status().Quorum).status() }
+// Glance is Status from what the node already knows, so that clients of --http put no load on the store.
+func (d *daemon) Glance() api.Status {
+	return d.factsOf(d.snapshot(), d.store.Status().Quorum).Status()
+}
 
-// History is Events, in the same way.
-func (d *daemon) History() []api.Event { return eventsAfter(d.look(), 0) }
+// History is Events from what the node already knows.
+func (d *daemon) History() []api.Event { return status.Events(d.snapshot(), 0) }
+
+// Jobs is ListJobs from what the node already knows.
+func (d *daemon) Jobs() []api.Job { return d.factsOf(d.snapshot(), false).Jobs(api.JobQuery{}) }
 
 // holding returns the domains that the node holds at this instant. The clock is
 // read last, so that a daemon that was frozen cannot answer from before its sleep.
 func (d *daemon) holding() map[string]uint64 {
 	deadline := clock.Instant(d.deadline.Load())
-	if serving := d.look().Serving; clock.Now() < deadline {
+	if serving := d.snapshot().Serving; clock.Now() < deadline {
 		return serving
 	}
 	return nil
 }
 
 // Role answers the probes of load balancers.
-func (d *daemon) Role(name string) (web.Role, error) {
-	s := d.sceneOf(d.look(), false)
-	domain, err := swact.FindDomain(s.Config, name)
-	switch {
-	case err != nil:
-		return web.Neither, err
-	case s.leased && s.store.Quorum && slices.Contains(s.Cluster(domain, s.now).Standbys(), d.Node):
-		return web.Standby, nil
-	case d.holding()[domain.Name] != 0:
-		return web.Active, nil
-	}
-	return web.Neither, nil
+func (d *daemon) Role(domain string) (string, error) {
+	facts := d.factsOf(d.snapshot(), false)
+	return facts.ProbeRole(domain, d.holding())
 }
 
 func (d *daemon) reading() metrics.Reading {
@@ -85,22 +80,23 @@ func (d *daemon) timedCall(call ha.Call) ha.Answer {
 	return answer
 }
 
-// countSwacts has a watch of its own, which costs the loop nothing.
+// countSwacts feeds each swact that ends to the metrics. It has its own watch, so it never slows the engine's loop.
 func (d *daemon) countSwacts() {
-	view, first := state.NewView(), true
+	view := state.NewView()
+	first := true
 	for u := range d.store.Watch(d.done, "swact/") {
 		before := view
 		view = view.Apply(u)
 		for domain, now := range view.Swacts.All() {
 			last := before.Swacts.Value(domain)
 			if last.Open() && last.ID != now.ID {
-				d.metrics.Swact(describeSwact(domain, last, 0))
+				d.metrics.Swact(status.Swact(domain, last, 0))
 			}
 			if !first && !now.Open() && (last.Open() || last.ID != now.ID) {
-				d.metrics.Swact(describeSwact(domain, now, 0))
+				d.metrics.Swact(status.Swact(domain, now, 0))
 			}
 		}
-		first = false // the first update is history
+		first = false // the first update holds swacts from before the daemon started
 	}
 }
 

@@ -4,11 +4,11 @@ import (
 	"strconv"
 	"time"
 
-	"smd/internal/clock"
 	"smd/internal/engine"
 	"smd/internal/ha/etcdstore"
 	"smd/internal/health/check"
 	"smd/internal/services"
+	"smd/internal/sys/clock"
 )
 
 // tell hands news to the engine, on the loop.
@@ -37,7 +37,8 @@ func (d *daemon) loop() {
 		if out.Exit {
 			return
 		}
-		if timer.Stop(); out.Wake != 0 {
+		timer.Stop()
+		if out.Wake != 0 {
 			timer.Reset(out.Wake.Sub(clock.Now()))
 		}
 	}
@@ -49,16 +50,15 @@ func (d *daemon) step() engine.Output {
 	out := d.engine.Step(clock.Now(), time.Now())
 	d.deadline.Store(int64(d.engine.Deadline()))
 	if out.Changed {
-		d.snapshot = nil
+		d.cached = nil
 	}
 	d.mu.Unlock()
 
 	client := d.guard.Load()
-	d.configureGuard(client, out.Config)
 	for _, request := range out.Requests {
 		client.Send(request)
 	}
-	if out.Abolish {
+	if out.KillGuard {
 		// This ends followGuard's reading, and it then does the killing.
 		client.Drop()
 	}
@@ -68,9 +68,13 @@ func (d *daemon) step() engine.Output {
 			d.tell(func(e *engine.Engine) { e.Answered(answer) })
 		}()
 	}
-	d.runErrands(out)
+	d.runBackground(out)
+	d.followCluster(out)
 	for _, run := range out.Checks {
 		go d.runCheck(run)
+	}
+	if out.Readings != nil {
+		d.shareReadings(out.Readings)
 	}
 	if out.Shrink {
 		go d.shrink()
@@ -78,8 +82,8 @@ func (d *daemon) step() engine.Output {
 	if out.Config != nil {
 		d.followConfig()
 	}
-	if out.Wishes != nil {
-		d.store.Steer(*out.Wishes)
+	if out.StoreGoal != nil {
+		d.store.Steer(*out.StoreGoal)
 	}
 	for _, line := range out.Log {
 		d.Logger.Log(d.done, line.Level, line.Text, "subject", line.Subject)
@@ -114,14 +118,14 @@ func (d *daemon) announce() {
 	d.changed = make(chan struct{})
 }
 
-// look returns the engine's state. However many ask, it is copied once for each change.
-func (d *daemon) look() *engine.Snapshot {
+// snapshot returns the engine's state. However many ask, it is copied once for each change.
+func (d *daemon) snapshot() *engine.Snapshot {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	if d.snapshot == nil {
-		d.snapshot = d.engine.Snapshot()
+	if d.cached == nil {
+		d.cached = d.engine.Snapshot()
 	}
-	return d.snapshot
+	return d.cached
 }
 
 // leaseLeft is how long this node's lease lasts without another renewal.

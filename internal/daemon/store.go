@@ -3,20 +3,18 @@ package daemon
 import (
 	"fmt"
 	"os"
-	"path/filepath"
 	"slices"
 
 	"smd/internal/config"
+	"smd/internal/datadir"
 	"smd/internal/engine"
 	"smd/internal/ha/etcdstore"
 	"smd/internal/ha/raftstore"
+	"smd/internal/reconfig"
 	"smd/internal/state"
 )
 
-// StoreDir is the store's part of a data directory.
-func StoreDir(dataDir string) string { return filepath.Join(dataDir, "store") }
-
-func (d *daemon) openStore(from beginning) error {
+func (d *daemon) openStore(from startConfigs) error {
 	cfg := from.last
 	if _, member := cfg.Node(d.Node); !member {
 		cfg = from.file
@@ -24,20 +22,22 @@ func (d *daemon) openStore(from beginning) error {
 	if err := d.checkStoreKind(cfg); err != nil {
 		return err
 	}
-	members := engine.Members(cfg)
+	members := reconfig.Members(cfg)
 	if len(members) > 1 {
 		// Either config may be the stale one, so the addresses of both count until the cluster has spoken.
-		err := d.openNetwork(cfg.Cluster, slices.Concat(engine.Members(from.file), members))
+		err := d.openNetwork(cfg.Cluster, slices.Concat(reconfig.Members(from.file), members))
 		// With etcd only logs and the trial of a config need the peers, so an alarm will do.
 		if err != nil && cfg.Etcd == nil {
 			return err
 		}
+	} else {
+		d.openLonePort(cfg.Cluster, members[0])
 	}
 	if cfg.Etcd != nil {
 		return d.openEtcd(from.file)
 	}
 	store, err := raftstore.Open(raftstore.Options{
-		Dir: StoreDir(d.DataDir), Cluster: cfg.Cluster, Self: d.Node, Members: members,
+		Dir: datadir.StoreDir(d.DataDir), Cluster: cfg.Cluster, Self: d.Node, Members: members,
 		OnSync: d.metrics.Fsync, Election: cfg.Timing.Election, Network: d.network.Load(), Logger: d.Logger,
 	})
 	if err == nil {
@@ -46,13 +46,11 @@ func (d *daemon) openStore(from beginning) error {
 	return err
 }
 
-func (d *daemon) etcdDir() string { return filepath.Join(d.DataDir, "etcd") }
-
 // checkStoreKind keeps a changed file from starting a second, empty cluster beside the real one.
 func (d *daemon) checkStoreKind(cfg *config.Config) error {
-	other := d.etcdDir()
+	other := datadir.EtcdDir(d.DataDir)
 	if cfg.Etcd != nil {
-		other = StoreDir(d.DataDir)
+		other = datadir.StoreDir(d.DataDir)
 	}
 	if files, _ := os.ReadDir(other); len(files) > 0 {
 		return fmt.Errorf("%s does not fit the data directory %s, which belongs to a cluster with another kind of store; "+
@@ -63,7 +61,7 @@ func (d *daemon) checkStoreKind(cfg *config.Config) error {
 
 // openEtcd goes by the local file, so that an operator can mend a way to etcd that no longer works.
 func (d *daemon) openEtcd(file *config.Config) error {
-	store, err := etcdstore.Open(etcdstore.Options{Etcd: *file.ForNode(d.Node).Etcd, Dir: d.etcdDir(), Logger: d.Logger})
+	store, err := etcdstore.Open(etcdstore.Options{Etcd: *file.ForNode(d.Node).Etcd, Dir: datadir.EtcdDir(d.DataDir), Logger: d.Logger})
 	if err == nil {
 		d.store = store
 	}
@@ -77,25 +75,35 @@ func (d *daemon) closeStore() {
 	if d.store != nil {
 		d.store.Close()
 	}
+	d.closeLonePort()
 	if network := d.network.Load(); network != nil {
 		network.Close()
 	}
 }
 
 func (d *daemon) followStoreStatus() {
+	_, onEtcd := d.store.(*etcdstore.Store)
+	var leaders uint64
 	for {
 		var problems []state.Alarm
 		status := d.store.Status()
-		if disk := status.Disk; disk != "" {
-			problems = append(problems, state.Alarm{
-				Kind: "disk", Subject: d.Node, Severity: state.Major, Next: "df -h " + d.DataDir + "   # on " + d.Node,
-				Reason: fmt.Sprintf("the data directory of %s is in trouble: %s", d.Node, disk),
-			})
+		if status.DirLost {
+			problems = append(problems, state.AlarmDataDirLost.Raise(d.Node,
+				fmt.Sprintf("the data directory of %s, %s, was deleted or replaced while smd ran, so the node stores nothing more", d.Node, d.DataDir),
+				"smd-backup.json"))
+		} else if disk := status.Disk; disk != "" {
+			problems = append(problems, state.AlarmDisk.Raise(d.Node,
+				fmt.Sprintf("the data directory of %s is in trouble: %s", d.Node, disk), d.DataDir))
 		}
 		d.tell(func(e *engine.Engine) {
 			e.SetStoreStatus(status)
+			e.SetRaftID(status.ClusterID)
 			e.SetProblems("store", problems)
 		})
+		if onEtcd && leaders != 0 && status.LeaderChanges != leaders {
+			d.tell((*engine.Engine).EtcdLeaderChanged)
+		}
+		leaders = status.LeaderChanges
 		d.announce()
 		select {
 		case <-d.store.Changed():
@@ -103,4 +111,18 @@ func (d *daemon) followStoreStatus() {
 			return
 		}
 	}
+}
+
+// lookAtReplica reports that this node's copy of the store was replaced, until the operator has taken note.
+func lookAtReplica(d *daemon, _ *engine.Snapshot) []state.Alarm {
+	store, ok := d.store.(*raftstore.Store)
+	if !ok {
+		return nil
+	}
+	reason, file := store.Diverged()
+	if reason == "" {
+		return nil
+	}
+	return []state.Alarm{state.AlarmStoreDiverged.Raise(d.Node,
+		fmt.Sprintf("%s had diverged: %s; a voter may have started from an old copy of its disk, and acknowledged changes may be lost", d.Node, reason), file)}
 }

@@ -4,45 +4,17 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"os/exec"
+	"slices"
 
 	"smd/internal/api"
 	"smd/internal/engine"
+	"smd/internal/engine/command"
 	"smd/internal/state"
+	"smd/internal/status"
 	"smd/internal/strategy"
-	"smd/internal/strategy/present"
+	"smd/internal/text/say"
 )
-
-// Strategy describes the stored strategy.
-func (d *daemon) Strategy(ctx context.Context, _ api.None) (api.Strategy, error) {
-	return d.scene(ctx).strategy()
-}
-
-func (s scene) strategy() (api.Strategy, error) {
-	described, ok := present.Describe(strategy.Cluster{Config: s.Config, View: s.Stored, Now: s.now})
-	switch {
-	case ok:
-	case s.Stored.Strategies.Rev(state.Current) != 0:
-		return described, api.Errorf(api.Refused, "the stored strategy cannot be read; use a newer smd, or 'smd strategy delete --force'")
-	case !s.Fresh:
-		return described, api.Errorf(api.Unavailable, "%s knows of no strategy, but has not heard from the cluster yet", s.Node)
-	default:
-		return described, api.Errorf(api.NotFound, "there is no strategy; make one with 'smd strategy create FILE'")
-	}
-	if described.Since = s.wallTime(s.Stored.Strategies.Value(state.Current).Since); !s.current {
-		described.AgeSeconds = s.store.Silence.Seconds()
-	}
-	return described, nil
-}
-
-func (s scene) strategySummary() *api.StrategySummary {
-	plan, stored, ok := strategy.Load(s.Stored)
-	if !ok {
-		return nil
-	}
-	summary := present.Summarize(plan, stored)
-	summary.Since = s.wallTime(stored.Since)
-	return &summary
-}
 
 // CreateStrategy checks a plan against the cluster's config, and stores it.
 func (d *daemon) CreateStrategy(ctx context.Context, by api.Caller, req api.CreateStrategyRequest) (api.Strategy, error) {
@@ -51,39 +23,65 @@ func (d *daemon) CreateStrategy(ctx context.Context, by api.Caller, req api.Crea
 	if err != nil {
 		return api.Strategy{}, api.Errorf(api.Invalid, "the plan has problems, and was not stored:\n%v", err)
 	}
-	if req.DryRun {
-		return present.Preview(plan), nil
+	if !req.Force {
+		if missing := d.missingEverywhere(ctx, s, strategy.Programs(plan)); len(missing) > 0 {
+			return api.Strategy{}, api.Errorf(api.Invalid, "the plan was not stored: no node has the program %s, of those that are online; install it, or use --force if a step of the plan does", say.Or(missing))
+		}
 	}
-	return d.changeStrategy(ctx, func(c strategy.Cluster, change *state.Change) error { return strategy.Create(c, plan, by.Name, change) })
+	if req.DryRun {
+		return status.PreviewStrategy(strategy.Cluster{Config: s.Config, View: s.Stored}, plan), nil
+	}
+	return d.strategyAnswer(d.commands(ctx).CreateStrategy(plan, by.Name))
+}
+
+// missingEverywhere keeps the programs that no online node has. One that does not answer may have them all.
+func (d *daemon) missingEverywhere(ctx context.Context, s *engine.Snapshot, programs []string) []string {
+	ctx, cancel := context.WithTimeout(ctx, trialPatience)
+	defer cancel()
+	missing := d.missingPrograms(programs)
+	for _, node := range s.Config.NodeNames() {
+		if node == d.Node || len(missing) == 0 || !s.Stored.Online(node) {
+			continue
+		}
+		client := d.peerClient(node)
+		if client == nil {
+			return nil
+		}
+		trial, _ := client.Trial(ctx, api.TrialRequest{Programs: missing})
+		client.Close()
+		missing = slices.DeleteFunc(missing, func(program string) bool { return !slices.Contains(trial.Missing, program) })
+	}
+	return missing
+}
+
+func (d *daemon) missingPrograms(programs []string) []string {
+	self, _ := d.snapshot().Config.Node(d.Node)
+	return slices.DeleteFunc(slices.Clone(programs), func(program string) bool {
+		path, _ := self.Expand(program)
+		_, err := exec.LookPath(path)
+		return err == nil
+	})
 }
 
 // OrderStrategy stores an order for the strategy.
 func (d *daemon) OrderStrategy(ctx context.Context, by api.Caller, req api.StrategyOrder) (api.Strategy, error) {
-	return d.changeStrategy(ctx, func(c strategy.Cluster, change *state.Change) error {
-		order := strategy.Order{Verb: strategy.Verb(req.Action), By: by.Name, Force: req.Force, Alarms: engine.Alarms(c.Config, c.View, c.Now)}
-		return strategy.Carry(c, order, change)
-	})
+	order := strategy.Order{Verb: strategy.Verb(req.Action), By: by.Name, Force: req.Force}
+	return d.strategyAnswer(d.commands(ctx).OrderStrategy(order))
 }
 
-// changeStrategy returns the strategy as the change itself left it, whatever has happened since.
-func (d *daemon) changeStrategy(ctx context.Context, decide func(strategy.Cluster, *state.Change) error) (api.Strategy, error) {
-	var answer api.Strategy
-	err := d.change(ctx, func(s *engine.Snapshot, now state.Time, change *state.Change) error {
-		c := strategy.Cluster{Config: s.Config, View: s.Stored, Now: now}
-		if err := decide(c, change); err != nil {
-			return err
-		}
-		answer, _ = present.Describe(c)
-		c.View = c.View.With(change)
-		if after, exists := present.Describe(c); exists {
-			after.Revision, answer = answer.Revision, after
-		} else {
-			answer.State, answer.Next, answer.Reason = "deleted", []string{}, change.Events[len(change.Events)-1].Reason
-		}
-		return nil
-	})
-	if answer.State != "deleted" {
-		answer.Revision = max(answer.Revision, int64(d.look().Stored.Strategies.Rev(state.Current)))
+// strategyAnswer describes the strategy as a command's own change left it, whatever has happened since.
+func (d *daemon) strategyAnswer(o command.Outcome, err error) (api.Strategy, error) {
+	if err != nil {
+		return api.Strategy{}, refusal(err)
 	}
-	return answer, err
+	before, _ := status.Strategy(strategy.Cluster{Config: o.Before.Config, View: o.Before.Stored, Now: o.Now})
+	after, exists := status.Strategy(strategy.Cluster{Config: o.Before.Config, View: o.After(), Now: o.Now})
+	if !exists {
+		before.State = api.StrategyDeleted
+		before.Next = []string{}
+		before.Reason = o.Change.Events[len(o.Change.Events)-1].Reason
+		return before, nil
+	}
+	after.Revision = max(before.Revision, int64(d.snapshot().Stored.Strategies.Rev(state.Current)))
+	return after, nil
 }

@@ -1,21 +1,23 @@
 package daemon
 
 import (
-	"fmt"
 	"reflect"
 	"slices"
 	"time"
 
 	"smd/internal/config"
 	"smd/internal/engine"
-	"smd/internal/lastconfig"
+	"smd/internal/guard"
 	"smd/internal/reconfig"
 	"smd/internal/state"
+	"smd/internal/sys/clock"
 )
 
 const (
 	// lookInterval spaces the looks at what gives no sign when it changes: files, dates and links.
 	lookInterval = 2 * time.Second
+	// programInterval spaces the looks at all that the services need.
+	programInterval = 10 * time.Second
 	// afterChange keeps the looks out of the way of the change itself.
 	afterChange = 150 * time.Millisecond
 )
@@ -24,23 +26,33 @@ const (
 // has its own goroutine, so that one on a hung disk holds up no other.
 func (d *daemon) watchSurroundings() {
 	go d.watch("file", new(fileWatch).look)
-	go d.watch("programs", new(programWatch).look)
-	go d.watch("copy", new(copyWatch).look)
+	programs := &programWatch{d: d}
+	go d.repeat(programs.look)
+	go d.keepTrustSaved()
+	go d.watch("replica", lookAtReplica)
+	go d.watchLinks()
 	go d.watch("network", new(networkWatch).look)
 }
 
-// watch looks at intervals, and soon after the node has a new config.
+// watch tells the engine whenever a look finds other alarms than the last.
 func (d *daemon) watch(source string, look func(*daemon, *engine.Snapshot) []state.Alarm) {
 	var told []state.Alarm
-	for {
-		reconfigured := *d.reconfigured.Load()
-		if alarms := look(d, d.look()); !reflect.DeepEqual(alarms, told) {
+	d.repeat(func(s *engine.Snapshot) {
+		if alarms := look(d, s); !reflect.DeepEqual(alarms, told) {
 			told = alarms
 			d.tell(func(e *engine.Engine) { e.SetProblems(source, alarms) })
 		}
+	})
+}
+
+// repeat looks at intervals, and soon after the node has a new config.
+func (d *daemon) repeat(look func(*engine.Snapshot)) {
+	for {
+		reconfigured := *d.reconfigured.Load()
+		look(d.snapshot())
 		select {
 		case <-reconfigured:
-			d.sleep(afterChange)
+			clock.Sleep(d.done, afterChange)
 		case <-time.After(lookInterval):
 		case <-d.done.Done():
 			return
@@ -56,51 +68,39 @@ func (d *daemon) followConfig() {
 	}
 }
 
-// copyWatch keeps the config in the data directory up to date.
-type copyWatch struct{ written uint64 }
-
-func (w *copyWatch) look(d *daemon, _ *engine.Snapshot) []state.Alarm {
-	// A node that is still joining passes through configs from before its time.
-	s, err := d.await(d.done, func(s *engine.Snapshot) bool { return s.Fresh && s.ConfigVersion != 0 })
-	if err != nil || s.ConfigVersion == w.written {
-		return nil
-	}
-	if err := lastconfig.Write(d.DataDir, s.Config, s.ConfigVersion); err != nil {
-		return []state.Alarm{{
-			Kind: "disk", Subject: d.Node, Severity: state.Major, Next: "df -h " + d.DataDir + "   # on " + d.Node,
-			Reason: fmt.Sprintf("%s cannot keep its copy of the config in %s", d.Node, d.DataDir),
-		}}
-	}
-	w.written = s.ConfigVersion
-	return nil
-}
-
 // programWatch names what this node lacks, before a failover finds out.
 type programWatch struct {
+	d       *daemon
 	checked *config.Config
-	lacking []*config.Service
+	// all is looked at again at nextRound. Until then only lacking is.
+	all, lacking []*config.Service
+	nextRound    time.Time
+	told         []engine.Lack
 }
 
-func (w *programWatch) look(d *daemon, s *engine.Snapshot) []state.Alarm {
+func (w *programWatch) look(s *engine.Snapshot) {
+	began := time.Now()
 	if w.checked != s.Config {
-		w.checked, w.lacking = s.Config, withoutMounted(reconfig.Unproven(nil, s.Config, d.Node))
+		w.checked = s.Config
+		w.all = withoutMounted(reconfig.Unproven(nil, s.Config, w.d.Node))
+		w.nextRound = began
 	}
-	var first error
+	if !began.Before(w.nextRound) {
+		w.nextRound = began.Add(programInterval)
+		w.lacking = slices.Clone(w.all)
+	}
+	var lacks []engine.Lack
 	w.lacking = slices.DeleteFunc(w.lacking, func(service *config.Service) bool {
 		err := preflight(service)
-		if first == nil {
-			first = err
+		if err != nil {
+			lacks = append(lacks, engine.Lack{Service: service.Name, Reason: err.Error(), Probe: guard.Probe(*service, err)})
 		}
 		return err == nil
 	})
-	if first == nil {
-		return nil
+	if !slices.Equal(lacks, w.told) {
+		w.told = lacks
+		w.d.tell(func(e *engine.Engine) { e.SetLacks(lacks) })
 	}
-	reason := fmt.Sprintf("%s lacks what %s needs: %v", d.Node, w.lacking[0].Name, first)
-	if more := len(w.lacking) - 1; more > 0 {
-		reason += fmt.Sprintf(" (and %d more)", more)
-	}
-	return []state.Alarm{{Kind: "cannot-run", Subject: d.Node, Severity: state.Major, Reason: reason}}
 }
 
 // withoutMounted leaves out the services whose files an agent that they need may bring along.
@@ -113,9 +113,11 @@ func withoutMounted(services []*config.Service) []*config.Service {
 	brings = func(name string) bool {
 		if _, seen := known[name]; !seen {
 			s := byName[name]
-			known[name] = s.Agent() || s.Systemd != nil || slices.ContainsFunc(s.Needs, brings)
+			known[name] = s.Traits().MayMount || slices.ContainsFunc(s.Needs, brings)
 		}
 		return known[name]
 	}
-	return slices.DeleteFunc(services, func(s *config.Service) bool { return s.OCF == nil && slices.ContainsFunc(s.Needs, brings) })
+	return slices.DeleteFunc(services, func(s *config.Service) bool {
+		return !s.Traits().InstalledLocally && slices.ContainsFunc(s.Needs, brings)
+	})
 }

@@ -7,6 +7,7 @@ import (
 	sd "github.com/coreos/go-systemd/v22/daemon"
 
 	"smd/internal/engine"
+	"smd/internal/sys/clock"
 )
 
 // statusInterval spaces the updates of the status line.
@@ -27,7 +28,7 @@ func (d *daemon) notifySystemd() {
 			last = summary
 			d.notify("STATUS=" + summary)
 		}
-		if !d.sleep(statusInterval) {
+		if !clock.Sleep(d.done, statusInterval) {
 			return
 		}
 		select {
@@ -48,7 +49,7 @@ func (d *daemon) feedWatchdog(every time.Duration) {
 			d.notify(sd.SdNotifyWatchdog)
 		case <-d.done.Done():
 		}
-		if !d.sleep(every) {
+		if !clock.Sleep(d.done, every) {
 			return
 		}
 	}
@@ -57,15 +58,5 @@ func (d *daemon) feedWatchdog(every time.Duration) {
 func (d *daemon) notify(message string) {
 	if _, err := sd.SdNotify(false, message); err != nil {
 		d.Logger.Warn("cannot notify systemd", "error", err)
-	}
-}
-
-// sleep reports false if the daemon ends first.
-func (d *daemon) sleep(duration time.Duration) bool {
-	select {
-	case <-time.After(duration):
-		return true
-	case <-d.done.Done():
-		return false
 	}
 }

@@ -15,10 +15,11 @@ import (
 	"smd/internal/api"
 	"smd/internal/config"
 	"smd/internal/engine"
-	"smd/internal/ha/guard"
+	"smd/internal/guard"
 	"smd/internal/ha/peer"
 	"smd/internal/ha/pki"
 	"smd/internal/reconfig"
+	"smd/internal/text/say"
 	"smd/internal/version"
 )
 
@@ -38,11 +39,19 @@ type verdict struct {
 
 // tryEverywhere asks each node of the new config whether it could run it, and adds what they say to the answer.
 func (d *daemon) tryEverywhere(ctx context.Context, s *engine.Snapshot, next *config.Config, req api.ConfigRequest, answer *api.ConfigChange) {
+	if !s.Trust.IsController(d.Node) {
+		answer.Warnings = append(answer.Warnings, "the config was not tried on the nodes, since only a controller may ask for that")
+		return
+	}
 	if len(next.Nodes) > 1 && !req.DryRun && d.checkPlace(s.Config, next) == nil {
-		_ = d.openNetwork(next.Cluster, engine.Members(next)) // the no-network alarm names a cause that remains
+		_ = d.openNetwork(next.Cluster, reconfig.Members(next)) // the no-network alarm names a cause that remains
 	}
 	ctx, cancel := context.WithTimeout(ctx, trialPatience)
 	defer cancel()
+	if d.network.Load() != nil {
+		// A node that was alone until now must have its key at hand to vouch for the config.
+		_, _ = d.await(ctx, func(s *engine.Snapshot) bool { return s.Trust.Notary != nil })
+	}
 	verdicts := make([]verdict, len(next.Nodes))
 	var trying sync.WaitGroup
 	for i, n := range next.Nodes {
@@ -58,7 +67,8 @@ func (d *daemon) tryEverywhere(ctx context.Context, s *engine.Snapshot, next *co
 		case v.err != nil:
 			answer.Warnings = append(answer.Warnings, n.Name+" is not online, so the config was not tried there")
 		default:
-			answer.Problems, doubts = append(answer.Problems, onNode(n.Name, v.Fatal, "")...), v.Missing
+			answer.Problems = append(answer.Problems, onNode(n.Name, v.Fatal, "")...)
+			doubts = v.Missing
 			if !member {
 				answer.Joining = append(answer.Joining, n.Name)
 			}
@@ -106,20 +116,38 @@ func (d *daemon) tryOn(ctx context.Context, s *engine.Snapshot, n config.Node, n
 		return network.DialAt(ctx, n.Name, slices.Concat(was.Addresses, n.Addresses), peer.API)
 	})
 	defer client.Close()
-	return client.Trial(ctx, next.Source)
+	return client.Trial(ctx, api.TrialRequest{Source: next.Source})
+}
+
+// peerName is the key under which a request's context holds the name in the caller's certificate.
+type peerName struct{}
+
+func withPeerName(ctx context.Context, conn net.Conn) context.Context {
+	if c, ok := conn.(*peer.Conn); ok {
+		return context.WithValue(ctx, peerName{}, c.Node)
+	}
+	return ctx
 }
 
 // tryForPeer answers a peer's question.
-func (d *daemon) tryForPeer(source string) api.Trial {
+func (d *daemon) tryForPeer(ctx context.Context, req api.TrialRequest) api.Trial {
 	select {
 	case <-d.started:
 	case <-d.done.Done():
 		return api.Trial{Fatal: []string{"the daemon is ending"}}
 	}
-	if source == "" {
+	if req.Source == "" && len(req.Programs) == 0 {
 		return api.Trial{Quorum: d.store.Status().Quorum}
 	}
-	next, err := config.Parse("the config", []byte(source))
+	// A trial runs the agents that the config names, to read their meta-data.
+	caller, _ := ctx.Value(peerName{}).(string)
+	if j := d.snapshot().Trust; j.Enforcing() && !j.IsController(caller) {
+		return api.Trial{Fatal: []string{fmt.Sprintf("only a controller may have a config tried, and %s is not one; run this on %s", caller, say.Or(j.Running.Controllers()))}}
+	}
+	if len(req.Programs) > 0 {
+		return api.Trial{Missing: d.missingPrograms(req.Programs)}
+	}
+	next, err := config.Parse("the config", []byte(req.Source))
 	if err != nil {
 		return api.Trial{Fatal: []string{fmt.Sprintf("smd %s cannot read it; upgrade every node before you use a new key: %v", version.Version, err)}}
 	}
@@ -129,7 +157,7 @@ func (d *daemon) tryForPeer(source string) api.Trial {
 // try checks what a config asks of this node beyond what it runs already. It changes nothing.
 func (d *daemon) try(next *config.Config) (trial api.Trial) {
 	d.tried.Store(next)
-	s := d.look()
+	s := d.snapshot()
 	old := s.Config
 	if s.ConfigVersion == 0 {
 		old = nil
@@ -143,6 +171,7 @@ func (d *daemon) try(next *config.Config) (trial api.Trial) {
 		}
 	}
 	if slices.Contains(next.Controllers(), d.Node) {
+		trial.Missing = append(trial.Missing, unprotectedUnits(old, next, d.Node)...)
 		for _, hook := range next.ForNode(d.Node).Hooks {
 			known := old != nil && slices.ContainsFunc(old.ForNode(d.Node).Hooks, func(h config.Hook) bool { return h.Command[0] == hook.Command[0] })
 			if _, err := exec.LookPath(hook.Command[0]); err != nil && !known {
@@ -170,7 +199,7 @@ func (d *daemon) checkPlace(old, next *config.Config) error {
 	for _, address := range self.Addresses {
 		if alone || !slices.Contains(was.Addresses, address) {
 			// A port of this daemon's own can be in the way, as when an address has two names.
-			if err := peer.CanListen(address); err != nil && (alone || !errors.Is(err, syscall.EADDRINUSE) || !samePort(address, was.Addresses)) {
+			if err := d.canListen(address); err != nil && (alone || !errors.Is(err, syscall.EADDRINUSE) || !samePort(address, was.Addresses)) {
 				return fmt.Errorf("smd cannot listen on %s; give the machine that address first: %w", address, err)
 			}
 		}
@@ -190,7 +219,7 @@ func preflight(s *config.Service) error {
 	for _, c := range s.Health {
 		if len(c.Exec) > 0 {
 			if _, err := exec.LookPath(c.Exec[0]); err != nil {
-				return fmt.Errorf("its check %s", strings.TrimPrefix(err.Error(), "exec: "))
+				return fmt.Errorf("its check %q: %w", c.Exec[0], errors.Unwrap(err))
 			}
 		}
 	}

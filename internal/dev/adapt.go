@@ -9,7 +9,7 @@ import (
 	"slices"
 	"strings"
 
-	"go.yaml.in/yaml/v3"
+	"github.com/goccy/go-yaml"
 
 	"smd/internal/config"
 )
@@ -42,17 +42,18 @@ func adapt(cfg *config.Config, ports *ports) ([]byte, []string, error) {
 			a.note("left out the node checks, as all nodes share this machine's links")
 		}
 	}
-	var groups []tree
+	var groups []*tree
 	for _, group := range root.get("groups").items() {
 		if a.group(group) {
 			groups = append(groups, group)
 		}
 	}
-	if root.setList("groups", groups); len(groups) == 0 {
+	root.setList("groups", groups)
+	if len(groups) == 0 {
 		return nil, nil, fmt.Errorf("cluster %s has no exec service, and smd dev runs no other kind", cfg.Cluster)
 	}
 	a.noteServices()
-	source, err := yaml.Marshal(root.Node)
+	source, err := yaml.MarshalWithOptions(root, yaml.IndentSequence(true))
 	return source, a.notes, err
 }
 
@@ -62,7 +63,7 @@ func (a *adapter) note(format string, args ...any) {
 	}
 }
 
-func (a *adapter) nodes(root tree) error {
+func (a *adapter) nodes(root *tree) error {
 	for _, node := range root.get("nodes").items() {
 		for _, key := range []string{"watchdog", "fence"} {
 			if node.remove(key) {
@@ -76,7 +77,8 @@ func (a *adapter) nodes(root tree) error {
 			if err != nil {
 				return err
 			}
-			if addresses = append(addresses, address); address != wanted {
+			addresses = append(addresses, address)
+			if address != wanted {
 				a.note("moved nodes to free ports on loopback")
 			}
 		}
@@ -87,8 +89,8 @@ func (a *adapter) nodes(root tree) error {
 }
 
 // group reports whether any service is left in the group.
-func (a *adapter) group(group tree) bool {
-	var kept []tree
+func (a *adapter) group(group *tree) bool {
+	var kept []*tree
 	for _, service := range group.get("services").items() {
 		spec, _ := a.cfg.Service(service.name())
 		if spec.Exec == nil {
@@ -103,7 +105,7 @@ func (a *adapter) group(group tree) bool {
 			exec.remove("group")
 			a.note("every service runs as you, since changing the user needs root")
 		}
-		var checks []tree
+		var checks []*tree
 		for i, check := range service.get("health").items() {
 			if a.local(spec.Name, i) {
 				checks = append(checks, check)
@@ -167,7 +169,7 @@ func (a *adapter) noteServices() {
 	var names []string
 	for s := range a.cfg.Services() {
 		if s.Exec == nil {
-			names = append(names, s.Name+" ("+s.Driver()+")")
+			names = append(names, s.Name+" ("+s.Kind()+")")
 		}
 	}
 	if len(names) > shown {
@@ -194,7 +196,8 @@ func (p *ports) reserve(wanted string) (string, error) {
 	var err error
 	for i := range 500 {
 		var ln net.Listener
-		if ln, err = net.Listen("tcp", fmt.Sprintf("127.0.0.1:%d", first+(os.Getpid()*16+i)%span)); err == nil {
+		ln, err = net.Listen("tcp", fmt.Sprintf("127.0.0.1:%d", first+(os.Getpid()*16+i)%span))
+		if err == nil {
 			p.held = append(p.held, ln)
 			return ln.Addr().String(), nil
 		}

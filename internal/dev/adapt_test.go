@@ -1,10 +1,14 @@
 package dev
 
 import (
+	"encoding/json"
 	"net"
 	"slices"
 	"strings"
 	"testing"
+	"time"
+
+	"github.com/google/go-cmp/cmp"
 
 	"smd/internal/config"
 )
@@ -47,7 +51,8 @@ func adapted(t *testing.T, source string) (*config.Config, []string) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	if cfg, err = config.Parse("adapted.yaml", text); err != nil {
+	cfg, err = config.Parse("adapted.yaml", text)
+	if err != nil {
 		t.Fatalf("%v\n%s", err, text)
 	}
 	return cfg, notes
@@ -112,5 +117,29 @@ func TestABusyPortIsReplaced(t *testing.T) {
 	second, err2 := reserved.reserve(busy.Addr().String())
 	if err1 != nil || err2 != nil || first == busy.Addr().String() || first == second {
 		t.Errorf("got %s (%v) and %s (%v) beside %s", first, err1, second, err2, busy.Addr())
+	}
+}
+
+func TestEveryWordOfACommandSurvives(t *testing.T) {
+	awkward := []string{
+		"", " ", "null", "Null", "~", "true", "no", "0x1F", "1e3", "1_000", ".inf", "-", "--flag", "- a", "a: b", "a #b", "*a", "&a", "!a", "<<", "[", "{a}",
+		`"`, "'", `\`, `\n`, "a\tb", "a\n", "a\n\n b\n", "\na", "a\r\nb", "a ", "é☃😀", "\u00a0", "“a”", "\x1b[0m", "2001-01-01", "---",
+	}
+	command, err := json.Marshal(append([]string{"echo"}, awkward...))
+	if err != nil {
+		t.Fatal(err)
+	}
+	cfg, _ := adapted(t, `
+cluster: edge
+x-shared: &shared {stop_timeout: 7s, exec: {command: `+string(command)+`, env: {"null": "", "NO": no}}}
+nodes: [{name: a, vars: {}}]
+groups: [{name: main, services: [{<<: *shared, name: app, health: , after: []}]}]
+`)
+	app, _ := cfg.Service("app")
+	if diff := cmp.Diff(awkward, app.Exec.Command[1:]); diff != "" {
+		t.Errorf("the command changed (-before +after):\n%s\n%s", diff, cfg.Source)
+	}
+	if diff := cmp.Diff(map[string]string{"null": "", "NO": "no"}, app.Exec.Env); diff != "" || app.StopTimeout != 7*time.Second {
+		t.Errorf("a merged key changed: %s\n%s", diff, cfg.Source)
 	}
 }

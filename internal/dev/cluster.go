@@ -16,7 +16,8 @@ import (
 	"smd/internal/api"
 	"smd/internal/config"
 	"smd/internal/ha/pki"
-	"smd/internal/services/proc"
+	"smd/internal/sys/clock"
+	"smd/internal/sys/proc"
 )
 
 //go:embed sample.yaml
@@ -74,7 +75,8 @@ func (c *Cluster) prepare(o Options) error {
 	env := []string{"SMD_DEV_DIR=" + c.Dir, proc.NoCgroupsVar + "=1"}
 	for i, spec := range o.Config.Nodes {
 		n := &Node{Name: spec.Name, Witness: spec.Witness, binary: o.Binary, dir: filepath.Join(c.Dir, "nodes", spec.Name), env: env}
-		if n.HTTP, err = reserved.reserve(fmt.Sprintf("127.0.0.1:%d", 7480+i)); err != nil {
+		n.HTTP, err = reserved.reserve(fmt.Sprintf("127.0.0.1:%d", 7480+i))
+		if err != nil {
 			return err
 		}
 		n.Socket = filepath.Join(n.dir, "smd.sock")
@@ -128,23 +130,22 @@ func (c *Cluster) Await(ctx context.Context, condition func(api.Status) bool) (a
 			if err != nil {
 				break
 			}
-			if last = status; status.Quorum && condition(status) {
+			last = status
+			if status.Quorum && condition(status) {
 				cancel()
 				return status, nil
 			}
 		}
 		cancel()
-		select {
-		case <-ctx.Done():
+		if !clock.Sleep(ctx, 20*time.Millisecond) {
 			return last, ctx.Err()
-		case <-time.After(20 * time.Millisecond):
 		}
 	}
 }
 
 // Close stops every node, ends what is left of each, and removes all files.
 func (c *Cluster) Close() error {
-	// The voters that run nothing stay until the controllers have stored their leave.
+	// The voters that run nothing stop last, because the controllers need a quorum to store that they are leaving.
 	for _, witnesses := range []bool{false, true} {
 		var stopping sync.WaitGroup
 		for _, n := range c.Nodes {

@@ -13,10 +13,11 @@ import (
 	"time"
 
 	"smd/internal/api"
+	"smd/internal/sys/proc"
 )
 
-// stopPatience is how long an orderly stop may take before the node is killed.
-const stopPatience = 10 * time.Second
+// stopTimeout is how long an orderly stop may take before the node is killed.
+const stopTimeout = 10 * time.Second
 
 // Node is one daemon, with its guard and services.
 type Node struct {
@@ -67,7 +68,9 @@ func (n *Node) Start() error {
 		return fmt.Errorf("cannot start %s: %w", n.Name, err)
 	}
 	ended := make(chan struct{})
-	n.daemon, n.ended, n.wanted = cmd.Process, ended, true
+	n.daemon = cmd.Process
+	n.ended = ended
+	n.wanted = true
 	go func() {
 		_ = cmd.Wait() // crash tells of an end that nobody asked for
 		close(ended)
@@ -116,7 +119,7 @@ func (n *Node) Stop() {
 	if daemon, ended := n.release(); daemon != nil && daemon.Signal(syscall.SIGINT) == nil {
 		select {
 		case <-ended:
-		case <-time.After(stopPatience):
+		case <-time.After(stopTimeout):
 		}
 	}
 	n.Kill()
@@ -125,18 +128,15 @@ func (n *Node) Stop() {
 // Kill cuts the node's power. Everything is frozen first, so that no process sees another die.
 func (n *Node) Kill() {
 	daemon, ended := n.release()
-	for deadline := time.Now().Add(stopPatience); time.Now().Before(deadline); time.Sleep(5 * time.Millisecond) {
+	for deadline := time.Now().Add(stopTimeout); time.Now().Before(deadline); time.Sleep(5 * time.Millisecond) {
 		processes := n.processes()
 		if len(processes) == 0 {
 			break
 		}
 		for _, sig := range []syscall.Signal{syscall.SIGSTOP, syscall.SIGKILL} {
 			for _, p := range processes {
-				_ = p.Signal(sig) // it may have ended
+				p.Signal(sig)
 			}
-		}
-		for _, p := range processes {
-			_ = p.Release()
 		}
 	}
 	if daemon != nil {
@@ -147,22 +147,9 @@ func (n *Node) Kill() {
 
 // processes finds the node's live processes by their mark. The guard leaves
 // the daemon's session and outlives it, so parentage cannot tell.
-func (n *Node) processes() []*os.Process {
-	entries, _ := os.ReadDir("/proc")
-	marked := func(pid string) bool {
-		env, _ := os.ReadFile("/proc/" + pid + "/environ")
+func (n *Node) processes() []proc.Process {
+	return proc.Find(func(pid int) bool {
+		env, _ := os.ReadFile("/proc/" + strconv.Itoa(pid) + "/environ")
 		return slices.Contains(strings.Split(string(env), "\x00"), n.mark())
-	}
-	var found []*os.Process
-	for _, entry := range entries {
-		pid, err := strconv.Atoi(entry.Name())
-		if err != nil || !marked(entry.Name()) {
-			continue
-		}
-		// The handle is a pidfd. A second look shows that it is of the same process.
-		if p, err := os.FindProcess(pid); err == nil && marked(entry.Name()) {
-			found = append(found, p)
-		}
-	}
-	return found
+	})
 }

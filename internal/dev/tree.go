@@ -1,106 +1,134 @@
 package dev
 
 import (
+	"math"
+	"regexp"
 	"slices"
+	"strconv"
+	"strings"
 
-	"go.yaml.in/yaml/v3"
+	"github.com/goccy/go-yaml"
+
+	"smd/internal/config/yamlfile"
 )
 
-// A tree is a YAML node without aliases, so that editing one part changes no
-// other. Scalars keep their text: 1.10 and 007 stay as they were written.
-type tree struct{ *yaml.Node }
-
-func parseTree(source string) (tree, error) {
-	var doc yaml.Node
-	if err := yaml.Unmarshal([]byte(source), &doc); err != nil {
-		return tree{}, err
-	}
-	return tree{expand(doc.Content[0])}, nil
+// A tree is a copy of a YAML value without aliases, so that editing one part changes no other.
+// It is a single value, a list or a map. A nil tree is a value that is not set.
+type tree struct {
+	// text is a single value as it was written, so 1.10 and 007 stay what they are.
+	text *string
+	// children are a list's items or a map's values.
+	children []*tree
+	// keys is nil for a list. In a map it has the key of each child.
+	keys []string
 }
 
-// expand copies a node. The config's parser has already bounded the result.
-func expand(n *yaml.Node) *yaml.Node {
-	if n.Kind == yaml.AliasNode {
-		return expand(n.Alias)
+// parseTree reads a config as the daemon does.
+func parseTree(source string) (*tree, error) {
+	file, err := yamlfile.Parse("the config", []byte(source))
+	if err != nil {
+		return nil, err
 	}
-	out := tree{&yaml.Node{Kind: n.Kind, Tag: n.Tag, Value: n.Value, Style: n.Style}}
-	for _, child := range n.Content {
-		out.Content = append(out.Content, expand(child))
-	}
-	if merged := out.get("<<"); merged.Node != nil {
-		out.remove("<<")
-		for _, source := range merged.items() {
-			for pair := range slices.Chunk(source.Content, 2) {
-				if out.get(pair[0].Value).Node == nil {
-					out.Content = append(out.Content, pair...)
-				}
-			}
+	return copyTree(file.Root()), nil
+}
+
+func copyTree(v yamlfile.Value) *tree {
+	switch {
+	case v.IsText():
+		return text(v.Text(""))
+	case v.IsList():
+		t := &tree{}
+		for _, item := range v.List(math.MaxInt) {
+			t.children = append(t.children, copyTree(item))
 		}
-	}
-	return out.Node
-}
-
-func (t tree) index(key string) int {
-	if t.Node != nil && t.Kind == yaml.MappingNode {
-		for i := 0; i < len(t.Content); i += 2 {
-			if t.Content[i].Value == key {
-				return i
-			}
+		return t
+	case v.IsMap():
+		t := &tree{keys: []string{}}
+		for _, entry := range v.Entries() {
+			t.add(entry.Key(), copyTree(entry))
 		}
+		return t
 	}
-	return -1
+	return nil
 }
 
-// get returns a key's value. Its Node is nil if there is none.
-func (t tree) get(key string) tree {
-	if i := t.index(key); i >= 0 {
-		return tree{t.Content[i+1]}
+// MarshalYAML gives the tree to the YAML encoder.
+func (t *tree) MarshalYAML() (any, error) {
+	switch {
+	case t.text != nil:
+		return scalar(*t.text), nil
+	case t.keys == nil:
+		return t.children, nil
 	}
-	return tree{}
+	pairs := yaml.MapSlice{}
+	for i, key := range t.keys {
+		pairs = append(pairs, yaml.MapItem{Key: key, Value: t.children[i]})
+	}
+	return pairs, nil
 }
 
-func (t tree) name() string { return t.get("name").Value }
+// scalar is a single value that is written in quotes unless it is a simple word.
+// Left to itself, the encoder writes control characters as they are, which no config may hold.
+type scalar string
+
+var simpleWord = regexp.MustCompile(`^[\w/][\w./-]*$`)
+
+// MarshalYAML gives the text to the YAML encoder.
+func (s scalar) MarshalYAML() ([]byte, error) {
+	if simpleWord.MatchString(string(s)) && !strings.EqualFold(string(s), "null") {
+		return []byte(s), nil
+	}
+	return []byte(strconv.Quote(string(s))), nil
+}
+
+// get returns a key's value, or nil.
+func (t *tree) get(key string) *tree {
+	if i := slices.Index(t.keys, key); i >= 0 {
+		return t.children[i]
+	}
+	return nil
+}
+
+func (t *tree) name() string { return *t.get("name").text }
+
+func (t *tree) add(key string, value *tree) {
+	t.keys = append(t.keys, key)
+	t.children = append(t.children, value)
+}
 
 // remove reports whether the key was there.
-func (t tree) remove(key string) bool {
-	i := t.index(key)
+func (t *tree) remove(key string) bool {
+	i := slices.Index(t.keys, key)
 	if i >= 0 {
-		t.Content = slices.Delete(t.Content, i, i+2)
+		t.keys = slices.Delete(t.keys, i, i+1)
+		t.children = slices.Delete(t.children, i, i+1)
 	}
 	return i >= 0
 }
 
-// setList gives a key a list, and removes it for an empty one.
-func (t tree) setList(key string, items []tree) {
-	if t.remove(key); len(items) == 0 {
-		return
+// setList gives a key a list, and removes the key for an empty one.
+func (t *tree) setList(key string, items []*tree) {
+	t.remove(key)
+	if len(items) > 0 {
+		t.add(key, &tree{children: items})
 	}
-	list := &yaml.Node{Kind: yaml.SequenceNode}
-	for _, item := range items {
-		list.Content = append(list.Content, item.Node)
-	}
-	t.Content = append(t.Content, text(key).Node, list)
 }
 
-// items lists a sequence. Any other value is a list of one.
-func (t tree) items() []tree {
+// items returns the items of a list. Any other value that is set counts as a list of one.
+func (t *tree) items() []*tree {
 	switch {
-	case t.Node == nil || t.Tag == "!!null":
+	case t == nil:
 		return nil
-	case t.Kind != yaml.SequenceNode:
-		return []tree{t}
+	case t.text != nil || t.keys != nil:
+		return []*tree{t}
 	}
-	var items []tree
-	for _, n := range t.Content {
-		items = append(items, tree{n})
-	}
-	return items
+	return t.children
 }
 
-func text(s string) tree { return tree{&yaml.Node{Kind: yaml.ScalarNode, Tag: "!!str", Value: s}} }
+func text(s string) *tree { return &tree{text: &s} }
 
-func texts(all []string) []tree {
-	var items []tree
+func texts(all []string) []*tree {
+	var items []*tree
 	for _, s := range all {
 		items = append(items, text(s))
 	}

@@ -5,9 +5,9 @@ import (
 	"log/slog"
 	"time"
 
-	"smd/internal/clock"
 	"smd/internal/ha"
 	"smd/internal/state"
+	"smd/internal/sys/clock"
 )
 
 const (
@@ -38,15 +38,25 @@ type lane struct {
 	until clock.Instant
 }
 
+// These lanes store no deadline, so they may be used before the node knows the time.
+const (
+	clockLane   = "clock"
+	sessionLane = "session"
+	reportLane  = "report"
+)
+
 const never = ha.Revision(1<<63 - 1)
 
 func (c *calls) init(now clock.Instant) {
-	c.waiting, c.lanes, c.startedAt, c.freshAt = map[uint64]func(ha.Answer){}, map[string]*lane{}, now, never
+	c.waiting = map[uint64]func(ha.Answer){}
+	c.lanes = map[string]*lane{}
+	c.startedAt = now
+	c.freshAt = never
 }
 
 // Answered brings the answer to a call.
 func (e *Engine) Answered(a ha.Answer) {
-	e.tell(func() {
+	e.queue(func() {
 		if handle := e.calls.waiting[a.ID]; handle != nil {
 			delete(e.calls.waiting, a.ID)
 			handle(a)
@@ -60,7 +70,8 @@ func (e *Engine) serial() uint64 {
 }
 
 func (e *Engine) call(c ha.Call, handle func(ha.Answer)) {
-	if c.ID = e.serial(); c.Timeout == 0 {
+	c.ID = e.serial()
+	if c.Timeout == 0 {
 		c.Timeout = max(time.Second, e.configs.whole.Timing.Lease/2)
 	}
 	if handle != nil {
@@ -69,10 +80,10 @@ func (e *Engine) call(c ha.Call, handle func(ha.Answer)) {
 	e.out.Calls = append(e.out.Calls, c)
 }
 
-// free reports whether a lane can take a call.
-func (e *Engine) free(name string) bool {
+// laneFree reports whether a lane can take a call.
+func (e *Engine) laneFree(name string) bool {
 	l := e.calls.lanes[name]
-	if l != nil && (l.busy || (e.view.Rev < l.rev && (l.until == 0 || e.until(l.until)))) {
+	if l != nil && (l.busy || (e.view.Rev < l.rev && (l.until == 0 || e.waitsUntil(l.until)))) {
 		return false
 	}
 	delete(e.calls.lanes, name)
@@ -81,7 +92,7 @@ func (e *Engine) free(name string) bool {
 
 // callIn makes a call in a lane, unless that is still taken.
 func (e *Engine) callIn(name string, c ha.Call, succeeded func(ha.Answer)) {
-	if !e.free(name) {
+	if !e.laneFree(name) {
 		return
 	}
 	l, seen := &lane{busy: true}, e.view.Rev
@@ -104,9 +115,17 @@ func (e *Engine) callIn(name string, c ha.Call, succeeded func(ha.Answer)) {
 	})
 }
 
+// mayWrite reports whether the node may store a lane's changes now. If not, they are decided again when it may.
+func (e *Engine) mayWrite(lane string) bool {
+	if e.nameTaken() {
+		return lane == clockLane && e.view.HeldBy(e.Node, e.Identity)
+	}
+	return e.time.sure || lane == clockLane || lane == sessionLane || lane == reportLane
+}
+
 // propose stores a decider's change, if it has one and its lane is free.
 func (e *Engine) propose(lane string, c *state.Change) {
-	if c == nil || !e.free(lane) {
+	if c == nil || !e.mayWrite(lane) || !e.laneFree(lane) {
 		return
 	}
 	e.callIn(lane, ha.Call{Verb: ha.Commit, Txn: c.Txn(e.origin())}, func(ha.Answer) {
@@ -121,7 +140,7 @@ func (e *Engine) propose(lane string, c *state.Change) {
 func (e *Engine) origin() state.Origin {
 	return state.Origin{
 		Node: e.Node, Wall: e.wall, Serial: e.serial(),
-		Clock: state.Checkpoint{Time: e.clusterTime(), Boot: e.Boot, Uptime: e.now},
+		Clock: e.checkpointNow(),
 	}
 }
 
@@ -131,7 +150,8 @@ func (e *Engine) catchUp() {
 	switch {
 	case c.fresh:
 	case e.view.Rev >= c.freshAt:
-		c.fresh, e.stale = true, true
+		c.fresh = true
+		e.stale = true
 	case !c.asked:
 		e.callIn("read", ha.Call{Verb: ha.Read}, func(a ha.Answer) { c.asked, c.freshAt = true, a.Rev })
 	}
@@ -139,5 +159,5 @@ func (e *Engine) catchUp() {
 
 // informed reports whether the view is as good as it is going to get for now.
 func (e *Engine) informed() bool {
-	return e.calls.fresh || !e.until(e.calls.startedAt.Add(uninformedLimit))
+	return e.calls.fresh || !e.waitsUntil(e.calls.startedAt.Add(uninformedLimit))
 }

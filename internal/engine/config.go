@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"fmt"
 	"log/slog"
 	"slices"
@@ -15,49 +16,104 @@ import (
 type configs struct {
 	// whole is as written, and local has this node's values filled in.
 	whole, local *config.Config
+	// supervised is the one that the services' summaries were made under.
+	supervised *config.Config
 	// version is the stored config's, or zero for the local file.
 	version uint64
 	parsed  *Parsed
-	seen    ha.Revision
+	// seen is what the stored config was last judged by.
+	seen vouchingInputs
 	// broken says why the stored config, of version refused, cannot be used.
 	broken  string
 	refused uint64
-	wishes  *ha.Wishes
+	// unvouched says that the reason is the lack of a voucher.
+	unvouched bool
+	storeGoal *ha.Goal
+	retimed   retimed
 }
 
 // SetFile brings the local config, when it has been read again.
-func (e *Engine) SetFile(file *config.Config) { e.tell(func() { e.File = file }) }
+func (e *Engine) SetFile(file *config.Config) { e.queue(func() { e.File = file }) }
 
 // followConfig makes the stored config the one that the node runs.
 func (e *Engine) followConfig() {
 	c := &e.configs
 	stored, ok := e.view.Configs.Get(state.Current)
+	inputs := e.vouchingInputs()
+	// A verdict on a config that the node has come to know cannot change.
+	settled := inputs.config == c.seen.config && !c.unvouched && e.vouching.memory.Config.Version == stored.Version
 	// A view that is still catching up must not take the node back to an older config.
-	if !ok || e.view.Configs.Rev(state.Current) == c.seen || (stored.Version < e.LastVersion && !e.calls.fresh) {
+	if !ok || settled || inputs == c.seen || (stored.Version < e.LastVersion && !e.calls.fresh) {
 		return
 	}
-	c.seen, c.broken, c.refused = e.view.Configs.Rev(state.Current), "", 0
-	if c.parsed = c.parsed.orParse(e.Node, stored.Source); c.parsed.err != nil {
-		c.broken, c.refused = fmt.Sprintf("%s cannot use version %d of the config: %v", e.Node, stored.Version, c.parsed.err), stored.Version
-		e.logf(slog.LevelError, "config", "%s", c.broken)
+	c.seen = inputs
+	if !e.trustsConfig(stored) {
+		e.refuseUnvouched(stored.Version)
 		return
+	}
+	c.unvouched = false
+	c.parsed = c.parsed.orParse(e.Node, stored.Source)
+	if c.parsed.err != nil {
+		e.refuseConfig(stored.Version, c.parsed.err.Error())
+		return
+	}
+	c.broken = ""
+	c.refused = 0
+	if !e.judge().Enforcing() {
+		known := &e.vouching.memory.Config
+		*known = known.OnFaith(e.view, stored.Version, c.parsed.whole)
 	}
 	e.useConfig(c.parsed, stored.Version)
 }
 
+func (e *Engine) refuseConfig(version uint64, why string) {
+	c := &e.configs
+	reason := fmt.Sprintf("%s cannot use version %d of the config: %s", e.Node, version, why)
+	if reason != c.broken {
+		e.logf(slog.LevelError, "config", "%s", reason)
+	}
+	c.broken = reason
+	c.refused = version
+}
+
+// refuseUnvouched leaves the node with the config that it has. Until the view is the present, the voucher may be on its way.
+func (e *Engine) refuseUnvouched(version uint64) {
+	c := &e.configs
+	c.unvouched = true
+	if e.calls.fresh {
+		c.version = cmp.Or(c.version, e.LastVersion)
+		e.refuseConfig(version, "no controller that it trusts has vouched for it, or it is not the newest that one has")
+	}
+}
+
+// unfitConfig reports whether the node must take no domain and choose no voters, since the others may go by a config that it lacks.
+// A forged config is no such reason: every controller keeps the same one then.
+func (e *Engine) unfitConfig() bool {
+	return e.configs.broken != "" && (!e.configs.unvouched || e.behindOnConfig())
+}
+
 func (e *Engine) useConfig(p *Parsed, version uint64) {
 	c := &e.configs
-	if c.version = version; p.whole == c.whole {
+	live := c.version != 0
+	c.version = version
+	if p.whole == c.whole {
 		return
 	}
-	c.whole, c.local = p.whole, p.local
+	if live && !e.onEtcd() && p.whole.Timing.Election != c.whole.Timing.Election {
+		c.retimed = retimed{from: c.whole.Timing, at: e.now}
+	}
+	c.whole = p.whole
+	c.local = p.local
 	var specs []*config.Service
 	if e.controller() {
 		specs = slices.Collect(c.local.Services())
 	}
 	e.services.Configure(specs, c.whole.MaxParallelStarts)
 	e.configureDomains()
-	e.out.Config, e.publisher.sweep, e.stale = c.whole, true, true
+	e.configureGuard()
+	e.out.Config = c.whole
+	e.publisher.sweep = true
+	e.stale = true
 }
 
 func (e *Engine) controller() bool {
@@ -65,34 +121,54 @@ func (e *Engine) controller() bool {
 	return member && !node.Witness
 }
 
-// storeFirstConfig makes the local file the config of a cluster that has none.
+// storeFirstConfig makes a controller's local file the config of a cluster that has none.
 func (e *Engine) storeFirstConfig() {
-	if !e.calls.fresh || e.view.Configs.Rev(state.Current) != 0 {
+	if !e.calls.fresh || e.view.Configs.Rev(state.Current) != 0 || !e.controller() || e.rivals.noClaim != "" || !e.laneFree("config") {
 		return
 	}
+	j := e.judge()
+	known := j.Memory.Config
+	cfg := e.File
+	first := state.Config{Version: 1, By: e.Node, Time: e.wall.UTC(), Summary: "the first config"}
+	reason := "the cluster began with the config file of " + e.Node
+	if j.Enforcing() && known.Version != 0 {
+		// Deleting the record must be no way back to a stale file.
+		cfg = e.configs.whole
+		first.Version = known.Version + 1
+		first.Summary = "the config that " + e.Node + " last ran"
+		reason = "the store had lost the config, so " + e.Node + " stored the one that it runs"
+	}
+	first.Source = cfg.Source
 	var c state.Change
-	e.view.Configs.Swap(&c, state.Current, state.Config{Version: 1, Source: e.File.Source, By: e.Node, Time: e.wall.UTC(), Summary: "the first config"})
-	c.Log("config", "cluster", "the cluster began with the config file of "+e.Node)
-	e.propose("config", &c)
+	e.found(&c)
+	e.view.Configs.Swap(&c, state.Current, first)
+	c.Log(state.EventConfig, "cluster", reason)
+	if e.signed(j.VouchForConfig(e.view, &c, known.Then(first.Version, cfg))) {
+		e.propose("config", &c)
+	}
 }
 
 func (e *Engine) configProblems() []state.Alarm {
 	if e.configs.broken == "" {
 		return nil
 	}
-	return []state.Alarm{{Kind: reconfig.Unusable, Subject: e.Node, Severity: state.Major, Reason: e.configs.broken, Next: "smd members"}}
+	kind := state.AlarmConfigUnusable
+	if e.configs.unvouched {
+		kind = state.AlarmConfigUnvouched
+	}
+	return []state.Alarm{kind.Raise(e.Node, e.configs.broken)}
 }
 
-// steer tells the store who should vote, and who should not lead.
-func (e *Engine) steer() {
+// setStoreGoal tells the store who should vote, and who should not lead.
+func (e *Engine) setStoreGoal() {
 	if !e.calls.fresh || e.configs.version == 0 {
 		return
 	}
 	cfg := e.configs.whole
-	w := ha.Wishes{Election: cfg.Timing.Election, AvoidLeader: e.departing(), Resting: e.resting()}
+	w := ha.Goal{Election: e.electionTimeout(), AvoidLeader: e.departing(), NonVoters: e.givingUpVote()}
 	// A node that was removed keeps its place until it has heard so, or its lease has ended.
-	if e.configs.broken == "" && len(w.AvoidLeader) == 0 {
-		w.Members = Members(cfg)
+	if !e.unfitConfig() && len(w.AvoidLeader) == 0 {
+		w.Members = reconfig.Members(cfg)
 	}
 	if e.removed() {
 		w.AvoidLeader = append(w.AvoidLeader, e.Node)
@@ -100,27 +176,19 @@ func (e *Engine) steer() {
 	// A witness that leads stays out of every failover, and need not give way after a swact.
 	witness := slices.ContainsFunc(cfg.Nodes, func(n config.Node) bool { return n.Witness && e.staying(n.Name) })
 	for _, n := range cfg.Nodes {
-		active := slices.ContainsFunc(cfg.Domains, func(d config.Domain) bool { return e.view.Active(d.Name) == n.Name })
+		active := slices.ContainsFunc(cfg.Domains, func(d config.Domain) bool { return e.view.Active(d.Name) == n.Name && !e.promoting(d.Name) })
 		if active || (witness && !n.Witness) || !e.staying(n.Name) {
 			w.AvoidLeader = append(w.AvoidLeader, n.Name)
 		}
 	}
-	if old := e.configs.wishes; old == nil || e.out.Config != nil || len(old.Members) != len(w.Members) ||
-		!slices.Equal(old.AvoidLeader, w.AvoidLeader) || !slices.Equal(old.Resting, w.Resting) {
-		e.configs.wishes, e.out.Wishes = &w, &w
+	if old := e.configs.storeGoal; old == nil || e.out.Config != nil || old.Election != w.Election || len(old.Members) != len(w.Members) ||
+		!slices.Equal(old.AvoidLeader, w.AvoidLeader) || !slices.Equal(old.NonVoters, w.NonVoters) {
+		e.configs.storeGoal = &w
+		e.out.StoreGoal = &w
 	}
 }
 
 func (e *Engine) staying(node string) bool {
 	report, ok := e.view.Report(node)
 	return e.view.Online(node) && (!ok || !report.Leaving)
-}
-
-// Members lists a config's nodes as the store knows them.
-func Members(cfg *config.Config) []ha.Member {
-	members := make([]ha.Member, len(cfg.Nodes))
-	for i, n := range cfg.Nodes {
-		members[i] = ha.Member{Name: n.Name, Addresses: n.Addresses}
-	}
-	return members
 }

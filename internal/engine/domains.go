@@ -1,29 +1,32 @@
 package engine
 
 import (
+	"cmp"
 	"log/slog"
 	"maps"
 	"slices"
 
-	"smd/internal/clock"
 	"smd/internal/config"
-	"smd/internal/ha/guard/wire"
+	"smd/internal/guard/wire"
 	"smd/internal/services"
 	"smd/internal/state"
 	"smd/internal/swact"
+	"smd/internal/sys/clock"
 )
 
 // domain is this node's part in one domain.
 type domain struct {
 	// armed is the epoch that the guard is armed for, and closed the last that it has closed.
-	armed, closed uint64
-	freeSince     clock.Instant
-	role          services.Role
+	armed, closed          uint64
+	freeSince, rankedSince clock.Instant
+	// yieldTo is a node with a better copy of a service, and yieldWhy says what is wrong with this one's.
+	yieldTo, yieldWhy string
+	role              services.Role
 	// summary is the one that the role was decided by.
 	summary services.Summary
 	checks  []*nodeCheck
-	// outdoneSince is since when a peer has failed fewer checks than this node.
-	outdoneSince clock.Instant
+	// peerBetterSince is since when a peer has failed fewer checks than this node.
+	peerBetterSince clock.Instant
 }
 
 func (e *Engine) domain(name string) *domain {
@@ -59,7 +62,7 @@ func (e *Engine) decideDomains() {
 		d := e.domains[name]
 		d.summary = e.services.Summary(name)
 		if !e.calls.fresh {
-			// An old view must neither take an epoch from a restarted daemon nor give it one.
+			// The view may be from before a restart, so the node keeps the epoch that its guard has, and takes no other.
 			d.role = services.Role{Epoch: d.armed, Run: d.armed != 0, Why: "this node has yet to hear from the cluster"}
 			continue
 		}
@@ -79,20 +82,30 @@ func (e *Engine) local(name string, d *domain) swact.Local {
 		Services: sum.Services, Stopped: sum.Stopped(), Stuck: sum.Stuck,
 		Settled: sum.Epoch == d.armed && d.armed != 0 && !sum.Pending, Missing: sum.Missing,
 		Spent: sum.Spent, CutOff: e.cutOff(name, d), Reported: e.publisher.done,
+		Identity: e.Identity, Uptime: e.now, ResetWithin: e.confirmedReset(), Lingers: sum.Lingers,
 		Blocker: e.maintenance().SwactBlocker(name),
 	}
-	if k := e.session.keeper; k != nil {
-		// A lease that a restarted daemon inherited may have been coasting too.
-		l.Coasting = k.Coasting(e.now) || (e.view.Domains.Value(name).Pair && !k.Holds(e.leaseLength()))
-		if l.Coasting && !e.configs.whole.Pair() {
-			e.until(e.now.Add(e.configs.whole.Timing.Renew))
+	l.RankedSince = e.timeAt(d.rankedSince)
+	l.YieldTo = d.yieldTo
+	l.YieldWhy = d.yieldWhy
+	l.NoClaim = e.mayNotClaim()
+	l.GiveWay = e.rivals.giveWay
+	if holder := e.session.holder; holder != nil {
+		// A lease that a restarted daemon inherited may have been renewing itself too.
+		l.SelfRenewing = holder.SelfRenewed(e.now) || (e.view.Domains.Value(name).Pair && !holder.Holds(e.leaseLength()))
+		if l.SelfRenewing && !e.configs.whole.Pair() {
+			e.waitsUntil(e.now.Add(e.configs.whole.Timing.Renew))
 		}
+	}
+	if e.nameTaken() {
+		l.AwaitsLease = "this node waits for an earlier lease of its name to run out"
 	}
 	if _, configured := e.configs.whole.Domain(name); !configured && l.Leave == "" {
 		l.Leave = "the domain was removed from the config"
 	}
 	// A domain without services has nothing to wait for.
 	l.Settled = l.Settled || (sum.Services == 0 && !sum.Probing)
+	l.Quiet = l.Settled && !sum.Busy && sum.Stuck == "" && e.configs.supervised == e.configs.whole
 	return l
 }
 
@@ -113,7 +126,8 @@ func (e *Engine) eviction() string {
 func (e *Engine) follow(name string, d *domain, decision swact.Decision) {
 	if d.armed != 0 && d.armed != decision.Epoch {
 		e.ask(wire.Request{Op: wire.Disarm, Domain: name, Epoch: d.armed}, nil)
-		d.armed, d.closed = 0, d.armed
+		d.closed = d.armed
+		d.armed = 0
 	}
 	if epoch := decision.Epoch; d.armed != epoch {
 		d.armed = epoch
@@ -123,22 +137,28 @@ func (e *Engine) follow(name string, d *domain, decision swact.Decision) {
 			}
 		})
 	}
-	if !decision.Free {
-		d.freeSince = 0
-	} else if d.freeSince == 0 {
-		d.freeSince = e.now
-	}
+	d.freeSince = e.trueSince(decision.Free, d.freeSince)
+	d.rankedSince = e.trueSince(decision.Ranked, d.rankedSince)
 	if decision.Why != d.role.Why {
 		e.logf(slog.LevelInfo, name, "%s", decision.Why)
 	}
 	record := e.view.Domains.Value(name)
 	d.role = services.Role{
-		Epoch: decision.Epoch, Run: decision.Run, Why: decision.Why, Stay: decision.Stay, Suspect: decision.Suspect,
-		Dirty:   record.Dirty,
+		Epoch: decision.Epoch, Run: decision.Run, Why: decision.Why, QuarantineReason: decision.QuarantineReason, Suspect: decision.Suspect,
+		// A change that is still on its way may be one that lessens the cover.
+		Covered: decision.Covered && e.laneFree("domain/"+name),
 		Careful: decision.Run && record.Careful && e.view.Swacts.Value(name).Phase == state.Starting,
 	}
 	e.propose("domain/"+name, decision.Change)
-	e.await(decision.Wake)
+	e.decideAt(decision.Wake)
+}
+
+// trueSince returns since when a condition has held, or zero if it does not.
+func (e *Engine) trueSince(holds bool, since clock.Instant) clock.Instant {
+	if !holds {
+		return 0
+	}
+	return cmp.Or(since, e.now)
 }
 
 // supervise steps the node's services under the roles as last decided.
@@ -151,9 +171,13 @@ func (e *Engine) supervise() {
 		roles[name] = d.role
 	}
 	out := e.services.Step(services.World{
-		Now: e.now, Time: e.clusterTime(), View: e.view, Roles: roles, Evict: e.eviction(), Informed: e.informed(),
+		Now: e.now, Time: e.clusterTime(), View: e.view, Roles: roles, Copies: e.replicas.tasks, Evict: e.eviction(), Informed: e.informed(),
 	})
+	e.configs.supervised = e.configs.whole
 	for _, act := range out.Acts {
+		if s := &act.Unit.Service; s.Domain == "" && s.Agent() {
+			act.Unit.Copies.Nodes = e.configs.whole.Controllers() // for clone_max
+		}
 		if act.Why != "" {
 			e.logf(slog.LevelInfo, act.Unit.Service.Name, "%s: %s", act.Action, act.Why)
 		}
@@ -165,10 +189,12 @@ func (e *Engine) supervise() {
 		e.event(event)
 	}
 	e.out.Checks = append(e.out.Checks, out.Checks...)
+	e.replicas.looked = e.replicas.looked || out.Looked
 	e.wake(out.Wake)
-	e.await(out.Deadline)
+	e.decideAt(out.Deadline)
 	if !out.Changed {
 		return
 	}
-	e.publisher.done, e.stale = false, true
+	e.publisher.done = false
+	e.stale = true
 }

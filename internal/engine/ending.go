@@ -5,10 +5,13 @@ import (
 	"slices"
 	"time"
 
-	"smd/internal/clock"
+	"smd/internal/guard/wire"
 	"smd/internal/ha"
-	"smd/internal/ha/guard/wire"
+	"smd/internal/sys/clock"
 )
+
+// guardPatience is how long a node that is leaving waits for a lost guard to be replaced. At a shutdown systemd starts none.
+const guardPatience = 10 * time.Second
 
 // ending is the daemon's way out.
 type ending struct {
@@ -17,17 +20,19 @@ type ending struct {
 	// giveUpAt bounds the wait for a store that may have no quorum.
 	giveUpAt          clock.Instant
 	revoked, quitting bool
+	// unguardedSince is since when the node has been leaving without a guard.
+	unguardedSince clock.Instant
 }
 
 // Suspend prepares for a restart of the daemon: the session moves to a long
 // lease, so that the guard keeps the services until the next daemon resumes it.
 func (e *Engine) Suspend() {
-	e.tell(func() { e.ending.suspending, e.stale = !e.ending.leaving, true })
+	e.queue(func() { e.ending.suspending, e.stale = !e.ending.leaving, true })
 }
 
 // Leave hands every domain over, stops every service, and ends the guard.
 func (e *Engine) Leave() {
-	e.tell(func() { e.ending.suspending, e.ending.leaving, e.stale = false, true, true })
+	e.queue(func() { e.ending.suspending, e.ending.leaving, e.stale = false, true, true })
 }
 
 func (e *Engine) end() {
@@ -40,17 +45,17 @@ func (e *Engine) end() {
 	}
 }
 
-// patient reports whether the store still has time to take the node's last changes.
-func (e *Engine) patient() bool {
+// storeHasTime reports whether the store still has time to take the node's last changes.
+func (e *Engine) storeHasTime() bool {
 	if e.ending.giveUpAt == 0 {
 		e.ending.giveUpAt = e.now.Add(max(e.configs.whole.Timing.Lease, 2*time.Second))
 	}
-	return e.sessionID() != 0 && e.until(e.ending.giveUpAt)
+	return e.sessionID() != 0 && e.waitsUntil(e.ending.giveUpAt)
 }
 
 func (e *Engine) suspend() {
-	held := e.sessionID() != 0 && e.session.keeper.Holds(e.leaseLength())
-	if e.patient() && (!held || (!e.publisher.done && !e.services.Whole().Busy)) {
+	held := e.sessionID() != 0 && e.session.holder.Holds(e.leaseLength())
+	if e.storeHasTime() && (!held || (!e.publisher.done && !e.services.Whole().Busy)) {
 		return
 	}
 	if held {
@@ -63,15 +68,17 @@ func (e *Engine) suspend() {
 
 func (e *Engine) leave() {
 	whole := e.services.Whole()
+	e.ending.unguardedSince = e.trueSince(!e.guard.connected, e.ending.unguardedSince)
 	switch {
 	case !e.guard.connected:
 		// A guard that was lost is replaced first, since only a guard can make sure that nothing is left.
-		e.out.Exit = e.out.Exit || e.ending.quitting
+		// If none comes, the node leaves as one that died, and releases nothing.
+		e.out.Exit = e.out.Exit || e.ending.quitting || !e.waitsUntil(e.ending.unguardedSince.Add(guardPatience))
 	case e.ending.quitting || whole.Busy || (!whole.Stopped() && whole.Stuck == ""):
-	case e.patient() && !e.handedOver():
+	case e.storeHasTime() && !e.handedOver():
 	case whole.Stopped() && e.sessionID() != 0 && !e.ending.revoked:
 		// Nothing is left here, so the others need not wait the lease out.
-		lease := e.session.keeper.Lease()
+		lease := e.session.holder.Lease()
 		e.ending.revoked = true
 		e.call(ha.Call{Verb: ha.RevokeLease, Lease: lease}, func(ha.Answer) { e.lapse("it was given up", false) })
 	case e.ending.revoked && e.sessionID() != 0:
@@ -88,5 +95,5 @@ func (e *Engine) handedOver() bool {
 			return false
 		}
 	}
-	return e.publisher.done && (!slices.Contains(e.resting(), e.Node) || !e.pairFacts().Voting(e.Node))
+	return e.publisher.done && (!slices.Contains(e.givingUpVote(), e.Node) || !e.pairFacts().Voting(e.Node))
 }

@@ -1,57 +1,62 @@
 package engine
 
 import (
-	"cmp"
 	"fmt"
-	"strings"
 	"time"
 
-	"smd/internal/clock"
 	"smd/internal/config"
+	"smd/internal/guard/fence"
 	"smd/internal/ha"
-	"smd/internal/ha/fence"
-	"smd/internal/ha/guard/wire"
 	"smd/internal/state"
 	"smd/internal/swact"
+	"smd/internal/sys/clock"
 )
 
 // fencer is this node's part in fencing one other node.
 type fencer struct {
 	// attempt is the agent that powers it off.
-	attempt *agentRun
+	attempt *guardTask
+	// known is the ID of its last stored fence, which this node first saw at knownSince.
+	known      uint64
+	knownSince clock.Instant
 	// probe checks the device; without one, the next check is at probeAt.
-	probe   *agentRun
+	probe   *guardTask
 	probeAt clock.Instant
 	// fault is what the last check found wrong.
-	fault string
+	fault *fence.Answer
+	// asked is the device's settings and the target's session at the last check, and reading what has yet to be stored of it.
+	asked   deviceQuestion
+	reading *swact.Reading
 }
 
-// agentRun is one run of a fence agent, as a task of the guard.
-type agentRun struct {
-	id string
-	// outcome is set once it has ended.
-	outcome string
-	ok      bool
+type deviceQuestion struct {
+	settings string
+	session  ha.SessionID
 }
 
-func (e *Engine) runAgent(id string, target config.Node, action fence.Action, timeout time.Duration, session ha.SessionID) *agentRun {
-	run := &agentRun{id: id}
+// fencePrefix begins the ID of each task that runs a fence agent.
+const fencePrefix = "fence/"
+
+func (e *Engine) runAgent(id string, target config.Node, action fence.Action, timeout time.Duration, session ha.SessionID) *guardTask {
 	task := fence.Task(target, action)
-	task.ID, task.Timeout, task.Session = id, timeout, session
-	e.ask(wire.Request{Op: wire.Run, Task: &task}, func(reply wire.Event) {
-		if run.outcome, e.stale = reply.Refused, true; reply.Refused == "" && reply.Task != nil {
-			run.ok, run.outcome = reply.Task.Status == 0, cmp.Or(strings.TrimSpace(reply.Task.Stdout), "the agent "+reply.Task.Reason)
-		}
-	})
-	return run
+	task.ID = fencePrefix + id
+	task.Timeout = timeout
+	task.Session = session
+	return e.runTask(task)
 }
 
-// endAgent kills an agent if it still runs.
-func (e *Engine) endAgent(run **agentRun) {
-	if *run != nil {
-		e.ask(wire.Request{Op: wire.Forget, Task: &wire.Task{ID: (*run).id}}, nil)
-		*run = nil
+// agentAnswer is what came of a run of a fence agent. It has no Outcome until the run has ended.
+func agentAnswer(run *guardTask) fence.Answer {
+	if run == nil || run.reply == nil {
+		return fence.Answer{}
 	}
+	return fence.ReadAnswer(*run.reply)
+}
+
+// endAgent kills an agent if it still runs, and clears the field that held it.
+func (e *Engine) endAgent(run **guardTask) {
+	e.dropTask(*run)
+	*run = nil
 }
 
 func (e *Engine) fencing(target config.Node) swact.Fencing {
@@ -59,6 +64,7 @@ func (e *Engine) fencing(target config.Node) swact.Fencing {
 }
 
 func (e *Engine) decideFences() {
+	e.watchExposure()
 	if !e.guard.connected {
 		clear(e.fencers)
 		return
@@ -79,21 +85,31 @@ func (e *Engine) decideFences() {
 
 func (e *Engine) fence(target config.Node, f *fencer) {
 	record := e.view.Fences.Value(target.Name)
-	id := fmt.Sprintf("fence/%s/%d", target.Name, record.ID)
+	id := fmt.Sprintf("%s/%d", target.Name, record.ID)
 	x := swact.Executor{Node: e.Node, Session: e.sessionID(), Joined: e.timeAt(e.session.joined)}
-	if f.attempt != nil && f.attempt.id == id {
-		x.Outcome, x.Off = f.attempt.outcome, f.attempt.ok
-	}
-	d := e.fencing(target).Decide(x)
-	// An outcome is kept until it is stored.
-	if f.attempt != nil && (f.attempt.id != id || record.Phase != state.Stopping || (!d.Run && x.Outcome == "")) {
+	if f.attempt != nil && f.attempt.id != fencePrefix+id {
 		e.endAgent(&f.attempt)
 	}
-	if d.Run && f.attempt == nil && target.Fence != nil {
+	if f.known != record.ID {
+		f.known = record.ID
+		f.knownSince = e.now
+	}
+	answer := agentAnswer(f.attempt)
+	x.Off = answer.OK
+	x.Outcome = answer.Outcome
+	x.Said = answer.Said
+	d := e.fencing(target).Decide(x)
+	// An outcome is kept until it is stored.
+	if record.Phase != state.Stopping || record.SaidOff || (!d.Run && x.Outcome == "") {
+		e.endAgent(&f.attempt)
+	}
+	// The target may be the active of another cluster, to which this one is giving way.
+	allowed := e.rivals.noClaim == "" || record.By != ""
+	if d.Run && allowed && f.attempt == nil && target.Fence != nil && e.mayRunStoredFence(f.knownSince) {
 		f.attempt = e.runAgent(id, target, fence.Off, record.Deadline.Sub(e.clusterTime()), x.Session)
 	}
 	e.propose("fence/"+target.Name, d.Change)
-	e.await(d.Wake)
+	e.decideAt(d.Wake)
 }
 
 // endFencedLease spares a successor the wait for the lease of a node that is known to be off.
@@ -106,32 +122,68 @@ func (e *Engine) endFencedLease(node string) {
 	}
 }
 
-// probeDevice checks, from each controller that might have to use it, that a fence device answers.
+// probeDevice asks a fence device for its status, from each controller that might have to use it.
 func (e *Engine) probeDevice(target config.Node, f *fencer) {
-	switch {
-	case target.Fence == nil || target.Name == e.Node || !e.controller():
+	if target.Fence == nil || target.Name == e.Node || !e.controller() {
 		e.endAgent(&f.probe)
-		f.fault = ""
-	case f.probe != nil && f.probe.outcome != "":
-		f.fault, f.probeAt = "", e.now.Add(target.Fence.Interval)
-		if !f.probe.ok {
-			f.fault, f.probeAt = f.probe.outcome, e.now.Add(min(target.Fence.Interval, time.Minute))
+		f.fault = nil
+		return
+	}
+	device := e.view.Device(target)
+	question := deviceQuestion{settings: device.Settings}
+	if e.view.Online(target.Name) {
+		question.session = e.view.Sessions.Value(target.Name).ID
+	}
+	// New settings void the last answer, and a node that has come online can confirm its device.
+	if question.settings != f.asked.settings || (e.fencing(target).Usable() != nil && question.session != 0 && question != f.asked) {
+		e.endAgent(&f.probe)
+		f.reading = nil
+		f.probeAt = e.now
+	}
+	if f.probe != nil && f.probe.reply != nil {
+		e.takeReading(target, f)
+	}
+	if f.reading != nil {
+		c := &state.Change{}
+		e.fencing(target).Record(*f.reading, c)
+		if c.Len() == 0 {
+			f.reading = nil
+		} else {
+			e.propose("device/"+target.Name, c)
 		}
-		e.endAgent(&f.probe)
-		e.until(f.probeAt)
-	case f.probe == nil && f.attempt == nil && !e.until(f.probeAt):
-		f.probe = e.runAgent("fence/"+target.Name+"/probe", target, fence.Test, target.Fence.Timeout, 0)
+	}
+	if f.probe == nil && f.attempt == nil && !e.waitsUntil(f.probeAt) {
+		f.asked = question
+		f.probe = e.runAgent(target.Name+"/probe", target, fence.Test, target.Fence.Timeout, 0)
+	}
+}
+
+// doubtfulProbe is the longest time until a device that failed, or said "off", is asked again.
+const doubtfulProbe = 15 * time.Second
+
+func (e *Engine) takeReading(target config.Node, f *fencer) {
+	answer := agentAnswer(f.probe)
+	e.endAgent(&f.probe)
+	f.fault = nil
+	f.probeAt = e.now.Add(target.Fence.Interval)
+	if !answer.On {
+		f.probeAt = e.now.Add(min(target.Fence.Interval, doubtfulProbe))
+	}
+	if answer.OK {
+		f.reading = &swact.Reading{On: answer.On, Under: f.asked.session}
+	} else {
+		f.fault = &answer
 	}
 }
 
 func (e *Engine) fenceProblems() []state.Alarm {
 	var alarms []state.Alarm
 	for _, n := range e.configs.whole.Nodes {
-		if f := e.fencers[n.Name]; f != nil && f.fault != "" {
-			alarms = append(alarms, state.Alarm{
-				Kind: "fence-device", Subject: n.Name, Severity: state.Major, Next: "smd node fence --test " + n.Name,
-				Reason: fmt.Sprintf("%s could not fence %s if it had to: %s", e.Node, n.Name, f.fault),
-			})
+		if f := e.fencers[n.Name]; f != nil && f.fault != nil {
+			a := state.AlarmFenceDevice.Raise(n.Name,
+				fmt.Sprintf("%s could not fence %s if it had to: %s", e.Node, n.Name, f.fault.Outcome))
+			a.Said = f.fault.Said
+			alarms = append(alarms, a)
 		}
 	}
 	return alarms

@@ -1,41 +1,52 @@
 package engine
 
 import (
+	"cmp"
 	"log/slog"
-	"strings"
 	"time"
 
-	"smd/internal/clock"
+	"smd/internal/config"
+	"smd/internal/guard/wire"
 	"smd/internal/ha"
-	"smd/internal/ha/guard/wire"
 	"smd/internal/state"
+	"smd/internal/sys/clock"
 )
 
 // guardLink is the engine's side of the connection to the guard.
 type guardLink struct {
 	connected bool
-	replies   map[uint64]func(wire.Event)
-	// abolishAt, if set, is when a guard that has not answered a challenge is given up.
-	abolishAt clock.Instant
+	// settings are the last that the guard was given, which came from the config settingsOf.
+	settings   *wire.Settings
+	settingsOf *config.Config
+	protection wire.Protection
+	replies    map[uint64]func(wire.Event)
+	// giveUpAt, if set, is when a guard that has not answered a challenge is given up.
+	giveUpAt clock.Instant
 }
 
-func (g *guardLink) ready() bool { return g.connected && g.abolishAt == 0 }
+func (g *guardLink) ready() bool { return g.connected && g.giveUpAt == 0 }
 
 // GuardFound brings the state of a guard that the shell has connected to.
 func (e *Engine) GuardFound(h wire.Hello) {
-	e.tell(func() {
-		e.guard.connected, e.stale = true, true
+	e.queue(func() {
+		e.guard.connected = true
+		e.stale = true
+		e.guard.protection = h.Protection
+		e.guard.settings = nil
+		e.configureGuard()
+		if id := h.Authority.Grant.Session; id != 0 {
+			e.session.noteHeld(id)
+		}
 		e.ending.leaving = e.ending.leaving || h.Leaving
 		e.services.Adopt(h.Units)
 		e.pair.inStep = e.pair.inStep || h.Authority.Grant.Session != 0
-		for _, id := range h.Tasks {
+		e.pair.resume(h.Authority.Grant.QuorumAt)
+		e.adoptTasks(h.Tasks)
+		clear(e.steps)
+		for _, t := range e.tasksUnder(fencePrefix) {
 			// An earlier daemon's attempt to fence must not fire now that nobody waits for it.
-			if strings.HasPrefix(id, "fence/") {
-				e.ask(wire.Request{Op: wire.Forget, Task: &wire.Task{ID: id}}, nil)
-			}
+			e.dropTask(t)
 		}
-		e.hooks.adopt(h.Tasks)
-		e.steps.adopt(h.Tasks)
 		for name, epoch := range h.Authority.Closed {
 			d := e.domain(name)
 			d.closed = max(d.closed, epoch)
@@ -44,7 +55,8 @@ func (e *Engine) GuardFound(h wire.Hello) {
 			e.domain(name).armed = epoch
 		}
 		if a := h.Authority; a.Grant.Session != 0 && !a.Lapsed {
-			e.session = session{keeper: ha.ResumeKeeper(a.Grant, e.configs.whole.Timing.Margin), joined: e.now}
+			e.session.holder = ha.ResumeLeaseHolder(a.Grant, e.configs.whole.Timing.Margin)
+			e.session.joined = e.now
 			e.logf(slog.LevelInfo, e.Node, "resuming the lease that the guard still holds, with %d services", len(h.Units))
 			e.checkDeadline()
 		}
@@ -53,16 +65,18 @@ func (e *Engine) GuardFound(h wire.Hello) {
 
 // GuardLost says that the guard is gone, and that the shell is doing its killing.
 func (e *Engine) GuardLost() {
-	e.tell(func() {
+	e.queue(func() {
 		if !e.guard.connected {
 			return
 		}
-		e.guard.connected, e.guard.abolishAt, e.stale = false, 0, true
+		e.guard.connected = false
+		e.guard.giveUpAt = 0
+		e.stale = true
 		clear(e.guard.replies)
 		if e.ending.quitting {
 			return
 		}
-		e.event(state.Event{Kind: "guard-lost", Subject: e.Node, Reason: "the guard of " + e.Node + " died or froze, so the daemon ended its services"})
+		e.event(state.Event{Kind: state.EventGuardLost, Subject: e.Node, Reason: "the guard of " + e.Node + " died or froze, so the daemon ended its services"})
 		e.lapse("the guard is gone", false)
 		e.services.Forget()
 	})
@@ -70,7 +84,7 @@ func (e *Engine) GuardLost() {
 
 // FromGuard brings something that the guard has said.
 func (e *Engine) FromGuard(event wire.Event) {
-	e.tell(func() {
+	e.queue(func() {
 		switch event.Kind {
 		case wire.Reply:
 			if handle := e.guard.replies[event.ID]; handle != nil {
@@ -79,12 +93,20 @@ func (e *Engine) FromGuard(event wire.Event) {
 			}
 		case wire.Ended:
 			e.services.Ended(event.Service, event.Result)
+		case wire.Inspected:
+			e.services.Inspected(event.Service, event.Result)
 		case wire.Lapsed:
-			if k := e.session.keeper; k != nil && k.Session == event.Session {
-				e.lapse("it was not renewed in time", false)
+			if holder := e.session.holder; holder != nil && holder.Session == event.Session {
+				e.lapse(cmp.Or(event.Refused, "it was not renewed in time"), false)
 			}
+		case wire.Protected:
+			e.guard.protection = event.Protection
+			e.stale = true
+		case wire.HookEnded:
+			e.lostHookEnded(event)
 		case wire.Leaving:
-			e.ending.leaving, e.stale = true, true
+			e.ending.leaving = true
+			e.stale = true
 		}
 	})
 }
@@ -94,7 +116,8 @@ func (e *Engine) ask(r wire.Request, handle func(reply wire.Event)) {
 	if !e.guard.connected {
 		return
 	}
-	if r.ID = e.serial(); handle != nil {
+	r.ID = e.serial()
+	if handle != nil {
 		e.guard.replies[r.ID] = handle
 	}
 	e.out.Requests = append(e.out.Requests, r)
@@ -105,16 +128,16 @@ func (e *Engine) challengeGuard(over ha.Grant, patience time.Duration) {
 	if !e.guard.connected {
 		return
 	}
-	e.guard.abolishAt = e.now.Add(patience)
-	e.ask(wire.Request{Op: wire.Extend, Grant: over}, func(wire.Event) { e.guard.abolishAt, e.stale = 0, true })
+	e.guard.giveUpAt = e.now.Add(patience)
+	e.ask(wire.Request{Op: wire.Extend, Grant: over}, func(wire.Event) { e.guard.giveUpAt, e.stale = 0, true })
 }
 
 func (e *Engine) watchGuard() {
-	switch at := e.guard.abolishAt; {
+	switch at := e.guard.giveUpAt; {
 	case at == 0:
 	case e.now < at:
 		e.wake(at)
 	default:
-		e.out.Abolish = true
+		e.out.KillGuard = true
 	}
 }

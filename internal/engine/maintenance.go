@@ -1,31 +1,13 @@
 package engine
 
 import (
-	"maps"
-	"slices"
-	"strings"
+	"cmp"
 
-	"smd/internal/clock"
-	"smd/internal/ha/guard/wire"
+	"smd/internal/guard/wire"
 	"smd/internal/maintenance"
 	"smd/internal/state"
+	"smd/internal/sys/clock"
 )
-
-// hookTasks is the hooks that the guard runs or has run, by task ID.
-type hookTasks struct {
-	// asked is false for a task that only an earlier daemon has asked for.
-	asked   map[string]bool
-	results map[string]*wire.TaskResult
-}
-
-func (h *hookTasks) adopt(tasks []string) {
-	h.asked, h.results = map[string]bool{}, map[string]*wire.TaskResult{}
-	for _, id := range tasks {
-		if strings.HasPrefix(id, maintenance.TaskPrefix) {
-			h.asked[id] = false
-		}
-	}
-}
 
 func (e *Engine) maintenance() maintenance.Cluster {
 	return maintenance.Cluster{Config: e.configs.whole, View: e.view, Now: e.clusterTime()}
@@ -39,7 +21,8 @@ func (s *Snapshot) Maintenance(now state.Time) maintenance.Cluster {
 // try stores what a decider writes, if it writes anything.
 func (e *Engine) try(lane string, decide func(*state.Change)) {
 	c := &state.Change{}
-	if decide(c); c.Len() > 0 {
+	decide(c)
+	if c.Len() > 0 {
 		e.propose(lane, c)
 	}
 }
@@ -56,7 +39,7 @@ func (e *Engine) maintain() {
 			e.try("lock/"+node, func(c *state.Change) { m.Advance(node, e.ownServices(node), c) })
 		}
 		if node == e.Node || coordinating {
-			e.await(l.Deadline)
+			e.decideAt(l.Deadline)
 		}
 	}
 	for _, name := range e.domainNames() {
@@ -68,11 +51,11 @@ func (e *Engine) maintain() {
 	if !coordinating {
 		return
 	}
-	e.try("jobs", func(c *state.Change) { e.await(m.TendJobs(c)) })
-	e.try("hooks", m.TendHooks)
+	e.try("jobs", func(c *state.Change) { e.decideAt(m.UpdateJobs(c)) })
+	e.try("hooks", m.EndAbandonedHooks)
 	if at := m.NextAlarm(); at != 0 {
 		// An alarm is no deadline, so the time need not be stored for it.
-		e.until(clock.Instant(at).Add(-e.time.offset))
+		e.waitsUntil(clock.Instant(at).Add(-e.time.offset))
 	}
 }
 
@@ -88,28 +71,23 @@ func (e *Engine) runHooks(m maintenance.Cluster) {
 	if !e.guard.connected {
 		return
 	}
-	h := &e.hooks
+	known := e.tasksUnder(maintenance.TaskPrefix)
+	results := map[string]*wire.TaskResult{}
+	for _, t := range known {
+		if t.reply != nil && !t.dropped {
+			results[t.id] = cmp.Or(t.reply.Task, &wire.TaskResult{Status: -1, Reason: t.reply.Refused})
+		}
+	}
 	var task *wire.Task
 	e.try("hooks", func(c *state.Change) {
-		task = m.RunHook(maintenance.Runner{Node: e.Node, Session: e.sessionID(), Hooks: e.configs.local.Hooks, Results: h.results}, c)
+		task = m.RunHook(maintenance.Runner{Node: e.Node, Session: e.sessionID(), Hooks: e.configs.local.Hooks, Results: results}, c)
 	})
-	for _, id := range slices.Sorted(maps.Keys(h.asked)) {
-		if task == nil || id != task.ID {
-			delete(h.asked, id)
-			delete(h.results, id)
-			e.ask(wire.Request{Op: wire.Forget, Task: &wire.Task{ID: id}}, nil)
+	for _, t := range known {
+		if task == nil || t.id != task.ID {
+			e.dropTask(t)
 		}
 	}
-	if task == nil || h.asked[task.ID] {
-		return
+	if task != nil {
+		e.runTask(*task)
 	}
-	h.asked[task.ID] = true
-	e.ask(wire.Request{Op: wire.Run, Task: task}, func(reply wire.Event) {
-		if !h.asked[task.ID] {
-			return
-		}
-		if h.results[task.ID], e.stale = reply.Task, true; reply.Task == nil {
-			h.results[task.ID] = &wire.TaskResult{Status: -1, Reason: reply.Refused}
-		}
-	})
 }

@@ -11,10 +11,10 @@ func (e *Engine) removed() bool {
 	return !member && e.calls.fresh && e.configs.version != 0
 }
 
-// depart gives up the session of a node that was removed, once it has released
-// its domains. That tells the others that it knows, and may lose its vote.
+// depart gives up the session of a node that was removed, once it has released its domains and
+// stopped its all-active services. That tells the others that it knows, and may lose its vote.
 func (e *Engine) depart() {
-	if e.sessionID() == 0 || !e.removed() {
+	if e.sessionID() == 0 || !e.removed() || !e.services.Whole().Stopped() || e.view.MayRunWithoutLease(e.Node) {
 		return
 	}
 	for name := range e.domains {
@@ -22,7 +22,7 @@ func (e *Engine) depart() {
 			return
 		}
 	}
-	lease := e.session.keeper.Lease()
+	lease := e.session.holder.Lease()
 	e.lapse("it is no longer in the config", false)
 	e.call(ha.Call{Verb: ha.RevokeLease, Lease: lease}, nil)
 }
@@ -39,13 +39,13 @@ func (e *Engine) departing() (nodes []string) {
 
 // tidy clears up after what the config has lost. Only a new config, or the end of a session or an epoch, leaves it work.
 func (e *Engine) tidy() {
-	at := max(e.view.Configs.Changed(), e.view.Sessions.Changed(), e.view.Domains.Changed())
-	if at == e.chores.tidyAt || e.configs.broken != "" || !e.free("tidy") {
+	at := max(e.view.Configs.Changed(), e.view.Sessions.Changed(), e.view.Domains.Changed(), e.view.Fences.Changed())
+	if at == e.housekeeping.tidyAt || e.configs.broken != "" || !e.laneFree("tidy") {
 		return
 	}
-	if c := reconfig.Tidy(e.configs.whole, e.view, choreBatch); c != nil {
+	if c := reconfig.Prune(e.configs.whole, e.view, housekeepingBatch); c != nil {
 		e.propose("tidy", c)
 	} else {
-		e.chores.tidyAt = at
+		e.housekeeping.tidyAt = at
 	}
 }

@@ -4,13 +4,16 @@ import (
 	"fmt"
 	"slices"
 
-	"smd/internal/clock"
+	"al.essio.dev/pkg/shellescape"
+
 	"smd/internal/config"
+	"smd/internal/driver"
 	"smd/internal/health"
 	"smd/internal/services"
-	"smd/internal/services/driver"
 	"smd/internal/state"
 	"smd/internal/swact"
+	"smd/internal/sys/clock"
+	"smd/internal/text/say"
 )
 
 // nodeCheck is one check of whether clients can reach this node.
@@ -22,7 +25,8 @@ type nodeCheck struct {
 	due    clock.Instant
 	// since is when the check was configured, and failedAt when it began to count as failed.
 	since, failedAt clock.Instant
-	reason          string
+	// said is the last line that it printed when it failed.
+	reason, said string
 }
 
 func (e *Engine) runNodeChecks() {
@@ -33,7 +37,8 @@ func (e *Engine) runNodeChecks() {
 			case e.now < c.due:
 				e.wake(c.due)
 			default:
-				c.ticket, c.due = e.serial(), e.now.Add(c.Interval)
+				c.ticket = e.serial()
+				c.due = e.now.Add(c.Interval)
 				e.out.Checks = append(e.out.Checks, services.CheckRun{Ticket: c.ticket, Check: c.Check})
 			}
 		}
@@ -55,11 +60,26 @@ func (e *Engine) judgeNodeCheck(c *nodeCheck, r driver.Result) {
 	c.Observe(r, health.Limits{Failed: c.Failures, Unsure: c.Failures, Grace: c.Grace}, e.now.Sub(c.since))
 	switch failed := c.Verdict == driver.Failed; {
 	case failed && c.failedAt == 0:
-		c.failedAt, c.reason, e.stale = e.now, fmt.Sprintf("a node check fails on %s: %s", e.Node, r.Reason), true
-		e.event(state.Event{Kind: "node-check-failed", Subject: e.Node, Reason: c.reason, Output: r.Output})
+		c.failedAt = e.now
+		c.reason = fmt.Sprintf("a node check fails on %s: %s", e.Node, r.Reason)
+		c.said = say.LastLine(r.Output)
+		e.stale = true
+		e.event(state.Event{Kind: state.EventNodeCheckFailed, Subject: e.Node, Reason: c.reason, Output: r.Output})
 	case r.OK() && c.failedAt != 0:
-		c.failedAt, e.stale = 0, true
+		c.failedAt = 0
+		e.stale = true
 	}
+}
+
+// probeOf gives a command that looks at what a check does, unless the check's settings can be secret.
+func probeOf(c config.Check, node string) string {
+	switch {
+	case c.Link != "":
+		return "ip link show " + shellescape.Quote(c.Link) + "   # on " + node + ", and check its cable"
+	case c.Gateway != "":
+		return "ping -c 3 " + shellescape.Quote(c.Gateway) + "   # on " + node
+	}
+	return ""
 }
 
 // cutOff reports whether a check has failed for so long that a peer with the
@@ -68,12 +88,12 @@ func (e *Engine) judgeNodeCheck(c *nodeCheck, r driver.Result) {
 // again at the moment a peer comes to look better.
 func (e *Engine) cutOff(name string, d *domain) bool {
 	if !slices.ContainsFunc(d.checks, func(c *nodeCheck) bool { return c.failedAt != 0 }) || !e.peerIsBetterConnected(name) {
-		d.outdoneSince = 0
-	} else if d.outdoneSince == 0 {
-		d.outdoneSince = e.now
+		d.peerBetterSince = 0
+	} else if d.peerBetterSince == 0 {
+		d.peerBetterSince = e.now
 	}
 	for _, c := range d.checks {
-		if c.failedAt != 0 && !e.until(max(c.failedAt, d.outdoneSince).Add(c.Interval+c.Timeout+e.configs.whole.Timing.Renew)) {
+		if c.failedAt != 0 && !e.waitsUntil(max(c.failedAt, d.peerBetterSince).Add(c.Interval+c.Timeout+e.configs.whole.Timing.Renew)) {
 			return true
 		}
 	}

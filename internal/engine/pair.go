@@ -1,15 +1,17 @@
 package engine
 
 import (
+	"cmp"
 	"fmt"
 	"log/slog"
 	"time"
 
-	"smd/internal/clock"
+	"smd/internal/guard/fence"
 	"smd/internal/ha"
-	"smd/internal/ha/fence"
 	"smd/internal/state"
 	"smd/internal/swact"
+	"smd/internal/sys/clock"
+	"smd/internal/text/say"
 )
 
 // pair is the state of one of two controllers without a witness. Without
@@ -19,68 +21,113 @@ type pair struct {
 	store ha.Status
 	// lostAt is when quorum was lost, or zero while there is quorum.
 	lostAt clock.Instant
-	inStep bool
+	// lostBefore is a loss that may not be over: that of an earlier daemon, or the active's own until a quorum has answered it.
+	lostBefore clock.Instant
+	stall      stall
+	exposure   exposure
+	// answered is when the last request that a quorum has answered was sent.
+	answered clock.Instant
+	inStep   bool
 	// order is an operator's request that has yet to be answered.
-	order    *PairOrder
-	attempt  *agentRun
+	order    *FenceOrder
+	attempt  *guardTask
 	failures int
-	retryAt  clock.Instant
+	// probe is the status that runs since probeBegan. Without one, the next begins at probeAt.
+	probe               *guardTask
+	probeBegan, probeAt clock.Instant
+	device              swact.DeviceWatch
+	// answersSince is the length of the silence when the device began to answer.
+	answersSince time.Duration
 	// proof is what the peer held when the attempt began, and off says that it is off since.
 	proof     state.Fence
 	off       bool
 	shrinking bool
 	shrunk    bool
+	// missedChanges says that the peer may have gone on alone before this node did, until that is recorded.
+	missedChanges bool
 	// why says what the node is doing about its peer.
 	why string
+	// said is what the fence agent said about that.
+	said string
 }
 
-// PairOrder is an operator's order to a node of a pair that has no quorum.
-type PairOrder struct {
+// resume carries on from an earlier daemon. The peer has been counting its turns since that
+// one last had quorum, so this one must count from then too.
+func (p *pair) resume(quorumAt clock.Instant) {
+	if p.store.Quorum || quorumAt == 0 {
+		return
+	}
+	p.lostBefore = quorumAt
+	// That daemon may have had quorum back for only a moment.
+	p.exposure.ended = max(p.exposure.ended, quorumAt)
+	if p.lostAt != 0 {
+		p.lostAt = min(p.lostAt, quorumAt)
+	}
+}
+
+// FenceOrder is an operator's order to fence a node, or word that it is off.
+type FenceOrder struct {
 	By string
-	// Vouch says that the peer is off, and holds Epoch if that is not zero. Without it the node fences the peer.
-	Vouch bool
-	Epoch uint64
+	// ConfirmDown says that the node is off, and holds Epoch if that is not zero. Without it the node is fenced.
+	ConfirmDown bool
+	Epoch       uint64
 	// Done is called on the engine's loop, with nil once the peer is known to be off.
 	Done func(error)
 }
 
 // SetStoreStatus brings the node's own view of the store.
 func (e *Engine) SetStoreStatus(s ha.Status) {
-	e.tell(func() {
+	e.queue(func() {
 		p := &e.pair
-		if p.store = s; s.Quorum {
+		e.stale = e.stale || s.Quorum != p.store.Quorum
+		p.store = s
+		if s.Quorum {
+			// The active may have heard its peer without being heard. Its turns must not then fall behind the peer's.
+			p.lostBefore = cmp.Or(p.lostAt, p.lostBefore)
+			if !e.configs.whole.Pair() || !e.pairFacts().Leads {
+				p.lostBefore = 0
+			}
 			p.lostAt = 0
 		} else if p.lostAt == 0 {
-			p.lostAt = e.now
+			p.lostAt = p.quorumAt(e.now)
 		}
+		e.watchExposure()
 		e.stale = e.stale || e.configs.whole.Pair()
 	})
 }
 
-// GoOnAlone brings an operator's order.
-func (e *Engine) GoOnAlone(o PairOrder) {
-	e.tell(func() {
+// GoOnAlone brings an operator's order to a node of a pair that has no quorum, and so cannot store it.
+func (e *Engine) GoOnAlone(o FenceOrder) {
+	e.queue(func() {
 		switch p := &e.pair; {
 		case !e.configs.whole.Pair() || p.lostAt == 0:
 			o.Done(state.Refuse(state.NotNow, "%s has quorum again; run the command once more", e.Node))
 		case e.pairFacts().Unfit() != "":
 			o.Done(state.Refuse(state.NotNow, "%s cannot go on alone: %s; bring its peer back, or see 'smd recover'", e.Node, e.pairFacts().Unfit()))
+		case !o.ConfirmDown && e.fencing(e.pairFacts().Peer()).Usable() != nil:
+			o.Done(e.fencing(e.pairFacts().Peer()).Usable())
 		case p.order != nil:
 			o.Done(state.Refuse(state.NotNow, "an order of %s is still being carried out", p.order.By))
 		default:
-			p.order, e.stale = &o, true
+			p.order = &o
+			e.stale = true
 		}
 	})
 }
 
 // Shrunk brings the outcome of Output.Shrink.
 func (e *Engine) Shrunk(err error) {
-	e.tell(func() {
+	e.queue(func() {
 		p := &e.pair
-		if p.shrinking, p.shrunk, e.stale = false, err == nil, true; err != nil {
+		p.shrinking = false
+		p.shrunk = err == nil
+		e.stale = true
+		if err != nil {
 			// By the next try the peer may be on again, so that starts from the fence.
 			p.off = false
-			e.pairFailed("the store cannot go on alone: " + err.Error())
+			p.device = p.device.Saw(false, 0, 0)
+			p.probeAt = e.now.Add(swact.ProbePause)
+			e.pairFailed("the store cannot go on alone: "+err.Error(), "")
 		}
 	})
 }
@@ -93,9 +140,9 @@ func (e *Engine) pairFacts() swact.Pair {
 	}
 }
 
-// mayCoast reports whether the node may keep its services without renewals.
+// maySelfRenew reports whether the node may keep its services without renewals.
 // It may if the store says of each epoch that only a fence can end it.
-func (e *Engine) mayCoast() bool {
+func (e *Engine) maySelfRenew() bool {
 	if !e.configs.whole.Pair() {
 		return false
 	}
@@ -118,41 +165,56 @@ func (e *Engine) decidePair() {
 	switch {
 	case p.shrinking:
 	case p.shrunk && !e.configs.whole.Pair():
-		// The config has overtaken the proof.
-		p.off, p.shrunk = false, false
+		// The peer has been removed from the config meanwhile, so there is no record to write.
+		p.off = false
+		p.shrunk = false
+		p.missedChanges = false
 		e.answerOrder(nil)
 	case p.shrunk:
 		e.recordProof()
 	case !e.configs.whole.Pair() || p.lostAt == 0 || !e.guard.connected:
 		e.endAgent(&p.attempt)
 		e.answerOrder(state.Refuse(state.NotNow, "the order was dropped, as quorum or the guard came or went; see 'smd status'"))
-		p.failures, p.retryAt, p.why = 0, 0, ""
+		p.failures = 0
+		e.endAgent(&p.probe)
+		p.device = swact.DeviceWatch{}
+		p.probeAt = 0
+		p.why, p.said = "", ""
 	default:
-		e.standAlone(e.pairFacts())
+		e.decideWithoutPeer(e.pairFacts())
 	}
 }
 
-func (e *Engine) standAlone(facts swact.Pair) {
+func (e *Engine) decideWithoutPeer(facts swact.Pair) {
 	p, peer := &e.pair, facts.Peer()
-	switch run := p.attempt; {
-	case p.order != nil && p.order.Vouch:
-		proof, err := e.fencing(peer).Vouch(p.order.By, p.order.Epoch)
+	switch run := agentAnswer(p.attempt); {
+	case p.order != nil && p.order.ConfirmDown:
+		proof, err := e.fencing(peer).Confirmation(p.order.By, p.order.Epoch)
 		if err != nil {
 			e.answerOrder(err)
 			return
 		}
 		proof.Outcome = proof.Reason
-		p.proof, p.off = proof, true
-	case run == nil:
+		p.proof = proof
+		p.off = true
+	case p.attempt == nil:
 		e.considerFencing(facts)
-	case run.ok:
-		p.proof.Outcome, p.off = run.outcome, true
-	case run.outcome != "":
-		e.pairFailed(peer.Name + " was not fenced: " + run.outcome)
+	case run.OK:
+		p.proof.Outcome = run.Outcome
+		p.off = true
+	case run.Outcome != "":
+		p.device = p.device.Saw(false, 0, 0)
+		p.probeAt = e.now.Add(swact.ProbePause)
+		e.pairFailed(peer.Name+" was not fenced: "+run.Outcome, run.Said)
 	}
 	if p.off {
 		e.endAgent(&p.attempt)
-		p.shrinking, p.why, e.out.Shrink = true, peer.Name+" is off, and "+e.Node+" is about to go on alone", true
+		e.endAgent(&p.probe)
+		p.shrinking = true
+		p.missedChanges = !p.inStep
+		p.said = ""
+		p.why = peer.Name + " is off, and " + e.Node + " is about to go on alone"
+		e.out.Shrink = true
 		e.logf(slog.LevelWarn, peer.Name, "%s", p.why)
 	}
 }
@@ -160,36 +222,83 @@ func (e *Engine) standAlone(facts swact.Pair) {
 func (e *Engine) considerFencing(facts swact.Pair) {
 	p, peer := &e.pair, facts.Peer()
 	by, reason := "", e.Node+" lost touch with it, and there is no witness"
-	wait, never := facts.FenceAfter(restartLease)
-	switch {
-	case p.order != nil:
-		by, reason = p.order.By, "requested by "+p.order.By
-	case never != "":
-		p.why = never
+	if p.order != nil {
+		by = p.order.By
+		reason = "requested by " + by
+	}
+	switch never := facts.MayNotFence(); {
+	case p.order == nil && never != "":
+		p.why, p.said = never, ""
 		return
-	case e.until(p.retryAt):
-		return
-	case e.until(p.lostAt.Add(wait)):
-		p.why = fmt.Sprintf("%s will fence %s once it has been silent for %s", e.Node, peer.Name, wait)
+	case !e.isOwnTurn(facts):
 		return
 	}
-	if p.proof = e.fencing(peer).Begin(by, reason); p.failures == 0 {
+	e.endAgent(&p.probe)
+	p.proof = e.fencing(peer).Begin(by, reason)
+	if p.failures == 0 {
+		p.said = ""
 		p.why = fmt.Sprintf("%s is fencing %s: %s", e.Node, peer.Name, reason)
-		e.event(state.Event{Kind: "fencing", Subject: peer.Name, Reason: p.why})
+		e.event(state.Event{Kind: state.EventFencing, Subject: peer.Name, Reason: p.why})
 	}
 	// The ID is never used twice: the result that the guard kept of an earlier daemon's attempt proves nothing now.
-	p.attempt = e.runAgent(fmt.Sprintf("fence/%s/alone-%d", peer.Name, e.now), peer, fence.Off, peer.Fence.Timeout, 0)
+	p.attempt = e.runAgent(fmt.Sprintf("%s/alone-%d", peer.Name, e.now), peer, fence.Off, peer.Fence.OffLimit(), 0)
 }
 
-func (e *Engine) pairFailed(why string) {
+// isOwnTurn keeps asking the peer's device for its status, and reports whether a power-off may be sent now.
+func (e *Engine) isOwnTurn(facts swact.Pair) bool {
+	p, peer := &e.pair, facts.Peer()
+	turns, silence := facts.Turns(restartLease), e.now.Sub(p.lostAt)
+	if p.probe != nil && p.probe.reply != nil {
+		answer := agentAnswer(p.probe)
+		e.endAgent(&p.probe)
+		if !p.device.Answers {
+			p.answersSince = silence
+		}
+		p.device = p.device.Saw(answer.OK, p.probeBegan.Sub(p.lostAt), silence)
+		p.probeAt = e.now.Add(swact.ProbePause)
+		if !answer.OK {
+			e.pairFailed(peer.Name+" cannot be fenced: "+answer.Outcome, answer.Said)
+		}
+	}
+	// The questions begin a lease before the first turn, so that the answer is there by then.
+	if p.probe == nil && !e.waitsUntil(max(p.probeAt, p.lostAt.Add(turns.First-e.configs.whole.Timing.Lease))) {
+		p.probeBegan = e.now
+		p.probe = e.runAgent(fmt.Sprintf("%s/alone-status-%d", peer.Name, e.now), peer, fence.Test, peer.Fence.Timeout, 0)
+	}
+	// A daemon that has just started needs a moment to find its peer, however long the last one was silent.
+	settledIn := e.calls.startedAt.Add(e.configs.whole.Timing.Lease).Sub(p.lostAt)
+	if ended := p.stall.longEnded; ended != 0 {
+		// What the node saw before a long stall is stale, and a live peer gets a turn of its own first.
+		settledIn = max(settledIn, ended.Add(turns.Round).Sub(p.lostAt))
+	}
+	if e.view.Fences.Value(e.Node).Phase == state.Stopping {
+		// The peer may have sent its power-off just before the link failed.
+		settledIn = max(settledIn, turns.Round)
+	}
+	turns.Held = e.landedAt().Sub(p.lostAt)
+	next := turns.Next(max(silence, settledIn), p.device)
+	if !p.inStep {
+		// A node that has just booted does not know when its peer's turns are, so it lets a whole round of them pass.
+		next = p.answersSince + turns.Round + turns.Offset
+	}
+	if p.device.Answers || p.failures == 0 {
+		p.why, p.said = fmt.Sprintf("%s will fence %s once it has been silent for %s", e.Node, peer.Name, next.Round(time.Second)), ""
+	}
+	// A status that is taking long may have met the start of an outage.
+	hangs := p.probe != nil && e.now.Sub(p.probeBegan) > 2*turns.Window
+	return !e.waitsUntil(p.lostAt.Add(next)) && p.device.Answers && !hangs
+}
+
+func (e *Engine) pairFailed(why, said string) {
 	p := &e.pair
 	e.endAgent(&p.attempt)
-	if p.failures++; p.failures == 1 && e.configs.whole.Pair() {
-		e.event(state.Event{Kind: "fence-failed", Subject: e.pairFacts().Peer().Name, Reason: why})
+	p.failures++
+	if p.failures == 1 && e.configs.whole.Pair() {
+		e.event(state.Event{Kind: state.EventFenceFailed, Subject: e.pairFacts().Peer().Name, Reason: why, Said: said})
 	}
-	p.why, p.retryAt = why, e.now.Add(swact.FenceRetry(p.failures))
-	e.until(p.retryAt)
-	e.answerOrder(state.Refuse(state.NotNow, "%s", why))
+	p.why, p.said = why, said
+	e.stale = true
+	e.answerOrder(state.Refuse(state.NotNow, "%s", say.WithWords(why, said)))
 }
 
 func (e *Engine) answerOrder(err error) {
@@ -203,7 +312,9 @@ func (e *Engine) answerOrder(err error) {
 func (e *Engine) recordProof() {
 	p, peer := &e.pair, e.pairFacts().Peer()
 	if stored := e.view.Fences.Value(peer.Name); stored.Phase == state.Done && stored.ID >= p.proof.ID {
-		p.off, p.shrunk = false, false
+		p.off = false
+		p.shrunk = false
+		p.missedChanges = false
 		e.answerOrder(nil)
 		return
 	}
@@ -211,13 +322,16 @@ func (e *Engine) recordProof() {
 		c := &state.Change{}
 		p.proof.ID = max(p.proof.ID, e.view.Fences.Value(peer.Name).ID+1)
 		e.fencing(peer).Conclude(c, p.proof, true, p.proof.Outcome)
+		if p.missedChanges {
+			e.distrustCopies(peer.Name+" may have gone on alone while "+e.Node+" was off", c)
+		}
 		e.propose("fence/"+peer.Name, c)
 	}
 }
 
-// resting names the node of a pair that is shutting down. It gives up its
+// givingUpVote names the node of a pair that is shutting down. It gives up its
 // vote first, so that its peer keeps quorum and has no cause to fence it.
-func (e *Engine) resting() []string {
+func (e *Engine) givingUpVote() []string {
 	if cfg := e.configs.whole; cfg.Pair() {
 		for _, n := range cfg.Nodes {
 			// If both are shutting down, one must keep its vote.
@@ -229,9 +343,9 @@ func (e *Engine) resting() []string {
 	return nil
 }
 
-// coastUntil is the deadline that a node which may coast gives itself now.
-func (e *Engine) coastUntil(length time.Duration) clock.Instant {
-	if !e.mayCoast() {
+// selfRenewUntil is the deadline that a node which may renew itself gives itself now.
+func (e *Engine) selfRenewUntil(length time.Duration) clock.Instant {
+	if !e.maySelfRenew() {
 		return 0
 	}
 	return e.now.Add(length - e.configs.whole.Timing.Margin)

@@ -9,7 +9,7 @@ import (
 )
 
 // Parsed is a config's text made ready for one node. A large one takes longer
-// to parse than the loop may pause, so the shell does it and calls Foresee.
+// to parse than the loop may pause, so the shell does it and calls ConfigParsed.
 type Parsed struct {
 	source       string
 	whole, local *config.Config
@@ -47,12 +47,12 @@ func (p *Parsed) orParse(node, source string) *Parsed {
 	if source == p.source {
 		return p
 	}
-	cfg, err := config.Parse("the stored config", []byte(source))
+	cfg, err := config.ParseStored("the stored config", []byte(source))
 	if err != nil {
 		return &Parsed{source: source, err: err}
 	}
 	return Prepare(node, cfg)
 }
 
-// Foresee brings the config of the update that comes next.
-func (e *Engine) Foresee(p *Parsed) { e.tell(func() { e.configs.parsed = p }) }
+// ConfigParsed brings the config that the next update holds, so that the engine need not parse it.
+func (e *Engine) ConfigParsed(p *Parsed) { e.queue(func() { e.configs.parsed = p }) }

@@ -1,14 +1,16 @@
 package engine
 
 import (
+	"fmt"
 	"log/slog"
 	"maps"
 	"reflect"
 	"slices"
 	"time"
 
-	"smd/internal/clock"
 	"smd/internal/state"
+	"smd/internal/sys/clock"
+	"smd/internal/text/say"
 )
 
 const (
@@ -28,16 +30,20 @@ type publisher struct {
 	// busySince is when the present run of actions began.
 	busySince clock.Instant
 	// sweep says that the store may have records of services that the node no longer has.
-	sweep    bool
+	sweep bool
+	// services is how many the node had at the last look.
+	services int
 	outbox   []state.Event
 	problems map[string][]state.Alarm
-	expiry   int64
+	// lacks says, by domain, what the node does not have of what the services need.
+	lacks  map[string]string
+	expiry int64
 }
 
 // SetProblems brings the alarms that only the shell can see, such as a full
 // disk. They replace the last ones from the same source.
 func (e *Engine) SetProblems(source string, alarms []state.Alarm) {
-	e.tell(func() {
+	e.queue(func() {
 		if e.publisher.problems == nil {
 			e.publisher.problems = map[string][]state.Alarm{}
 		}
@@ -46,16 +52,51 @@ func (e *Engine) SetProblems(source string, alarms []state.Alarm) {
 	})
 }
 
+// A Lack is something that a service needs, and this node does not have.
+type Lack struct {
+	Service, Reason string
+	// Probe is a command that looks for it.
+	Probe string
+}
+
+// SetLacks brings the result of a look at what the services need.
+func (e *Engine) SetLacks(lacks []Lack) {
+	var alarms []state.Alarm
+	if len(lacks) > 0 {
+		a := state.AlarmCannotRun.Raise(e.Node, fmt.Sprintf("%s lacks what %s needs: %s", e.Node, lacks[0].Service, lacks[0].Reason))
+		if len(lacks) > 1 {
+			a.Reason += fmt.Sprintf(" (and %d more)", len(lacks)-1)
+		}
+		a.Next = lacks[0].Probe + "   # on " + e.Node + "; install it there as on the other controllers, and this clears by itself"
+		alarms = append(alarms, a)
+	}
+	e.SetProblems("programs", alarms)
+	e.queue(func() {
+		byDomain := map[string]string{}
+		for _, lack := range slices.Backward(lacks) {
+			if s, ok := e.configs.whole.Service(lack.Service); ok {
+				byDomain[s.Domain] = fmt.Sprintf("it lacks what %s needs", s.Name)
+			}
+		}
+		e.stale = e.stale || !maps.Equal(byDomain, e.publisher.lacks)
+		e.publisher.lacks = byDomain
+	})
+}
+
 // SetCertificateExpiry brings the end of the node's certificate.
 func (e *Engine) SetCertificateExpiry(at time.Time) {
-	e.tell(func() { e.publisher.expiry, e.stale = at.Unix(), true })
+	e.queue(func() { e.publisher.expiry, e.stale = at.Unix(), true })
 }
 
 // event logs something now, and stores it when it can.
 func (e *Engine) event(event state.Event) {
 	e.logEvent(event)
+	if !e.pair.store.Quorum {
+		event.After = e.view.Rev
+	}
 	p := &e.publisher
-	if p.outbox = append(p.outbox, event.Stamp(e.origin())); len(p.outbox) > maxOutbox {
+	p.outbox = append(p.outbox, event.Stamp(e.origin()))
+	if len(p.outbox) > maxOutbox {
 		p.outbox = slices.Delete(p.outbox, 0, 1)
 	}
 	e.stale = true
@@ -63,12 +104,10 @@ func (e *Engine) event(event state.Event) {
 
 func (e *Engine) logEvent(event state.Event) {
 	level := slog.LevelInfo
-	switch event.Kind {
-	case "service-failed", "stop-failed", "quarantined", "swact-failed", "lease-lapsed", "guard-lost", "fencing", "fence-failed", "node-check-failed", "alarm-raised",
-		"lock-failed", "unlock-failed", "hook-failed", "job-lost":
+	if state.IsTrouble(event.Kind.String()) {
 		level = slog.LevelWarn
 	}
-	e.logf(level, event.Subject, "%s", event.Reason)
+	e.logf(level, event.Subject, "%s", say.WithWords(event.Reason, event.Said))
 }
 
 func (e *Engine) publish() {
@@ -78,20 +117,25 @@ func (e *Engine) publish() {
 	} else if p.busySince == 0 {
 		p.busySince = e.now
 	}
-	if !e.calls.fresh || e.nameTaken() || !e.free("report") {
+	if !e.calls.fresh || e.nameTaken() || !e.laneFree(reportLane) {
 		return
 	}
 	if busy {
 		if p.due == 0 {
 			p.due = e.now.Add(min(firstPublishDelay+e.now.Sub(p.busySince), lastPublishDelay))
 		}
-		if e.until(p.due) {
+		if e.waitsUntil(p.due) {
 			return
 		}
 	}
 	p.due = 0
 	p.outbox = slices.DeleteFunc(p.outbox, func(event state.Event) bool { return e.view.Events.Rev(event.ID) != 0 })
 	c := e.unpublished(state.MaxWrites)
+	// A service that was removed is forgotten only once it has stopped, which may be long after the change.
+	if count := e.services.Whole().Services; count != p.services {
+		p.services = count
+		p.sweep = true
+	}
 	if p.sweep && c.Len() == 0 {
 		e.services.Sweep(e.view, c, state.MaxWrites)
 		p.sweep = c.Len() > 0
@@ -99,26 +143,50 @@ func (e *Engine) publish() {
 	c.Events = slices.Clone(p.outbox[:min(len(p.outbox), state.MaxWrites-c.Len())])
 	if c.Len() > 0 {
 		p.done = false
-		e.propose("report", c)
+		e.propose(reportLane, c)
 	} else if !p.done {
-		p.done, e.stale = true, true
+		p.done = true
+		e.stale = true
 	}
 }
 
 // unpublished returns, up to limit writes, what the view lacks of this node.
 func (e *Engine) unpublished(limit int) *state.Change {
 	c := &state.Change{}
-	if report := e.report(); report.Session != 0 && (e.owesGreeting() || !reflect.DeepEqual(report, e.view.Reports.Value(e.Node))) {
+	if report := e.report(); report.Session != 0 && (e.sessionBeganSinceReport() || !reflect.DeepEqual(report, e.view.Reports.Value(e.Node))) {
 		e.view.Reports.Put(c, e.Node, report)
 	}
 	if e.guard.connected {
+		e.publishLeftovers(c, limit)
 		e.services.Publish(e.view, c, limit)
 	}
 	return c
 }
 
-// owesGreeting reports whether a session has begun since this node last reported.
-func (e *Engine) owesGreeting() bool {
+// publishLeftovers stores what the node has of a domain that it does not hold. Unlike its
+// report, that record still counts while the node restarts, or after it has gone silent.
+func (e *Engine) publishLeftovers(c *state.Change, limit int) {
+	for _, name := range e.domainNames() {
+		key, fitness := state.OnNode(e.Node, name), e.fitness(name, e.domains[name])
+		stored, exists := e.view.Leftovers.Get(key)
+		record := e.view.Domains.Value(name)
+		found := state.Leftover{Node: e.Node, Domain: name, Identity: e.Identity, Reason: fitness.Unclean}
+		switch {
+		case c.Len() >= limit:
+		case exists && !e.Continues(stored.Identity):
+			// It is another machine's, which this node knows nothing about.
+		case record.Holder == e.Node && e.Continues(record.Identity) && !exists:
+			// The domain's own record speaks for its holder.
+		case fitness.Leftover && found != stored:
+			e.view.Leftovers.Put(c, key, found)
+		case exists && e.services.Summary(name).Stopped():
+			e.view.Leftovers.Delete(c, key)
+		}
+	}
+}
+
+// sessionBeganSinceReport reports whether a session has begun since this node last reported.
+func (e *Engine) sessionBeganSinceReport() bool {
 	for node := range e.view.Sessions.All() {
 		if e.view.Sessions.Rev(node) > e.view.Reports.Rev(e.Node) {
 			return true
@@ -130,11 +198,18 @@ func (e *Engine) owesGreeting() bool {
 func (e *Engine) report() state.Report {
 	r := state.Report{
 		Session: e.sessionID(), Version: e.Version, Config: e.configs.version, Refused: e.configs.refused, Kinds: state.Kinds,
-		CertificateExpiry: e.publisher.expiry, Leaving: e.ending.leaving, Problems: append(e.configProblems(), e.fenceProblems()...),
+		CertificateExpiry: e.publisher.expiry, Leaving: e.ending.leaving, Problems: slices.Concat(e.nameProblems(), e.configProblems(), e.fenceProblems(), e.watchdogProblems()),
 	}
+	r.CanVouch = e.vouching.notary != nil
+	r.Strict = e.vouching.notary != nil && e.vouching.memory.Strict
+	r.Work = e.vouching.work
+	r.Problems = append(r.Problems, e.trustProblems()...)
 	for _, source := range slices.Sorted(maps.Keys(e.publisher.problems)) {
 		r.Problems = append(r.Problems, e.publisher.problems[source]...)
 	}
+	r.ClusterID = e.lineage.own.ID
+	r.Problems = slices.Concat(r.Problems, e.links.alarms, e.rivals.alarms)
+	r.Unreached = e.links.unreached
 	for name, d := range e.domains {
 		if f := e.fitness(name, d); f != (state.Fitness{}) {
 			if r.Domains == nil {
@@ -149,22 +224,30 @@ func (e *Engine) report() state.Report {
 func (e *Engine) fitness(name string, d *domain) state.Fitness {
 	sum := e.services.Summary(name)
 	f := state.Fitness{Probing: sum.Probing && d.armed == 0, Behind: sum.Behind}
+	f.Lacks = e.publisher.lacks[name]
 	switch {
 	case d.armed != 0:
 		f.Behind = ""
 	case sum.Stuck != "":
-		f.Unclean, f.Leftover = sum.Stuck, true
+		f.Unclean = sum.Stuck
+		f.Leftover = true
 	case sum.Present != "":
-		f.Unclean, f.Leftover = "it is still stopping "+sum.Present, true
+		f.Unclean = "it is still stopping " + sum.Present
+		f.Leftover = true
 	case e.configs.whole.Pair() && !e.pairFacts().Voting(e.Node):
 		f.Unclean = "it is catching up, and has no vote yet"
-	case e.configs.broken != "":
+	case e.rivals.unfit != "":
+		f.Unclean = e.rivals.unfit
+	case e.unfitConfig():
 		f.Unclean = "it cannot use the cluster's config"
 	}
 	for _, c := range d.checks {
 		if c.failedAt != 0 {
-			if f.FailingChecks++; f.FailingChecks == 1 {
+			f.FailingChecks++
+			if f.FailingChecks == 1 {
 				f.Unreachable = c.reason
+				f.Said = c.said
+				f.Probe = probeOf(c.Check, e.Node)
 			}
 		}
 	}

@@ -1,13 +1,13 @@
 package engine
 
 import (
-	"math"
 	"time"
 
-	"smd/internal/clock"
 	"smd/internal/config"
 	"smd/internal/state"
 	"smd/internal/swact"
+	"smd/internal/sys/clock"
+	"smd/internal/trust"
 )
 
 // Snapshot is what the node knew after one step. It never changes, so readers need no lock.
@@ -16,6 +16,10 @@ type Snapshot struct {
 	Config *config.Config
 	// ConfigVersion is zero until Config is known to be a stored one.
 	ConfigVersion uint64
+	// Trust is what the node has last trusted, and the means to vouch for more.
+	Trust trust.Judge
+	// ConfigUnvouched and StrategyUnvouched say that the node does not act on the stored one.
+	ConfigUnvouched, StrategyUnvouched bool
 	// Stored is the view to decide changes by. View adds what this node has yet to store.
 	Stored, View *state.View
 	// Own is what this node has to say of itself, even while it holds no lease.
@@ -26,25 +30,39 @@ type Snapshot struct {
 	Fresh bool
 	// Serving holds the epoch of each domain whose services should run here.
 	Serving map[string]uint64
+	// Readings holds the latest that each node has told of its copies, by node.
+	Readings map[string]Readings
 	// Alone says what a node of a pair that has no quorum is doing about its peer.
 	Alone string
+	// AloneSaid is what the fence agent said about that.
+	AloneSaid string
+	// MayBeStale says that the node has held no lease since it started, so its peer may have gone on without it.
+	MayBeStale bool
 	// Quitting says that the guard was told to exit.
 	Quitting bool
+	// InTouchAt is a wall time at which the node is known to have had a quorum, perhaps before it started.
+	InTouchAt time.Time
 
-	boot   string
-	offset time.Duration
+	lasting map[string]bool
+	links   Links
+	boot    string
+	era     uint64
+	offset  time.Duration
 }
 
 // Snapshot returns the present state.
 func (e *Engine) Snapshot() *Snapshot {
 	s := &Snapshot{
-		Node: e.Node, Config: e.configs.whole, ConfigVersion: e.configs.version, Stored: e.view, View: e.view, Fresh: e.calls.fresh, Own: e.report(),
-		Ready:   e.calls.fresh && e.configs.version != 0 && e.time.inStep,
-		Serving: map[string]uint64{}, Quitting: e.ending.quitting, Alone: e.pair.why, boot: e.Boot, offset: e.time.offset,
+		Node: e.Node, Config: e.configs.whole, ConfigVersion: e.configs.version, Stored: e.view, View: e.ownView(), Fresh: e.calls.fresh, Own: e.report(),
+		Ready: e.calls.fresh && (e.configs.version != 0 || e.configs.unvouched) && e.time.sure && e.mayWrite(clockLane),
+		Trust: e.judge(), ConfigUnvouched: e.configs.unvouched, StrategyUnvouched: e.vouching.strategyRefused,
+		Serving: map[string]uint64{}, Quitting: e.ending.quitting, Alone: e.pair.why, AloneSaid: e.pair.said, boot: e.Boot, era: e.time.era, offset: e.time.offset,
 	}
-	if c := e.unpublished(math.MaxInt); c.Len() > 0 {
-		s.View = e.view.With(c)
-	}
+	s.Readings = e.allReadings()
+	s.MayBeStale = !e.pair.inStep
+	s.InTouchAt = e.lineage.memory.InTouchAt
+	s.lasting = e.outages.lasting
+	s.links = e.links.last
 	for name, d := range e.domains {
 		if d.role.Run {
 			s.Serving[name] = d.role.Epoch
@@ -58,7 +76,7 @@ func (e *Engine) Deadline() clock.Instant {
 	if e.sessionID() == 0 {
 		return 0
 	}
-	return e.session.keeper.Deadline()
+	return e.session.holder.Deadline()
 }
 
 // TimeAt returns the cluster time of an instant.
@@ -68,7 +86,7 @@ func (s *Snapshot) TimeAt(now clock.Instant) state.Time { return state.Time(now)
 func (s *Snapshot) Origin(now clock.Instant, wall time.Time, serial uint64) state.Origin {
 	return state.Origin{
 		Node: s.Node, Wall: wall, Serial: serial,
-		Clock: state.Checkpoint{Time: s.TimeAt(now), Boot: s.boot, Uptime: now},
+		Clock: state.Checkpoint{Time: s.TimeAt(now), Boot: s.boot, Uptime: now, Era: s.era},
 	}
 }
 

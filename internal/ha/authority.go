@@ -7,7 +7,7 @@ import (
 	"slices"
 	"time"
 
-	"smd/internal/clock"
+	"smd/internal/sys/clock"
 )
 
 // SessionID names one unbroken tenure of a lease by a node. A session can
@@ -22,6 +22,8 @@ type Grant struct {
 	Deadline clock.Instant
 	// Margin is how long after Deadline the store may end the lease. The guard only keeps it for the next daemon.
 	Margin time.Duration
+	// QuorumAt is when the node last had quorum. The guard only keeps it for the next daemon.
+	QuorumAt clock.Instant `json:",omitempty"`
 }
 
 // ErrLapsed means that the session's deadline has passed, for good.
@@ -47,7 +49,8 @@ func (a *Authority) Extend(g Grant, now clock.Instant) error {
 	case g.Session != a.Grant.Session && len(a.Armed) > 0:
 		return errors.New("cannot change the session while a domain is armed")
 	}
-	a.Grant, a.Lapsed = g, false
+	a.Grant = g
+	a.Lapsed = false
 	return nil
 }
 

@@ -7,7 +7,7 @@ import (
 
 	"pgregory.net/rapid"
 
-	"smd/internal/clock"
+	"smd/internal/sys/clock"
 	_ "smd/internal/testenv/seeded"
 )
 
@@ -22,56 +22,56 @@ const (
 func TestTheDeadlineNeverOutlastsTheLease(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		now := clock.Instant(time.Hour)
-		k := NewKeeper(Lease{ID: 1, TTL: length}, length, now, margin)
-		k.Saw(1)
+		h := NewLeaseHolder(Lease{ID: 1, TTL: length}, length, now, margin)
+		h.Saw(1)
 		storeEnd := now.Add(length)
 		var sent []clock.Instant
 		for range rapid.IntRange(1, 80).Draw(t, "steps") {
 			now = now.Add(time.Duration(rapid.Int64Range(0, int64(2*every)).Draw(t, "pause")))
-			if due, _ := k.Renewals(now, every); len(due) > 0 {
+			if due, _ := h.Renewals(now, every); len(due) > 0 {
 				sent = append(sent, now)
 			}
 			if len(sent) > 0 && rapid.Bool().Draw(t, "reply") {
 				// At worst the store saw the request the moment it left.
 				at := rapid.SampledFrom(sent).Draw(t, "to")
 				storeEnd = max(storeEnd, at.Add(length))
-				k.Renewed(1, at, length, nil)
+				h.Renewed(1, at, length, nil)
 			}
-			if g, changed := k.Grant(); changed {
-				k.Confirmed(g)
+			if g, changed := h.Grant(); changed {
+				h.Confirmed(g)
 			}
-			if k.Deadline().Add(margin) != storeEnd {
-				t.Fatalf("the deadline is %s before the lease's end", storeEnd.Sub(k.Deadline()))
+			if h.Deadline().Add(margin) != storeEnd {
+				t.Fatalf("the deadline is %s before the lease's end", storeEnd.Sub(h.Deadline()))
 			}
 		}
 	})
 }
 
 func TestRenewalsStopWhileTheGuardIsSilent(t *testing.T) {
-	k := NewKeeper(Lease{ID: 1, TTL: length}, length, 1, margin)
-	g, _ := k.Grant()
-	if due, _ := k.Renewals(clock.Instant(time.Second), every); len(due) > 0 {
+	h := NewLeaseHolder(Lease{ID: 1, TTL: length}, length, 1, margin)
+	g, _ := h.Grant()
+	if due, _ := h.Renewals(clock.Instant(time.Second), every); len(due) > 0 {
 		t.Fatal("it renewed for a guard that has not answered")
 	}
-	k.Confirmed(g)
-	if due, _ := k.Renewals(clock.Instant(time.Second), every); len(due) != 1 {
+	h.Confirmed(g)
+	if due, _ := h.Renewals(clock.Instant(time.Second), every); len(due) != 1 {
 		t.Fatal("it did not renew once the guard had answered")
 	}
 }
 
 func TestTheGuardLearnsOfAShorterLeaseBeforeTheStore(t *testing.T) {
 	now := clock.Instant(time.Hour)
-	k := ResumeKeeper(Grant{Session: 1, Lease: Lease{ID: 1, TTL: 30 * time.Second}, Deadline: now.Add(25 * time.Second)}, margin)
-	if due, _ := k.Renewals(now, every); len(due) > 0 || !k.Needs(length) {
+	h := ResumeLeaseHolder(Grant{Session: 1, Lease: Lease{ID: 1, TTL: 30 * time.Second}, Deadline: now.Add(25 * time.Second)}, margin)
+	if due, _ := h.Renewals(now, every); len(due) > 0 || !h.Needs(length) {
 		t.Fatal("it trusts the lease that it inherited")
 	}
-	k.Granted(Lease{ID: 2, TTL: length}, length, now, margin)
-	g, _ := k.Grant()
-	if _, _, due := k.Move(); due || g.Deadline != now.Add(length-margin) {
+	h.Granted(Lease{ID: 2, TTL: length}, length, now, margin)
+	g, _ := h.Grant()
+	if _, _, due := h.Move(); due || g.Deadline != now.Add(length-margin) {
 		t.Fatalf("the move is due (%t) before the guard has confirmed a deadline in %s", due, g.Deadline.Sub(now))
 	}
-	k.Confirmed(g)
-	if id, _, due := k.Move(); !due || id != 2 || k.Saw(2) != 1 {
+	h.Confirmed(g)
+	if id, _, due := h.Move(); !due || id != 2 || h.Saw(2) != 1 {
 		t.Fatal("the session did not move to the new lease")
 	}
 }
@@ -84,8 +84,10 @@ func TestAClosedEpochNeverOpensAgain(t *testing.T) {
 		now := clock.Instant(1)
 		for range rapid.IntRange(1, 60).Draw(t, "steps") {
 			now += clock.Instant(rapid.IntRange(0, 3).Draw(t, "pause"))
-			session, epoch := SessionID(rapid.IntRange(1, 3).Draw(t, "session")), rapid.Uint64Range(1, 6).Draw(t, "epoch")
-			open, over := a.Armed["d"], a.Grant.Session == session && now >= a.Grant.Deadline
+			session := SessionID(rapid.IntRange(1, 3).Draw(t, "session"))
+			epoch := rapid.Uint64Range(1, 6).Draw(t, "epoch")
+			open := a.Armed["d"]
+			over := a.Grant.Session == session && now >= a.Grant.Deadline
 			if _, lapsed := a.Expire(now); lapsed {
 				closed = max(closed, open)
 			}

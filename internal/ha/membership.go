@@ -8,16 +8,16 @@ type Member struct {
 	Addresses []string // one host:port for each link
 }
 
-// Wishes is the shape that a store should take. A store that does not run on
+// Goal is the shape that a store should take. A store that does not run on
 // the cluster's own nodes ignores it.
-type Wishes struct {
+type Goal struct {
 	// Members is who should vote. Nil leaves the membership as it is.
 	Members []Member
 	// AvoidLeader names nodes that should not lead, if another can: the death
 	// of an active that leads costs an election on top of the lease.
 	AvoidLeader []string
-	// Resting names members that should give up their vote until they are back.
-	Resting []string
+	// NonVoters names members that should give up their vote until they are back.
+	NonVoters []string
 	// Election, if not zero, is the election timeout to use from now on.
 	Election time.Duration
 }
@@ -26,6 +26,8 @@ type Wishes struct {
 type Status struct {
 	// NodeID is the random ID of this node's data directory.
 	NodeID string
+	// ClusterID is the Raft store's ID of the cluster. It is empty for an outside store, and until the node has joined.
+	ClusterID string
 	// Quorum says that this node is in touch with a leader.
 	Quorum bool
 	// Reason says why there is no quorum.
@@ -39,6 +41,8 @@ type Status struct {
 	Members []MemberStatus
 	// Disk names the fault of this node's data directory, if it has one.
 	Disk string
+	// DirLost says that the fault is that the directory was deleted or replaced.
+	DirLost bool
 }
 
 // MemberStatus is one member as the leader last saw it.

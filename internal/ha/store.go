@@ -8,7 +8,7 @@ import (
 	"time"
 )
 
-// Revision counts the store's changes. It only grows.
+// Revision counts the store's changes. It only grows, unless the store itself loses changes: a watch then gets a Reset.
 type Revision int64
 
 // LeaseID names a lease. It is positive and never used twice.
@@ -110,6 +110,6 @@ type Store interface {
 	// Changed is signalled when Status has changed in more than its ages and lags.
 	Changed() <-chan struct{}
 	// Steer says what the store should work toward. It never blocks.
-	Steer(Wishes)
+	Steer(Goal)
 	Close() error
 }

@@ -2,14 +2,13 @@ package health
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	"smd/internal/config"
 	"smd/internal/state"
+	"smd/internal/text/say"
 )
-
-// groupAlarm is StarlingX's ID for a service group that is not healthy.
-const groupAlarm = "400.001"
 
 // Alarms returns the alarms about services.
 func Alarms(cfg *config.Config, v *state.View) []state.Alarm {
@@ -18,22 +17,40 @@ func Alarms(cfg *config.Config, v *state.View) []state.Alarm {
 	for s := range cfg.Services() {
 		control := v.Controls.Value(s.Name)
 		if control.UnmanagedBy != "" {
-			alarms = append(alarms, state.Alarm{
-				Kind: "unmanaged", Subject: s.Name, Severity: state.Minor, Next: "smd service manage " + s.Name,
-				Reason: fmt.Sprintf("%s is not checked or restarted, by order of %s", s.Name, control.UnmanagedBy),
-			})
+			alarms = append(alarms, state.AlarmUnmanaged.Raise(s.Name,
+				say.WithReason(s.Name+" is not checked or restarted, by order of "+control.UnmanagedBy, control.UnmanageReason)))
 		}
 		if control.StoppedBy != "" {
-			alarms = append(alarms, state.Alarm{
-				Kind: "service-stopped", Subject: s.Name, Severity: state.Minor, Next: "smd service start " + s.Name,
-				Reason: fmt.Sprintf("%s is stopped, by order of %s", s.Name, control.StoppedBy),
-			})
+			alarms = append(alarms, state.AlarmServiceStopped.Raise(s.Name,
+				say.WithReason(s.Name+" is stopped, by order of "+control.StoppedBy, control.StopReason)))
 		} else if a, ok := ledgerAlarm(v, s, controllers); ok {
+			alarms = append(alarms, a)
+		}
+		if a, ok := unprotectedAlarm(cfg, v, s); ok {
 			alarms = append(alarms, a)
 		}
 		if a, ok := reportAlarm(v, s, controllers); ok {
 			alarms = append(alarms, a)
 		}
+	}
+	return append(alarms, removedAlarms(cfg, v)...)
+}
+
+// removedAlarms tells of failed stops of what the config no longer gives a node: a service
+// that was removed, or any on a node that is no longer a controller.
+func removedAlarms(cfg *config.Config, v *state.View) (alarms []state.Alarm) {
+	for key, r := range v.Services.All() {
+		node, name, _ := strings.Cut(key, "/")
+		if r.Condition != state.ActionFailure || !v.Online(node) {
+			continue
+		}
+		if _, configured := cfg.Service(name); configured && slices.Contains(cfg.Controllers(), node) {
+			continue
+		}
+		a := state.AlarmStopFailed.Raise(name, fmt.Sprintf("%s on %s, where the config no longer has it: %s", name, node, r.Reason))
+		a.Said = r.Said
+		a.Next = "smd events " + name + " --verbose"
+		alarms = append(alarms, a)
 	}
 	return alarms
 }
@@ -43,60 +60,71 @@ func ledgerAlarm(v *state.View, s *config.Service, controllers []string) (state.
 	if v.Ledger.Len() == 0 {
 		return state.Alarm{}, false
 	}
-	a := state.Alarm{Subject: s.Name, ID: groupAlarm, Next: "smd why " + s.Name}
+	var failures []state.NodeFailure
 	var nodes, exits []string
 	var quarantined bool
-	var markedAt state.Time
 	for _, node := range controllers {
 		if e := v.Entry(node, s.Name); e.Marked {
 			nodes = append(nodes, node)
 			exits = append(exits, fmt.Sprintf("on %s it %s", node, e.Last.Reason))
-			a.Failures = append(a.Failures, state.NodeFailure{Node: node, Failure: e.Last})
+			failures = append(failures, state.NodeFailure{Node: node, Failure: e.Last})
 			quarantined = quarantined || e.Quarantine != ""
-			markedAt = max(markedAt, e.MarkedAt)
 		}
 	}
 	active := v.Active(s.Domain)
+	where := strings.Join(nodes, " and ")
+	how := strings.Join(exits, "; ")
+	var a state.Alarm
 	switch {
 	case quarantined:
-		a.Kind, a.Severity = "crash-loop", state.Severity(s.Impact)
-		a.Reason = fmt.Sprintf("%s keeps failing on %s and is quarantined: %s",
-			s.Name, strings.Join(nodes, " and "), strings.Join(exits, "; "))
-	case len(nodes) == 0 || active == "" || v.Swacts.Value(s.Domain).Open():
+		a = state.AlarmCrashLoop.Raise(s.Name, fmt.Sprintf("%s keeps failing on %s and is quarantined: %s", s.Name, where, how))
+		a.Severity = state.Severity(s.Impact)
+	case len(nodes) == 0 || active == "" || v.Swacts.Value(s.Domain).Open() || slices.Contains(nodes, active):
+		return a, false
+	case v.Entry(active, s.Name).Failures > 0 && !stored(v, state.AlarmFailedOnStandby, s.Name):
+		// The fault may be following the service.
 		return a, false
 	default:
-		// If the active has been marked since, the fault followed the service and is not the standby's.
-		if e := v.Entry(active, s.Name); e.MarkedAt >= markedAt || e.Failures > 0 {
-			return a, false
-		}
-		a.Kind, a.Severity = "failed-on-standby", state.Minor
-		a.Next = "smd service reset " + s.Name
-		a.Reason = fmt.Sprintf("%s runs on %s, but spent its restart budget on %s: %s",
-			s.Name, active, strings.Join(nodes, " and "), strings.Join(exits, "; "))
+		a = state.AlarmFailedOnStandby.Raise(s.Name, fmt.Sprintf("%s runs on %s, but spent its restart budget on %s, so no swact goes there: %s", s.Name, active, where, how))
 	}
+	a.Failures = failures
+	a.Said = failures[len(failures)-1].Said
 	return a, true
 }
 
-// reportAlarm covers what the ledger does not: a stop that fails, and a service that limps.
-func reportAlarm(v *state.View, s *config.Service, controllers []string) (state.Alarm, bool) {
-	var found state.Alarm
+// reportAlarm covers what the ledger does not: a stop that fails, and a service that is degraded.
+func reportAlarm(v *state.View, s *config.Service, controllers []string) (found state.Alarm, ok bool) {
 	for _, node := range controllers {
 		r := v.Services.Value(state.OnNode(node, s.Name))
 		if r.Status == "" || !v.Online(node) {
 			continue
 		}
-		a := state.Alarm{
-			Subject: s.Name, ID: groupAlarm, Next: "smd why " + s.Name,
-			Reason: fmt.Sprintf("%s on %s: %s", s.Name, node, r.Reason),
+		raise := func(kind state.AlarmKind) state.Alarm {
+			a := kind.Raise(s.Name, fmt.Sprintf("%s on %s: %s", s.Name, node, r.Reason), s.Name, node)
+			a.Said = r.Said
+			return a
 		}
 		switch {
 		case r.Condition == state.ActionFailure:
-			a.Kind, a.Severity = "stop-failed", state.Critical
-			return a, true
-		case r.Status == state.StatusDegraded && found.Kind == "":
-			a.Kind, a.Severity = "service-degraded", state.Minor
-			found = a
+			return raise(state.AlarmStopFailed), true
+		case r.Status == state.StatusDegraded && !ok:
+			found = raise(state.AlarmServiceDegraded)
+			ok = true
 		}
 	}
-	return found, found.Kind != ""
+	return found, ok
+}
+
+// unprotectedAlarm tells of a service that would block the takeover from a lost node. The
+// config's own check cannot know of it, since only the driver on the node finds that out.
+func unprotectedAlarm(cfg *config.Config, v *state.View, s *config.Service) (state.Alarm, bool) {
+	if !s.Traits().Inspected {
+		return state.Alarm{}, false
+	}
+	for _, n := range cfg.Nodes {
+		if why := v.Services.Value(state.OnNode(n.Name, s.Name)).Lingers; why != "" && cfg.Unprotected(n.Name, s) {
+			return state.AlarmUnprotected.Raise(s.Name, config.UnprotectedReason(n.Name, s, why)), true
+		}
+	}
+	return state.Alarm{}, false
 }

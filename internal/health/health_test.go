@@ -7,7 +7,7 @@ import (
 	"pgregory.net/rapid"
 
 	"smd/internal/config"
-	"smd/internal/services/driver"
+	"smd/internal/driver"
 	"smd/internal/state"
 	_ "smd/internal/testenv/seeded"
 )
@@ -33,9 +33,11 @@ func TestTheBudgetAllowsExactlyItsRestarts(t *testing.T) {
 			case n != r.Budget+1 && pause < last, pause > max(retryGrowth*r.Retry, maxBackoff, r.Backoff):
 				t.Fatalf("the pause went from %s to %s", last, pause)
 			}
-			last, now = pause, e.NextTry.Add(time.Duration(rapid.Int64Range(0, int64(time.Hour)).Draw(t, "life")))
+			last = pause
+			now = e.NextTry.Add(time.Duration(rapid.Int64Range(0, int64(time.Hour)).Draw(t, "life")))
 		}
-		if e = Refill(e); e.Marked || BudgetLeft(e, r) != r.Budget {
+		e = Refill(e)
+		if e.Marked || BudgetLeft(e, r) != r.Budget {
 			t.Fatalf("a refill leaves %+v", e)
 		}
 	})
@@ -61,7 +63,8 @@ func TestOnlyARunOfBadAnswersIsAFailure(t *testing.T) {
 		run := 0
 		for age, answer := range rapid.SliceOf(answers).Draw(t, "answers") {
 			r := driver.Result{Health: answer}
-			if tracker.Observe(r, limits, time.Duration(age)); r.OK() {
+			tracker.Observe(r, limits, time.Duration(age))
+			if r.OK() {
 				run = 0
 			} else if time.Duration(age) >= limits.Grace {
 				run++

@@ -3,12 +3,13 @@ package health
 import (
 	"time"
 
-	"smd/internal/services/driver"
+	"smd/internal/driver"
 )
 
-// Limits says how much bad news one check may bring before it counts.
+// Limits says how many bad answers of one check make a failure.
 type Limits struct {
-	// Failed and Unsure are numbers of bad answers in a row, by the kind of the last one.
+	// Failed is the limit on bad answers in a row if the last one is a clear failure.
+	// Unsure is the limit if the last one is not, as with a timeout.
 	Failed, Unsure int
 	// Grace is the age of the service below which bad answers do not count.
 	Grace time.Duration
@@ -26,7 +27,8 @@ type Tracker struct {
 func (t *Tracker) Observe(r driver.Result, l Limits, age time.Duration) {
 	t.Last = r
 	if r.OK() {
-		t.Verdict, t.bad = r.Health, 0
+		t.Verdict = r.Health
+		t.bad = 0
 		return
 	}
 	if age >= l.Grace {

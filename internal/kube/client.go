@@ -76,7 +76,8 @@ func (c *Client) connect() (*connection, error) {
 
 func load(kubeconfig string) (*connection, error) {
 	rules := clientcmd.NewDefaultClientConfigLoadingRules()
-	rules.ExplicitPath, rules.MigrationRules = kubeconfig, nil
+	rules.ExplicitPath = kubeconfig
+	rules.MigrationRules = nil
 	file, err := rules.Load()
 	if err != nil {
 		return nil, err
@@ -89,10 +90,12 @@ func load(kubeconfig string) (*connection, error) {
 	}
 	cfg.UserAgent = "smd/" + version.Version
 	conn := &connection{}
-	if conn.namespace, _, err = loader.Namespace(); err != nil {
+	conn.namespace, _, err = loader.Namespace()
+	if err != nil {
 		return nil, err
 	}
-	if conn.server, _, err = rest.DefaultServerUrlFor(cfg); err != nil {
+	conn.server, _, err = rest.DefaultServerUrlFor(cfg)
+	if err != nil {
 		return nil, err
 	}
 	conn.http, err = rest.HTTPClientFor(cfg)
@@ -123,7 +126,8 @@ func readStatus(resp *http.Response) *statusError {
 	if json.NewDecoder(io.LimitReader(resp.Body, 64<<10)).Decode(status) != nil || status.Message == "" {
 		status.Message = http.StatusText(resp.StatusCode)
 	}
-	status.Code, status.Message = resp.StatusCode, oneLine(status.Message)
+	status.Code = resp.StatusCode
+	status.Message = oneLine(status.Message)
 	if seconds, err := strconv.ParseUint(resp.Header.Get("Retry-After"), 10, 16); err == nil {
 		status.retryAfter = min(time.Duration(seconds)*time.Second, longestRetryAfter)
 	}

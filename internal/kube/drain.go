@@ -96,7 +96,8 @@ type eviction struct {
 func (c *Client) evict(ctx context.Context, p pod) error {
 	e := eviction{APIVersion: "policy/v1", Kind: "Eviction"}
 	// The UID spares a StatefulSet's next pod of the same name, on another node.
-	e.Metadata.Name, e.DeleteOptions.Preconditions.UID = p.Metadata.Name, p.Metadata.UID
+	e.Metadata.Name = p.Metadata.Name
+	e.DeleteOptions.Preconditions.UID = p.Metadata.UID
 	path := "/api/v1/namespaces/" + p.Metadata.Namespace + "/pods/" + p.Metadata.Name + "/eviction"
 	_, err := call[struct{}](ctx, c, request{method: http.MethodPost, path: path, body: e})
 	return err

@@ -87,9 +87,10 @@ func (w work) needing() []Job {
 
 var labelled = url.Values{"labelSelector": {JobLabel}}
 
-// localWork reads enough for running.
+// localWork reads only what the method running needs.
 func (c *Client) localWork(ctx context.Context, name string) (w work, err error) {
-	if w.node, err = c.node(ctx, name); err != nil {
+	w.node, err = c.node(ctx, name)
+	if err != nil {
 		return w, err
 	}
 	// Pods come first: a pod's Job is older than the pod, so the second list has it.
@@ -98,7 +99,8 @@ func (c *Client) localWork(ctx context.Context, name string) (w work, err error)
 		return w, err
 	}
 	jobs, err := list[batchJob](ctx, c, "/apis/batch/v1/jobs", labelled)
-	w.local, w.jobs = local.Items, jobs.Items
+	w.local = local.Items
+	w.jobs = jobs.Items
 	return w, err
 }
 
@@ -112,7 +114,8 @@ func (c *Client) Jobs(ctx context.Context, name string) ([]Job, error) {
 	if err != nil {
 		return nil, err
 	}
-	w.pods, w.dead = pods.Items, map[string]bool{}
+	w.pods = pods.Items
+	w.dead = map[string]bool{}
 	for _, p := range w.pods {
 		host := p.Spec.NodeName
 		if _, known := w.dead[host]; known || host == "" || p.Metadata.Labels[JobLabel] != AllNodes {
@@ -140,7 +143,8 @@ func (c *Client) WaitForJobs(ctx context.Context, name string, report Report) er
 		if awaited != nil {
 			jobs = slices.DeleteFunc(jobs, func(j Job) bool { return !slices.Contains(awaited, j) })
 		}
-		if awaited = jobs; len(jobs) > 0 {
+		awaited = jobs
+		if len(jobs) > 0 {
 			w.waiting(stillRunning(jobs))
 		}
 		return len(jobs) == 0, nil

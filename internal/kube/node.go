@@ -12,7 +12,7 @@ import (
 )
 
 // AddedAnnotation lists the marks that smd put on a Node. It is written in
-// the same patch as the mark, so no crash can part the two.
+// the same patch as the mark, so no crash can leave one without the other.
 const AddedAnnotation = "smd/added"
 
 // Mark is something that smd puts on a Node, and later takes off.
@@ -48,7 +48,7 @@ func marksOf(n node) marks {
 	return marks{n.Spec.Unschedulable, slices.Clone(n.Spec.Taints), strings.Fields(n.Metadata.Annotations[AddedAnnotation])}
 }
 
-// add reports whether it changed anything. A mark that is there already stays its maker's.
+// add reports whether it changed anything. A mark that is there already is not recorded as smd's, so smd never removes it.
 func (m *marks) add(mark Mark) bool {
 	switch mark {
 	case restoring:
@@ -107,7 +107,8 @@ func (m marks) patch(version string) nodePatch {
 	if len(m.added) > 0 {
 		p.Metadata.Annotations[AddedAnnotation] = new(strings.Join(m.added, " "))
 	}
-	p.Spec.Unschedulable, p.Spec.Taints = m.cordoned, m.taints
+	p.Spec.Unschedulable = m.cordoned
+	p.Spec.Taints = m.taints
 	return p
 }
 
@@ -131,7 +132,8 @@ func (c *Client) edit(ctx context.Context, name string, report Report, apply fun
 		if err != nil {
 			return false, err
 		}
-		m, changed := marksOf(n), false
+		m := marksOf(n)
+		changed := false
 		for _, mark := range which {
 			changed = apply(&m, mark) || changed
 		}

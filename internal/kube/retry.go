@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"net/http"
 	"time"
+
+	"smd/internal/sys/clock"
 )
 
 // Report is told what an operation waits for, each time that changes. It may be nil.
@@ -63,10 +65,8 @@ func (w *waiter) until(ctx context.Context, attempt func() (done bool, err error
 		if err != nil && (ctx.Err() == nil || w.said == "") {
 			w.say(w.besides(err))
 		}
-		select {
-		case <-ctx.Done():
+		if !clock.Sleep(ctx, w.nextPause(err)) {
 			return fmt.Errorf("%w: %s", ErrGaveUp, w.said)
-		case <-time.After(w.nextPause(err)):
 		}
 	}
 }

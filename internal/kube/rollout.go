@@ -35,7 +35,8 @@ type counts struct {
 }
 
 func count(kind kubename.Kind, w workload) counts {
-	s, wanted := w.Status, 1
+	s := w.Status
+	wanted := 1
 	if w.Spec.Replicas != nil {
 		wanted = *w.Spec.Replicas
 	}
@@ -67,17 +68,17 @@ func judge(kind kubename.Kind, w workload) Verdict {
 	if w.Status.ObservedGeneration < max(generation, 1) {
 		return verdict(Rolling, "the controller has not yet seen generation %d", generation)
 	}
-	lack := c.lack()
+	whatIsMissing := c.whatIsMissing()
 	switch {
-	case lack == "":
+	case whatIsMissing == "":
 		return verdict(Done, "generation %d is rolled out, with %d of %d pods available", generation, c.available, c.wanted)
 	case pastProgressDeadline(w):
-		return verdict(Failed, "generation %d passed its progress deadline: %s", generation, lack)
+		return verdict(Failed, "generation %d passed its progress deadline: %s", generation, whatIsMissing)
 	}
-	return verdict(Rolling, "%s%s", lack, hindrance(w, c))
+	return verdict(Rolling, "%s%s", whatIsMissing, obstacle(w, c))
 }
 
-func (c counts) lack() string {
+func (c counts) whatIsMissing() string {
 	switch {
 	case c.updated < c.toUpdate:
 		return fmt.Sprintf("%d of %d pods are updated", c.updated, c.toUpdate)
@@ -97,7 +98,7 @@ func pastProgressDeadline(w workload) bool {
 	return c.Reason == "ProgressDeadlineExceeded" && c.LastUpdateTime.After(w.Metadata.specWritten())
 }
 
-func hindrance(w workload, c counts) string {
+func obstacle(w workload, c counts) string {
 	switch {
 	case w.Spec.Paused:
 		return ", and the rollout is paused"

@@ -36,7 +36,8 @@ func missing(w kubename.Workload) Verdict {
 // find lists one name, because only a list gives a version to watch from. It fills in the namespace.
 func (c *Client) find(ctx context.Context, w *kubename.Workload) (found listOf[workload], err error) {
 	if w.Namespace == "" {
-		if w.Namespace, err = c.Namespace(); err != nil {
+		w.Namespace, err = c.Namespace()
+		if err != nil {
 			return found, err
 		}
 	}

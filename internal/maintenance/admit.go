@@ -51,7 +51,7 @@ func (b *Barred) Error() string { return fmt.Sprintf("job %s cannot start now: %
 // Start admits a job, or returns a *Barred or a refusal. It asks for the job's
 // lease only if it needs one.
 func (c Cluster) Start(r JobRequest, lease func() (ha.Lease, error), ch *state.Change) (state.Job, error) {
-	job, err := c.draft(r, ch)
+	job, err := c.jobFor(r, ch)
 	if err != nil || job.State != state.JobWaiting {
 		return job, err
 	}
@@ -66,7 +66,10 @@ func (c Cluster) Start(r JobRequest, lease func() (ha.Lease, error), ch *state.C
 	if err != nil {
 		return job, err
 	}
-	job.State, job.Since, job.TTL, job.Passed = state.JobRunning, c.Now, granted.TTL, o.passed
+	job.State = state.JobRunning
+	job.Since = c.Now
+	job.TTL = granted.TTL
+	job.Passed = o.passed
 	if r.Deadline > 0 {
 		job.Deadline = c.Now.Add(r.Deadline)
 	}
@@ -80,27 +83,29 @@ func (c Cluster) admit(job state.Job, lease ha.LeaseID, ch *state.Change) {
 		job.Epochs[name] = d.Epoch
 	}
 	if old, ok := c.View.Jobs.Get(job.Name); ok {
-		c.remember(c.lost(old), ch)
+		c.archive(c.asLost(old), ch)
 	}
-	if c.View.Queue.Hold(ch, job.Token); c.View.Queue.Rev(job.Token) != 0 {
+	c.View.Queue.RequireUnchanged(ch, job.Token)
+	if c.View.Queue.Rev(job.Token) != 0 {
 		c.View.Queue.Delete(ch, job.Token)
 	}
 	// An ancestor that lets the job past a lock must still be running.
 	for _, token := range job.Ancestors {
-		c.View.Claims.Hold(ch, nameOf(token))
+		c.View.Claims.RequireUnchanged(ch, nameOf(token))
 	}
-	c.View.Locks.HoldAll(ch)
-	c.View.Swacts.HoldAll(ch)
-	c.View.Past.Hold(ch, job.Token)
+	// A lock or a swact that was stored meanwhile must fail this change, or the job would slip past it.
+	c.View.Locks.RequireNoWrites(ch)
+	c.View.Swacts.RequireNoWrites(ch)
+	c.View.Past.RequireUnchanged(ch, job.Token)
 	c.View.Jobs.Swap(ch, job.Name, job)
 	c.View.Claims.PutLeased(ch, job.Name, state.Claim{Lease: lease}, lease)
 	needs := cmp.Or(strings.Join(job.Nodes, ", "), "every node that is not locked")
-	ch.Log("job-started", job.Name, fmt.Sprintf("%s started job %s, which needs %s", job.Owner, job.Name, needs))
+	ch.Log(state.EventJobStarted, job.Name, fmt.Sprintf("%s started job %s, which needs %s", job.Owner, job.Name, needs))
 }
 
 // Enqueue gives a barred job its place in the queue, for as long as a lease lasts.
 func (c Cluster) Enqueue(r JobRequest, lease ha.LeaseID, ch *state.Change) error {
-	job, err := c.draft(r, ch)
+	job, err := c.jobFor(r, ch)
 	if err != nil || job.State != state.JobWaiting {
 		return err
 	}
@@ -110,15 +115,16 @@ func (c Cluster) Enqueue(r JobRequest, lease ha.LeaseID, ch *state.Change) error
 	if err := c.refuseDeadlock(job.Ancestors, c.obstacle(job).jobs); err != nil {
 		return err
 	}
-	c.holdWaits(job.Ancestors, ch)
-	c.View.Past.Hold(ch, job.Token)
-	c.View.Jobs.Hold(ch, job.Name)
+	c.requireSameWaits(job.Ancestors, ch)
+	c.View.Past.RequireUnchanged(ch, job.Token)
+	c.View.Jobs.RequireUnchanged(ch, job.Name)
 	c.View.Queue.PutLeased(ch, job.Token, job, lease)
 	return nil
 }
 
-// draft checks a request and returns its job: waiting, or running if an earlier copy was admitted.
-func (c Cluster) draft(r JobRequest, ch *state.Change) (state.Job, error) {
+// jobFor checks a request and returns its job. The job is waiting, or running if the request
+// repeats one that was admitted.
+func (c Cluster) jobFor(r JobRequest, ch *state.Change) (state.Job, error) {
 	if err := c.checkJob(&r); err != nil {
 		return state.Job{}, err
 	}
@@ -128,15 +134,17 @@ func (c Cluster) draft(r JobRequest, ch *state.Change) (state.Job, error) {
 	}
 	if known, err := c.Find(job.Token); err == nil {
 		if known.Ended != 0 {
-			return known, dead(known)
-		} else if known.State != state.JobWaiting {
+			return known, refuseToken(known)
+		}
+		if known.State != state.JobWaiting {
 			return known, nil
 		}
 		job.Since = known.Since
 	}
 	var err error
-	if job.Ancestors, err = c.lineage(r.By, ch); len(job.Ancestors) >= MaxNesting {
-		err = state.Refuse(state.Senseless, "jobs may run within each other %d deep at most", MaxNesting)
+	job.Ancestors, err = c.callerJobs(r.By, ch)
+	if len(job.Ancestors) >= MaxNesting {
+		err = state.Refuse(state.Invalid, "jobs may run within each other %d deep at most", MaxNesting)
 	}
 	return job, err
 }
@@ -144,9 +152,9 @@ func (c Cluster) draft(r JobRequest, ch *state.Change) (state.Job, error) {
 func (c Cluster) checkJob(r *JobRequest) error {
 	switch {
 	case len(r.Name) > 100 || !validName.MatchString(r.Name):
-		return state.Refuse(state.Senseless, "%.100q is no name for a job: use up to 100 letters, digits and ._:+-, and begin with a letter or a digit", r.Name)
+		return state.Refuse(state.Invalid, "%.100q is no name for a job: use up to 100 letters, digits and ._:+-, and begin with a letter or a digit", r.Name)
 	case len(r.Nonce) < 8 || len(r.Nonce) > 40 || !validNonce.MatchString(r.Nonce):
-		return state.Refuse(state.Senseless, "the nonce must be 8 to 40 letters, digits and dashes")
+		return state.Refuse(state.Invalid, "the nonce must be 8 to 40 letters, digits and dashes")
 	}
 	for _, node := range r.Nodes {
 		if err := c.checkNode(node); err != nil {
@@ -154,7 +162,7 @@ func (c Cluster) checkJob(r *JobRequest) error {
 		}
 	}
 	return cmp.Or(
-		within("time to live", r.TTL, MinTTL, MaxTTL), within("grace", r.Grace, 0, MaxGrace), within("deadline", r.Deadline, 0, MaxWait),
-		tidy("owner", &r.Owner), tidy("progress line", &r.Progress),
+		checkRange("time to live", r.TTL, MinTTL, MaxTTL), checkRange("grace", r.Grace, 0, MaxGrace), checkRange("deadline", r.Deadline, 0, MaxWait),
+		CleanText("owner", &r.Owner), CleanText("progress line", &r.Progress),
 	)
 }

@@ -4,13 +4,12 @@ import (
 	"fmt"
 	"time"
 
-	"smd/internal/clock"
 	"smd/internal/state"
+	"smd/internal/sys/clock"
+	"smd/internal/text/say"
 )
 
 const (
-	// lockedAlarm is StarlingX's ID for a host that is administratively locked.
-	lockedAlarm = "200.001"
 	// A lock is stuck after so long in one phase, and a job without a deadline after so long without progress.
 	lockStuckAfter = 5 * time.Minute
 	jobStuckAfter  = time.Hour
@@ -18,14 +17,14 @@ const (
 )
 
 func lockStuckAt(l state.Lock) state.Time {
-	if l.Phase == "" && (l.Admin != state.Unlocked || !l.Outside.Marked) {
+	if l.Phase == state.LockEnded && (l.Admin != state.Unlocked || !l.Kube.Marked) {
 		return 0
 	}
-	return l.Mark.Add(lockStuckAfter)
+	return l.PhaseBegan.Add(lockStuckAfter)
 }
 
 func jobStuckAt(job state.Job) state.Time {
-	if job.Deadline != 0 {
+	if job.Deadline != 0 || job.State != state.JobRunning {
 		return 0
 	}
 	return max(job.Since, job.ProgressAt).Add(jobStuckAfter)
@@ -36,28 +35,27 @@ func (c Cluster) Alarms() []state.Alarm {
 	var alarms []state.Alarm
 	for node, l := range c.View.Locks.All() {
 		if l.Admin == state.Locked {
-			next := "smd unlock " + node
+			locked := state.AlarmNodeLocked.Raise(node, c.Holder(node))
 			if l.Owner != "" {
-				next = "smd why " + node // only the owner releases it
+				locked.Next = "smd why " + node // only the owner releases it
+				locked.Then = "smd unlock " + node + " --force   # only if its owner is gone"
 			}
-			alarms = append(alarms, state.Alarm{Kind: "node-locked", Subject: node, Severity: state.Minor, ID: lockedAlarm, Reason: c.Holder(node), Next: next})
+			alarms = append(alarms, locked)
 		}
-		if at := lockStuckAt(l); at != 0 && c.Now >= at && (l.Phase != "" || c.outside(node)) {
-			reason := fmt.Sprintf("%s is %s, and has waited over %s for %s", node, l.Admin, lockStuckAfter, c.Awaits(node))
-			if l.Phase == "" {
-				reason = node + " is unlocked, but may still be cordoned or tainted" + aside(l.Outside.Waiting)
+		if at := lockStuckAt(l); at != 0 && c.Now >= at && (l.Phase != state.LockEnded || c.inKubernetes(node)) {
+			reason := fmt.Sprintf("%s is %s, and has waited over %s for %s", node, l.Admin, say.Duration(lockStuckAfter), c.Awaits(node))
+			if l.Phase == state.LockEnded {
+				reason = node + " is unlocked, but may still be cordoned or tainted" + inBrackets(l.Kube.Waiting)
 			}
-			alarms = append(alarms, state.Alarm{Kind: "lock-stuck", Subject: node, Severity: state.Major, Reason: reason, Next: "smd why " + node})
+			alarms = append(alarms, state.AlarmLockStuck.Raise(node, reason))
 		}
 	}
 	stuck := 0
 	for job := range c.Running() {
 		if at := jobStuckAt(job); at != 0 && c.Now >= at && stuck < maxJobAlarms {
 			stuck++
-			alarms = append(alarms, state.Alarm{
-				Kind: "job-stuck", Subject: job.Name, Severity: state.Minor, Next: "smd job cancel " + job.Name,
-				Reason: describe([]state.Job{job}) + " has no deadline, and has shown no progress for over an hour",
-			})
+			alarms = append(alarms, state.AlarmJobStuck.Raise(job.Name,
+				describeJobs([]state.Job{job})+" has no deadline, and has shown no progress for over an hour"))
 		}
 	}
 	return alarms

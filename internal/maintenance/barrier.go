@@ -13,14 +13,17 @@ type barrier struct {
 	name, node, why string
 	// own holds the tokens of the job that asked for it and of its ancestors.
 	own []string
-	// waiting says that it waits for jobs, and taken that the node is out of service.
-	waiting, taken bool
+	// waiting says that it still waits for jobs to end.
+	waiting bool
+	// taken says that the node is out of service already.
+	taken bool
 }
 
 func (c Cluster) barriers() []barrier {
 	var all []barrier
 	for _, n := range c.Config.Nodes {
-		admin, l := c.View.Admin(n.Name), c.View.Locks.Value(n.Name)
+		admin := c.View.Admin(n.Name)
+		l := c.View.Locks.Value(n.Name)
 		if admin == state.Unlocked {
 			continue
 		}
@@ -47,7 +50,7 @@ func (c Cluster) leaving(domain string) (state.Swact, bool) {
 		s.Epoch == c.View.Domains.Value(domain).Epoch && c.View.Active(domain) != ""
 }
 
-// Blockers returns the jobs that need a node, but for the caller's own.
+// Blockers returns the jobs that need a node, except the caller's own.
 func (c Cluster) Blockers(node string, own []string) []state.Job {
 	var jobs []state.Job
 	for job := range c.Running() {
@@ -68,9 +71,9 @@ type obstacle struct {
 }
 
 func (c Cluster) obstacle(job state.Job) obstacle {
-	o := c.barring(job)
-	if other, ok := c.running(job.Name); ok {
-		o.why = cmp.Or(o.why, describe([]state.Job{other})+" is running")
+	o := c.barrierObstacle(job)
+	if other, ok := c.runningByName(job.Name); ok {
+		o.why = cmp.Or(o.why, describeJobs([]state.Job{other})+" is running")
 		o.jobs = append(o.jobs, other)
 	}
 	if o.why != "" {
@@ -79,16 +82,16 @@ func (c Cluster) obstacle(job state.Job) obstacle {
 	for token, other := range c.View.Queue.All() {
 		// Nodes agree on the time only roughly, so a newcomer goes last whatever its clock says.
 		earlier := c.View.Queue.Rev(job.Token) == 0 || byTurn(other, job) < 0
-		if other.Name == job.Name && token != job.Token && earlier && c.barring(other).why == "" {
-			o.why = describe([]state.Job{other}) + " was waiting first"
+		if other.Name == job.Name && token != job.Token && earlier && c.barrierObstacle(other).why == "" {
+			o.why = describeJobs([]state.Job{other}) + " was waiting first"
 			break
 		}
 	}
 	return o
 }
 
-// barring is the part of an obstacle that locks and swacts make.
-func (c Cluster) barring(job state.Job) obstacle {
+// barrierObstacle is the part of an obstacle that locks and swacts make.
+func (c Cluster) barrierObstacle(job state.Job) obstacle {
 	var o obstacle
 	barriers := c.barriers()
 	everyNodeTaken := !slices.ContainsFunc(c.Config.NodeNames(), func(node string) bool {
@@ -96,11 +99,14 @@ func (c Cluster) barring(job state.Job) obstacle {
 	})
 	for _, b := range barriers {
 		switch {
-		case !job.Needs(b.node), len(job.Nodes) == 0 && b.taken && !everyNodeTaken:
+		case !job.Needs(b.node):
+		case len(job.Nodes) == 0 && b.taken && !everyNodeTaken:
+			// A job that names no nodes does without a locked one, if another is left.
 		case c.letsPast(b, job.Ancestors):
 			o.passed = append(o.passed, b.name)
 		default:
-			if o.why = cmp.Or(o.why, b.why); b.waiting && len(job.Ancestors) > 0 {
+			o.why = cmp.Or(o.why, b.why)
+			if b.waiting && len(job.Ancestors) > 0 {
 				o.jobs = append(o.jobs, c.Blockers(b.node, b.own)...)
 			}
 		}
@@ -108,12 +114,13 @@ func (c Cluster) barring(job state.Job) obstacle {
 	return o
 }
 
-// letsPast reports whether a barrier admits a child of some jobs: it is theirs,
-// or it waits for one of them anyway. A job that was itself let past lets no
-// other past, so a chain of children cannot starve a lock.
+// letsPast reports whether a barrier admits a job with these ancestors. It does if the job
+// that asked for the barrier is one of them, or if the barrier waits for one of them anyway. A
+// job that was itself let past cannot let another past, so a chain of children cannot starve a
+// lock.
 func (c Cluster) letsPast(b barrier, ancestors []string) bool {
 	return slices.ContainsFunc(ancestors, func(token string) bool {
-		job, live := c.live(token)
+		job, live := c.runningByToken(token)
 		if i := slices.Index(b.own, token); i >= 0 {
 			return live && i == len(b.own)-1
 		}
@@ -142,15 +149,18 @@ func (c Cluster) refuseDeadlock(own []string, awaited []state.Job) error {
 	if len(own) == 0 {
 		return nil
 	}
-	barriers, seen := c.barriers(), map[string]bool{}
+	barriers := c.barriers()
+	seen := map[string]bool{}
 	for _, first := range awaited {
 		if slices.Contains(own, first.Token) {
 			return state.Refuse(state.NotNow, "this would wait for job %s, which it runs in", first.Name)
 		}
 		for queue := []state.Job{first}; len(queue) > 0; queue = queue[1:] {
-			if job := queue[0]; slices.Contains(own, job.Token) {
+			job := queue[0]
+			if slices.Contains(own, job.Token) {
 				return state.Refuse(state.NotNow, "this would wait for job %s, which waits for job %s, which it runs in; let one of them end first", first.Name, job.Name)
-			} else if !seen[job.Token] {
+			}
+			if !seen[job.Token] {
 				seen[job.Token] = true
 				queue = append(queue, c.awaited(job.Token, barriers)...)
 			}
@@ -159,11 +169,12 @@ func (c Cluster) refuseDeadlock(own []string, awaited []state.Job) error {
 	return nil
 }
 
-// holdWaits makes one of two waits that would close a circle see the other.
-func (c Cluster) holdWaits(own []string, ch *state.Change) {
+// requireSameWaits makes the change fail if any other wait was stored meanwhile. Without that,
+// two jobs could each pass refuseDeadlock and then wait for each other.
+func (c Cluster) requireSameWaits(own []string, ch *state.Change) {
 	if len(own) > 0 {
-		c.View.Locks.HoldAll(ch)
-		c.View.Swacts.HoldAll(ch)
-		c.View.Queue.HoldAll(ch)
+		c.View.Locks.RequireNoWrites(ch)
+		c.View.Swacts.RequireNoWrites(ch)
+		c.View.Queue.RequireNoWrites(ch)
 	}
 }

@@ -83,14 +83,16 @@ func TestAForcedLockCancelsAnyNumberOfJobsAndThePastIsPruned(t *testing.T) {
 		must(t, err)
 	}
 	must(t, w.lock(0, LockRequest{Node: "c1", Force: true, By: operator}))
-	if w.settle(); w.cluster(0).View.Claims.Len() != KeptJobs || w.lockOf("c1").Phase != state.LockWaiting {
+	w.settle()
+	if w.cluster(0).View.Claims.Len() != KeptJobs || w.lockOf("c1").Phase != state.LockWaiting {
 		t.Fatal("the jobs with a grace should still block")
 	}
 	w.now = w.now.Add(time.Second + confirmTime)
-	if w.settle(); w.lockOf("c1").Admin != state.Locked {
+	w.settle()
+	if w.lockOf("c1").Admin != state.Locked {
 		t.Fatalf("the lock waits for %s", w.cluster(0).Awaits("c1"))
 	}
-	if ended := w.cluster(0).Ended(); len(ended) >= KeptJobs+batch || !strings.Contains(ended[len(ended)-1].Reason, "did not confirm") {
+	if ended := w.cluster(0).Ended(); len(ended) >= KeptJobs+batchSize || !strings.Contains(ended[len(ended)-1].Reason, "did not confirm") {
 		t.Errorf("%d jobs are remembered, the last as %+v", len(ended), ended[len(ended)-1])
 	}
 }
@@ -99,11 +101,13 @@ func TestALockOfANodeThatComesBackYieldsToOlderOnes(t *testing.T) {
 	w := newWorld(fiveNodes)
 	must(t, errors.Join(w.lock(0, LockRequest{Node: "w0", By: operator}), w.lock(0, LockRequest{Node: "c1", By: operator})))
 	must(t, w.lock(0, LockRequest{Node: "w1", By: operator, Silent: []string{"w1"}}))
-	if w.settle(); w.lockOf("w0").Admin != state.Locked || w.lockOf("c1").Admin != state.Locked || !strings.Contains(w.cluster(0).Awaits("w1"), "quorum") {
+	w.settle()
+	if w.lockOf("w0").Admin != state.Locked || w.lockOf("c1").Admin != state.Locked || !strings.Contains(w.cluster(0).Awaits("w1"), "quorum") {
 		t.Fatalf("c1 waits for %q, and w1 for %q", w.cluster(0).Awaits("c1"), w.cluster(0).Awaits("w1"))
 	}
 	must(t, w.unlock(LockRequest{Node: "w0", By: operator}))
-	if w.settle(); w.lockOf("w1").Admin != state.Locked {
+	w.settle()
+	if w.lockOf("w1").Admin != state.Locked {
 		t.Errorf("w1 waits for %s", w.cluster(0).Awaits("w1"))
 	}
 }
@@ -116,21 +120,22 @@ func TestAutomationReleasesOnlyItsOwnLocks(t *testing.T) {
 	refused(t, w.unlock(upgrade("c0")), "only its owner")
 	refused(t, w.unlock(LockRequest{Node: "c1", By: operator}), "only its owner")
 	must(t, errors.Join(w.unlock(upgrade("c1")), w.unlock(LockRequest{Node: "c0", By: Caller{Name: "other@w0"}})))
-	if w.settle(); w.lockOf("c0").Admin != state.Unlocked || w.lockOf("c1").Admin != state.Unlocked {
+	w.settle()
+	if w.lockOf("c0").Admin != state.Unlocked || w.lockOf("c1").Admin != state.Unlocked {
 		t.Error("a node is still locked")
 	}
 }
 
 func TestKubernetesIsAskedOnlyAfterJobsAndIsOwedItsUndo(t *testing.T) {
 	w := newWorld(fiveNodes + "kubernetes: {kubeconfig: /etc/kubeconfig, drain_timeout: 1m}\n")
-	expect := func(want Errand, news string) {
+	expect := func(want KubeTask, waiting string) {
 		t.Helper()
 		w.settle()
-		got, l := w.cluster(0).Errand("c1")
+		got, l := w.cluster(0).KubeTask("c1")
 		if got != want {
-			t.Fatalf("the errand is %q, want %q", got, want)
+			t.Fatalf("the task is %q, want %q", got, want)
 		}
-		must(t, w.change(0, func(c Cluster, ch *state.Change) error { c.ErrandNews("c1", l.ID, got, news, ch); return nil }))
+		must(t, w.change(0, func(c Cluster, ch *state.Change) error { c.RecordKubeTask("c1", l.ID, got, waiting, ch); return nil }))
 	}
 	job, err := w.start(0, w.request("apply"))
 	must(t, errors.Join(err, w.lock(0, LockRequest{Node: "c1", By: operator})))
@@ -157,7 +162,8 @@ func TestAJobWithoutProgressRaisesAnAlarm(t *testing.T) {
 	w := newWorld(fiveNodes)
 	job, err := w.start(0, w.request("apply"))
 	must(t, err)
-	if w.now = w.cluster(0).NextAlarm(); len(w.cluster(0).Alarms()) != 1 {
+	w.now = w.cluster(0).NextAlarm()
+	if len(w.cluster(0).Alarms()) != 1 {
 		t.Fatal("there is no alarm")
 	}
 	must(t, w.change(0, func(c Cluster, ch *state.Change) error {
@@ -182,7 +188,8 @@ func TestRecordsThatCannotBeReadErrOnTheSafeSide(t *testing.T) {
 	refused(t, err, "cannot be read")
 	refused(t, w.unlock(LockRequest{Node: "c2", By: operator}), "--force")
 	must(t, w.unlock(LockRequest{Node: "c2", Force: true, By: operator}))
-	if w.settle(); w.cluster(0).View.Admin("c2") != state.Unlocked {
+	w.settle()
+	if w.cluster(0).View.Admin("c2") != state.Unlocked {
 		t.Error("force did not release the lock")
 	}
 }
@@ -197,4 +204,28 @@ func TestALockOfANodeThatLeftTheConfigCanBeReleased(t *testing.T) {
 	}
 	must(t, w.unlock(LockRequest{Node: "w1", By: operator}))
 	refused(t, w.unlock(LockRequest{Node: "w1", By: operator}), "there is no node")
+}
+
+func TestACancelledJobBlocksUntilItsOwnerMustHaveStopped(t *testing.T) {
+	for _, grace := range []time.Duration{0, time.Second} {
+		w := newWorld(fiveNodes)
+		request := w.request("deaf")
+		request.Grace = grace
+		request.Deadline = time.Second
+		job, err := w.start(0, request)
+		must(t, err)
+		must(t, w.lock(0, LockRequest{Node: "c1", By: operator}))
+		for _, wait := range []time.Duration{request.Deadline, job.TTL + grace} {
+			w.now = w.now.Add(wait)
+			w.settle()
+			if w.lockOf("c1").Phase != state.LockWaiting {
+				t.Fatalf("with a grace of %s, the lock went ahead while the owner could be working", grace)
+			}
+		}
+		w.now = w.now.Add(confirmTime)
+		w.settle()
+		if w.lockOf("c1").Admin != state.Locked {
+			t.Errorf("an owner that renews for ever holds the lock up: %s", w.cluster(0).Awaits("c1"))
+		}
+	}
 }

@@ -56,7 +56,8 @@ func (r racers) actions() map[string]func(*rapid.T) {
 }
 
 func (r racers) check() {
-	c, out := r.cluster(0), 0
+	c := r.cluster(0)
+	out := 0
 	for node, l := range c.View.Locks.All() {
 		if l.Admin == state.Unlocked {
 			continue
@@ -93,7 +94,7 @@ func (r racers) checkCircles() {
 	for len(jobs) > 0 {
 		i := slices.IndexFunc(jobs, free)
 		if i < 0 {
-			r.t.Fatalf("these wait on each other: %s", describe(jobs))
+			r.t.Fatalf("these wait on each other: %s", describeJobs(jobs))
 		}
 		jobs = slices.Delete(jobs, i, i+1)
 	}
@@ -111,7 +112,7 @@ func TestNoRaceLetsAJobPastALockOrLeavesThemWaitingOnEachOther(t *testing.T) {
 		}
 		r.settle()
 		for node, l := range r.cluster(0).View.Locks.All() {
-			if l.Phase != "" {
+			if l.Phase != state.LockEnded {
 				t.Fatalf("the lock of %s still waits, for %s", node, r.cluster(0).Awaits(node))
 			}
 		}

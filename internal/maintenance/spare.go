@@ -9,16 +9,16 @@ import (
 	"smd/internal/state"
 )
 
-// sparing asks whether the cluster can do without a node.
-type sparing struct {
+// spareCheck asks whether the cluster can do without a node.
+type spareCheck struct {
 	Cluster
 	node   string
 	silent []string
 }
 
-// indispensable says why the cluster cannot do without a node now, if it cannot.
-func (c Cluster) indispensable(node string, force bool, silent []string) string {
-	s := sparing{c, node, silent}
+// whyNeeded says why the cluster cannot do without a node now, if it cannot.
+func (c Cluster) whyNeeded(node string, force bool, silent []string) string {
+	s := spareCheck{c, node, silent}
 	// A node that is down already takes nothing more away.
 	if why := s.lastController(); why != "" || s.down(node) {
 		return why
@@ -26,9 +26,12 @@ func (c Cluster) indispensable(node string, force bool, silent []string) string 
 	return s.neededVoter(force)
 }
 
-func (s sparing) down(node string) bool { return !s.present(node) || slices.Contains(s.silent, node) }
+func (s spareCheck) down(node string) bool {
+	return !s.hasLease(node) || slices.Contains(s.silent, node)
+}
 
-func (s sparing) lastController() string {
+// lastController says why no other controller could run the services, if none could.
+func (s spareCheck) lastController() string {
 	if !s.evicts(s.node) {
 		return ""
 	}
@@ -37,7 +40,7 @@ func (s sparing) lastController() string {
 		if other == s.node {
 			continue
 		}
-		why := s.absence(other)
+		why := s.whyUnavailable(other)
 		for _, d := range s.Config.Domains {
 			if barred := s.domain(d).Standing(other).Barred; why == "" && barred != "" {
 				why = fmt.Sprintf("%s cannot take over, as %s", other, barred)
@@ -51,15 +54,16 @@ func (s sparing) lastController() string {
 	return "it is the last controller that can run services: " + strings.Join(reasons, ", ")
 }
 
-// neededVoter counts a locked node as gone: it still votes, but is about to be rebooted.
-func (s sparing) neededVoter(force bool) string {
+// neededVoter says why quorum needs the node, if it does. Another locked node
+// counts as gone: it still votes, but is about to be rebooted.
+func (s spareCheck) neededVoter(force bool) string {
 	voters := len(s.Config.Nodes)
 	if s.Config.Etcd != nil || voters == 1 {
 		return ""
 	}
 	var gone []string
 	for _, other := range s.Config.NodeNames() {
-		if why := s.absence(other); other != s.node && why != "" {
+		if why := s.whyUnavailable(other); other != s.node && why != "" {
 			gone = append(gone, why)
 		}
 	}
@@ -72,8 +76,8 @@ func (s sparing) neededVoter(force bool) string {
 	return fmt.Sprintf("quorum needs it: %d of %d nodes must vote, and %s", voters/2+1, voters, strings.Join(gone, ", "))
 }
 
-// absence says why another node cannot be counted on, if it cannot.
-func (s sparing) absence(other string) string {
+// whyUnavailable says why another node cannot be counted on, if it cannot.
+func (s spareCheck) whyUnavailable(other string) string {
 	report, _ := s.View.Report(other)
 	switch admin := s.View.Admin(other); {
 	case admin != state.Unlocked && !s.yields(other):
@@ -88,11 +92,13 @@ func (s sparing) absence(other string) string {
 	return ""
 }
 
-// yields reports whether another node's lock is younger, and has stopped nothing
-// yet. One that was asked for while its node was down can turn out to be too
-// much once the node is back, and the two must not wait for each other.
-func (s sparing) yields(other string) bool {
-	own, l := s.View.Locks.Value(s.node), s.View.Locks.Value(other)
+// yields reports whether another node's lock must give way to this node's, because it is
+// younger and has stopped nothing yet. A lock that was accepted while its node was down can be
+// one too many once the node is back. Without this rule the two locks would wait for each
+// other.
+func (s spareCheck) yields(other string) bool {
+	own := s.View.Locks.Value(s.node)
+	l := s.View.Locks.Value(other)
 	return own.Admin == state.Locking && l.Admin == state.Locking && l.Phase != state.LockStopping &&
 		cmp.Or(cmp.Compare(own.Since, l.Since), cmp.Compare(s.node, other)) < 0
 }

@@ -11,11 +11,13 @@ import (
 
 // Swact asks for a planned swact that waits for jobs and hooks. A zero r.Wait is swact.DefaultWait.
 func (c Cluster) Swact(d config.Domain, r swact.Request, by Caller, ch *state.Change) (state.Swact, error) {
-	own, err := c.lineage(by, ch)
-	if err = cmp.Or(within("deadline", r.Wait, 0, MaxWait), err); err != nil {
+	own, err := c.callerJobs(by, ch)
+	err = cmp.Or(checkRange("deadline", r.Wait, 0, MaxWait), err)
+	if err != nil {
 		return state.Swact{}, err
 	}
-	r.By, r.Jobs = by.Name, own
+	r.By = by.Name
+	r.Jobs = own
 	return c.planSwact(d, r, ch)
 }
 
@@ -27,7 +29,7 @@ func (c Cluster) planSwact(d config.Domain, r swact.Request, ch *state.Change) (
 	case !hooks && c.View.Claims.Len() == 0:
 		// With nothing to wait for, the Waiting phase would only cost a commit.
 		r.Wait = 0
-		c.View.Claims.HoldAll(ch)
+		c.View.Claims.RequireNoWrites(ch)
 	default:
 		r.Wait = cmp.Or(r.Wait, swact.DefaultWait+c.hookTime())
 	}
@@ -35,7 +37,7 @@ func (c Cluster) planSwact(d config.Domain, r swact.Request, ch *state.Change) (
 		if err := c.refuseDeadlock(r.Jobs, c.Blockers(active, r.Jobs)); err != nil {
 			return state.Swact{}, state.Refuse(state.NotNow, "cannot swact: %v", err)
 		}
-		c.holdWaits(r.Jobs, ch)
+		c.requireSameWaits(r.Jobs, ch)
 	}
 	return swact.Plan(c.domain(d), r, ch)
 }
@@ -51,16 +53,17 @@ func (c Cluster) PrepareSwact(domain string, ch *state.Change) string {
 		return ""
 	}
 	if jobs := c.Blockers(s.From, s.Jobs); len(jobs) > 0 && !s.Force {
-		return describe(jobs)
+		return describeJobs(jobs)
 	}
-	c.View.Swacts.Hold(ch, domain)
+	c.View.Swacts.RequireUnchanged(ch, domain)
 	run, awaited := c.awaitHooks(swactHooks(config.BeforeSwact, domain, s.From, s), ch)
 	if awaited != "" || run.Failure == "" || s.Force {
 		return awaited
 	}
-	s.Phase, s.Reason = state.Failed, run.Failure
+	s.Phase = state.Failed
+	s.Reason = run.Failure
 	c.View.Swacts.Swap(ch, domain, s)
-	ch.Log("swact-failed", domain, s.Reason)
+	ch.Log(state.EventSwactFailed, domain, s.Reason)
 	return run.Failure
 }
 

@@ -109,7 +109,7 @@ func (w *world) advance(behind int, node string) error {
 func (w *world) settle() {
 	for before := 0; before != len(w.views); {
 		before = len(w.views)
-		errs := []error{w.change(0, func(c Cluster, ch *state.Change) error { c.TendJobs(ch); return nil })}
+		errs := []error{w.change(0, func(c Cluster, ch *state.Change) error { c.UpdateJobs(ch); return nil })}
 		for _, node := range w.cluster(0).Config.NodeNames() {
 			errs = append(errs, w.advance(0, node))
 		}

@@ -79,7 +79,7 @@ func (r *Recorder) Domain(name string) {
 	}
 }
 
-// Swact records one that has ended. One that another has overtaken counts as failed.
+// Swact records a swact that has ended. One that a later swact replaced before its end counts as failed.
 func (r *Recorder) Swact(s api.Swact) {
 	if s.Phase != "done" {
 		r.swacts.WithLabelValues(s.Domain, s.Cause, "failed").Inc()

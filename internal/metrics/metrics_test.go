@@ -28,12 +28,13 @@ func busy() *prometheus.Registry {
 	r.Swact(api.Swact{Domain: "controller", Cause: "recovery", Phase: "starting"})
 	r.Check("http", time.Millisecond)
 	r.Renewal(time.Second, 400*time.Millisecond, 2*time.Second)
+	stale := &api.Copy{Service: "vim", Node: "b", Role: "standby", Score: new(5), Position: new(uint64(7)), LagSeconds: new(12.5)}
 	return r.Registry("edge", "a", func() Reading {
 		return Reading{CertificateExpiry: time.Unix(2e9, 0), Status: api.Status{
 			Cluster: "edge", Node: "a",
 			Domains:  []api.Domain{{Name: "controller", Active: "a", Epoch: 7}},
 			Nodes:    []api.Node{{Name: "a", Admin: "unlocked", Voter: true, Online: true}, {Name: "b", Admin: "locking", Voter: true, Lock: &api.Lock{}}},
-			Services: []api.Service{{Name: "vim", Node: "a", Restarts: 4, Quarantined: true}, {Name: "vim", Node: "b", Restarts: 9}},
+			Services: []api.Service{{Name: "vim", Node: "a", Restarts: 4, Quarantined: true}, {Name: "vim", Node: "b", Restarts: 9, Copy: stale}},
 			Jobs:     []api.Job{{Name: "backup-17", State: "running"}, {Name: "backup-18", State: "running"}},
 			Strategy: &api.StrategySummary{Name: "patch", State: "aborting", Phase: "abort", Percent: 40},
 			Alarms: []api.Alarm{
@@ -59,6 +60,8 @@ func TestAScrapeTellsOfThisNodeWithBoundedLabels(t *testing.T) {
 		`smd_alarm{cluster="edge",id="400.001",kind="crash-loop",node="a",severity="critical",subject="vim"} 1`,
 		`smd_alarm{cluster="edge",id="",kind="job-stuck",node="a",severity="minor",subject=""} 1`,
 		`smd_strategy_progress_ratio{cluster="edge",node="a",phase="abort"} 0.4`,
+		`smd_replica_current{cluster="edge",member="b",node="a",service="vim"} 0`,
+		`smd_replica_lag_seconds{cluster="edge",member="b",node="a",service="vim"} 12.5`,
 		`smd_jobs{cluster="edge",node="a",state="running"} 2`,
 		`smd_store_voters_online{cluster="edge",node="a"} 1`,
 		`smd_swacts_total{cause="recovery",cluster="edge",domain="controller",node="a",outcome="failed"} 1`,
@@ -105,7 +108,9 @@ func TestEveryMetricThatIsNamedExists(t *testing.T) {
 }
 
 func TestEveryAlertHasARunbookEntryAndBothKindsOfCase(t *testing.T) {
-	rules, cases, runbook := readFile(t, "configs/prometheus/alerts.yml"), readFile(t, "configs/prometheus/alerts_test.yml"), readFile(t, "docs/runbook.md")
+	rules := readFile(t, "configs/prometheus/alerts.yml")
+	cases := readFile(t, "configs/prometheus/alerts_test.yml")
+	runbook := readFile(t, "docs/runbook.md")
 	for _, rule := range strings.Split(rules, "- alert: ")[1:] {
 		name, _, _ := strings.Cut(rule, "\n")
 		for want, in := range map[string]string{

@@ -31,7 +31,7 @@ var families = []family{
 		eachDomain(func(_ *Reading, d api.Domain) float64 { return truth(d.Active != "") })},
 	{"smd_domain_epoch", "domain", "The domain's epoch, which grows with every activation.",
 		eachDomain(func(_ *Reading, d api.Domain) float64 { return float64(d.Epoch) })},
-	{"smd_domain_standbys", "domain", "Controllers that could take over now.",
+	{"smd_domain_standbys", "domain", "Controllers to which a failover would work now.",
 		eachDomain(func(_ *Reading, d api.Domain) float64 { return float64(len(d.Standbys)) })},
 	{"smd_domain_swact_budget_remaining", "domain", "Recovery swacts that the domain's budget still allows.",
 		eachDomain(func(_ *Reading, d api.Domain) float64 { return float64(d.SwactsLeft) })},
@@ -45,6 +45,17 @@ var families = []family{
 		eachService(func(s *api.Service) float64 { return float64(s.BudgetLeft) })},
 	{"smd_service_quarantined", "service", "1 while the service is quarantined on this node.",
 		eachService(func(s *api.Service) float64 { return truth(s.Quarantined) })},
+
+	{"smd_replica_role", "service member role", "1 for the role of each copy of a promotable service.",
+		eachCopy(func(c *api.Copy, add emit) { add(1, c.Service, c.Node, c.Role) })},
+	{"smd_replica_current", "service member", "1 while the member's copy is current, and 0 while it is stale.",
+		eachCopy(func(c *api.Copy, add emit) { add(truth(c.Current), c.Service, c.Node) })},
+	{"smd_replica_lag_seconds", "service member", "How far a standby's copy is behind the primary, at least.",
+		ofCopies(func(c *api.Copy) *float64 { return c.LagSeconds })},
+	{"smd_replica_position", "service member", "What the copy's position command last printed.",
+		ofCopies(func(c *api.Copy) *uint64 { return c.Position })},
+	{"smd_replica_score", "service member", "The promotion score that the agent has given the copy.",
+		ofCopies(func(c *api.Copy) *int { return c.Score })},
 
 	{"smd_member_locked", "member", "1 while the member is locked, or on its way there or back.", eachMember(func(n api.Node) float64 { return truth(n.Admin != "unlocked") })},
 	{"smd_lock_age_seconds", "member admin", "Time since the member's lock or unlock began.", listLocks},
@@ -141,6 +152,26 @@ func eachService(value func(*api.Service) float64) func(*Reading, emit) {
 	}
 }
 
+// eachCopy covers every member's copy, since one that is offline can be stale too.
+func eachCopy(collect func(*api.Copy, emit)) func(*Reading, emit) {
+	return func(r *Reading, add emit) {
+		for i := range r.Services {
+			if c := r.Services[i].Copy; c != nil {
+				collect(c, add)
+			}
+		}
+	}
+}
+
+// ofCopies leaves out a copy that has no such value.
+func ofCopies[T int | uint64 | float64](value func(*api.Copy) *T) func(*Reading, emit) {
+	return eachCopy(func(c *api.Copy, add emit) {
+		if v := value(c); v != nil {
+			add(float64(*v), c.Service, c.Node)
+		}
+	})
+}
+
 func listServices(r *Reading, add emit) {
 	for i := range r.Services {
 		if s := &r.Services[i]; s.Node == r.Node {
@@ -159,7 +190,7 @@ func countAlarms(r *Reading, add emit) {
 	}
 }
 
-// listAlarms drops a subject that the config does not name, such as a job's: there is no end to those.
+// listAlarms drops a subject that the config does not name, such as a job's, so that the number of series stays bounded.
 func listAlarms(r *Reading, add emit) {
 	if len(r.Alarms) == 0 {
 		return

@@ -2,7 +2,6 @@ package reconfig
 
 import (
 	"cmp"
-	"fmt"
 	"slices"
 	"strings"
 
@@ -23,16 +22,16 @@ type Cluster struct {
 
 // Check refuses a config that makes no sense for this cluster, or that is not safe to go to now.
 func (c Cluster) Check(next *config.Config) error {
-	return cmp.Or(SameCluster(c.Config, next), c.checkHolders(next), c.checkJobs(next), c.checkQuorum(next), c.checkMoves(next))
+	return cmp.Or(SameCluster(c.Config, next), c.checkAgents(next), c.checkHolders(next), c.checkJobs(next), c.checkQuorum(next), c.checkAllActive(next), c.checkMoves(next))
 }
 
 // SameCluster refuses a config of another cluster, or of another store.
 func SameCluster(old, next *config.Config) error {
 	switch {
 	case old.Cluster != next.Cluster:
-		return state.Refuse(state.Senseless, "this is cluster %s, but the config is for %s; a cluster keeps its name", old.Cluster, next.Cluster)
+		return state.Refuse(state.Invalid, "this is cluster %s, but the config is for %s; a cluster keeps its name", old.Cluster, next.Cluster)
 	case storeOf(old) != storeOf(next):
-		return state.Refuse(state.Senseless, "the cluster keeps its state in %s, but the config says %s; "+
+		return state.Refuse(state.Invalid, "the cluster keeps its state in %s, but the config says %s; "+
 			"to change the store, stop every node and use 'smd backup' and 'smd restore'", storeOf(old), storeOf(next))
 	}
 	return nil
@@ -45,13 +44,22 @@ func storeOf(cfg *config.Config) string {
 	return "etcd under " + cfg.Etcd.Prefix
 }
 
-// checkHolders keeps a domain's holder, and a domain that waits for one, in the config.
+// checkHolders refuses to remove a domain's active controller. While a takeover waits for the
+// old holder, it refuses to remove that node or the domain. It goes by the stored records, since
+// a domain that has left the config keeps its holder until that has stopped everything.
 func (c Cluster) checkHolders(next *config.Config) error {
-	for _, d := range c.Config.Domains {
-		holder := c.View.Domains.Value(d.Name).Holder
-		_, domainStays := next.Domain(d.Name)
+	for _, l := range c.View.Leftovers.All() {
+		if _, domainStays := next.Domain(l.Domain); !slices.Contains(next.Controllers(), l.Node) || !domainStays {
+			return state.Refuse(state.NotNow, "domain %s and %s must stay as they are for now: on %[2]s, %s; if it is off, say so with 'smd node confirm-down %[2]s'", l.Domain, l.Node, l.Reason)
+		}
+	}
+	for name, record := range c.View.Domains.All() {
+		holder := record.Holder
+		d, configured := c.Config.Domain(name)
+		d.Name = name
+		_, domainStays := next.Domain(name)
 		_, holderStays := next.Node(holder)
-		if holder == "" || (domainStays && slices.Contains(next.Controllers(), holder)) {
+		if holder == "" || ((domainStays || !configured) && !c.drops(next, holder)) {
 			continue
 		}
 		if o, waiting := (swact.Cluster{Config: c.Config, View: c.View, Now: c.Now, Domain: d}).Obstacle(); waiting {
@@ -68,7 +76,41 @@ func (c Cluster) checkHolders(next *config.Config) error {
 	return nil
 }
 
-// checkJobs takes no live controller from under a job. A lock is the way to wait for one.
+// drops reports whether a controller is none in the next config.
+func (c Cluster) drops(next *config.Config, node string) bool {
+	return slices.Contains(c.Config.Controllers(), node) && !slices.Contains(next.Controllers(), node)
+}
+
+// checkAllActive refuses to forget a silent controller that may still run all-active services.
+// They go on without a lease, and nothing would stop a later config from giving one to a domain.
+func (c Cluster) checkAllActive(next *config.Config) error {
+	for _, node := range c.Config.Controllers() {
+		report, reported := c.View.Reports.Get(node)
+		if !reported || !c.drops(next, node) || c.View.Online(node) || c.View.StillOff(node) || !c.allActiveSince(report.Config) {
+			continue
+		}
+		return state.Refuse(state.NotNow, "%s may still run all-active services, and cannot hear that it is to stop them; "+
+			"bring it back first, or if it is off, say so with 'smd node confirm-down %[1]s'", node)
+	}
+	return nil
+}
+
+// allActiveSince reports whether a version of the config or a later one may have had an all-active service.
+func (c Cluster) allActiveSince(version uint64) bool {
+	for _, stored := range History(c.View) {
+		cfg, err := config.ParseStored("an earlier config", []byte(stored.Source))
+		if err != nil || cfg.HasAllActive() {
+			return true
+		}
+		if stored.Version <= max(version, 1) {
+			return false
+		}
+	}
+	return true // that version is no longer kept
+}
+
+// checkJobs refuses to remove a live controller that a job needs. A lock is the way to wait
+// for the job.
 func (c Cluster) checkJobs(next *config.Config) error {
 	for _, node := range c.Config.Controllers() {
 		if slices.Contains(next.Controllers(), node) || !c.View.Online(node) || c.View.Admin(node) == state.Locked {
@@ -83,7 +125,8 @@ func (c Cluster) checkJobs(next *config.Config) error {
 	return nil
 }
 
-// checkQuorum counts on no new node, since one votes only once it has caught up.
+// checkQuorum refuses a removal that leaves no majority of live voters. New nodes do not
+// count, since they vote only once they have caught up.
 func (c Cluster) checkQuorum(next *config.Config) error {
 	if next.Etcd != nil {
 		return nil
@@ -96,7 +139,8 @@ func (c Cluster) checkQuorum(next *config.Config) error {
 		if !stays || !c.votes(n.Name) {
 			continue
 		}
-		if kept = append(kept, n.Name); !c.View.Online(n.Name) {
+		kept = append(kept, n.Name)
+		if !c.View.Online(n.Name) {
 			away = append(away, n.Name)
 		}
 	}
@@ -113,58 +157,4 @@ func (c Cluster) checkQuorum(next *config.Config) error {
 
 func (c Cluster) votes(node string) bool {
 	return len(c.Members) == 0 || slices.ContainsFunc(c.Members, func(m ha.MemberStatus) bool { return m.Name == node && m.Voter })
-}
-
-// checkMoves refuses to give a domain something that may still run outside it.
-// Nothing orders a stop on one node before a start on another but a domain's epoch.
-func (c Cluster) checkMoves(next *config.Config) error {
-	before, after, freed := rosterOf(c.Config), rosterOf(next), map[string]*config.Service{}
-	for s := range c.Config.Services() {
-		if kept := after[s.Name]; kept == nil || resource(kept) != resource(s) {
-			freed[resource(s)] = s
-		}
-	}
-	for s := range next.Services() {
-		if s.Domain == "" {
-			continue
-		}
-		for _, was := range []*config.Service{before[s.Name], freed[resource(s)]} {
-			if was != nil && was.Domain != s.Domain {
-				return state.Refuse(state.NotNow, "%s would start in domain %s while %s may still run on another node as part of group %s; "+
-					"remove it in one change, and add it in the next", s.Name, s.Domain, was.Name, was.Group)
-			}
-		}
-		if node := c.lingers(s); before[s.Name] == nil && node != "" {
-			return state.Refuse(state.NotNow, "%s is still on %s from an earlier config; add it once it has stopped there", s.Name, node)
-		}
-	}
-	return nil
-}
-
-// resource tells the same thing under another name, or in another domain.
-func resource(s *config.Service) string {
-	switch {
-	case s.IP != nil:
-		address, _, _ := strings.Cut(s.IP.Address, "/")
-		return "ip " + address
-	case s.Systemd != nil:
-		return "systemd " + s.Systemd.Unit
-	case s.LSB != nil:
-		return "lsb " + s.LSB.Script
-	case s.OCF != nil && len(s.OCF.Params) > 0:
-		return fmt.Sprint("ocf ", s.OCF.Provider, ":", s.OCF.Type, s.OCF.Params)
-	}
-	return "service " + s.Name
-}
-
-// lingers names a live node, other than the one that would run it, that still has a service which was removed.
-func (c Cluster) lingers(s *config.Service) string {
-	for node := range c.View.Sessions.All() {
-		r, reported := c.View.Services.Get(state.OnNode(node, s.Name))
-		idle := r.State == state.Disabled || r.State == state.EnabledStandby
-		if reported && !idle && node != c.View.Active(s.Domain) {
-			return node
-		}
-	}
-	return ""
 }

@@ -24,18 +24,22 @@ const (
 	Update  Action = "update"
 )
 
-// The kinds of thing that a step is about.
+// Kind is the kind of thing that a step is about.
+type Kind string
+
+// The kinds.
 const (
-	KindService = "service"
-	KindNode    = "node"
-	KindDomain  = "domain"
-	KindSetting = "setting"
+	KindService Kind = "service"
+	KindNode    Kind = "node"
+	KindDomain  Kind = "domain"
+	KindSetting Kind = "setting"
 )
 
 // Step is one effect of a change. It names keys and never their values, which may be private.
 type Step struct {
-	Action     Action
-	Kind, Name string
+	Action Action
+	Kind   Kind
+	Name   string
 	// Nodes are where a service starts, stops or restarts.
 	Nodes  []string
 	Reason string
@@ -71,7 +75,10 @@ func Diff(old, next *config.Config, where Placement) []Step {
 // Differences names, in a few words, what two configs disagree on.
 func Differences(a, b *config.Config) string {
 	return brief(Diff(a, b, func(*config.Service) []string { return nil }), func(s Step) string {
-		return strings.TrimPrefix(s.Kind+" "+s.Name, KindSetting+" ")
+		if s.Kind == KindSetting {
+			return s.Name
+		}
+		return string(s.Kind) + " " + s.Name
 	})
 }
 

@@ -29,7 +29,9 @@ func (c Cluster) Progress(version uint64, joining []string) Progress {
 	p := Progress{Reached: true}
 	for _, n := range c.Config.Nodes {
 		report, reported := c.View.Report(n.Name)
-		broken := slices.IndexFunc(report.Problems, func(a state.Alarm) bool { return a.Kind == Unusable })
+		broken := slices.IndexFunc(report.Problems, func(a state.Alarm) bool {
+			return a.Kind == state.AlarmConfigUnusable || a.Kind == state.AlarmConfigUnvouched
+		})
 		switch online := c.View.Online(n.Name); {
 		case !online && !slices.Contains(joining, n.Name):
 			p.Offline = append(p.Offline, n.Name)
@@ -39,20 +41,19 @@ func (c Cluster) Progress(version uint64, joining []string) Progress {
 		case reported && broken >= 0 && report.Refused >= version:
 			return Progress{Failed: true, Reason: report.Problems[broken].Reason}
 		default:
-			p.Reached, p.Reason = false, "waiting for "+n.Name+" to take the config up"
+			p.Reached = false
+			p.Reason = "waiting for " + n.Name + " to take the config up"
 		}
 	}
 	if p.Reason == "" {
-		p.Reason = cmp.Or(c.movingMember(), c.movingDomain(), c.movingService())
+		p.Reason = cmp.Or(c.pendingMember(), c.pendingDomain(), c.pendingService())
 	}
 	p.Done = p.Reason == ""
 	return p
 }
 
-// Unusable is the kind of the alarm of a node that cannot read the stored config.
-const Unusable = "config-unusable"
-
-func (c Cluster) movingMember() string {
+// pendingMember says what the store's membership has yet to do to match the config.
+func (c Cluster) pendingMember() string {
 	voters := len(slices.DeleteFunc(slices.Clone(c.Members), func(m ha.MemberStatus) bool { return !m.Voter }))
 	for _, m := range c.Members {
 		n, wanted := c.Config.Node(m.Name)
@@ -64,15 +65,15 @@ func (c Cluster) movingMember() string {
 		case !c.View.Online(m.Name):
 		case !m.Voter:
 			return "waiting for " + m.Name + " to catch up and vote"
-		case len(n.Addresses) > 0 && m.Address != "" && !strings.Contains(m.Address, n.Addresses[0]):
+		case len(n.Addresses) > 0 && m.Address != "" && m.Address != n.Addresses[0]:
 			return "waiting for " + m.Name + " to answer at its new address"
 		}
 	}
 	return ""
 }
 
-// movingDomain waits for the first claim of a new domain, if any controller could make it.
-func (c Cluster) movingDomain() string {
+// pendingDomain waits for the first claim of a new domain, if any controller could make it.
+func (c Cluster) pendingDomain() string {
 	able := slices.ContainsFunc(c.Config.Controllers(), func(node string) bool {
 		return c.View.Online(node) && c.View.Admin(node) == state.Unlocked
 	})
@@ -88,11 +89,12 @@ func (c Cluster) movingDomain() string {
 	return ""
 }
 
-func (c Cluster) movingService() string {
-	wanted := rosterOf(c.Config)
+// pendingService names a service that has not yet settled under the config.
+func (c Cluster) pendingService() string {
+	wanted := servicesByName(c.Config)
 	for key, r := range c.View.Services.All() {
 		node, name, _ := strings.Cut(key, "/")
-		// One that has failed is the restart budget's business from here on.
+		// A service that has failed is not waited for: its restart budget decides what follows.
 		switch {
 		case !c.View.Online(node) || r.Status == state.StatusFailed:
 		case wanted[name] == nil:

@@ -11,6 +11,7 @@ import (
 	"smd/internal/config"
 	"smd/internal/ha"
 	"smd/internal/state"
+	"smd/internal/swact"
 	_ "smd/internal/testenv/seeded"
 )
 
@@ -87,7 +88,7 @@ func TestANodeStaysWhileATakeoverOrAJobWaitsForIt(t *testing.T) {
 	c := running(t, site, "c0", "c1")
 	expect(t, c.Check(without), "")
 	c.store(func(v *state.View, change *state.Change) {
-		v.Domains.Put(change, "b", state.Domain{Epoch: 2, Holder: "c2", Session: 9, Dirty: true})
+		v.Domains.Put(change, "b", state.Domain{Epoch: 2, Holder: "c2", Session: 9, Cover: state.Cover{Dirty: true}})
 	})
 	expect(t, c.Check(without), "smd node confirm-down c2")
 
@@ -97,6 +98,65 @@ func TestANodeStaysWhileATakeoverOrAJobWaitsForIt(t *testing.T) {
 		v.Claims.Put(change, "copy", state.Claim{})
 	})
 	expect(t, c.Check(without), "the job copy needs c2")
+}
+
+func TestTheLostHolderOfARemovedDomainStaysUntilItIsKnownToBeOff(t *testing.T) {
+	without := parse(t, strings.Replace(site, "  - {name: c2", "# ", 1))
+	c := running(t, site, "c0", "c1")
+	c.store(func(v *state.View, change *state.Change) {
+		v.Domains.Put(change, "removed", state.Domain{Epoch: 2, Holder: "c2", Session: 9, Stuck: "db failed to stop"})
+	})
+	expect(t, c.Check(parse(t, site+"# any other change")), "")
+	expect(t, c.Check(without), "smd node confirm-down c2")
+	c.confirmDown(t, "c2")
+	expect(t, c.Check(without), "")
+}
+
+func TestAHolderThatHasLeftTheConfigCanBeConfirmedDown(t *testing.T) {
+	c := running(t, site, "c0", "c1")
+	c.store(func(v *state.View, change *state.Change) {
+		v.Domains.Put(change, "b", state.Domain{Epoch: 2, Holder: "gone", Session: 9, Stuck: "db failed to stop"})
+	})
+	c.confirmDown(t, "gone")
+	if !c.View.KnownOff("b") {
+		t.Error("the epoch is not freed")
+	}
+	_, err := swact.FindNodeOrHolder(c.Config, c.View, "stranger")
+	expect(t, err, "there is no node")
+}
+
+func (c *Cluster) confirmDown(t *testing.T, node string) {
+	t.Helper()
+	target, err := swact.FindNodeOrHolder(c.Config, c.View, node)
+	expect(t, err, "")
+	c.store(func(v *state.View, change *state.Change) {
+		_, err := swact.Fencing{Config: c.Config, View: v, Target: target}.ConfirmDown(change, "root", 0)
+		expect(t, err, "")
+	})
+}
+
+func TestASilentControllerStaysWhileItMayRunAllActiveServices(t *testing.T) {
+	const everywhere = "  - {name: all, mode: all-active, services: [{name: agent, exec: {command: [/bin/agent]}}]}\n"
+	without := parse(t, strings.Replace(site, "  - {name: c2", "# ", 1))
+	witness := parse(t, strings.Replace(site, "{name: c2", "{witness: true, name: c2", 1))
+	lose := func(text string) *Cluster {
+		c := running(t, text, allNodes...)
+		c.reportVersion(1, allNodes...)
+		expect(t, c.Check(without), "")
+		c.store(func(v *state.View, change *state.Change) { v.Sessions.Delete(change, "c2") })
+		return c
+	}
+	expect(t, lose(site).Check(without), "")
+
+	c := lose(site + everywhere)
+	expect(t, c.Check(without), "smd node confirm-down c2")
+	expect(t, c.Check(witness), "smd node confirm-down c2")
+	for i := range KeptVersions + 2 {
+		c.change(t, site+fmt.Sprint("# ", i), "c0", "c1")
+		expect(t, c.Check(without), "smd node confirm-down c2")
+	}
+	c.confirmDown(t, "c2")
+	expect(t, c.Check(without), "")
 }
 
 func TestNoAcceptedRemovalLeavesTheKeptVotersWithoutQuorum(t *testing.T) {
@@ -113,11 +173,13 @@ func TestNoAcceptedRemovalLeavesTheKeptVotersWithoutQuorum(t *testing.T) {
 			return rapid.SliceOfNDistinct(rapid.SampledFrom(of), 1, len(of), rapid.ID).Draw(t, label)
 		}
 		old := some("old", names[:5])
-		online, next := some("online", old), some("next", names)
+		online := some("online", old)
+		next := some("next", names)
 		var kept, alive int
 		for _, n := range old {
 			if slices.Contains(next, n) {
-				if kept++; slices.Contains(online, n) {
+				kept++
+				if slices.Contains(online, n) {
 					alive++
 				}
 			}
@@ -200,7 +262,7 @@ func TestProgressSaysThatAServiceIsBeingRemoved(t *testing.T) {
 	c.store(func(v *state.View, change *state.Change) {
 		v.Services.Put(change, state.OnNode("c0", "old"), state.ServiceReport{Settled: true, Reason: "running"})
 	})
-	if got := c.movingService(); got != "waiting for c0 to remove old" {
+	if got := c.pendingService(); got != "waiting for c0 to remove old" {
 		t.Errorf("got %q", got)
 	}
 }

@@ -29,11 +29,11 @@ func Placed(cfg *config.Config, v *state.View) Placement {
 	}
 }
 
-// roster is a config's services by name.
-type roster map[string]*config.Service
+// serviceMap is a config's services by name.
+type serviceMap map[string]*config.Service
 
-func rosterOf(cfg *config.Config) roster {
-	r := roster{}
+func servicesByName(cfg *config.Config) serviceMap {
+	r := serviceMap{}
 	for s := range cfg.Services() {
 		r[s.Name] = s
 	}
@@ -42,38 +42,44 @@ func rosterOf(cfg *config.Config) roster {
 
 // effect is what a change does to one service, over all controllers.
 type effect struct {
+	// keys lists the config keys that changed.
 	keys []string
-	// restarts lists the nodes on which it restarts, and cause the need that takes it down, if one does.
+	// restarts lists the nodes on which it restarts.
 	restarts []string
-	cause    string
+	// cause names the service that it needs and that takes it down, if one does.
+	cause string
 }
 
 func serviceSteps(old, next *config.Config, where Placement) (steps []Step) {
-	before, after, effects := rosterOf(old), rosterOf(next), map[string]*effect{}
+	before := servicesByName(old)
+	after := servicesByName(next)
+	effects := map[string]*effect{}
 	for _, node := range next.Controllers() {
 		if slices.Contains(old.Controllers(), node) {
-			compareOn(node, rosterOf(old.ForNode(node)), next.ForNode(node), where, effects)
+			compareOn(node, servicesByName(old.ForNode(node)), next.ForNode(node), where, effects)
 		}
 	}
 	for s := range old.Services() {
 		if after[s.Name] == nil {
-			steps = append(steps, placed(Stop, Remove, s.Name, where(s), "it is no longer in the config"))
+			steps = append(steps, serviceStep(Stop, Remove, s.Name, where(s), "it is no longer in the config"))
 		}
 	}
 	for s := range next.Services() {
 		switch e := effects[s.Name]; {
 		case before[s.Name] == nil:
-			steps = append(steps, placed(Start, Add, s.Name, where(s), "it is new"))
+			steps = append(steps, serviceStep(Start, Add, s.Name, where(s), "it is new"))
 		case e != nil && e.cause != "":
-			steps = append(steps, placed(Restart, Update, s.Name, e.restarts, "it needs "+e.cause))
+			steps = append(steps, serviceStep(Restart, Update, s.Name, e.restarts, "it needs "+e.cause))
 		case e != nil:
-			steps = append(steps, placed(Restart, Update, s.Name, e.restarts, changed(e.keys)))
+			steps = append(steps, serviceStep(Restart, Update, s.Name, e.restarts, changed(e.keys)))
 		}
 	}
 	return steps
 }
 
-func placed(action, ifNowhere Action, name string, nodes []string, reason string) Step {
+// serviceStep makes a step for a service. If the service runs on no node, the action is
+// ifNowhere.
+func serviceStep(action, ifNowhere Action, name string, nodes []string, reason string) Step {
 	if len(nodes) == 0 {
 		action = ifNowhere
 	}
@@ -81,8 +87,9 @@ func placed(action, ifNowhere Action, name string, nodes []string, reason string
 }
 
 // compareOn adds what happens on one controller. A service goes down with anything that it needs.
-func compareOn(node string, before roster, next *config.Config, where Placement, effects map[string]*effect) {
-	after, down := rosterOf(next), map[string]bool{}
+func compareOn(node string, before serviceMap, next *config.Config, where Placement, effects map[string]*effect) {
+	after := servicesByName(next)
+	down := map[string]bool{}
 	note := func(name string) *effect {
 		if effects[name] == nil {
 			effects[name] = &effect{}
@@ -91,7 +98,8 @@ func compareOn(node string, before roster, next *config.Config, where Placement,
 	}
 	var goesDown func(name string) bool
 	goesDown = func(name string) bool {
-		was, s := before[name], after[name]
+		was := before[name]
+		s := after[name]
 		if known, seen := down[name]; seen || was == nil {
 			return known || was == nil
 		}
@@ -99,10 +107,13 @@ func compareOn(node string, before roster, next *config.Config, where Placement,
 		if len(keys) > 0 {
 			note(name).keys = keys
 		}
-		own, need := len(keys) > 0 && was.Fingerprint() != s.Fingerprint(), slices.IndexFunc(s.Needs, goesDown)
-		if down[name] = own || need >= 0; down[name] && slices.Contains(where(was), node) {
+		own := len(keys) > 0 && was.Fingerprint() != s.Fingerprint()
+		need := slices.IndexFunc(s.Needs, goesDown)
+		down[name] = own || need >= 0
+		if down[name] && slices.Contains(where(was), node) {
 			e := note(name)
-			if e.restarts = append(e.restarts, node); !own {
+			e.restarts = append(e.restarts, node)
+			if !own {
 				e.cause = s.Needs[need]
 			}
 		}
@@ -114,14 +125,15 @@ func compareOn(node string, before roster, next *config.Config, where Placement,
 }
 
 func serviceKeys(a, b *config.Service) []string {
+	kindA, blockA := a.Driver()
+	kindB, blockB := b.Driver()
 	return differing(
 		field{"group", a.Group, b.Group}, field{"domain", a.Domain, b.Domain}, field{"impact", a.Impact, b.Impact},
-		field{"exec", a.Exec, b.Exec}, field{"ip", a.IP, b.IP}, field{"systemd", a.Systemd, b.Systemd},
-		field{"ocf", a.OCF, b.OCF}, field{"lsb", a.LSB, b.LSB},
+		field{kindA, kindA, kindB}, field{kindB, blockA, blockB},
 		field{"needs", a.Needs, b.Needs}, field{"after", a.After, b.After},
 		field{"start_after", a.StartAfter, b.StartAfter}, field{"stop_after", a.StopAfter, b.StopAfter},
 		field{"start_timeout", a.StartTimeout, b.StartTimeout}, field{"stop_timeout", a.StopTimeout, b.StopTimeout},
-		field{"health", a.Health, b.Health}, field{"restart", a.Restart, b.Restart},
+		field{"health", a.Health, b.Health}, field{"restart", a.Restart, b.Restart}, field{"replica", a.Replica, b.Replica},
 	)
 }
 
@@ -131,9 +143,9 @@ func Unproven(old, next *config.Config, node string) (list []*config.Service) {
 	if !slices.Contains(next.Controllers(), node) {
 		return nil
 	}
-	var before roster
+	var before serviceMap
 	if old != nil && slices.Contains(old.Controllers(), node) {
-		before = rosterOf(old.ForNode(node))
+		before = servicesByName(old.ForNode(node))
 	}
 	for s := range next.ForNode(node).Services() {
 		if was := before[s.Name]; was == nil || slices.Contains(serviceKeys(was, s), "health") || was.Fingerprint() != s.Fingerprint() {

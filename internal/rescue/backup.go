@@ -1,7 +1,6 @@
 package rescue
 
 import (
-	"bytes"
 	"crypto/sha256"
 	"encoding/hex"
 	"encoding/json"
@@ -12,6 +11,7 @@ import (
 
 	"smd/internal/api"
 	"smd/internal/ha"
+	"smd/internal/text/textfile"
 )
 
 const (
@@ -52,7 +52,7 @@ func Decode(name string, r io.Reader) (api.Backup, error) {
 		return api.Backup{}, fmt.Errorf("%s is larger than a backup can be (%d MiB)", name, MaxBackup>>20)
 	}
 	var f backupFile
-	err = json.Unmarshal(bytes.TrimPrefix(data, []byte("\ufeff")), &f)
+	err = json.Unmarshal([]byte(textfile.Decode(data)), &f)
 	switch {
 	case f.Format > backupFormat:
 		return api.Backup{}, fmt.Errorf("%s has format %d and this smd knows only %d: use a newer smd", name, f.Format, backupFormat)

@@ -14,8 +14,8 @@ import (
 )
 
 const (
-	// etcdPatience bounds each call to etcd.
-	etcdPatience = 10 * time.Second
+	// etcdTimeout bounds each call to etcd.
+	etcdTimeout = 10 * time.Second
 	// A batch takes one more record of any size while it is below batchBytes.
 	batchBytes = 32 << 10
 )
@@ -36,9 +36,10 @@ func (s Site) restoreToEtcd(ctx context.Context, entries []ha.Entry) error {
 	key := state.NewView().Configs.Key(state.Current)
 	last := slices.IndexFunc(entries, func(e ha.Entry) bool { return e.Key == key })
 	for _, ops := range append(batches(slices.Concat(entries[:last], entries[last+1:])), batches(entries[last:last+1])...) {
-		limited, cancel := context.WithTimeout(ctx, etcdPatience)
+		limited, cancel := context.WithTimeout(ctx, etcdTimeout)
 		_, err := store.Commit(limited, ha.Txn{If: []ha.Cond{{Key: key}}, Then: ops})
-		if cancel(); errors.Is(err, ha.ErrConflict) {
+		cancel()
+		if errors.Is(err, ha.ErrConflict) {
 			return fmt.Errorf("etcd holds a cluster under %s already: choose another prefix, or stop every daemon and delete those keys", spec.Prefix)
 		} else if err != nil {
 			return fmt.Errorf("cannot write to etcd: %w", err)
@@ -51,9 +52,11 @@ func batches(entries []ha.Entry) (all [][]ha.Op) {
 	size := batchBytes
 	for _, e := range entries {
 		if size >= batchBytes || len(all[len(all)-1]) == state.MaxWrites {
-			all, size = append(all, nil), 0
+			all = append(all, nil)
+			size = 0
 		}
-		all[len(all)-1], size = append(all[len(all)-1], ha.Op{Key: e.Key, Value: e.Value}), size+len(e.Key)+len(e.Value)
+		all[len(all)-1] = append(all[len(all)-1], ha.Op{Key: e.Key, Value: e.Value})
+		size = size + len(e.Key) + len(e.Value)
 	}
 	return all
 }

@@ -10,17 +10,16 @@ import (
 
 	"smd/internal/api"
 	"smd/internal/config"
-	"smd/internal/daemon"
-	"smd/internal/engine"
+	"smd/internal/datadir"
 	"smd/internal/ha"
-	"smd/internal/ha/durable"
 	"smd/internal/ha/peer"
 	"smd/internal/ha/raftstore"
-	"smd/internal/lastconfig"
+	"smd/internal/reconfig"
+	"smd/internal/sys/durable"
 )
 
-// askPatience is how long the old nodes have to say that they still have quorum.
-const askPatience = time.Second
+// askTimeout is how long the old nodes have to say that they still have quorum.
+const askTimeout = time.Second
 
 // Site is the node on which the new cluster begins. Its daemon must not be running.
 type Site struct {
@@ -31,7 +30,7 @@ type Site struct {
 }
 
 func (s Site) offline() raftstore.Offline {
-	return raftstore.Offline{Dir: daemon.StoreDir(s.DataDir), Cluster: s.File.Cluster, Self: s.Node}
+	return raftstore.Offline{Dir: datadir.StoreDir(s.DataDir), Cluster: s.File.Cluster, Self: s.Node}
 }
 
 func (s Site) inUse() error {
@@ -43,8 +42,10 @@ func (s Site) Recover(ctx context.Context) (p *Plan, err error) {
 	if s.File.Etcd != nil {
 		return nil, errors.New("this cluster keeps its state in etcd: bring etcd back, or use 'smd restore' with a new etcd")
 	}
+	s.standpoint = s.ownStandpoint()
 	err = raftstore.Recover(s.offline(), func(entries []ha.Entry) ([]ha.Entry, error) {
-		if p, err = s.approved(ctx, "recovered", entries); err != nil {
+		p, err = s.approved(ctx, "recovered", entries)
+		if err != nil {
 			return nil, err
 		}
 		return p.entries, nil
@@ -54,29 +55,33 @@ func (s Site) Recover(ctx context.Context) (p *Plan, err error) {
 	} else if err != nil {
 		return nil, err
 	}
-	return p, lastconfig.Write(s.DataDir, p.Config, p.Version)
+	return p, errors.Join(s.remember(p), datadir.ForgetMemory(s.DataDir))
 }
 
 // Restore makes a new cluster from a backup, in an empty data directory or under an unused prefix of etcd.
 func (s Site) Restore(ctx context.Context, b api.Backup) (*Plan, error) {
-	if err := s.vacant(); err != nil {
+	if err := s.checkEmpty(); err != nil {
 		return nil, err
 	}
+	s.standpoint = s.newStandpoint()
 	p, err := s.approved(ctx, "restored", entriesOf(b.Records))
 	if err != nil {
 		return nil, err
 	}
 	if s.File.Etcd != nil {
-		return p, s.restoreToEtcd(ctx, p.entries)
+		if err := s.restoreToEtcd(ctx, p.entries); err != nil {
+			return p, err
+		}
+		return p, datadir.ForgetMemory(s.DataDir)
 	}
 	if err := raftstore.Restore(s.offline(), p.entries); err != nil {
 		return nil, err
 	}
-	return p, lastconfig.Write(s.DataDir, p.Config, p.Version)
+	return p, errors.Join(s.remember(p), datadir.ForgetMemory(s.DataDir))
 }
 
-// vacant comes before the plan, so that neither a dry run nor a question promises a restore that would be refused.
-func (s Site) vacant() error {
+// checkEmpty comes before the plan, so that neither a dry run nor a question promises a restore that would be refused.
+func (s Site) checkEmpty() error {
 	occupied := fmt.Errorf("data directory %s holds data already: move it away first", s.DataDir)
 	// A recovery that is given up changes nothing.
 	switch err := raftstore.Recover(s.offline(), func([]ha.Entry) ([]ha.Entry, error) { return nil, occupied }); {
@@ -108,12 +113,12 @@ func (s Site) nodeWithQuorum(ctx context.Context, cfg *config.Config) (alive str
 	if len(cfg.Nodes) == 1 {
 		return "", nil
 	}
-	network, err := peer.Listen(peer.Options{Cluster: cfg.Cluster, Self: s.Node, Members: engine.Members(cfg), TLSDir: s.TLSDir})
+	network, err := peer.Listen(peer.Options{Cluster: cfg.Cluster, Self: s.Node, Members: reconfig.Members(cfg), TLSDir: s.TLSDir})
 	if err != nil {
 		return "", err
 	}
 	defer network.Close()
-	ctx, cancel := context.WithTimeout(ctx, askPatience)
+	ctx, cancel := context.WithTimeout(ctx, askTimeout)
 	defer cancel()
 	var asking sync.WaitGroup
 	var first sync.Once
@@ -124,7 +129,7 @@ func (s Site) nodeWithQuorum(ctx context.Context, cfg *config.Config) (alive str
 		asking.Go(func() {
 			client := api.NewPeerClient(n.Name, func(ctx context.Context) (net.Conn, error) { return network.Dial(ctx, n.Name, peer.API) })
 			defer client.Close()
-			if trial, err := client.Trial(ctx, ""); err == nil && trial.Quorum {
+			if trial, err := client.Trial(ctx, api.TrialRequest{}); err == nil && trial.Quorum {
 				first.Do(func() { alive = n.Name })
 			}
 		})

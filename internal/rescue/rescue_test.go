@@ -10,10 +10,10 @@ import (
 	"smd/internal/api"
 	"smd/internal/config"
 	"smd/internal/ha"
-	"smd/internal/ha/durable"
 	"smd/internal/ha/raftstore"
 	"smd/internal/state"
 	"smd/internal/swact"
+	"smd/internal/sys/durable"
 )
 
 const (
@@ -30,16 +30,23 @@ nodes:
 // rescued returns the view that c1 starts from, when its data says that holder is active.
 func rescued(t *testing.T, r Request, text, holder string, away bool) (swact.Cluster, error) {
 	t.Helper()
-	v, c := state.NewView(), &state.Change{}
+	return rescuedFrom(t, r, text, state.Domain{Epoch: 7, Holder: holder, Session: 5}, away)
+}
+
+func rescuedFrom(t *testing.T, r Request, text string, record state.Domain, away bool) (swact.Cluster, error) {
+	t.Helper()
+	v := state.NewView()
+	c := &state.Change{}
 	v.Configs.Put(c, state.Current, state.Config{Version: 3, Source: text})
-	v.Sessions.PutLeased(c, holder, state.Session{ID: 5, Away: away}, 5)
-	v.Domains.Put(c, config.DefaultDomain, state.Domain{Epoch: 7, Holder: holder, Session: 5})
+	v.Sessions.PutLeased(c, record.Holder, state.Session{ID: 5, Away: away}, 5)
+	v.Domains.Put(c, config.DefaultDomain, record)
 	v.Locks.Put(c, "c0", state.Lock{Admin: state.Locked})
 	var entries []ha.Entry
 	for _, op := range c.Txn(state.Origin{Node: "c0"}).Then {
 		entries = append(entries, ha.Entry{Key: op.Key, Value: op.Value, Lease: op.Lease, Rev: 1})
 	}
-	if r.Node = "c1"; r.File == nil {
+	r.Node = "c1"
+	if r.File == nil {
 		r.File = parse(t, text)
 	}
 	p, err := r.plan("recovered", entries)
@@ -102,6 +109,51 @@ func TestAnEditedFileCannotDropANodeThatMayStillRunAgents(t *testing.T) {
 		c, err := rescued(t, Request{File: alone, OthersDown: true, KeepConfig: keep}, nodes+witness+dirty, "c0", false)
 		if err != nil || len(c.Config.Nodes) != want || c.View.Configs.Value(state.Current).Source != c.Config.Source {
 			t.Errorf("with KeepConfig %t: %v", keep, err)
+		}
+	}
+}
+
+func TestADomainWaitsForTheStricterOfTheDataAndTheFile(t *testing.T) {
+	const trio, never = nodes + witness, 0
+	assuming := func(after string) string {
+		return "domains: [{name: controller, assume_stopped_after: " + after + "}]\n"
+	}
+	oneTry := state.Cover{Dirty: true, OneFenceTry: true, Protection: time.Minute}
+	assumed := state.Cover{Dirty: true, Assumed: true, Protection: time.Minute}
+	for name, row := range map[string]struct {
+		stored, file string
+		cover        state.Cover
+		want         time.Duration
+	}{
+		"an agent in the file":     {trio + clean, trio + dirty, state.Cover{}, never},
+		"an agent in the data":     {trio + dirty, trio + clean, state.Cover{}, never},
+		"a longer assumption":      {trio + dirty + assuming("1m"), trio + dirty + assuming("2m"), assumed, 122 * time.Second},
+		"a removed assumption":     {trio + dirty + assuming("1m"), trio + dirty, assumed, never},
+		"an agent after one try":   {trio + dirty, trio + dirty, oneTry, never},
+		"one try without an agent": {trio + clean, trio + clean, oneTry, 62 * time.Second},
+		"a pair in the file":       {trio + clean, nodes + clean, state.Cover{}, never},
+		"a controller in the file": {"cluster: edge\nnodes: [{name: c1}]\n" + dirty, trio + dirty, state.Cover{}, never},
+	} {
+		for _, keep := range []bool{false, true} {
+			record := state.Domain{Epoch: 7, Holder: "c0", Session: 5, Cover: row.cover}
+			c, err := rescuedFrom(t, Request{File: parse(t, row.file), KeepConfig: keep}, row.stored, record, false)
+			if err != nil {
+				if row.want != never || !strings.Contains(err.Error(), "--confirm-down") {
+					t.Errorf("%s: %v", name, err)
+				}
+			} else if o, waits := c.Obstacle(); !waits || o.Wait != row.want {
+				t.Errorf("%s: it waits %s (%t), want %s", name, o.Wait, waits, row.want)
+			}
+		}
+	}
+}
+
+func TestAnEditedFileCannotDropANodeThatMayStillRunAllActiveServices(t *testing.T) {
+	const everywhere = "groups: [{name: g, services: [{name: s, exec: {command: [/bin/s]}}]}, {name: all, mode: all-active, services: [{name: a, exec: {command: [/bin/a]}}]}]\n"
+	alone := parse(t, "cluster: edge\nnodes: [{name: c1}]\n"+clean)
+	for _, down := range []bool{false, true} {
+		if _, err := rescued(t, Request{File: alone, OthersDown: down}, nodes+witness+everywhere, "c0", false); (err == nil) != down {
+			t.Errorf("with OthersDown %t: got %v", down, err)
 		}
 	}
 }

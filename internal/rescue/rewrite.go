@@ -3,16 +3,19 @@
 package rescue
 
 import (
-	"cmp"
+	"crypto/rand"
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"smd/internal/config"
 	"smd/internal/ha"
 	"smd/internal/reconfig"
+	"smd/internal/replica"
 	"smd/internal/state"
+	"smd/internal/trust"
 )
 
 // epochJump is the least by which an epoch grows, to pass those that the data does not know of.
@@ -31,6 +34,8 @@ type Request struct {
 	// By and Now label the change.
 	By  string
 	Now time.Time
+
+	standpoint standpoint
 }
 
 // Plan is what the new cluster starts from.
@@ -41,25 +46,41 @@ type Plan struct {
 	Notes []string `json:"notes"`
 
 	entries []ha.Entry
+	trusted trust.Memory
 }
 
 func (p *Plan) notef(format string, args ...any) {
 	p.Notes = append(p.Notes, fmt.Sprintf(format, args...))
 }
 
-// plan is pure. It keeps everything but what rests on a lease.
+// plan works out the new cluster's records, without I/O. It drops those that are bound to a lease.
 func (r Request) plan(verb string, entries []ha.Entry) (*Plan, error) {
 	v := state.NewView().Apply(ha.Update{Reset: true, Rev: 1, Put: entries})
+	judge, vouched := r.judgeConfig(v)
+	p := &Plan{}
+	if !vouched && r.standpoint.lastRun != nil {
+		entries = r.withLastRun(p, &judge, v, entries)
+		v = state.NewView().Apply(ha.Update{Reset: true, Rev: 1, Put: entries})
+		vouched = true
+	}
 	stored, ok := v.Configs.Get(state.Current)
 	if !ok {
 		return nil, errors.New("the data holds no config that this smd can read; use another node, or a backup")
 	}
-	old, err := config.Parse("the stored config", []byte(stored.Source))
+	old, err := config.ParseStored("the stored config", []byte(stored.Source))
 	if err != nil {
 		return nil, fmt.Errorf("this smd cannot read the stored config; use the version that the cluster ran:\n%w", err)
 	}
-	p, c := &Plan{Config: old, Version: stored.Version}, &state.Change{}
-	if err := r.chooseConfig(p, v, c); err != nil {
+	p.Config = old
+	p.Version = stored.Version
+	c := &state.Change{}
+	if err := r.chooseConfig(p, v, c, vouched); err != nil {
+		return nil, err
+	}
+	if err := r.checkDropped(old, p.Config); err != nil {
+		return nil, err
+	}
+	if err := r.vouch(p, judge, v, c); err != nil {
 		return nil, err
 	}
 	for _, name := range domainNames(v, old, p.Config) {
@@ -67,45 +88,55 @@ func (r Request) plan(verb string, entries []ha.Entry) (*Plan, error) {
 			return nil, err
 		}
 	}
+	if len(old.Controllers()) > 1 {
+		r.distrustCopies(p, v, c)
+	}
 	for _, n := range p.Config.Nodes {
 		if admin := v.Admin(n.Name); admin != state.Unlocked {
 			p.notef("%s stays %s.", n.Name, admin)
 		}
 	}
-	// That a node was off once says nothing of the time that the data has missed.
+	// Drop the fence records: a node that was off when the data was saved may have been on since.
 	for node := range v.Fences.All() {
 		v.Fences.Delete(c, node)
+	}
+	// This node looks for its own leftovers again. Another's block their domain, unless it is down by the operator's word.
+	for key, l := range v.Leftovers.All() {
+		if r.OthersDown || l.Node == r.Node {
+			v.Leftovers.Delete(c, key)
+		}
 	}
 	for name := range v.Jobs.All() {
 		p.notef("The job %s becomes lost.", name)
 	}
-	if s, ok := v.Strategies.Get(state.Current); ok {
-		p.notef("A strategy is stored, in the state %s. If it was under way, it carries on from there.", s.State)
-	}
-	c.Log("recovered", "cluster", fmt.Sprintf("%s %s the cluster on %s", r.By, verb, r.Node))
+	// The new ID lets nodes of the old cluster, should they return, see that this one has replaced it.
+	v.Lineages.Put(c, state.Current, v.Lineages.Value(state.Current).Successor(strings.ToLower(rand.Text()[:16])))
+	c.Log(state.EventRecovered, "cluster", fmt.Sprintf("%s %s the cluster on %s", r.By, verb, r.Node))
 	origin := state.Origin{Node: r.Node, Wall: r.Now}
-	for _, checkpoint := range v.Clocks.All() {
-		origin.Clock.Time = max(origin.Clock.Time, checkpoint.Time)
-	}
+	origin.Clock.Era, origin.Clock.Time = v.LastTime()
 	p.entries = overlay(entries, c.Txn(origin).Then)
 	return p, nil
 }
 
 // chooseConfig takes the file only if it was edited. One that the cluster has had before is merely stale.
-func (r Request) chooseConfig(p *Plan, v *state.View, c *state.Change) error {
+func (r Request) chooseConfig(p *Plan, v *state.View, c *state.Change, vouched bool) error {
 	history := reconfig.History(v)
 	seen := slices.IndexFunc(history, func(past state.Config) bool { return past.Source == r.File.Source })
 	switch {
 	case r.File.Cluster != p.Config.Cluster:
 		return fmt.Errorf("the data is of cluster %s, but the config file is for %s", p.Config.Cluster, r.File.Cluster)
-	case r.KeepConfig || r.File.Hash() == p.Config.Hash():
+	case r.KeepConfig || r.File.Source == p.Config.Source || (vouched && r.File.Hash() == p.Config.Hash()):
 		p.notef("The config stays at version %d.", p.Version)
+	case seen >= 0 && !vouched:
+		return fmt.Errorf("the local file is the older version %d, and no controller has vouched for version %d, which differs in %s; "+
+			"if you trust the data, add --keep-config, and to take the file, add a comment to it", history[seen].Version, p.Version, reconfig.Differences(p.Config, r.File))
 	case seen >= 0 && reconfig.SameCluster(p.Config, r.File) == nil:
 		p.notef("The config stays at version %d; the local file is the older version %d.", p.Version, history[seen].Version)
 	default:
 		differences := reconfig.Differences(p.Config, r.File)
-		p.Config, p.Version = r.File, p.Version+1
-		reconfig.Archive(v, c)
+		p.Config = r.File
+		p.Version = p.Version + 1
+		reconfig.Archive(v, v.Configs.Value(state.Current), c)
 		v.Configs.Put(c, state.Current, state.Config{
 			Version: p.Version, Source: r.File.Source, By: r.By, Time: r.Now.UTC(), Summary: "in a recovery: " + differences,
 		})
@@ -144,19 +175,32 @@ func (r Request) closeEpoch(p *Plan, old *config.Config, v *state.View, name str
 		return nil
 	}
 	if s := v.Swacts.Value(name); s.Open() {
-		s.Phase, s.Reason = state.Failed, "the cluster was recovered meanwhile"
+		s.Phase = state.Failed
+		s.Reason = "the cluster was recovered meanwhile"
 		v.Swacts.Put(c, name, s)
 	}
-	others := slices.DeleteFunc(old.Controllers(), func(node string) bool { return node == r.Node })
+	configs := r.lastConfigs(old, v)
+	others := r.otherControllers(configs)
 	if len(others) == 0 || r.OthersDown {
 		rec.Previous = r.Node
 		v.Domains.Put(c, name, rec)
 		p.notef("Domain %s jumps from epoch %d to %d.", name, was.Epoch, rec.Epoch)
 		return nil
 	}
-	rec.Holder, rec.Dirty, rec.Protection = others[max(0, slices.Index(others, was.Holder))], true, protection(old, v, name)
+	rec.Holder = others[max(0, slices.Index(others, was.Holder))]
+	// Only the node that last ran under that name can say what it has left. If the data names none, only a fence or an operator can.
+	rec.Identity = state.Identity{NodeID: "unknown"}
+	if session, known := v.Sessions.Get(rec.Holder); known {
+		rec.Identity = session.Identity
+	}
+	if rec.Holder == was.Holder && was.Identity.NodeID != "" {
+		rec.Identity = was.Identity
+	}
+	rec.Dirty = true
+	rec.Protection = protection(configs, v, name)
 	if rec.Holder == was.Holder && was.Stuck != "" {
-		rec.Stuck, rec.Protection = was.Stuck, 0
+		rec.Stuck = was.Stuck
+		rec.Protection = 0
 	}
 	v.Domains.Put(c, name, rec)
 	switch _, member := p.Config.Node(rec.Holder); {
@@ -171,30 +215,6 @@ func (r Request) closeEpoch(p *Plan, old *config.Config, v *state.View, name str
 	return nil
 }
 
-// protection is how long another node's services may outlast the old cluster's quorum. Zero is for ever.
-func protection(old *config.Config, v *state.View, name string) time.Duration {
-	// A daemon that was restarting held a longer lease.
-	const restartLease = 30 * time.Second
-	lease := old.Timing.Lease
-	for _, s := range v.Sessions.All() {
-		if s.Away {
-			lease = max(restartLease, old.Timing.Lease+time.Second)
-		}
-	}
-	spec, _ := old.Domain(name)
-	was := v.Domains.Value(name)
-	assumed := cmp.Or(spec.AssumeStoppedAfter, was.Protection)
-	switch {
-	case old.Pair() || was.Pair:
-		return 0 // its active keeps running without quorum
-	case !old.Dirty(name) && !was.Dirty:
-		return lease
-	case assumed == 0:
-		return 0
-	}
-	return lease + assumed
-}
-
 func overlay(entries []ha.Entry, ops []ha.Op) []ha.Entry {
 	entries = slices.DeleteFunc(slices.Clone(entries), func(e ha.Entry) bool {
 		return e.Lease != 0 || slices.ContainsFunc(ops, func(op ha.Op) bool { return op.Key == e.Key })
@@ -205,4 +225,17 @@ func overlay(entries []ha.Entry, ops []ha.Op) []ha.Entry {
 		}
 	}
 	return entries
+}
+
+// distrustCopies makes every copy of every promotable service stale. The data may be old,
+// so any other copy may have been promoted since, whatever it says.
+func (r Request) distrustCopies(p *Plan, v *state.View, c *state.Change) {
+	for _, set := range replica.All(p.Config, v) {
+		last := "The data names no primary of " + set.Service.Name
+		if primary := set.Record().Primary; primary != "" {
+			last = "The last primary of " + set.Service.Name + " that the data knows of is " + primary
+		}
+		set.Distrust("the cluster was recovered from data that may have missed a promotion", c)
+		p.notef("%s. No copy is promoted until you choose one with 'smd swact --to NODE --accept-data-loss'; 'smd replica list' compares them.", last)
+	}
 }

@@ -4,7 +4,8 @@ import (
 	"fmt"
 	"time"
 
-	"smd/internal/services/driver"
+	"smd/internal/driver"
+	"smd/internal/state"
 )
 
 const (
@@ -15,26 +16,39 @@ const (
 	lastStopRetry  = 30 * time.Second
 )
 
-// act asks for an action, and arranges for its result to move the vertex on.
+// act asks the driver for an action, and registers the handler of its result.
 func (s *Supervisor) act(svc *service, v *vertex, action driver.Action, why string) {
-	unit := driver.Unit{Service: *svc.spec}
+	unit := s.unit(svc)
 	if svc.exclusive(v) && action != driver.Probe {
 		unit.Epoch = svc.epoch
+		unit.TrustsKill = !svc.lingers()
 	}
 	finish := s.stopped
 	switch action {
 	case driver.Probe:
-		v.Phase, finish = Probing, s.probed
+		v.Phase = Probing
+		finish = s.probed
 	case driver.Start, driver.Promote:
-		v.Phase, v.began, finish = Starting, s.world.Now, s.started
+		v.Phase = Starting
+		v.began = s.world.Now
+		finish = s.started
+		if action == driver.Promote {
+			svc.promotionTried = unit.Copies.Promotion
+		}
 	default:
-		v.Phase, svc.ailment, svc.unowned = Stopping, nil, false
+		v.Phase = Stopping
+		svc.failure = nil
+		svc.unwatched = false
 	}
 	svc.watches = nil
+	svc.copy.askedAt = 0
 	var ticket uint64
 	ticket = s.ticket(func(r driver.Result, refused string) {
+		// A later action, or a reset of the service, makes this result stale.
 		if v.ticket == ticket && (v == svc.base || v == svc.top) {
-			v.ticket, s.stale = 0, true
+			v.ticket = 0
+			s.stale = true
+			svc.noteFinding(r)
 			finish(svc, v, r, refused)
 		}
 	})
@@ -45,7 +59,7 @@ func (s *Supervisor) act(svc *service, v *vertex, action driver.Action, why stri
 // probed takes in what was found of a service that this node did not start.
 func (s *Supervisor) probed(svc *service, _ *vertex, r driver.Result, refused string) {
 	for _, v := range svc.vertices() {
-		v.down()
+		v.markDown()
 	}
 	if refused != "" {
 		r = driver.Result{Presence: driver.Unknown, Reason: refused}
@@ -53,76 +67,98 @@ func (s *Supervisor) probed(svc *service, _ *vertex, r driver.Result, refused st
 	if r.Presence == driver.Absent {
 		return
 	}
-	svc.base.Phase, svc.epoch, svc.pid, svc.condition = Up, 0, r.PID, r.Condition
-	svc.healthySince, svc.unowned = s.world.Now, true
+	svc.base.Phase = Up
+	svc.epoch = 0
+	svc.pid = r.PID
+	svc.condition = r.Condition
+	svc.healthySince = s.world.Now
+	svc.unwatched = true
 	switch {
 	case r.Presence == driver.Unknown && svc.spec.Domain == "" && svc.base.intent.Run:
-		// A start does no harm if it is running after all, as a stop would.
-		svc.base.down()
-		svc.unowned = false
+		// Treat it as down. If it is running after all, a start does no harm, but a stop would.
+		svc.base.markDown()
+		svc.unwatched = false
 	case !r.OK():
 		svc.top.Phase = Up
-		svc.base.doom("its state is in doubt: " + r.Reason)
+		svc.base.requestStop("its state is in doubt: " + r.Reason)
 	case svc.exclusive(svc.base) || r.Presence == driver.Promoted:
-		s.leftover(svc)
+		s.stopLeftover(svc)
 	}
 }
 
-func (s *Supervisor) leftover(svc *service) {
+// stopLeftover stops a service that was found running without smd having started it.
+func (s *Supervisor) stopLeftover(svc *service) {
 	const why = "it was found running, and smd did not start it"
-	svc.top.Phase, svc.top.Doom, s.stale = Up, why, true
-	s.log("leftover", svc, fmt.Sprintf("stopping %s: %s", svc.spec.Name, why), "")
+	svc.top.Phase = Up
+	svc.top.StopReason = why
+	svc.epoch = 0
+	s.stale = true
+	s.log(state.EventLeftover, svc, fmt.Sprintf("stopping %s: %s", svc.spec.Name, why), driver.Result{})
 }
 
+// started handles the result of a start or a promote.
 func (s *Supervisor) started(svc *service, v *vertex, r driver.Result, refused string) {
 	switch {
 	case refused != "":
 		// A start that was cut short may have left something.
-		v.doom("its start was cut short: " + refused)
+		v.requestStop("its start was cut short: " + refused)
 		v.notBefore = s.world.Now.Add(refusalPause)
+	case r.Withheld && r.Presence == driver.Absent:
+		// That is no failure. The next start waits until the store covers the service.
+		svc.markGone()
+	case r.Withheld:
+		v.requestStop("its start was withheld: " + r.Reason)
 	case !r.OK() || r.Presence == driver.Absent:
 		r.Reason = "failed to start: " + r.Reason
-		s.fail(svc, v, r, v.intent.Run && v.Doom == "")
+		s.fail(svc, v, r, v.intent.Run && v.StopReason == "")
 	case v == svc.top && len(svc.spec.Health) > 0 && svc.control.UnmanagedBy == "":
-		v.Phase, svc.pid, svc.condition = Checking, r.PID, r.Condition
+		v.Phase = Checking
+		svc.pid = r.PID
+		svc.condition = r.Condition
 	default:
-		svc.pid, svc.condition = r.PID, r.Condition
+		svc.pid = r.PID
+		svc.condition = r.Condition
 		s.ready(svc, v)
 	}
 }
 
 func (s *Supervisor) ready(svc *service, v *vertex) {
-	v.Phase, v.Alone, v.began = Up, false, s.world.Now
-	svc.healthySince, s.stale = s.world.Now, true
+	v.Phase = Up
+	v.Alone = false
+	v.began = s.world.Now
+	svc.healthySince = s.world.Now
+	s.stale = true
 }
 
+// stopped handles the result of a stop or a demote.
 func (s *Supervisor) stopped(svc *service, v *vertex, r driver.Result, refused string) {
 	demoted := v != svc.base && r.Presence == driver.Running
 	if refused == "" && r.OK() && (r.Presence == driver.Absent || demoted) {
 		before := *svc.top
-		v.down()
-		if svc.condition = r.Condition; !demoted {
-			svc.gone()
+		v.markDown()
+		svc.condition = r.Condition
+		if !demoted {
+			svc.markGone()
 		}
-		if svc.spec.Agent() && svc.exclusive(svc.top) && before.present() {
+		if svc.lingers() && svc.exclusive(svc.top) && before.present() {
 			s.confirmStop(svc, before)
 		} else {
-			s.noteStopped(svc, before)
+			s.logLateStop(svc, before)
 		}
 		return
 	}
 	if refused != "" {
 		r.Reason = refused
 	}
-	s.stick(svc, v, r)
+	s.markStuck(svc, v, r)
 }
 
-// confirmStop asks an agent whether its stop did what it said. The stops of the
+// confirmStop asks an agent, or a unit that lingers, whether its stop did what it said. The stops of the
 // service's needs go ahead meanwhile, but the domain is not released.
 func (s *Supervisor) confirmStop(svc *service, before vertex) {
 	v := svc.top
 	// A stop that had failed counts as failed until it is confirmed.
-	v.stuck = before.stuck
+	v.stopFailure = before.stopFailure
 	var ticket uint64
 	ticket = s.ticket(func(r driver.Result, refused string) {
 		if v.ticket != ticket || v != svc.top {
@@ -132,46 +168,56 @@ func (s *Supervisor) confirmStop(svc *service, before vertex) {
 			s.confirmStop(svc, before)
 			return
 		}
-		v.ticket, v.stuck, s.stale = 0, "", true
+		v.ticket = 0
+		v.stopFailure = ""
+		s.stale = true
 		if r.ConfirmsEnd(v != svc.base) {
-			s.noteStopped(svc, before)
+			// Some agents demote by a stop, as pgsql does, and that is no failure.
+			if v != svc.base && svc.base.serving() && r.OK() && r.Presence == driver.Absent {
+				svc.base.requestStop("its demotion has stopped it")
+			}
+			s.logLateStop(svc, before)
 			return
 		}
 		if !svc.base.present() {
 			svc.base.Phase = Up
 		}
-		v.Doom, v.stuck, v.stuckFor = before.Doom, before.stuck, before.stuckFor
+		v.StopReason = before.StopReason
+		v.stopFailure = before.stopFailure
+		v.stopRetryDelay = before.stopRetryDelay
 		if r.Health != driver.Unsure {
 			r.Reason = "finds it still running"
+			r.Said = ""
 		}
-		r.Reason = "its agent reported success, but " + r.Reason
-		s.stick(svc, v, r)
+		reporter := "its agent"
+		if !svc.spec.Agent() {
+			reporter = "its driver"
+		}
+		r.Reason = reporter + " reported success, but " + r.Reason
+		s.markStuck(svc, v, r)
 	})
 	v.ticket = ticket
-	s.out.Acts = append(s.out.Acts, Act{Ticket: ticket, Action: driver.Probe, Unit: driver.Unit{Service: *svc.spec}})
+	s.out.Acts = append(s.out.Acts, Act{Ticket: ticket, Action: driver.Probe, Unit: s.unit(svc)})
 }
 
-func (s *Supervisor) noteStopped(svc *service, before vertex) {
-	if before.stuck != "" {
-		s.log("service-stopped", svc, svc.spec.Name+" has stopped after all", "")
+// logLateStop records that a stop has succeeded after an earlier one failed.
+func (s *Supervisor) logLateStop(svc *service, before vertex) {
+	if before.stopFailure != "" {
+		s.log(state.EventServiceStopped, svc, svc.spec.Name+" has stopped after all", driver.Result{})
 	}
 }
 
-// stick records a stop that failed.
-func (s *Supervisor) stick(svc *service, v *vertex, r driver.Result) {
-	first := v.stuck == ""
-	v.Phase, v.Alone, v.stuck = Stuck, false, fmt.Sprintf("%s failed to stop: %s", svc.spec.Name, r.Reason)
-	v.stuckFor = min(max(2*v.stuckFor, firstStopRetry), lastStopRetry)
-	v.notBefore = s.world.Now.Add(v.stuckFor)
-	svc.base.doom("it could not be demoted")
+// markStuck records a stop that failed, and sets the time of the next try.
+func (s *Supervisor) markStuck(svc *service, v *vertex, r driver.Result) {
+	first := v.stopFailure == ""
+	v.Phase = Stuck
+	v.Alone = false
+	v.stopFailure = fmt.Sprintf("%s failed to stop: %s", svc.spec.Name, r.Reason)
+	v.stopFailureSaid = r.Said
+	v.stopRetryDelay = min(max(2*v.stopRetryDelay, firstStopRetry), lastStopRetry)
+	v.notBefore = s.world.Now.Add(v.stopRetryDelay)
+	svc.base.requestStop("it could not be demoted")
 	if first {
-		s.log("stop-failed", svc, v.stuck, r.Output)
+		s.log(state.EventStopFailed, svc, v.stopFailure, r)
 	}
-}
-
-// gone records that nothing at all of the service is left.
-func (svc *service) gone() {
-	svc.base.down()
-	svc.top.down()
-	svc.pid, svc.condition, svc.watches, svc.unowned = 0, "", nil, false
 }

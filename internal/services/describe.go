@@ -3,72 +3,44 @@ package services
 import (
 	"cmp"
 	"fmt"
-	"strings"
 
-	"smd/internal/services/driver"
+	"smd/internal/driver"
 	"smd/internal/state"
+	"smd/internal/text/say"
 )
 
-// Publish adds to a change, up to limit writes, whatever the store does not yet
-// know of this node's services. The ledger goes first, since policy rests on it.
-func (s *Supervisor) Publish(view *state.View, c *state.Change, limit int) {
-	if s.summaries == nil {
-		return
-	}
-	for _, svc := range s.services {
-		if svc.entry != nil && *svc.entry != view.Ledger.Value(svc.key) && c.Len() < limit {
-			view.Ledger.Put(c, svc.key, *svc.entry)
-		}
-	}
-	for _, svc := range s.services {
-		if c.Len() >= limit {
-			return
-		}
-		if r := s.describe(svc); r != view.Services.Value(svc.key) {
-			view.Services.Put(c, svc.key, r)
-		}
-	}
-}
-
-// Sweep adds to a change the deletion of this node's records of services that it no longer has.
-func (s *Supervisor) Sweep(view *state.View, c *state.Change, limit int) {
-	for key := range view.Services.All() {
-		if name, mine := strings.CutPrefix(key, s.node+"/"); mine && s.byName[name] == nil && c.Len()+2 <= limit {
-			view.Services.Delete(c, key)
-			view.Ledger.Delete(c, key)
-		}
-	}
-}
-
-// noteWord keeps track of when a service came into its present state.
-func (s *Supervisor) noteWord(svc *service) {
-	word := stateWord(svc)
-	if word == svc.word {
+// noteState keeps track of when a service came into its present state.
+func (s *Supervisor) noteState(svc *service) {
+	stateName := currentState(svc)
+	if stateName == svc.stateName {
 		return
 	}
 	// What the last daemon reported still holds for a service that outlived it.
-	if stored := s.world.View.Services.Value(svc.key); svc.word == "" && stored.State == word && stored.PID == svc.pid {
-		svc.word, svc.since = word, stored.Since
+	if stored := s.world.View.Services.Value(svc.key); svc.stateName == "" && stored.State == stateName && stored.PID == svc.pid {
+		svc.stateName = stateName
+		svc.since = stored.Since
 		return
 	}
-	svc.word, svc.since = word, s.world.Time
+	svc.stateName = stateName
+	svc.since = s.world.Time
 }
 
-func stateWord(svc *service) string {
-	top, base := svc.top, svc.base
+func currentState(svc *service) string {
+	top := svc.top
+	base := svc.base
 	switch {
 	case base.Phase < Down:
 		return state.Initial
-	case svc.ailment != nil && svc.ailment.Presence == driver.Absent:
+	case svc.failure != nil && svc.failure.Presence == driver.Absent:
 		return state.Disabled
-	case top != base && top.Doom != "":
+	case top != base && top.StopReason != "":
 		return state.EnabledGoStandby
-	case base.Doom != "":
+	case base.StopReason != "":
 		return state.Disabling
 	case top.Phase == Up:
 		return state.EnabledActive
-	case top.present() || top.announced:
-		return startingWord(svc, top)
+	case top.present() || top.awaitsStore:
+		return startingState(svc, top)
 	case base.Phase == Up:
 		return state.EnabledStandby
 	case base.present():
@@ -81,8 +53,8 @@ func stateWord(svc *service) string {
 
 func (s *Supervisor) describe(svc *service) state.ServiceReport {
 	r := state.ServiceReport{
-		Desired: state.EnabledStandby, State: svc.word, Since: svc.since, PID: svc.pid,
-		Condition: svc.condition, Order: svc.order, Settled: true,
+		Desired: state.EnabledStandby, State: svc.stateName, Since: svc.since, PID: svc.pid,
+		Condition: svc.condition, Order: svc.order, Settled: true, Lingers: svc.whyLingers, AllActive: svc.spec.Domain == "",
 	}
 	switch {
 	case s.world.Evict != "" || svc.control.StoppedBy != "" || svc.removed:
@@ -91,42 +63,52 @@ func (s *Supervisor) describe(svc *service) state.ServiceReport {
 		r.Desired = state.EnabledActive
 	}
 	for _, v := range svc.vertices() {
-		r.Settled = r.Settled && (v.Phase == Stuck || (v.Phase == Up && v.Doom == "") || (v.Phase == Down && v.decision.Stalled))
+		r.Settled = r.Settled && (v.Phase == Stuck || (v.Phase == Up && v.StopReason == "") || (v.Phase == Down && v.decision.Stalled))
 	}
 	r.Status, r.Reason = s.explain(svc)
-	if cmp.Or(svc.top.stuck, svc.base.stuck) != "" {
+	if d := svc.explained().decision; d.Cause == AwaitsNeed || d.Cause == AwaitsStart {
+		r.WaitsFor = s.graph.Vertices[d.Other].Service.Name
+	}
+	r.Said = s.agentsWords(svc, r.Status)
+	if cmp.Or(svc.top.stopFailure, svc.base.stopFailure) != "" {
 		r.Condition = state.ActionFailure
 	} else if r.Status == state.StatusFailed && s.ledger(svc).Marked {
 		r.Condition = state.RecoveryFailure
 	}
-	if svc.control.UnmanagedBy != "" && svc.ailment == nil {
+	if svc.control.UnmanagedBy != "" && svc.failure == nil {
 		r.Reason += "; unmanaged by " + svc.control.UnmanagedBy
 	}
 	return r
 }
 
+// explained returns the vertex that accounts for the service's state.
+func (svc *service) explained() *vertex {
+	if !svc.top.present() && (svc.base.Phase != Up || svc.base.StopReason != "" || !svc.top.intent.Run) {
+		return svc.base
+	}
+	return svc.top
+}
+
 // explain gives a service's status and the one sentence for its state.
 func (s *Supervisor) explain(svc *service) (status, reason string) {
-	v, entry := svc.top, s.ledger(svc)
-	if !v.present() && (svc.base.Phase != Up || svc.base.Doom != "" || !v.intent.Run) {
-		v = svc.base
-	}
-	if svc.fell && v.intent.Run {
+	v := svc.explained()
+	entry := s.ledger(svc)
+	if svc.downByFailure && v.intent.Run {
 		status = state.StatusFailed
 	}
 	waiting := v.decision.Why(s.graph)
 	switch {
 	case v.Phase < Down:
 		return "", "finding out whether it is running"
-	case v.stuck != "":
-		return state.StatusFailed, v.stuck + "; smd keeps trying, and nothing takes its place meanwhile"
-	case svc.ailment != nil:
-		return state.StatusFailed, fmt.Sprintf("%s; not restarted, as %s", svc.ailment.Reason, s.suspended(svc))
-	case v.Doom != "" && waiting != "":
-		return status, v.Doom + "; " + waiting
-	case v.Doom != "":
-		return status, "stopping: " + v.Doom
-	case v.Phase == Starting || v.announced:
+	case v.stopFailure != "":
+		return state.StatusFailed, v.stopFailure + "; smd keeps trying, and nothing takes its place meanwhile"
+	case svc.failure != nil:
+		return state.StatusFailed, fmt.Sprintf("%s; not restarted, as %s", svc.failure.Reason, s.suspendedReason(svc))
+	case v.StopReason != "" && waiting != "":
+		return status, v.StopReason + "; " + waiting
+	case v.StopReason != "":
+		return status, "stopping: " + v.StopReason
+	case v.Phase == Starting || v.awaitsStore:
 		return "", "starting"
 	case v.Phase == Checking:
 		return "", "started; waiting for its checks to pass"
@@ -146,17 +128,36 @@ func (s *Supervisor) explainRunning(svc *service, entry state.LedgerEntry) (stat
 		running = "running as a standby"
 	}
 	stable := svc.spec.Restart.StableAfter
-	switch degraded, doubted := svc.watchWith(driver.Degraded), svc.doubted(); {
+	switch degraded, unsure := svc.watchWith(driver.Degraded), svc.unsureWatch(); {
 	case svc.condition != "":
 		return state.StatusDegraded, running + ", but " + svc.condition
 	case degraded != nil:
 		return state.StatusDegraded, running + ", but degraded: " + degraded.Last.Reason
-	case doubted != nil:
-		return state.StatusWarn, running + ", but a check gave a bad answer: " + doubted.Last.Reason
+	case unsure != nil:
+		return state.StatusWarn, running + ", but a check gave a bad answer: " + unsure.Last.Reason
 	case entry.Marked && svc.top.present():
-		return state.StatusWarn, fmt.Sprintf("%s on trial; it last %s, and must stay healthy for %s", running, entry.Last.Reason, stable)
+		return state.StatusWarn, fmt.Sprintf("%s on trial; it last %s, and must stay healthy for %s", running, entry.Last.Reason, say.Duration(stable))
 	case entry.Failures > 0 && !entry.Marked:
 		return "", fmt.Sprintf("%s after restart %d of %d; it last %s", running, entry.Failures, svc.spec.Restart.Budget, entry.Last.Reason)
 	}
 	return "", running
+}
+
+// agentsWords returns what the service's agent said of the trouble that a status stands for.
+func (s *Supervisor) agentsWords(svc *service, status string) string {
+	switch troubled := cmp.Or(svc.watchWith(driver.Degraded), svc.unsureWatch()); {
+	case status == "":
+		return ""
+	case svc.top.stopFailure != "":
+		return svc.top.stopFailureSaid
+	case svc.base.stopFailure != "":
+		return svc.base.stopFailureSaid
+	case svc.failure != nil:
+		return svc.failure.Said
+	case troubled != nil:
+		return troubled.Last.Said
+	case svc.condition != "":
+		return ""
+	}
+	return s.ledger(svc).Last.Said
 }

@@ -4,57 +4,60 @@ import (
 	"fmt"
 	"strings"
 
+	"smd/internal/driver"
 	"smd/internal/health"
-	"smd/internal/services/driver"
 	"smd/internal/state"
+	"smd/internal/text/say"
 )
 
-// ailment is a failure of a service that was running.
-type ailment struct {
+// pendingFailure is a failure of a running service that has not been acted on yet.
+type pendingFailure struct {
 	driver.Result
 	// final says that the service has ended, so that no later answer of a check takes the failure back.
 	final bool
-	// excused says that it happened while an operator had the service in hand.
+	// excused says that the service was unmanaged meanwhile, so the failure does not count against it.
 	excused bool
 }
 
-// ail notes a failure. What follows is decided with the next plan, which knows
+// noteFailure remembers a failure. What follows is decided with the next plan, which knows
 // whether the service is still wanted.
-func (s *Supervisor) ail(svc *service, a ailment) {
-	if svc.base.serving() && (svc.ailment == nil || !svc.ailment.final) {
-		svc.ailment, s.stale = &a, true
+func (s *Supervisor) noteFailure(svc *service, f pendingFailure) {
+	if svc.base.serving() && (svc.failure == nil || !svc.failure.final) {
+		svc.failure = &f
+		s.stale = true
 	}
 }
 
-// recover acts on a failure, unless recovery is suspended.
-func (s *Supervisor) recover(svc *service) {
+// handleFailure acts on a failure, unless recovery is suspended.
+func (s *Supervisor) handleFailure(svc *service) {
 	switch v := svc.top; {
-	case v.Phase != Checking || v.Doom != "":
+	case v.Phase != Checking || v.StopReason != "":
 	case svc.control.UnmanagedBy != "":
 		// Its checks are suspended, so they could never pass.
 		s.ready(svc, v)
-	case !s.until(v.began.Add(svc.spec.StartTimeout)):
-		s.fail(svc, v, s.unready(svc), v.intent.Run)
+	case !s.waitUntil(v.began.Add(svc.startTimeout())):
+		s.fail(svc, v, s.notReadyResult(svc), v.intent.Run)
 	}
-	a := svc.ailment
-	if a == nil {
+	f := svc.failure
+	if f == nil {
 		return
 	}
-	if svc.base.intent.Run && s.suspended(svc) != "" {
-		a.excused = a.excused || svc.control.UnmanagedBy != ""
+	if svc.base.intent.Run && s.suspendedReason(svc) != "" {
+		f.excused = f.excused || svc.control.UnmanagedBy != ""
 		return
 	}
-	// Whatever fails while it is being taken down, or with something that it needs, is not to blame.
-	blamed := !a.excused && svc.base.intent.Run && svc.base.Doom == "" && !s.needFailed(svc) &&
+	// A service is not to blame if it fails while it is being stopped, or together with something that it needs.
+	blamed := !f.excused && svc.base.intent.Run && svc.base.StopReason == "" && !s.needFailed(svc) &&
 		(svc.top.intent.Run || !svc.top.present())
-	s.fail(svc, svc.base, a.Result, blamed)
+	s.fail(svc, svc.base, f.Result, blamed)
 	// The operator may have started it again by hand, and then its dependents need no restart.
-	svc.base.Alone = a.excused
+	svc.base.Alone = f.excused
 }
 
+// needFailed reports whether something that the service needs has failed or is not running.
 func (s *Supervisor) needFailed(svc *service) bool {
 	for _, name := range svc.spec.Needs {
-		if need := s.byName[name]; need != nil && svc.top.present() && (need.ailment != nil || !need.top.serving()) {
+		if need := s.byName[name]; need != nil && svc.top.present() && (need.failure != nil || !need.top.serving()) {
 			return true
 		}
 	}
@@ -63,102 +66,34 @@ func (s *Supervisor) needFailed(svc *service) bool {
 
 // fail takes a service down, and if it is to blame enters the failure in the ledger.
 func (s *Supervisor) fail(svc *service, v *vertex, r driver.Result, blamed bool) {
-	svc.ailment, svc.watches, s.stale = nil, nil, true
-	v.Alone, svc.top.Alone = false, false
-	svc.base.doom(r.Reason)
-	// An agent's stop also clears up after a death, so it is never skipped.
+	svc.failure = nil
+	svc.watches = nil
+	s.stale = true
+	v.Alone = false
+	svc.top.Alone = false
+	svc.base.requestStop(r.Reason)
+	// A service that has ended needs no stop, unless it has an agent, whose stop also cleans up.
 	if r.Presence == driver.Absent && !svc.spec.Agent() {
-		svc.gone()
+		svc.markGone()
 	}
 	if !blamed {
 		return
 	}
-	failure := state.Failure{At: s.world.Time, Epoch: s.role(svc).Epoch, Reason: r.Reason, Output: r.Output}
-	entry, next := health.Fail(s.ledger(svc), svc.spec.Restart, failure, r.Hopeless)
-	svc.entry, svc.fell = &entry, true
-	s.log("service-failed", svc, fmt.Sprintf("%s %s; %s", svc.spec.Name, r.Reason, next), r.Output)
+	record := state.Failure{At: s.world.Time, Epoch: s.role(svc).Epoch, Reason: r.Reason, Said: r.Said, Output: r.Output}
+	entry, next := health.Fail(s.ledger(svc), svc.spec.Restart, record, r.Hopeless)
+	svc.entry = &entry
+	svc.downByFailure = true
+	s.log(state.EventServiceFailed, svc, fmt.Sprintf("%s %s; %s", svc.spec.Name, r.Reason, next), r)
 }
 
-// ledger returns the service's entry, which is ahead of the store: restarts do not wait for it.
-func (s *Supervisor) ledger(svc *service) state.LedgerEntry {
-	if svc.entry != nil {
-		return svc.entry.After(svc.control)
-	}
-	return s.world.View.Ledger.Value(svc.key).After(svc.control)
-}
-
-// tendLedger makes the changes to an entry that come with time and with the node's role.
-func (s *Supervisor) tendLedger(svc *service) {
-	if !s.world.Informed {
-		return
-	}
-	before, role := s.ledger(svc), s.role(svc)
-	entry := before
-	if role.Suspect == svc.spec.Name && entry.Last.Epoch != role.Epoch && !svc.top.present() {
-		failure := state.Failure{At: s.world.Time, Epoch: role.Epoch, Reason: "was starting when its node died, as on every other controller"}
-		entry, _ = health.Fail(entry, svc.spec.Restart, failure, true)
-		s.log("service-failed", svc, svc.spec.Name+" "+failure.Reason, "")
-	}
-	if why := s.refill(svc, entry); why != "" {
-		entry = health.Refill(entry)
-		s.log("service-recovered", svc, why, "")
-	}
-	if entry.Quarantine = s.quarantine(svc, entry); entry.Quarantine != "" && before.Quarantine == "" {
-		s.log("quarantined", svc, fmt.Sprintf("%s is quarantined on %s: %s", svc.spec.Name, s.node, entry.Quarantine), "")
-	}
-	if entry != before {
-		svc.entry = &entry
-	}
-}
-
-// refill says why an entry's failures are forgiven now, if they are.
-func (s *Supervisor) refill(svc *service, entry state.LedgerEntry) string {
-	if entry.Failures == 0 {
-		return ""
-	}
-	// Being well as a standby says nothing of a failure as the active.
-	if svc.top.Phase == Up || (svc.base.Phase == Up && entry.Last.Epoch == 0) {
-		stable := svc.spec.Restart.StableAfter
-		if svc.ailment != nil || svc.base.Doom != "" || svc.doubted() != nil || svc.control.UnmanagedBy != "" || s.until(svc.healthySince.Add(stable)) {
-			return ""
-		}
-		return fmt.Sprintf("%s has been healthy for %s, so its restart budget is full again", svc.spec.Name, stable)
-	}
-	view := s.world.View
-	active := view.Active(svc.spec.Domain)
-	there, theirs := view.Services.Value(state.OnNode(active, svc.spec.Name)), view.Entry(active, svc.spec.Name)
-	if active == "" || active == s.node || there.State != state.EnabledActive || theirs.Failures > 0 ||
-		s.untilTime(health.ExpiresAt(entry, there.Since)) {
-		return ""
-	}
-	return fmt.Sprintf("%s has long been stable on %s, so its failures on %s are forgotten", svc.spec.Name, active, s.node)
-}
-
-// quarantine says why a marked service stays on this node.
-func (s *Supervisor) quarantine(svc *service, entry state.LedgerEntry) string {
-	role := s.role(svc)
-	switch {
-	case !entry.Marked || !svc.base.intent.Run:
-		return ""
-	case svc.spec.Domain == "":
-		return "it runs on every controller, so there is nowhere to move it"
-	case !svc.top.intent.Run && entry.Last.Epoch == 0:
-		return "it fails on a standby"
-	case !svc.top.intent.Run:
-		return ""
-	case role.Stay != "" && entry.Last.Epoch == role.Epoch && s.world.View.Entry(s.node, svc.spec.Name).Marked:
-		return role.Stay
-	}
-	return entry.Quarantine
-}
-
-// unready is the failure of a service whose checks did not pass in time.
-func (s *Supervisor) unready(svc *service) driver.Result {
-	r := driver.Result{Presence: driver.Running, Reason: fmt.Sprintf("was not ready within %s", svc.spec.StartTimeout)}
+// notReadyResult is the failure of a service whose checks did not pass in time.
+func (s *Supervisor) notReadyResult(svc *service) driver.Result {
+	r := driver.Result{Presence: driver.Running, Reason: fmt.Sprintf("was not ready within %s", say.Duration(svc.startTimeout()))}
 	var waiting []string
 	for _, w := range svc.watches {
 		if w.check != nil && !w.passed && w.Last.Reason != "" {
-			waiting, r.Output = append(waiting, w.Last.Reason), w.Last.Output
+			waiting = append(waiting, w.Last.Reason)
+			r.Output = w.Last.Output
 		}
 	}
 	if len(waiting) > 0 {

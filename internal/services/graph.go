@@ -1,5 +1,8 @@
 // Package services decides what to start and stop on one node, and in what
-// order. It is pure; the packages below it are the drivers that do the work.
+// order. It is pure: the guard's drivers do the work.
+//
+// Plan works on the dependency graph alone. Supervisor feeds it with what is
+// known and wanted of each service, and turns its decisions into actions.
 package services
 
 import (
@@ -77,9 +80,9 @@ func (g *Graph) link(s *config.Service) {
 	})
 }
 
-// each visits the edges from s to the named services. An edge ends at the
-// other's promotion. It begins at s's start if the other runs on every
-// controller, and otherwise at s's promotion.
+// each visits the edges from s to the named services. An edge ends at the other
+// service's last vertex. If that is up on the active alone, the edge begins at
+// s's last vertex, so that s can still run as a standby. Otherwise it begins at s's first.
 func (g *Graph) each(s *config.Service, names []string, visit func(from, to int)) {
 	for _, name := range names {
 		to, ok := g.top[name]

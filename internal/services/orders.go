@@ -1,7 +1,6 @@
 package services
 
 import (
-	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -9,17 +8,34 @@ import (
 
 	"smd/internal/config"
 	"smd/internal/state"
+	"smd/internal/text/say"
+)
+
+// OrderAction is what an operator asks of a service.
+type OrderAction string
+
+// The actions of an order, spelled as the API spells them.
+const (
+	OrderStart   OrderAction = "start"
+	OrderStop    OrderAction = "stop"
+	OrderRestart OrderAction = "restart"
+	// OrderReset forgets the service's failures on every node.
+	OrderReset OrderAction = "reset"
+	// OrderUnmanage suspends the service's checks and restarts, until OrderManage.
+	OrderUnmanage OrderAction = "unmanage"
+	OrderManage   OrderAction = "manage"
 )
 
 // Order is an operator's command for one service.
 type Order struct {
 	Service string
-	// Action is start, stop, restart, reset, manage or unmanage.
-	Action string
+	Action  OrderAction
 	// Node limits a restart to one controller, and Alone to the service itself.
 	Node  string
 	Alone bool
 	By    string
+	// Reason is the operator's, and may be empty.
+	Reason string
 }
 
 // Find looks a service up for a command.
@@ -42,25 +58,28 @@ func (o Order) Store(cfg *config.Config, view *state.View, c *state.Change) (uin
 	control := view.Controls.Value(o.Service)
 	control.Serial++
 	switch o.Action {
-	case "start":
+	case OrderStart:
 		control.StoppedBy = ""
-	case "stop":
+	case OrderStop:
 		control.StoppedBy = o.By
-	case "manage":
+		control.StopReason = o.Reason
+	case OrderManage:
 		control.UnmanagedBy = ""
-	case "unmanage":
+	case OrderUnmanage:
 		control.UnmanagedBy = o.By
-	case "reset":
+		control.UnmanageReason = o.Reason
+	case OrderReset:
 		control.Reset = control.Serial
-	case "restart":
-		if control.Restarts, err = o.restarts(cfg, view, spec, control); err != nil {
+	case OrderRestart:
+		control.Restarts, err = o.restarts(cfg, view, spec, control)
+		if err != nil {
 			return 0, err
 		}
 	default:
-		return 0, state.Refuse(state.Senseless, "there is no action %q; use start, stop, restart, reset, manage or unmanage", o.Action)
+		return 0, state.Refuse(state.Invalid, "there is no action %q; use start, stop, restart, reset, manage or unmanage", o.Action)
 	}
 	view.Controls.Swap(c, o.Service, control)
-	c.Log("operator", o.Service, fmt.Sprintf("%s asked to %s %s", o.By, o.Action, o.Service))
+	c.Log(state.EventOperator, o.Service, say.WithReason(fmt.Sprintf("%s asked to %s %s", o.By, o.Action, o.Service), o.Reason))
 	return control.Serial, nil
 }
 
@@ -84,52 +103,4 @@ func (o Order) restarts(cfg *config.Config, view *state.View, spec *config.Servi
 		orders[node] = state.RestartOrder{Serial: control.Serial, By: o.By, Alone: o.Alone}
 	}
 	return orders, nil
-}
-
-// Progress is how far the online controllers are with an order.
-type Progress struct {
-	Taken, Done, Failed bool
-	Reason              string
-}
-
-// ProgressOf judges an order by the nodes' reports.
-func ProgressOf(cfg *config.Config, view *state.View, service, action string, serial uint64) Progress {
-	p := Progress{Taken: true, Done: true}
-	var told, pending, failed string
-	for _, node := range cfg.Controllers() {
-		if !view.Online(node) {
-			continue
-		}
-		r := view.Services.Value(state.OnNode(node, service))
-		said := fmt.Sprintf("%s on %s: %s", service, node, r.Reason)
-		wanted := r.Desired == state.EnabledActive
-		switch {
-		case r.Order < serial:
-			p.Taken, p.Done, pending = false, false, "waiting for "+node+" to take the order"
-		case action == "manage" || action == "unmanage":
-		case !r.Settled:
-			p.Done, pending = false, said
-		case r.Condition == state.ActionFailure || (wanted && r.State != state.EnabledActive):
-			failed = said
-		}
-		if wanted || told == "" {
-			told = said
-		}
-	}
-	p.Failed = p.Done && failed != ""
-	p.Reason = cmp.Or(pending, failed, told, "no controller is online; the order is stored")
-	return p
-}
-
-// Pause adds the suspension of automatic recovery, or its end, to a change.
-func Pause(view *state.View, paused bool, by, reason string, c *state.Change) {
-	view.Pauses.Hold(c, state.Current)
-	switch {
-	case paused:
-		view.Pauses.Put(c, state.Current, state.Pause{By: by, Reason: reason})
-		c.Log("operator", "cluster", strings.TrimSuffix(by+" paused automatic recovery: "+reason, ": "))
-	case view.Paused():
-		view.Pauses.Delete(c, state.Current)
-		c.Log("operator", "cluster", by+" resumed automatic recovery")
-	}
 }

@@ -1,6 +1,6 @@
 package services
 
-import "smd/internal/services/driver"
+import "smd/internal/driver"
 
 // Phase is where a vertex is in its life.
 type Phase int
@@ -23,10 +23,10 @@ const (
 // Instance is what is known of a vertex.
 type Instance struct {
 	Phase Phase
-	// Doom says why the vertex must go down before it runs again. It is kept
-	// until then, so that a dependent restarts however quickly its need came back.
-	Doom string
-	// Alone says that the vertex is restarting without its dependents, which see it as up.
+	// StopReason says why the vertex must go down before it runs again. It is
+	// kept until the vertex is down, so that a dependent restarts even if what it needs is back at once.
+	StopReason string
+	// Alone says that the vertex is restarting without its dependents. They treat it as up meanwhile.
 	Alone bool
 }
 
@@ -35,7 +35,8 @@ type Intent struct {
 	Run bool
 	// Hold keeps a vertex that should run from starting, or a stuck one from another stop, for now.
 	Hold bool
-	// Parked says that the hold is a long one, which nothing that is only ordered after it waits for.
+	// Parked says that the hold is a long one. A vertex that only starts after this
+	// one, and does not need it, then goes ahead without it.
 	Parked bool
 	// Why explains a vertex that should not run, or is held.
 	Why string
@@ -61,14 +62,14 @@ type Decision struct {
 	Cause  Cause
 	// Other is the vertex that is waited for.
 	Other int
-	// Doom is the instance's new Doom.
-	Doom string
+	// StopReason is the instance's new StopReason.
+	StopReason string
 	// Stalled says that the vertex is not coming up: it is unwanted or parked, or needs one that is.
 	Stalled bool
 }
 
-// Plan decides for every vertex. All that the graph allows happens at once,
-// but for a limit, if not zero, on the starts that are under way.
+// Plan decides for every vertex. Everything that the graph allows happens at once.
+// limit bounds the number of starts under way; zero means no bound.
 func Plan(g *Graph, instances []Instance, intents []Intent, limit int) []Decision {
 	p := planner{g: g, instances: instances, intents: intents, out: make([]Decision, len(instances))}
 	free := len(instances)
@@ -76,7 +77,7 @@ func Plan(g *Graph, instances []Instance, intents []Intent, limit int) []Decisio
 		free = limit
 	}
 	for _, i := range g.order {
-		p.judge(i)
+		p.assess(i)
 		if phase := instances[i].Phase; phase == Starting || phase == Checking {
 			free--
 		}
@@ -88,10 +89,11 @@ func Plan(g *Graph, instances []Instance, intents []Intent, limit int) []Decisio
 				d.Action = driver.Probe
 			}
 		case instances[i].Phase == Down:
-			if p.start(i, free > 0); d.Action != "" {
+			p.start(i, free > 0)
+			if d.Action != "" {
 				free--
 			}
-		case d.Doom != "":
+		case d.StopReason != "":
 			p.stop(i)
 		}
 	}
@@ -105,48 +107,54 @@ type planner struct {
 	out       []Decision
 }
 
-// judge works out whether a vertex is doomed or stalled. Its needs have been judged.
-func (p *planner) judge(i int) {
-	d, in, intent := &p.out[i], p.instances[i], p.intents[i]
+// assess works out whether a vertex must stop, and whether it is stalled.
+// The caller has assessed its needs already.
+func (p *planner) assess(i int) {
+	d := &p.out[i]
+	in := p.instances[i]
+	intent := p.intents[i]
 	present := in.Phase > Down
 	d.Stalled = !intent.Run || in.Phase == Stuck || (intent.Parked && !present)
 	if present {
-		d.Doom = in.Doom
-		if d.Doom == "" && !intent.Run {
-			d.Doom = intent.Why
+		d.StopReason = in.StopReason
+		if d.StopReason == "" && !intent.Run {
+			d.StopReason = intent.Why
 		}
 	}
 	for _, need := range p.g.Vertices[i].Needs {
-		// The promotion of a service cannot outlast its start, even in a restart alone.
+		// A restart with Alone spares other services, but the service's own promotion must still end.
 		own := p.g.Vertices[need].Service == p.g.Vertices[i].Service
 		if p.up(need) || p.unprobed(need) || (p.instances[need].Alone && !own && !p.out[need].Stalled) {
 			continue
 		}
 		d.Stalled = d.Stalled || p.out[need].Stalled
-		if present && d.Doom == "" {
-			d.Doom = "it needs " + p.g.Vertices[need].Service.Name + ", which is going down"
+		if present && d.StopReason == "" {
+			d.StopReason = "it needs " + p.g.Vertices[need].Service.Name + ", which is going down"
 		}
 	}
 }
 
-func (p *planner) up(i int) bool { return p.instances[i].Phase == Up && p.out[i].Doom == "" }
+func (p *planner) up(i int) bool { return p.instances[i].Phase == Up && p.out[i].StopReason == "" }
 
 func (p *planner) unprobed(i int) bool { return p.instances[i].Phase < Down }
 
 func (p *planner) start(i int, room bool) {
-	d, v := &p.out[i], p.g.Vertices[i]
+	d := &p.out[i]
+	v := p.g.Vertices[i]
 	if !p.intents[i].Run || p.intents[i].Parked {
 		return
 	}
 	for _, need := range v.Needs {
 		if !p.up(need) {
-			d.Cause, d.Other = AwaitsNeed, need
+			d.Cause = AwaitsNeed
+			d.Other = need
 			return
 		}
 	}
 	for _, first := range v.StartAfter {
 		if !p.up(first) && !p.out[first].Stalled {
-			d.Cause, d.Other = AwaitsStart, first
+			d.Cause = AwaitsStart
+			d.Other = first
 			return
 		}
 	}
@@ -162,20 +170,25 @@ func (p *planner) start(i int, room bool) {
 }
 
 func (p *planner) stop(i int) {
-	d, v, phase := &p.out[i], p.g.Vertices[i], p.instances[i].Phase
+	d := &p.out[i]
+	v := p.g.Vertices[i]
+	phase := p.instances[i].Phase
 	if phase == Stopping || (phase == Stuck && p.intents[i].Hold) {
 		return
 	}
 	for _, first := range v.StopAfter {
-		// A failed demote is a failed stop, and the full stop is the only stronger thing to try.
+		// After a failed demote, the full stop goes ahead: it is the only stronger thing to try.
 		escalate := p.instances[first].Phase == Stuck && p.g.Vertices[first].Service == v.Service
-		if p.unprobed(first) || (p.out[first].Doom != "" && !escalate) {
-			d.Cause, d.Other = AwaitsStop, first
+		if p.unprobed(first) || (p.out[first].StopReason != "" && !escalate) {
+			d.Cause = AwaitsStop
+			d.Other = first
 			return
 		}
 	}
-	if d.Action = driver.Stop; v.Promotion {
+	if v.Promotion {
 		d.Action = driver.Demote
+	} else {
+		d.Action = driver.Stop
 	}
 }
 

@@ -8,7 +8,7 @@ import (
 	"pgregory.net/rapid"
 
 	"smd/internal/config"
-	"smd/internal/services/driver"
+	"smd/internal/driver"
 	_ "smd/internal/testenv/seeded"
 )
 
@@ -18,7 +18,8 @@ func drawGraph(t *rapid.T) *Graph {
 	for i := range rapid.IntRange(1, 12).Draw(t, "services") {
 		s := &config.Service{Name: fmt.Sprint("s", i), Domain: "d", Exec: &config.Exec{}}
 		if rapid.IntRange(0, 4).Draw(t, "kind") == 0 {
-			s.Exec, s.OCF = nil, &config.OCF{Promotable: true}
+			s.Exec = nil
+			s.OCF = &config.OCF{Promotable: true}
 		}
 		for _, earlier := range specs {
 			switch rapid.IntRange(0, 7).Draw(t, "edge") {
@@ -43,7 +44,7 @@ type node struct {
 
 func (n *node) plan(t *rapid.T) (busy []int) {
 	for i, d := range Plan(n.Graph, n.instances, n.intents, n.limit) {
-		n.instances[i].Doom = d.Doom
+		n.instances[i].StopReason = d.StopReason
 		switch d.Action {
 		case driver.Start, driver.Promote:
 			n.checkStart(t, i)
@@ -107,27 +108,30 @@ func TestPlansKeepTheOrderAndReachWhatIsWanted(t *testing.T) {
 		size := len(g.Vertices)
 		n := &node{Graph: g, instances: make([]Instance, size), intents: make([]Intent, size), limit: rapid.IntRange(0, 3).Draw(t, "limit")}
 		for i := range size {
-			n.instances[i].Phase, n.intents[i] = Down, Intent{Run: true, Why: "unwanted"}
+			n.instances[i].Phase = Down
+			n.intents[i] = Intent{Run: true, Why: "unwanted"}
 		}
 		for range rapid.IntRange(0, 60).Draw(t, "steps") {
-			busy, i := n.plan(t), rapid.IntRange(0, size-1).Draw(t, "vertex")
+			busy := n.plan(t)
+			i := rapid.IntRange(0, size-1).Draw(t, "vertex")
 			switch event := rapid.IntRange(0, 5).Draw(t, "event"); {
 			case event == 0:
 				n.intents[i].Run = !n.intents[i].Run
 			case event == 1 && n.instances[i].Phase == Up:
-				n.instances[i].Doom = "failed"
+				n.instances[i].StopReason = "failed"
 			case len(busy) > 0:
 				n.finish(busy[i%len(busy)])
 			}
 		}
 		for busy, rounds := n.plan(t), 0; len(busy) > 0; busy = n.plan(t) {
-			if rounds++; rounds > 4*size {
+			rounds++
+			if rounds > 4*size {
 				t.Fatal("the plan does not come to rest")
 			}
 			n.finish(busy[0])
 		}
 		for i, in := range n.instances {
-			if (in.Phase == Up) != n.runnable(i) || in.Doom != "" {
+			if (in.Phase == Up) != n.runnable(i) || in.StopReason != "" {
 				t.Fatalf("vertex %d ends as %+v, but runnable is %t", i, in, n.runnable(i))
 			}
 		}

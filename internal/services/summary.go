@@ -18,14 +18,16 @@ type Summary struct {
 	Present string
 	// Stuck describes a stop that failed.
 	Stuck string
+	// Lingers says that the node has, or is to start, one that a kill is not sure to end.
+	Lingers bool
 	// Busy says that an action is under way.
 	Busy bool
 	// Pending says that some are neither up nor stalled, and Missing names a critical one that is not up.
 	Pending bool
 	Missing string
-	// Spent names the services that are down with a stored mark, and have been tried in this epoch.
+	// Spent names the services that are down and have spent their restart budget in this epoch.
 	Spent []string
-	// Behind says why this node, as a standby, is not in step.
+	// Behind says why this node, as a standby, is not ready to take over.
 	Behind string
 }
 
@@ -49,31 +51,34 @@ func (s *Supervisor) Whole() Summary {
 }
 
 func (s *Supervisor) summarize() {
-	s.summaries, s.whole = map[string]Summary{}, Summary{}
+	s.summaries = map[string]Summary{}
+	s.whole = Summary{}
 	var everywhere []string
 	for _, svc := range s.services {
-		s.noteWord(svc)
+		s.noteState(svc)
 		for _, v := range svc.vertices() {
 			s.whole.add(svc, v)
 		}
-		domain, role := svc.spec.Domain, s.role(svc)
+		domain := svc.spec.Domain
+		role := s.role(svc)
 		if domain == "" {
-			if s.spent(svc) {
+			if s.budgetSpent(svc) {
 				everywhere = append(everywhere, svc.spec.Name)
 			}
 			continue
 		}
 		sum := s.summaries[domain]
-		if sum.add(svc, svc.top); role.Run {
+		sum.add(svc, svc.top)
+		if role.Run {
 			sum.Epoch = role.Epoch
 		}
-		if s.spent(svc) {
+		if s.budgetSpent(svc) {
 			sum.Spent = append(sum.Spent, svc.spec.Name)
 		}
-		sum.Behind = cmp.Or(sum.Behind, behind(svc))
+		sum.Behind = cmp.Or(sum.Behind, s.standbyProblem(svc))
 		s.summaries[domain] = sum
 	}
-	// A domain's services can need an all-active one.
+	// A domain's services can need an all-active one, so its failure counts for every domain.
 	for domain, sum := range s.summaries {
 		sum.Spent = append(sum.Spent, everywhere...)
 		s.summaries[domain] = sum
@@ -82,13 +87,14 @@ func (s *Supervisor) summarize() {
 
 func (sum *Summary) add(svc *service, v *vertex) {
 	sum.Services++
+	sum.Lingers = sum.Lingers || svc.lingers()
 	sum.Probing = sum.Probing || v.Phase < Down
-	sum.Stuck = cmp.Or(sum.Stuck, v.stuck)
+	sum.Stuck = cmp.Or(sum.Stuck, v.stopFailure)
 	sum.Busy = sum.Busy || v.ticket != 0
 	if (v.present() || v.confirming()) && sum.Present == "" {
 		sum.Present = svc.spec.Name
 	}
-	if v.Phase == Up && v.Doom == "" {
+	if v.Phase == Up && v.StopReason == "" {
 		return
 	}
 	sum.Pending = sum.Pending || !v.decision.Stalled
@@ -97,22 +103,29 @@ func (sum *Summary) add(svc *service, v *vertex) {
 	}
 }
 
-func (s *Supervisor) spent(svc *service) bool {
-	if s.world.View.Ledger.Len() == 0 || !svc.top.intent.Run || svc.top.serving() || (svc.top.Phase == Starting && svc.top.Doom == "") {
+// budgetSpent reports whether the service is down, and the store shows that it has spent its
+// restart budget in this epoch.
+func (s *Supervisor) budgetSpent(svc *service) bool {
+	if s.world.View.Ledger.Len() == 0 || !svc.top.intent.Run || svc.top.serving() || (svc.top.Phase == Starting && svc.top.StopReason == "") {
 		return false
 	}
 	stored := s.world.View.Entry(s.node, svc.spec.Name)
 	return stored.Marked && (svc.spec.Domain == "" || stored.Last.Epoch == s.role(svc).Epoch)
 }
 
-func behind(svc *service) string {
+// standbyProblem says why a promotable service is not ready to be promoted on this node. It is
+// empty if it is.
+func (s *Supervisor) standbyProblem(svc *service) string {
 	switch {
 	case svc.base == svc.top || svc.top.present() || !svc.base.intent.Run:
 		return ""
 	case svc.base.Phase != Up:
 		return svc.spec.Name + " is not running as a standby"
-	case svc.condition != "":
+	case svc.condition != "" && s.task(svc).Copies.Promoted:
+		// Without a primary, every standby has lost its stream.
 		return fmt.Sprintf("%s is %s", svc.spec.Name, svc.condition)
+	case svc.copy.found.Position.Trouble != "":
+		return fmt.Sprintf("%s cannot be measured: %s", svc.spec.Name, svc.copy.found.Position.Trouble)
 	}
 	return ""
 }

@@ -2,12 +2,12 @@ package services
 
 import (
 	"maps"
-	"time"
+	"reflect"
 
-	"smd/internal/clock"
 	"smd/internal/config"
-	"smd/internal/services/driver"
+	"smd/internal/driver"
 	"smd/internal/state"
+	"smd/internal/sys/clock"
 )
 
 // Role is what a node is to do about one domain.
@@ -16,14 +16,14 @@ type Role struct {
 	Epoch uint64
 	Run   bool
 	Why   string
-	// Stay says why a service that has spent its budget is quarantined here.
-	Stay string
+	// QuarantineReason says why a service that has spent its budget is quarantined here.
+	QuarantineReason string
 	// Suspect is a service to quarantine before it starts.
 	Suspect string
 	// Careful makes services start one at a time, each only after the store knows of it.
 	Careful bool
-	// Dirty says that the store knows that agents may run here.
-	Dirty bool
+	// Covered says that the stored record makes a takeover wait for what a kill is not sure to end.
+	Covered bool
 }
 
 // World is what the supervisor is told at each step.
@@ -32,6 +32,8 @@ type World struct {
 	Time  state.Time
 	View  *state.View
 	Roles map[string]Role
+	// Copies has an entry for each promotable service.
+	Copies map[string]CopyTask
 	// Evict says why the node must run nothing at all.
 	Evict string
 	// Informed is false while the view may be too old to start or judge anything by.
@@ -62,7 +64,9 @@ type Output struct {
 	Events []state.Event
 	// Changed says that summaries and reports may differ from before.
 	Changed bool
-	// Wake is when to step again, and Deadline the next stored time that matters.
+	// Looked says that a probe of a promotable service has answered.
+	Looked bool
+	// Wake is when to step again. Deadline is the earliest cluster time that a service waits for.
 	Wake     clock.Instant
 	Deadline state.Time
 }
@@ -74,68 +78,24 @@ type Supervisor struct {
 	services []*service
 	byName   map[string]*service
 	graph    *Graph
+	// outgoing holds the services that the config has removed or changed, and that have yet to stop.
+	outgoing []*service
 
-	world   World
-	news    []func()
+	world World
+	// inbox holds the results that came since the last step. They are handled in Step, which knows the time.
+	inbox []func()
+	// tickets holds the handler of each action and check that is under way.
 	tickets map[uint64]func(r driver.Result, refused string)
 	serial  uint64
 	out     Output
 
-	// stale says that the plan must be made again; replanAt and watchAt are when time alone calls for work.
-	stale             bool
+	// stale says that the plan must be made again.
+	stale bool
+	// replanAt and watchAt are when the next plan and the next check are due.
 	replanAt, watchAt clock.Instant
 	deadline          state.Time
 	summaries         map[string]Summary
 	whole             Summary
-}
-
-// service is all that the supervisor knows of one service.
-type service struct {
-	// spec is the config that the service runs under. If replacement is set or
-	// removed is true, it must go down before the config can catch up.
-	spec, replacement *config.Service
-	removed           bool
-	key               string
-	// base and top are the same vertex unless the service is promotable.
-	base, top *vertex
-
-	control state.Control
-	// order is the serial of the last control taken up.
-	order uint64
-	// entry, once this daemon has changed it, is ahead of the store.
-	entry *state.LedgerEntry
-	// ailment is a failure that has not been acted on yet.
-	ailment *ailment
-	// fell says that the service is down because it failed.
-	fell bool
-	// unowned says that the service was found running, and the guard does not watch it yet.
-	unowned bool
-
-	epoch        uint64
-	pid          int
-	condition    string
-	watches      []*watch
-	healthySince clock.Instant
-	// since is when the service came into the state called word.
-	word  string
-	since state.Time
-}
-
-type vertex struct {
-	Instance
-	index    int
-	intent   Intent
-	decision Decision
-	// ticket is the action under way. The result of an earlier one is of no interest.
-	ticket uint64
-	// began is when the last start was asked for, and from Up on when it was ready.
-	began clock.Instant
-	// announced says that a careful start waits for the store.
-	announced bool
-	// notBefore delays the next action after a refusal or a failed stop.
-	notBefore clock.Instant
-	stuck     string
-	stuckFor  time.Duration
 }
 
 // NewSupervisor returns the supervisor of a node, which has no services yet.
@@ -146,9 +106,9 @@ func NewSupervisor(node string) *Supervisor {
 	}
 }
 
-// Done brings the result of an Act or a CheckRun. refused says why the guard did not carry it out.
+// Done reports the result of an Act or a CheckRun. refused says why the guard did not carry it out.
 func (s *Supervisor) Done(ticket uint64, r driver.Result, refused string) {
-	s.news = append(s.news, func() {
+	s.inbox = append(s.inbox, func() {
 		if handle := s.tickets[ticket]; handle != nil {
 			delete(s.tickets, ticket)
 			handle(r, refused)
@@ -156,32 +116,45 @@ func (s *Supervisor) Done(ticket uint64, r driver.Result, refused string) {
 	})
 }
 
-// Ended brings the news that a service has failed by itself.
+// Ended reports that a service has failed by itself.
 func (s *Supervisor) Ended(name string, r driver.Result) {
-	s.news = append(s.news, func() {
+	s.inbox = append(s.inbox, func() {
 		if svc := s.byName[name]; svc != nil {
-			s.ail(svc, ailment{Result: r, final: true})
+			s.stale = svc.noteFinding(r) || s.stale
+			s.noteFailure(svc, pendingFailure{Result: r, final: true})
 		}
 	})
 }
 
-// Step takes in the news and decides what to do now.
+// Inspected reports a change in whether a kill ends a running service.
+func (s *Supervisor) Inspected(name string, r driver.Result) {
+	s.inbox = append(s.inbox, func() {
+		if svc := s.byName[name]; svc != nil {
+			s.stale = svc.noteFinding(r) || s.stale
+		}
+	})
+}
+
+// Step handles the results that have come in, and decides what to do now.
 func (s *Supervisor) Step(w World) Output {
 	s.stale = s.stale || w.differs(s.world) || (s.replanAt != 0 && w.Now >= s.replanAt)
-	s.world, s.out = w, Output{}
-	for _, news := range s.news {
-		news()
+	s.world = w
+	s.out = Output{}
+	for _, handle := range s.inbox {
+		handle()
 	}
-	s.news = nil
+	s.inbox = nil
 	for s.stale {
-		s.stale, s.out.Changed = false, true
+		s.stale = false
+		s.out.Changed = true
 		s.replan()
 		s.watchAt = w.Now
 	}
 	if s.watchAt != 0 && w.Now >= s.watchAt {
 		s.runWatches()
 	}
-	s.out.Wake, s.out.Deadline = clock.Earliest(s.replanAt, s.watchAt), s.deadline
+	s.out.Wake = clock.Earliest(s.replanAt, s.watchAt)
+	s.out.Deadline = s.deadline
 	return s.out
 }
 
@@ -189,18 +162,24 @@ func (w World) differs(old World) bool {
 	if old.View == nil || w.Evict != old.Evict || w.Informed != old.Informed || !maps.Equal(w.Roles, old.Roles) {
 		return true
 	}
+	if len(w.Copies)+len(old.Copies) > 0 && !reflect.DeepEqual(w.Copies, old.Copies) {
+		return true
+	}
 	// A jump of cluster time moves every stored deadline.
 	return w.View != old.View || w.Time.Sub(old.Time) != w.Now.Sub(old.Now)
 }
 
+// ticket registers the handler of a result, and returns the number that the result comes back
+// with.
 func (s *Supervisor) ticket(handle func(r driver.Result, refused string)) uint64 {
 	s.serial++
 	s.tickets[s.serial] = handle
 	return s.serial
 }
 
-// until reports whether an instant is still ahead, and if so plans again then.
-func (s *Supervisor) until(at clock.Instant) bool {
+// waitUntil reports whether an instant is still ahead, and if so schedules a new plan for
+// then.
+func (s *Supervisor) waitUntil(at clock.Instant) bool {
 	if s.world.Now >= at {
 		return false
 	}
@@ -208,45 +187,18 @@ func (s *Supervisor) until(at clock.Instant) bool {
 	return true
 }
 
-// untilTime is until for a stored time.
-func (s *Supervisor) untilTime(at state.Time) bool {
-	if !s.until(s.world.Now.Add(at.Sub(s.world.Time))) {
+// waitUntilTime is waitUntil for a cluster time.
+func (s *Supervisor) waitUntilTime(at state.Time) bool {
+	if !s.waitUntil(s.world.Now.Add(at.Sub(s.world.Time))) {
 		return false
 	}
 	s.deadline = clock.Earliest(s.deadline, at)
 	return true
 }
 
-func (s *Supervisor) log(kind string, svc *service, reason, output string) {
-	s.out.Events = append(s.out.Events, state.Event{Kind: kind, Subject: svc.spec.Name, Reason: reason, Output: output})
+// log adds an event. cause is the result that led to it, if one did.
+func (s *Supervisor) log(kind state.EventKind, svc *service, reason string, cause driver.Result) {
+	s.out.Events = append(s.out.Events, state.Event{Kind: kind, Subject: svc.spec.Name, Reason: reason, Said: cause.Said, Output: cause.Output})
 }
 
 func (s *Supervisor) role(svc *service) Role { return s.world.Roles[svc.spec.Domain] }
-
-func (svc *service) vertices() []*vertex {
-	if svc.base == svc.top {
-		return []*vertex{svc.base}
-	}
-	return []*vertex{svc.base, svc.top}
-}
-
-func (svc *service) exclusive(v *vertex) bool { return svc.spec.Domain != "" && v == svc.top }
-
-func (v *vertex) present() bool { return v.Phase > Down }
-
-// confirming reports whether the vertex has stopped by its agent's word alone.
-func (v *vertex) confirming() bool { return v.Phase == Down && v.ticket != 0 }
-
-// serving reports whether the vertex has started and is meant to stay.
-func (v *vertex) serving() bool { return (v.Phase == Up || v.Phase == Checking) && v.Doom == "" }
-
-func (v *vertex) doom(why string) {
-	if v.present() && v.Doom == "" {
-		v.Doom = why
-	}
-}
-
-// down records that nothing of the vertex is left.
-func (v *vertex) down() {
-	v.Phase, v.Doom, v.ticket, v.stuck, v.stuckFor = Down, "", 0, "", 0
-}

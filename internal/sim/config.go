@@ -9,6 +9,8 @@ import (
 
 	"smd/internal/config"
 	"smd/internal/engine"
+	"smd/internal/engine/command"
+	"smd/internal/maintenance"
 	"smd/internal/reconfig"
 	"smd/internal/state"
 )
@@ -40,12 +42,24 @@ func (d *draft) service(name string) entry {
 	return entry{}
 }
 
+func (d *draft) setOnNode(node, key string, set bool, value entry) {
+	if i := slices.IndexFunc(d.Nodes, named(node)); i >= 0 && set {
+		d.Nodes[i][key] = value
+	} else if i >= 0 {
+		delete(d.Nodes[i], key)
+	}
+}
+
 // edits are the words that follow "smd NODE config".
 var edits = map[string]func(d *draft, args []string){
 	"timing": func(d *draft, args []string) { d.Rest["timing"] = args[0] },
 	"add": func(d *draft, args []string) {
 		d.Groups[0].Services = append(d.Groups[0].Services,
 			entry{"name": args[0], "exec": entry{"command": []string{"/bin/" + args[0]}}, "needs": args[1:], "restart": entry{"retry": "2s"}})
+	},
+	"add-everywhere": func(d *draft, args []string) {
+		service := entry{"name": args[0], "exec": entry{"command": []string{"/bin/" + args[0]}}}
+		d.Groups = append(d.Groups, draftGroup{Name: args[0], Mode: "all-active", Services: []entry{service}})
 	},
 	"remove": func(d *draft, args []string) {
 		for i, g := range d.Groups {
@@ -59,12 +73,32 @@ var edits = map[string]func(d *draft, args []string){
 		d.Groups[0].Services = append(d.Groups[0].Services, entry{"name": args[0], "exec": entry{"command": []string{"/bin/" + args[0]}}})
 		d.service(args[1])["needs"] = args[:1]
 	},
+	"assume": func(d *draft, args []string) {
+		d.Rest["domains"] = []entry{{"name": config.DefaultDomain}}
+		if args[0] != "never" {
+			d.Rest["domains"] = []entry{{"name": config.DefaultDomain, "assume_stopped_after": args[0]}}
+		}
+	},
+	"add-agent": func(d *draft, args []string) {
+		last := &d.Groups[len(d.Groups)-1]
+		last.Services = append(last.Services, entry{"name": args[0], "lsb": entry{"script": args[0]}, "restart": entry{"retry": "2s"}})
+	},
+	"watchdog": func(d *draft, args []string) {
+		d.setOnNode(args[0], "watchdog", args[1] != "none", entry{"device": "/dev/watchdog", "timeout": args[1]})
+	},
+	"fence": func(d *draft, args []string) {
+		d.setOnNode(args[0], "fence", args[1] != "none", entry{"agent": args[1], "delay": "5s"})
+	},
 	"remove-node": func(d *draft, args []string) { d.Nodes = slices.DeleteFunc(d.Nodes, named(args[0])) },
 	"witness":     func(d *draft, args []string) { d.Nodes[slices.IndexFunc(d.Nodes, named(args[0]))]["witness"] = true },
 	"empty":       func(d *draft, _ []string) { d.Groups, d.Rest["domains"] = nil, []entry{} },
 }
 
 func edit(s *engine.Snapshot, args []string) ([]byte, error) {
+	if args[0] == "first" {
+		first, err := reconfig.Find(s.Stored, 1)
+		return []byte(first.Source), err
+	}
 	if args[0] == "rollback" {
 		past, err := reconfig.Find(s.Stored, max(2, s.ConfigVersion)-1)
 		return []byte(past.Source), err
@@ -79,24 +113,27 @@ func edit(s *engine.Snapshot, args []string) ([]byte, error) {
 	return yaml.Marshal(d)
 }
 
-func changeConfig(args []string) Decider {
-	return func(s *engine.Snapshot, now state.Time, c *state.Change) error {
-		text, err := edit(s, args)
-		if err != nil {
-			return err
-		}
-		next, err := config.Parse("the new config", text)
-		if err == nil {
-			_, err = reconfig.Cluster{Config: s.Config, View: s.Stored, Now: now}.Apply(reconfig.Request{Config: next, By: operator}, c)
-		}
+func changeConfig(r command.Runner, by maintenance.Caller, args []string) error {
+	s, err := r.Present()
+	if err != nil {
 		return err
 	}
+	text, err := edit(s, args)
+	if err != nil {
+		return err
+	}
+	next, err := config.Parse("the new config", text)
+	if err != nil {
+		return err
+	}
+	_, err = r.StoreConfig(reconfig.Request{Config: next, By: by.Name})
+	return err
 }
 
 // followConfig keeps the world's idea of the config in step with the store's. The nodes' files stay as they were.
 func (w *World) followConfig(stored *state.View) {
 	if source := stored.Configs.Value(state.Current).Source; source != "" && source != w.Config.Source {
-		cfg, err := config.Parse("the stored config", []byte(source))
+		cfg, err := config.ParseStored("the stored config", []byte(source))
 		if err != nil {
 			panic(err)
 		}

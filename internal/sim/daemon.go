@@ -1,15 +1,17 @@
 package sim
 
 import (
-	"errors"
 	"log/slog"
+	"reflect"
 	"time"
 
+	"smd/internal/api"
+	"smd/internal/config"
+	"smd/internal/driver"
 	"smd/internal/engine"
 	"smd/internal/ha"
 	"smd/internal/services"
-	"smd/internal/services/driver"
-	"smd/internal/state"
+	"smd/internal/swact"
 )
 
 // epoch is the wall time at which every simulation begins.
@@ -25,14 +27,14 @@ func (w *World) wall() time.Time {
 
 // daemon is the shell around one engine.
 type daemon struct {
-	node   *Node
-	engine *engine.Engine
-	guard  *guard
-	status ha.Status
-	wishes ha.Wishes
-	frozen bool
-	poked  bool
-	wakeAt time.Duration
+	node      *Node
+	engine    *engine.Engine
+	guard     *guard
+	status    ha.Status
+	storeGoal ha.Goal
+	frozen    bool
+	poked     bool
+	wakeAt    time.Duration
 	// dying makes the daemon die partway through what its next step asks for.
 	dying     bool
 	replacing bool
@@ -40,21 +42,46 @@ type daemon struct {
 	ending bool
 	// onThaw is what could not be done while it was frozen.
 	onThaw []func()
+	// introduction is what it tells its peers.
+	introduction swact.Introduction
+	// config is the one that the engine runs, and snapshot its state, once a command has asked for that.
+	config   *config.Config
+	snapshot *engine.Snapshot
+	// described is its last status, with what that was made from.
+	described     api.Status
+	describedFrom statusSource
+	// commands holds those under way, and background the tickets of the background tasks that run.
+	commands   []*commandShell
+	background map[uint64]bool
 }
 
 func (n *Node) startDaemon() {
-	d := &daemon{node: n}
+	if n.guard != nil && n.guard.frozen {
+		n.guard.die()
+	}
+	if n.guard != nil && n.guard.closing() {
+		// A real daemon waits for such a guard to exit, and does nothing meanwhile.
+		boot := n.boots
+		n.w.after(50*time.Millisecond, func() {
+			if n.on && n.boots == boot {
+				n.Start()
+			}
+		})
+		return
+	}
+	d := &daemon{node: n, background: map[uint64]bool{}}
 	n.daemon = d
-	d.engine = engine.New(engine.Options{Node: n.Name, NodeID: n.Name, Boot: n.bootID(), Version: "sim", File: n.w.File}, n.clock())
+	d.engine = engine.New(engine.Options{Peers: engine.PeerOptions{Memory: n.memory, Callable: len(n.w.File.Nodes) > 1},
+		Node: n.Name, Identity: n.identity(), Version: "sim", File: n.w.File}, n.clock())
 	// What a node has on disk can be a little behind what it last saw.
 	if n.w.rough {
 		n.applied = max(0, n.applied-n.w.rand.IntN(3))
 	}
 	d.engine.Watched(squash(n.w.store.log[:n.applied]))
-	if n.guard != nil && n.guard.frozen {
-		n.guard.die()
-	}
+	d.engine.SetRaftID(n.clusterID)
 	d.connect()
+	d.lookAtPrograms()
+	d.keepIntroducing()
 	n.w.store.review()
 }
 
@@ -64,7 +91,8 @@ func (d *daemon) connect() {
 	if n.guard == nil {
 		n.guard = newGuard(n)
 	}
-	d.guard, d.replacing = n.guard, false
+	d.guard = n.guard
+	d.replacing = false
 	d.engine.GuardFound(d.guard.attach(d))
 	d.poke()
 }
@@ -77,7 +105,9 @@ func (n *Node) KillDaemon() {
 	if n.guard != nil {
 		n.guard.detach()
 	}
+	d := n.daemon
 	n.daemon = nil
+	d.endCommands()
 	n.w.store.down(n)
 }
 
@@ -87,7 +117,8 @@ func (n *Node) Freeze(frozen bool) {
 	if d == nil {
 		return
 	}
-	if d.frozen = frozen; !frozen {
+	d.frozen = frozen
+	if !frozen {
 		for _, do := range d.onThaw {
 			do()
 		}
@@ -130,47 +161,95 @@ func (d *daemon) step() {
 		out.Exit = true
 	}
 	d.carryOut(out)
-	if out.Exit {
-		w.note(n.Name, "the daemon exits")
-		n.KillDaemon()
-		return
+	if !out.Exit {
+		w.judge.stepped(w, n)
 	}
-	if at := w.Now + n.until(out.Wake); out.Wake != 0 && (at < d.wakeAt || d.wakeAt <= w.Now) {
-		d.wakeAt = at
-		w.after(at-w.Now, d.poke)
-	}
-	w.judge.stepped(w, n)
 }
 
+// take returns a field of an output and clears it, so that what is left shows what was not handled.
+func take[T any](field *T) T {
+	var none T
+	value := *field
+	*field = none
+	return value
+}
+
+// allHandled fails the run if something of an output was not taken.
+func allHandled[T any](w *World, rest T) {
+	if !reflect.ValueOf(&rest).Elem().IsZero() {
+		w.judge.fail("the simulation does not handle a part of %T: %+[1]v", rest)
+	}
+}
+
+// carryOut does all that the daemon's loop does with an output.
 func (d *daemon) carryOut(out engine.Output) {
 	n, w := d.node, d.node.w
-	for _, l := range out.Log {
+	for _, l := range take(&out.Log) {
 		if l.Level >= slog.LevelInfo {
-			w.trace = append(w.trace, traceLine{at: w.Now, node: n.Name, text: "log: " + l.Subject + ": " + l.Text, detail: true})
+			w.detail(n.Name, "log: "+l.Subject+": "+l.Text)
 		}
 	}
-	for _, r := range out.Requests {
+	if cfg := take(&out.Config); cfg != nil {
+		d.config = cfg
+	}
+	for _, r := range take(&out.Requests) {
 		d.guard.receive(r)
 	}
-	for _, c := range out.Calls {
+	for _, c := range take(&out.Calls) {
 		w.store.call(d, c, func(a ha.Answer) {
 			d.engine.Answered(a)
 			d.poke()
 		})
 	}
-	for _, run := range out.Checks {
+	for _, run := range take(&out.Checks) {
 		d.check(run)
 	}
-	if out.Abolish && !d.replacing {
+	for _, task := range take(&out.StartBackground) {
+		d.startBackground(task)
+	}
+	for _, ticket := range take(&out.CancelBackground) {
+		delete(d.background, ticket)
+	}
+	if take(&out.KillGuard) && !d.replacing {
 		w.note(n.Name, "the daemon kills its silent guard")
 		d.guard.die()
 	}
-	if out.Shrink {
+	if take(&out.Shrink) {
 		w.store.shrink(d)
 	}
-	if out.Wishes != nil {
-		d.wishes = *out.Wishes
+	if goal := take(&out.StoreGoal); goal != nil {
+		d.storeGoal = *goal
 		w.after(commitDelay, w.store.review)
+	}
+	if own := take(&out.Introduction); own != nil {
+		d.introduction = *own
+		d.introduce()
+	}
+	if readings := take(&out.Readings); readings != nil {
+		d.shareReadings(readings)
+	}
+	if memory := take(&out.Memory); memory != nil {
+		n.memory = *memory
+	}
+	if take(&out.Changed) {
+		d.snapshot = nil
+		d.wakeCommands()
+	}
+	if wake := take(&out.Wake); wake != 0 {
+		d.stepAt(w.Now + n.until(wake))
+	}
+	if take(&out.Exit) {
+		w.note(n.Name, "the daemon exits")
+		n.KillDaemon()
+	}
+	allHandled(w, out)
+}
+
+func (d *daemon) stepAt(at time.Duration) {
+	w := d.node.w
+	if at < d.wakeAt || d.wakeAt <= w.Now {
+		d.wakeAt = at
+		w.after(at-w.Now, d.poke)
 	}
 }
 
@@ -197,47 +276,19 @@ func (d *daemon) check(run services.CheckRun) {
 	r := driver.Result{Health: driver.Healthy, Took: time.Millisecond}
 	switch habit := n.Habits[run.Service]; {
 	case run.Service == "" && n.CutOff:
-		r.Health, r.Reason = driver.Failed, "the gateway does not answer"
+		r.Health = driver.Failed
+		r.Reason = "the gateway does not answer"
 	case run.Service == "":
 	case habit.SlowChecks > 0:
 		habit.SlowChecks--
 		n.Habits[run.Service] = habit
 		r = driver.Result{Health: driver.Unsure, Reason: "the check timed out", Took: run.Check.Timeout}
 	case habit.Sick || n.programs[run.Service] == nil:
-		r.Health, r.Reason = driver.Failed, "the check was refused"
+		r.Health = driver.Failed
+		r.Reason = "the check was refused"
 	}
 	n.w.after(r.Took, func() {
 		d.engine.Checked(run, r)
 		d.poke()
-	})
-}
-
-// Decider is an operator's command, as the real daemon runs it.
-type Decider func(s *engine.Snapshot, now state.Time, c *state.Change) error
-
-// Command runs a command on this node, again after each conflict, and tells how it ended.
-func (n *Node) Command(decide Decider, done func(error)) {
-	d := n.daemon
-	if !n.running() {
-		done(errors.New("the daemon does not answer"))
-		return
-	}
-	s, c := d.engine.Snapshot(), &state.Change{}
-	if !s.Ready {
-		done(ha.ErrUnavailable)
-		return
-	}
-	if err := decide(s, s.TimeAt(n.clock()), c); err != nil || c.Len() == 0 {
-		done(err)
-		return
-	}
-	n.w.serial++
-	txn := c.Txn(s.Origin(n.clock(), n.w.wall(), 1<<32+n.w.serial))
-	n.w.store.call(d, ha.Call{Verb: ha.Commit, Txn: txn, Timeout: 5 * time.Second}, func(a ha.Answer) {
-		if errors.Is(a.Err, ha.ErrConflict) {
-			n.w.after(10*time.Millisecond, func() { n.Command(decide, done) })
-			return
-		}
-		done(a.Err)
 	})
 }

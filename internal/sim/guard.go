@@ -2,46 +2,99 @@ package sim
 
 import (
 	"maps"
-	"slices"
 	"time"
 
-	"smd/internal/ha"
-	"smd/internal/ha/guard/wire"
-	"smd/internal/services/driver"
+	"smd/internal/config"
+	"smd/internal/driver"
+	"smd/internal/guard/core"
+	"smd/internal/guard/watchdog"
+	"smd/internal/guard/wire"
+	"smd/internal/sys/clock"
 )
 
-const (
-	socketDelay = 50 * time.Microsecond
-	// orphanLimit is how long a guard keeps services without a daemon.
-	orphanLimit = 30 * time.Second
-)
+const socketDelay = 50 * time.Microsecond
 
-// guard stands in for the real one, around the same Authority.
+// guard is the shell around the real guard's core, with made-up programs for drivers.
 type guard struct {
-	node      *Node
-	authority ha.Authority
-	units     map[string]*unit
-	client    *daemon
-	frozen    bool
-	onThaw    []func()
-	lonely    int
-	// agents holds the fence agents that run.
-	agents map[string]*wire.Task
-	hooks  map[string]*hookTask
-	steps  map[string]*stepTask
+	node   *Node
+	core   *core.Guard
+	client *daemon
+	feeder watchdog.Feeder
+	// inbox holds what is on its way through the socket.
+	inbox  []core.Event
+	wakeAt clock.Instant
+	frozen bool
+	// onThaw is what could not be done while it was frozen.
+	onThaw []func()
+
+	instances map[string]core.ID
+	// actions and tasks hold those that the core has had no answer to.
+	actions map[core.ID]core.RunAction
+	tasks   map[core.ID]*task
 }
 
-type unit struct {
-	wire.UnitState
-	// queue holds the actions that wait for the one under way, and waiters those that it answers.
-	queue   []func()
-	waiters []func(wire.Event)
-	serial  int
-}
-
+// newGuard starts a guard, which first clears up after the last.
 func newGuard(n *Node) *guard {
-	n.sweep()
-	return &guard{node: n, units: map[string]*unit{}, hooks: map[string]*hookTask{}, agents: map[string]*wire.Task{}}
+	g := &guard{
+		node:      n,
+		feeder:    watchdog.Feeder{Calls: watchdogCalls{n}},
+		core:      core.New(core.Options{Patience: core.DefaultPatience}),
+		instances: map[string]core.ID{},
+		actions:   map[core.ID]core.RunAction{},
+		tasks:     map[core.ID]*task{},
+	}
+	g.step(core.Started{Left: n.journal, Swept: n.sweep()})
+	n.journal = g.core.Journal()
+	return g
+}
+
+// step passes an event to the core, and carries out what that decides.
+func (g *guard) step(event core.Event) {
+	for _, effect := range g.core.Step(g.node.clock(), event) {
+		g.carryOut(effect)
+	}
+	g.updateWatchdog()
+}
+
+// carryOut must not step, since the core takes no event between the effects of another.
+func (g *guard) carryOut(effect core.Effect) {
+	n, w := g.node, g.node.w
+	switch e := effect.(type) {
+	case core.Send:
+		g.send(e.Event)
+	case core.Wake:
+		g.setTimer(e.At)
+	case core.OpenInstance:
+		g.instances[e.Service.Name] = e.ID
+	case core.CloseInstance:
+		delete(g.instances, e.Service)
+	case core.RunAction:
+		g.runAction(e)
+	case core.CancelAction:
+		g.cancelAction(e)
+	case core.Kill:
+		n.kill(e.Service)
+		g.later(0, func() { g.step(core.KillDone{ID: e.ID}) })
+	case core.StartTask:
+		g.startTask(e)
+	case core.KillTask:
+		g.killTask(e)
+	case core.PruneJournal:
+		n.journal = g.core.Journal()
+	case core.ApplySettings, core.DeadlineMoved:
+		// Only real drivers need these, for systemd's drop-ins and for an address's lifetime.
+	case core.ReportLapse:
+		for _, domain := range e.Domains {
+			w.note(n.Name, "the guard's deadline ends domain %s", domain)
+		}
+	case core.Log:
+		w.trace = append(w.trace, traceLine{at: w.Now, node: n.Name, text: "guard: " + e.Message, detail: true})
+	case core.Exit:
+		g.releaseWatchdog()
+		n.guard = nil
+	default:
+		w.judge.fail("the simulated guard does not handle the effect %T", effect)
+	}
 }
 
 // later does something in the guard's process, if that still exists, once it is not frozen.
@@ -52,8 +105,19 @@ func (g *guard) later(d time.Duration, do func()) {
 		case g.frozen:
 			g.onThaw = append(g.onThaw, do)
 		default:
-			g.expire()
 			do()
+		}
+	})
+}
+
+func (g *guard) setTimer(at clock.Instant) {
+	g.wakeAt = at
+	if at == 0 {
+		return
+	}
+	g.later(g.node.until(at), func() {
+		if g.wakeAt == at {
+			g.step(core.Tick{})
 		}
 	})
 }
@@ -64,12 +128,17 @@ func (n *Node) FreezeGuard(frozen bool) {
 	if g == nil {
 		return
 	}
-	if g.frozen = frozen; !frozen {
-		for _, do := range g.onThaw {
-			g.later(0, do)
-		}
-		g.onThaw = nil
+	g.frozen = frozen
+	if frozen {
+		n.starveWatchdog()
+		return
 	}
+	// The deadline comes first, so that no task acts on a lease that has run out.
+	g.later(0, func() { g.step(core.Tick{}) })
+	for _, do := range g.onThaw {
+		g.later(0, do)
+	}
+	g.onThaw = nil
 }
 
 // KillGuard ends the guard at once.
@@ -85,199 +154,75 @@ func (g *guard) die() {
 		return
 	}
 	n.guard = nil
+	g.abandonWatchdog()
 	// Its own children get the parent-death signal.
-	maps.DeleteFunc(n.programs, func(_ string, p *program) bool { return p.spec.Exec != nil })
+	maps.DeleteFunc(n.programs, func(_ string, p *program) bool { return p.spec.Traits().Undo == config.UndoByKill })
 	if d := g.client; d != nil {
 		d.guardGone()
 	}
 }
 
-func (g *guard) attach(d *daemon) wire.Hello {
-	g.expire()
-	g.client = d
-	g.lonely++
-	h := wire.Hello{Authority: g.authority, Units: map[string]wire.UnitState{}}
-	h.Authority.Armed, h.Authority.Closed = maps.Clone(h.Authority.Armed), maps.Clone(h.Authority.Closed)
-	for name, u := range g.units {
-		if u.Unit.Service.Name != "" {
-			h.Units[name] = u.UnitState
+// sweep kills what a guard that is gone has left, but for its agents. It reports whether that worked.
+func (n *Node) sweep() bool {
+	swept := true
+	for _, u := range n.journal {
+		if !u.Service.Agent() && !n.kill(u.Service.Name) {
+			swept = false
 		}
 	}
-	h.Tasks = append(h.Tasks, slices.Sorted(maps.Keys(g.agents))...)
-	h.Tasks = append(h.Tasks, g.stepIDs()...)
-	h.Tasks = append(h.Tasks, slices.Sorted(maps.Keys(g.hooks))...)
-	return h
+	return swept
+}
+
+// closing reports whether the guard refuses a new daemon, once it has read all that the last one sent.
+func (g *guard) closing() bool {
+	for len(g.inbox) > 0 {
+		g.readInbox()
+	}
+	return g.core.Closing()
+}
+
+func (g *guard) attach(d *daemon) wire.Hello {
+	g.client = d
+	g.step(core.DaemonConnected{})
+	return g.core.Hello()
 }
 
 func (g *guard) detach() {
 	g.client = nil
-	g.lonely++
-	lonely := g.lonely
-	g.later(orphanLimit, func() {
-		if g.lonely == lonely {
-			g.quit()
-		}
-	})
+	g.post(core.DaemonGone{})
 }
 
-func (g *guard) quit() {
-	g.node.sweep()
-	g.node.guard = nil
+func (g *guard) receive(r wire.Request) { g.post(core.Request{Request: r}) }
+
+func (g *guard) post(event core.Event) {
+	g.inbox = append(g.inbox, event)
+	g.later(socketDelay, g.readInbox)
 }
 
-func (g *guard) tell(d *daemon, event wire.Event) {
-	if d != nil && d == g.client {
-		g.node.w.after(socketDelay, func() {
-			if d.guard == g && !d.replacing {
-				d.engine.FromGuard(event)
-				d.poke()
-			}
-		})
+func (g *guard) readInbox() {
+	if len(g.inbox) > 0 {
+		event := g.inbox[0]
+		g.inbox = g.inbox[1:]
+		g.step(event)
 	}
 }
 
-func (g *guard) receive(r wire.Request) {
+func (g *guard) send(event wire.Event) {
 	d := g.client
-	reply := func(event wire.Event) {
-		event.Kind, event.ID = wire.Reply, r.ID
-		g.tell(d, event)
-	}
-	g.later(socketDelay, func() {
-		if g.stepTask(r, reply) || g.fenceTask(r, reply) || g.hookTask(r, reply) {
-			return
-		}
-		var err error
-		switch now := g.node.clock(); r.Op {
-		case wire.Extend:
-			err = g.authority.Extend(r.Grant, now)
-			g.later(g.node.until(g.authority.Grant.Deadline), func() {})
-		case wire.Arm:
-			err = g.authority.Arm(r.Session, r.Domain, r.Epoch, now)
-		case wire.Disarm:
-			g.authority.Close(r.Domain, r.Epoch)
-			g.end(r.Domain)
-		case wire.Act:
-			g.act(r.Action, *r.Unit, reply)
-			return
-		case wire.Quit:
-			defer g.quit()
-		}
-		if err != nil {
-			reply(wire.Event{Refused: err.Error()})
-			return
-		}
-		reply(wire.Event{})
-	})
-}
-
-func (g *guard) expire() {
-	domains, lapsed := g.authority.Expire(g.node.clock())
-	if !lapsed {
+	if d == nil {
 		return
 	}
-	g.killSteps()
-	g.tell(g.client, wire.Event{Kind: wire.Lapsed, Session: g.authority.Grant.Session})
-	for _, id := range slices.Sorted(maps.Keys(g.hooks)) {
-		g.hooks[id].end(wire.Event{Refused: "the lease has lapsed"})
-	}
-	for _, domain := range domains {
-		g.node.w.note(g.node.Name, "the guard's deadline ends domain %s", domain)
-		g.end(domain)
-	}
-}
-
-// end kills what runs under a domain, and stops its agents as best it can.
-func (g *guard) end(domain string) {
-	for _, name := range slices.Sorted(maps.Keys(g.units)) {
-		u := g.units[name]
-		switch spec := &u.Unit.Service; {
-		case spec.Domain != domain:
-		case spec.Promotable():
-			g.act(driver.Demote, u.Unit, func(wire.Event) {})
-		case spec.Agent():
-			g.act(driver.Stop, u.Unit, func(wire.Event) {})
-		default:
-			g.interrupt(u, "the lease has lapsed")
-			delete(g.node.programs, name)
-			u.Last = driver.Result{Presence: driver.Absent, Health: driver.Healthy}
-		}
-	}
-}
-
-func (g *guard) interrupt(u *unit, why string) {
-	if u.Busy == driver.Start {
-		g.finish(u, wire.Event{Refused: why})
-	}
-}
-
-func (g *guard) act(action driver.Action, asked driver.Unit, reply func(wire.Event)) {
-	spec := &asked.Service
-	u := g.units[spec.Name]
-	if u == nil {
-		u = &unit{}
-		g.units[spec.Name] = u
-	}
-	if action == driver.Stop && !spec.Agent() {
-		g.interrupt(u, "it was stopped")
-	}
-	switch {
-	case u.Busy == action && len(u.queue) == 0:
-		u.waiters = append(u.waiters, reply)
-		return
-	case u.Busy != "":
-		u.queue = append(u.queue, func() { g.act(action, asked, reply) })
-		return
-	case action == driver.Promote || (action == driver.Start && spec.Domain != "" && !spec.Promotable()):
-		if err := g.authority.Allows(spec.Domain, asked.Epoch, g.node.clock()); err != nil {
-			reply(wire.Event{Refused: err.Error()})
-			return
-		}
-		fallthrough
-	case action == driver.Start:
-		u.Unit = asked
-	}
-	u.Busy, u.waiters = action, []func(wire.Event){reply}
-	u.serial++
-	serial := u.serial
-	took, complete := g.node.perform(action, spec, asked.Epoch)
-	g.later(took, func() {
-		if u.serial == serial {
-			g.completed(u, action, complete())
+	g.node.w.after(socketDelay, func() {
+		if d.guard == g && !d.replacing {
+			d.engine.FromGuard(event)
+			d.poke()
 		}
 	})
-}
-
-func (g *guard) completed(u *unit, action driver.Action, r driver.Result) {
-	if action != driver.Probe {
-		u.Last = r
-	}
-	if action == driver.Demote && r.OK() {
-		u.Unit.Epoch = 0
-	}
-	if action == driver.Stop && r.Presence == driver.Absent {
-		u.Unit = driver.Unit{}
-	}
-	g.finish(u, wire.Event{Result: r})
-}
-
-func (g *guard) finish(u *unit, event wire.Event) {
-	waiters, queue := u.waiters, u.queue
-	u.Busy, u.waiters, u.queue = "", nil, nil
-	u.serial++
-	for _, reply := range waiters {
-		reply(event)
-	}
-	for _, next := range queue {
-		next()
-	}
 }
 
 // ended brings the news that a program has exited.
 func (g *guard) ended(name string, r driver.Result) {
-	g.later(0, func() {
-		if u := g.units[name]; u != nil && (u.Busy == "" || u.Busy == driver.Probe) && u.Unit.Service.Name != "" && g.node.programs[name] == nil {
-			u.Last = r
-			g.tell(g.client, wire.Event{Kind: wire.Ended, Service: name, Result: r})
-		}
-	})
+	if instance, watched := g.instances[name]; watched {
+		g.later(0, func() { g.step(core.ServiceEnded{Service: name, Instance: instance, Result: r}) })
+	}
 }

@@ -2,16 +2,19 @@ package sim
 
 import (
 	"fmt"
-	"strings"
 	"time"
 
 	"smd/internal/state"
+	"smd/internal/text/say"
 )
 
 // judge checks the promises against what really happens, never against what a node believes.
 type judge struct {
 	verdict error
 	workJudge
+	safetyJudge
+	dataJudge
+	truthJudge
 	// epochs holds the highest epoch under which each domain has started anything.
 	epochs map[string]uint64
 	// Recoveries holds the true times of each domain's recovery swacts.
@@ -23,21 +26,6 @@ type judge struct {
 func (j *judge) fail(format string, args ...any) {
 	if j.verdict == nil {
 		j.verdict = fmt.Errorf(format, args...)
-	}
-}
-
-// look checks that no domain runs on two nodes, which covers each of its services.
-func (j *judge) look(w *World) {
-	for i, a := range w.Nodes {
-		for _, b := range w.Nodes[:i] {
-			for _, p := range a.programs {
-				for _, q := range b.programs {
-					if p.epoch != 0 && q.epoch != 0 && p.exclusive() && q.exclusive() && p.spec.Domain == q.spec.Domain {
-						j.fail("two actives: domain %s runs on %s and on %s", p.spec.Domain, b.Name, a.Name)
-					}
-				}
-			}
-		}
 	}
 }
 
@@ -53,7 +41,7 @@ func (j *judge) started(w *World, n *Node, p *program) {
 	j.epochs[domain] = max(j.epochs[domain], p.epoch)
 	// One of a pair outlasts its lease, since only a fence can end its epoch.
 	rec := w.Truth().Domains.Value(domain)
-	if coasts := rec.Pair && rec.Holder == n.Name && rec.Epoch == p.epoch; p.exclusive() && w.Truth().Active(domain) != n.Name && !coasts {
+	if selfRenews := rec.Pair && rec.Holder == n.Name && rec.Epoch == p.epoch; p.exclusive() && w.Truth().Active(domain) != n.Name && !selfRenews {
 		j.fail("%s started %s without holding domain %s", n.Name, p.spec.Name, domain)
 	}
 }
@@ -61,9 +49,11 @@ func (j *judge) started(w *World, n *Node, p *program) {
 // stepped catches an engine that wakes itself without end.
 func (j *judge) stepped(w *World, n *Node) {
 	if w.Now > j.stepsAt+time.Second {
-		j.steps, j.stepsAt = 0, w.Now
+		j.steps = 0
+		j.stepsAt = w.Now
 	}
-	if j.steps++; j.steps > 20000 {
+	j.steps++
+	if j.steps > 20000 {
 		j.fail("%s spins", n.Name)
 	}
 }
@@ -71,10 +61,14 @@ func (j *judge) stepped(w *World, n *Node) {
 // stored traces the events of a transaction, and checks what it did.
 func (j *judge) stored(w *World, before, after *state.View) {
 	w.followConfig(after)
+	j.storedClaims(w, before, after)
+	j.storedTime(w, after)
 	if after.Events.Changed() == after.Rev {
 		for id, e := range after.Events.All() {
 			if before.Events.Rev(id) == 0 {
-				w.trace = append(w.trace, traceLine{at: w.Now, node: e.Node, text: fmt.Sprintf("[%s] %s", e.Kind, e.Reason), detail: e.Kind == "node-online" || strings.HasPrefix(e.Reason, "the cluster began")})
+				firstConfig := e.Kind == state.EventConfig && before.Configs.Len() == 0
+				text := fmt.Sprintf("[%s] %s", e.Kind, say.WithWords(e.Reason, e.Said))
+				w.trace = append(w.trace, traceLine{at: w.Now, node: e.Node, text: text, detail: firstConfig || e.Kind == state.EventNodeOnline})
 			}
 		}
 	}
@@ -85,6 +79,8 @@ func (j *judge) stored(w *World, before, after *state.View) {
 		}
 		if s := after.Swacts.Value(d.Name); s.Cause == state.Recovery && s.ID != before.Swacts.Value(d.Name).ID {
 			j.recovery(w, d.Name)
+		} else if s.Cause == state.Planned && s.By != "" && record.Epoch > old.Epoch {
+			delete(j.recoveries, d.Name) // an operator's swact refills the budget
 		}
 	}
 }
@@ -120,6 +116,9 @@ func (w *World) Recovered(excused map[string]bool) error {
 		}
 	}
 	for _, name := range w.Config.Controllers() {
+		if w.kubernetes.outOfService[name] || (w.kubernetes.drained[name] && truth.Admin(name) == state.Unlocked) {
+			return fmt.Errorf("%s is left cordoned or tainted", name)
+		}
 		for spec := range w.Config.Services() {
 			p, active := w.Node(name).programs[spec.Name], truth.Active(spec.Domain) == name
 			runs := spec.Domain == "" || spec.Promotable() || active

@@ -18,10 +18,9 @@ type workJudge struct {
 	calmSince time.Duration
 	// due holds the true time by which each stored deadline has passed.
 	due map[state.Time]time.Duration
-	// hook is the last that started, and hookOn its guard.
-	hook   *hookTask
-	hookOn *guard
-	ran    map[string]bool
+	// hook is the last that started.
+	hook *task
+	ran  map[string]bool
 }
 
 // needs reports whether real work is under way that a lock or a swact for some jobs must wait for.
@@ -55,7 +54,8 @@ func (j *judge) lookAtWork(w *World) {
 		return
 	}
 	for _, k := range w.workers {
-		if !k.working() && w.Now > max(k.asked, k.until, j.calmSince)+k.lease.TTL*3/2+slack && truth.Claims.Value(k.request.Name).Lease == k.lease.ID && k.lease.ID != 0 {
+		claimed := truth.Claims.Rev(k.request.Name) != 0 && truth.Jobs.Value(k.request.Name).Token == k.token
+		if claimed && !k.working() && w.Now > max(k.asked+k.request.TTL/5, k.until, j.calmSince)+k.request.TTL*3/2+slack {
 			j.fail("job %s still blocks, long after its owner went silent", k.token)
 		}
 	}
@@ -66,18 +66,22 @@ func (w *World) calm() bool {
 		return false
 	}
 	return !slices.ContainsFunc(w.Nodes, func(n *Node) bool {
-		return !n.running() || n.daemon.ending || n.guard == nil || n.guard.frozen || n.slowDisk > 0
+		// A node that lost power during a restart can store nothing until the restart's long lease has run out.
+		away := w.Truth().Sessions.Value(n.Name).Away
+		return away || !n.running() || n.daemon.ending || n.guard == nil || n.guard.frozen || n.slowDisk > 0
 	})
 }
 
 // storedWork checks what a transaction did to jobs, locks and swacts.
 func (j *judge) storedWork(w *World, before, after *state.View) {
+	forcing := slices.ContainsFunc(w.Nodes, func(n *Node) bool { return after.Locks.Value(n.Name).Force })
 	for _, k := range w.workers {
 		job := after.Jobs.Value(k.request.Name)
 		if job.Token == k.token && before.Jobs.Value(job.Name).Token != k.token {
 			j.admitted(w, k, job, before)
 		}
-		k.cancelled = k.cancelled || after.Past.Value(k.token).State == state.JobCancelled
+		told := after.Past.Value(k.token).State == state.JobCancelled || (job.Token == k.token && job.State == state.JobCancelling)
+		k.cancelled = k.cancelled || (told && forcing)
 		k.spared = slices.DeleteFunc(k.spared, func(node string) bool { return after.Admin(node) == state.Unlocked })
 	}
 	for name, s := range after.Swacts.All() {
@@ -110,8 +114,8 @@ func (j *judge) admitted(w *World, k *worker, job state.Job, v *state.View) {
 	}
 }
 
-// noteDeadlines works out when each deadline passes in true time, by the last checkpoint.
-func (j *judge) noteDeadlines(w *World, v *state.View) {
+// storedDeadlines lists those of locks, jobs and swacts. Zero is none.
+func storedDeadlines(v *state.View) []state.Time {
 	var deadlines []state.Time
 	for _, l := range v.Locks.All() {
 		deadlines = append(deadlines, l.Deadline)
@@ -124,13 +128,17 @@ func (j *judge) noteDeadlines(w *World, v *state.View) {
 			deadlines = append(deadlines, s.Deadline)
 		}
 	}
-	var now state.Time
-	for _, c := range v.Clocks.All() {
-		now = max(now, c.Time)
-	}
+	return deadlines
+}
+
+// noteDeadlines works out when each deadline passes in true time, by the last checkpoint.
+func (j *judge) noteDeadlines(w *World, v *state.View) {
+	deadlines := storedDeadlines(v)
+	_, now := v.LastTime()
 	due := map[state.Time]time.Duration{}
 	for _, deadline := range slices.DeleteFunc(deadlines, func(t state.Time) bool { return t == 0 }) {
-		if due[deadline] = j.due[deadline]; due[deadline] <= j.calmSince {
+		due[deadline] = j.due[deadline]
+		if due[deadline] <= j.calmSince {
 			// Cluster time may have stood still during a fault.
 			due[deadline] = w.Now + max(0, deadline.Sub(now))*102/100
 		}
@@ -139,20 +147,21 @@ func (j *judge) noteDeadlines(w *World, v *state.View) {
 }
 
 // hookStarted checks that hooks run one at a time, in order, and once.
-func (j *judge) hookStarted(w *World, n *Node, t *hookTask) {
+func (j *judge) hookStarted(w *World, n *Node, t *task) {
 	w.note(n.Name, "runs %s", t.ID)
-	run := func(t *hookTask) string {
+	run := func(t *task) string {
 		return strings.Split(strings.TrimPrefix(t.ID, maintenance.TaskPrefix), "/")[0]
 	}
-	switch last, g := j.hook, j.hookOn; {
+	switch last := j.hook; {
 	case last == nil:
 		j.ran = map[string]bool{}
 	case j.ran[t.ID]:
 		j.fail("%s ran twice", t.ID)
 	case run(t) < run(last):
 		j.fail("%s ran after %s", t.ID, last.ID)
-	case last.result == nil && g.node.guard == g && !g.frozen && g.hooks[last.ID] == last:
+	case last.running() && !last.killed && !last.guard.frozen:
 		j.fail("%s began while %s was running", t.ID, last.ID)
 	}
-	j.hook, j.hookOn, j.ran[t.ID] = t, n.guard, true
+	j.hook = t
+	j.ran[t.ID] = true
 }

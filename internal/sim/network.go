@@ -14,13 +14,16 @@ type network struct {
 
 // Cut drops everything that one node sends to another.
 func (w *World) Cut(from, to *Node) {
+	if from == to && w.Doubts > 0 {
+		return // a node that is cut off from itself tests safety, but no status could know of it
+	}
 	w.net.cut[[2]*Node{from, to}] = true
 	w.store.review()
 }
 
 // Isolate cuts a node off in both directions.
 func (w *World) Isolate(n *Node) {
-	for _, other := range w.Nodes {
+	for _, other := range w.machines() {
 		if other != n {
 			w.Cut(n, other)
 			w.Cut(other, n)

@@ -5,7 +5,10 @@ import (
 	"slices"
 	"time"
 
-	"smd/internal/clock"
+	"smd/internal/driver"
+	"smd/internal/engine"
+	"smd/internal/state"
+	"smd/internal/sys/clock"
 )
 
 // maxDrift is how far a rough world's clocks run fast or slow: a hundred times worse than a real one.
@@ -18,6 +21,8 @@ type Node struct {
 	Habits map[string]Habit
 	// CutOff makes the node checks fail.
 	CutOff bool
+	// WatchdogHabit is changed by SetWatchdogHabit.
+	WatchdogHabit WatchdogHabit
 
 	w      *World
 	on     bool
@@ -29,15 +34,27 @@ type Node struct {
 	slowDisk time.Duration
 	// idle says that the node believes it has no vote, and alone that its peer has none.
 	idle, alone bool
-	fenceBroken bool
-	daemon      *daemon
-	guard       *guard
+	bmc         bmc
+	// clusterID is the store's ID as the node last heard it. It and memory survive a reboot.
+	clusterID string
+	memory    engine.Memory
+	// machine, disk and dir tell its hardware, its data and that data's place from others of its name.
+	machine, disk, dir string
+	daemon             *daemon
+	guard              *guard
+	// journal is the guard's file, and watchdogs its devices. Both outlast the guard, but not a reboot.
+	journal   []driver.Unit
+	watchdogs []*watchdogDevice
 	// programs is what really runs here, whatever any process believes.
 	programs map[string]*program
+	// lacking holds the services whose programs are not installed.
+	lacking map[string]bool
+	// data holds the databases' copies, by service. It outlasts everything but a lying disk.
+	data map[string]history
 }
 
 func newNode(w *World, name string) *Node {
-	n := &Node{Name: name, w: w, rate: 1, Habits: map[string]Habit{}, programs: map[string]*program{}}
+	n := &Node{Name: name, machine: name, disk: name, dir: name, w: w, rate: 1, Habits: map[string]Habit{}, programs: map[string]*program{}, data: map[string]history{}, lacking: map[string]bool{}}
 	if w.rough {
 		n.rate += maxDrift * (2*w.rand.Float64() - 1)
 	}
@@ -63,7 +80,8 @@ func (n *Node) running() bool { return n.daemon != nil && !n.daemon.frozen }
 // Start powers the node on if it is off, and starts its daemon if it has none.
 func (n *Node) Start() {
 	if !n.on {
-		n.on, n.bootAt = true, n.w.Now
+		n.on = true
+		n.bootAt = n.w.Now
 		n.boots++
 	}
 	if n.daemon == nil {
@@ -73,8 +91,11 @@ func (n *Node) Start() {
 
 // Crash cuts the node's power.
 func (n *Node) Crash() {
-	n.on, n.guard = false, nil
+	n.on = false
+	n.guard = nil
 	clear(n.programs)
+	n.journal = nil
+	n.watchdogs = nil
 	n.KillDaemon()
 	if !slices.ContainsFunc(n.w.Nodes, n.w.store.quorate) {
 		// The time that could not be stored may be gone with the node's clock.
@@ -82,4 +103,8 @@ func (n *Node) Crash() {
 	}
 }
 
-func (n *Node) bootID() string { return fmt.Sprintf("%s-%d", n.Name, n.boots) }
+func (n *Node) bootID() string { return fmt.Sprintf("%s-%d", n.machine, n.boots) }
+
+func (n *Node) identity() state.Identity {
+	return state.Identity{NodeID: n.disk, Machine: n.machine, Boot: n.bootID(), Dir: n.dir}
+}

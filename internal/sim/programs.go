@@ -7,7 +7,8 @@ import (
 	"time"
 
 	"smd/internal/config"
-	"smd/internal/services/driver"
+	"smd/internal/driver"
+	"smd/internal/engine"
 )
 
 const (
@@ -21,6 +22,8 @@ type Habit struct {
 	// CrashAfter makes it exit this long after each start.
 	CrashAfter                time.Duration
 	FailsToStart, FailsToStop bool
+	// StartsIn and StopsIn make it slow.
+	StartsIn, StopsIn time.Duration
 	// Lies makes its stop report success and do nothing.
 	Lies bool
 	// KillsNode makes the node lose power while the service starts.
@@ -30,6 +33,13 @@ type Habit struct {
 	SlowChecks int
 	// Condition is what its agent says of it.
 	Condition string
+	// Lag is how far its copy stays behind the primary. Deaf cuts its stream alone.
+	Lag  time.Duration
+	Deaf bool
+	// FailsToPromote leaves it a standby.
+	FailsToPromote bool
+	// NoPosition fails its position command.
+	NoPosition bool
 }
 
 // program is a service that really runs.
@@ -37,6 +47,13 @@ type program struct {
 	spec     *config.Service
 	promoted bool
 	epoch    uint64
+	database
+	// foundAt is when a probe first came upon a program that smd did not start.
+	foundAt time.Duration
+	// reportable says that its node has since had the time and the means to tell the cluster.
+	reportable bool
+	// assumedStopped says that it has outlasted the config's assumption, which is the operator's fault.
+	assumedStopped bool
 }
 
 // exclusive reports whether no other node may have the same.
@@ -45,15 +62,34 @@ func (p *program) exclusive() bool {
 }
 
 // perform begins an action. A service counts as running from the beginning of its start to the end of its stop.
-func (n *Node) perform(action driver.Action, spec *config.Service, epoch uint64) (time.Duration, func() driver.Result) {
+func (n *Node) perform(action driver.Action, unit driver.Unit) (time.Duration, func() driver.Result) {
+	spec, epoch := &unit.Service, unit.Epoch
 	w, name, habit := n.w, spec.Name, n.Habits[spec.Name]
-	found := func() driver.Result { return n.probe(name) }
+	found := func() driver.Result {
+		if p := n.programs[name]; p != nil && p.epoch == 0 && p.foundAt == 0 {
+			p.foundAt = w.Now
+		}
+		return n.probe(name)
+	}
 	if action == driver.Probe {
 		return w.about(probeTime), found
 	}
+	if action == driver.Follow {
+		return w.about(probeTime), func() driver.Result { return n.follow(spec, unit.Copies) }
+	}
 	w.note(n.Name, "%s %s", action, name)
+	if action == driver.Promote && habit.FailsToPromote {
+		return w.about(startTime), func() driver.Result {
+			return driver.Result{Presence: driver.Running, Health: driver.Failed, Reason: "its promote action exited with status 1"}
+		}
+	}
+	if action == driver.Start && n.lacking[name] {
+		return w.about(probeTime), func() driver.Result {
+			return driver.Result{Presence: driver.Absent, Health: driver.Failed, Reason: "has no program", Hopeless: true}
+		}
+	}
 	if action == driver.Stop || action == driver.Demote {
-		return w.about(stopTime), func() driver.Result { return n.stop(name, action) }
+		return w.about(stopTime) + habit.StopsIn, func() driver.Result { return n.stop(name, action) }
 	}
 	p := n.programs[name]
 	if p == nil && action == driver.Start {
@@ -64,7 +100,11 @@ func (n *Node) perform(action driver.Action, spec *config.Service, epoch uint64)
 		}
 	}
 	if p != nil {
-		p.promoted, p.epoch = p.promoted || action == driver.Promote, max(p.epoch, epoch)
+		if action == driver.Promote && !p.promoted && spec.Positioned() {
+			n.promoted(p)
+		}
+		p.promoted = p.promoted || action == driver.Promote
+		p.epoch = max(p.epoch, epoch)
 		w.judge.started(w, n, p)
 	}
 	if habit.KillsNode {
@@ -73,7 +113,7 @@ func (n *Node) perform(action driver.Action, spec *config.Service, epoch uint64)
 			n.Crash()
 		})
 	}
-	return w.about(startTime), func() driver.Result {
+	return w.about(startTime) + habit.StartsIn, func() driver.Result {
 		if habit.FailsToStart || n.programs[name] == nil {
 			delete(n.programs, name)
 			return driver.Result{Presence: driver.Absent, Health: driver.Failed, Reason: "exited with status 1", Output: "no luck on " + n.Name}
@@ -91,7 +131,11 @@ func (n *Node) probe(name string) driver.Result {
 	case p.promoted:
 		r.Presence = driver.Promoted
 	}
-	if r.Condition = n.Habits[name].Condition; r.Condition != "" {
+	if n.programs[name].spec.Positioned() {
+		r.Position = n.position(name)
+	}
+	r.Condition = n.Habits[name].Condition
+	if r.Condition != "" {
 		r.Health = driver.Degraded
 	}
 	return r
@@ -104,7 +148,7 @@ func (n *Node) stop(name string, action driver.Action) driver.Result {
 		return driver.Result{Presence: driver.Unknown, Health: driver.Failed, Reason: "the device is busy"}
 	case n.Habits[name].Lies:
 		return driver.Result{Presence: driver.Absent, Health: driver.Healthy}
-	case action == driver.Demote:
+	case action == driver.Demote && !p.spec.PromotedByCommand():
 		p.promoted = false
 	default:
 		delete(n.programs, name)
@@ -133,15 +177,32 @@ func (n *Node) KillService(name string) {
 	}
 }
 
-// Plant starts a service behind smd's back.
-func (n *Node) Plant(spec *config.Service) { n.programs[spec.Name] = &program{spec: spec} }
+func (n *Node) setLacking(service string, lacking bool) {
+	if n.lacking[service] == lacking {
+		return
+	}
+	n.lacking[service] = lacking
+	if n.daemon != nil {
+		n.daemon.lookAtPrograms()
+		n.daemon.poke()
+	}
+}
 
-// sweep ends what a guard that is gone had started.
-func (n *Node) sweep() {
-	maps.DeleteFunc(n.programs, func(name string, p *program) bool {
-		planted := p.epoch == 0 && p.exclusive()
-		return !planted && !n.Habits[name].FailsToStop
-	})
+func (d *daemon) lookAtPrograms() {
+	var lacks []engine.Lack
+	for s := range d.node.w.Config.Services() {
+		if d.node.lacking[s.Name] && slices.Contains(d.node.w.Config.Controllers(), d.node.Name) {
+			lacks = append(lacks, engine.Lack{Service: s.Name, Reason: "no such file", Probe: "type " + s.Name})
+		}
+	}
+	d.engine.SetLacks(lacks)
+}
+
+// Plant starts a service behind smd's back.
+func (n *Node) Plant(spec *config.Service) {
+	if n.programs[spec.Name] == nil {
+		n.programs[spec.Name] = &program{spec: spec}
+	}
 }
 
 // Running names what runs on the node. A promotable service that is not promoted is marked as a standby.

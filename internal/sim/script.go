@@ -1,6 +1,7 @@
 package sim
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -9,8 +10,11 @@ import (
 	"time"
 
 	"smd/internal/engine"
+	"smd/internal/engine/command"
+	"smd/internal/maintenance"
+	"smd/internal/replica"
 	"smd/internal/services"
-	"smd/internal/state"
+	"smd/internal/swact"
 )
 
 // Do carries out one line of a script. The first word is a verb: one of
@@ -27,7 +31,8 @@ func (w *World) Do(line string) error {
 	}
 	nodes := w.Nodes
 	if words[1] != "all" {
-		if nodes = []*Node{w.Node(words[1])}; nodes[0] == nil {
+		nodes = []*Node{w.Node(words[1])}
+		if nodes[0] == nil {
 			return fmt.Errorf("there is no node %q", words[1])
 		}
 	}
@@ -50,11 +55,19 @@ var worldVerbs = map[string]func(*World, []string) error{
 		}
 		return err
 	},
-	"fact":    setFact,
-	"end-job": endJob,
-	"heal":    func(w *World, _ []string) error { w.Heal(); return nil },
+	"fact":         setFact,
+	"end-job":      endJob,
+	"end-twins":    func(w *World, _ []string) error { w.endTwins(); return nil },
+	"heal":         func(w *World, _ []string) error { w.Heal(); return nil },
+	"idle":         func(w *World, _ []string) error { w.Idle = true; return nil },
+	"kill-if-well": func(w *World, _ []string) error { return w.killIfWell() },
+	"next":         func(w *World, args []string) error { return w.followNext(args[0]) },
+	"standbys":     func(w *World, _ []string) error { w.showStandbys(); return nil },
+	"copies":       func(w *World, _ []string) error { w.showCopies(); return nil },
 	"noise": func(w *World, args []string) error {
-		w.net.loss, w.net.doubling, w.net.delay = share(args[0]), share(args[0]), duration(args[1])
+		w.net.loss = share(args[0])
+		w.net.doubling = share(args[0])
+		w.net.delay = duration(args[1])
 		return nil
 	},
 	"records": func(w *World, args []string) error { w.records(args[0]); return nil },
@@ -77,6 +90,7 @@ var nodeVerbs = map[string]func(*Node, []string) error{
 	"thaw-guard":   plain(func(n *Node) { n.FreezeGuard(false) }),
 	"sigterm":      plain(func(n *Node) { n.Signal((*engine.Engine).Suspend) }),
 	"sigint":       plain(func(n *Node) { n.Signal((*engine.Engine).Leave) }),
+	"flicker":      plain((*Node).flicker),
 	"unplug":       plain(func(n *Node) { n.CutOff = true }),
 	"plug":         plain(func(n *Node) { n.CutOff = false }),
 	"die-mid-step": plain(func(n *Node) {
@@ -84,9 +98,12 @@ var nodeVerbs = map[string]func(*Node, []string) error{
 			n.daemon.dying = true
 		}
 	}),
-	"cut":       func(n *Node, args []string) error { n.w.Cut(n, n.w.Node(args[0])); return nil },
-	"slow-disk": func(n *Node, args []string) error { n.slowDisk = duration(args[0]); return nil },
-	"kill":      func(n *Node, args []string) error { n.KillService(args[0]); return nil },
+	"cut":             func(n *Node, args []string) error { n.w.Cut(n, n.w.Node(args[0])); return nil },
+	"fence-with-care": fenceWithCare,
+	"slow-disk":       func(n *Node, args []string) error { n.slowDisk = duration(args[0]); return nil },
+	"kill":            func(n *Node, args []string) error { n.KillService(args[0]); return nil },
+	"uninstall":       func(n *Node, args []string) error { n.setLacking(args[0], true); return nil },
+	"supply":          func(n *Node, args []string) error { n.setLacking(args[0], false); return nil },
 	"plant": func(n *Node, args []string) error {
 		spec, err := services.Find(n.w.Config, args[0])
 		if err == nil {
@@ -94,24 +111,31 @@ var nodeVerbs = map[string]func(*Node, []string) error{
 		}
 		return err
 	},
-	"strategy":    strategyCommand,
-	"job":         jobVerb,
-	"habit":       habit,
-	"node":        nodeCommand,
-	"break-fence": plain(func(n *Node) { n.fenceBroken = true }),
-	"mend-fence":  plain(func(n *Node) { n.fenceBroken = false }),
-	"smd": func(n *Node, args []string) error {
-		if decide := n.w.maintenanceCommand(args); decide != nil {
-			n.Command(decide, n.refused)
-			return nil
-		}
-		command := commands[args[0]]
-		if command == nil {
-			return fmt.Errorf("there is no command %q", args[0])
-		}
-		n.Command(command(args[1:]), n.refused)
-		return nil
-	},
+	"strategy":     strategyCommand,
+	"job":          jobVerb,
+	"score":        scoreVerb,
+	"forget":       plain((*Node).forget),
+	"accept-loss":  plain(func(n *Node) { n.w.acceptLoss(n) }),
+	"habit":        habit,
+	"node":         nodeCommand,
+	"watchdog":     watchdogVerb,
+	"bmc":          bmcVerb,
+	"twin":         twinVerb,
+	"wipe":         plain((*Node).wipe),
+	"roll-back":    plain((*Node).rollBack),
+	"confirm-gone": plain(func(n *Node) { n.w.confirmGone(n) }),
+	"smd":          smdVerb,
+}
+
+func smdVerb(n *Node, args []string) error {
+	run := commands[args[0]]
+	if run == nil {
+		return fmt.Errorf("there is no command %q", args[0])
+	}
+	by := n.w.caller(args)
+	n.w.judge.lossAccepted = n.w.judge.lossAccepted || slices.Contains(args, "--accept-data-loss")
+	n.Command(func(r command.Runner) error { return run(r, by, args[1:]) }, n.refused)
+	return nil
 }
 
 func (n *Node) refused(err error) {
@@ -130,6 +154,10 @@ func habit(n *Node, args []string) error {
 		h.FailsToStart = true
 	case "fails-to-stop":
 		h.FailsToStop = true
+	case "stops-in":
+		h.StopsIn = duration(args[2])
+	case "starts-in":
+		h.StartsIn = duration(args[2])
 	case "lies":
 		h.Lies = true
 	case "kills-node":
@@ -138,6 +166,14 @@ func habit(n *Node, args []string) error {
 		h.Sick = true
 	case "slow-checks":
 		h.SlowChecks = int(share(args[2]))
+	case "lags":
+		h.Lag = duration(args[2])
+	case "no-position":
+		h.NoPosition = true
+	case "deaf":
+		h.Deaf = true
+	case "fails-to-promote":
+		h.FailsToPromote = true
 	case "condition":
 		h.Condition = args[2]
 	default:
@@ -149,45 +185,47 @@ func habit(n *Node, args []string) error {
 
 const operator = "an operator"
 
-var commands = map[string]func(args []string) Decider{
-	"service": func(args []string) Decider {
-		return func(s *engine.Snapshot, _ state.Time, c *state.Change) error {
-			order := services.Order{Action: args[0], Service: args[1], Alone: slices.Contains(args, "--alone"), By: operator}
-			_, err := order.Store(s.Config, s.Stored, c)
-			return err
-		}
+// commands are the words that follow "smd NODE".
+var commands = map[string]func(r command.Runner, by maintenance.Caller, args []string) error{
+	"service": func(r command.Runner, by maintenance.Caller, args []string) error {
+		_, err := r.Control(services.Order{Action: services.OrderAction(args[0]), Service: args[1], Alone: slices.Contains(args, "--alone"), By: by.Name})
+		return err
 	},
 	"config": changeConfig,
-	"pause":  func([]string) Decider { return pause(true) },
-	"resume": func([]string) Decider { return pause(false) },
+	"replica": func(r command.Runner, by maintenance.Caller, args []string) error {
+		epoch := uint64(share(cmp.Or(option(args, "--epoch"), "0")))
+		_, err := r.Mark(replica.Mark{Current: args[0] == "mark-current", Service: args[1], Node: option(args, "--node"), Epoch: epoch, By: by.Name})
+		return err
+	},
+	"pause":  func(r command.Runner, by maintenance.Caller, _ []string) error { return r.Pause(true, by.Name, "") },
+	"resume": func(r command.Runner, by maintenance.Caller, _ []string) error { return r.Pause(false, by.Name, "") },
+	"lock": func(r command.Runner, by maintenance.Caller, args []string) error {
+		_, err := r.Lock(lockRequest(by, args), false)
+		return err
+	},
+	"unlock": func(r command.Runner, by maintenance.Caller, args []string) error {
+		_, err := r.Unlock(lockRequest(by, args), false)
+		return err
+	},
+	"cancel": func(r command.Runner, by maintenance.Caller, args []string) error {
+		_, err := r.CancelJob(args[0], "", by)
+		return err
+	},
+	"swact": func(r command.Runner, by maintenance.Caller, args []string) error {
+		request := swact.Request{
+			From: option(args, "--from"), To: option(args, "--to"),
+			Force: slices.Contains(args, "--force"), Wait: durationOption(args, "--deadline", "0s"),
+			AcceptDataLoss: slices.Contains(args, "--accept-data-loss"),
+		}
+		_, _, err := r.Swact(option(args, "--domain"), request, by, false)
+		return err
+	},
 }
 
-func pause(paused bool) Decider {
-	return func(s *engine.Snapshot, _ state.Time, c *state.Change) error {
-		services.Pause(s.Stored, paused, operator, "", c)
-		return nil
-	}
-}
-
-// show tells what really runs, the alarms, and what the controllers say of the named services.
-func (w *World) show(services []string) {
-	truth := w.Truth()
-	var now state.Time
-	for _, c := range truth.Clocks.All() {
-		now = max(now, c.Time)
-	}
-	for _, name := range w.Config.Controllers() {
-		w.note(name, "runs %v", w.Node(name).Running())
-		for _, service := range services {
-			r := truth.Services.Value(state.OnNode(name, service))
-			w.note(name, "%s is %s: %s", service, strings.TrimSpace(r.State+" "+r.Status), r.Reason)
-		}
-	}
-	for _, a := range engine.Alarms(w.Config, truth, now) {
-		w.note("alarm", "%s %s: %s", a.Severity, a.Kind, a.Reason)
-		for _, f := range a.Failures {
-			w.note("alarm", "  output on %s: %s", f.Node, f.Output)
-		}
+func lockRequest(by maintenance.Caller, args []string) maintenance.LockRequest {
+	return maintenance.LockRequest{
+		Node: args[0], Owner: option(args, "--owner"), By: by,
+		Force: slices.Contains(args, "--force"), Wait: durationOption(args, "--deadline", "0s"),
 	}
 }
 

@@ -9,6 +9,7 @@ import (
 	"runtime/debug"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -16,6 +17,7 @@ import (
 	"github.com/rogpeppe/go-internal/txtar"
 
 	"smd/internal/config"
+	"smd/internal/engine"
 )
 
 var (
@@ -41,6 +43,7 @@ func loadConfig(t *testing.T, name string) *config.Config {
 
 // A scenario's comment says what it shows, and its first file is named for its
 // config; any others are plans. Lines that begin with ">" are the script, and the rest is its output.
+// The script waits briefly for the answer to a command, unless its line ends with " &".
 func TestScenarios(t *testing.T) {
 	paths, _ := filepath.Glob("testdata/*.txt")
 	if len(paths) == 0 {
@@ -55,7 +58,8 @@ func TestScenarios(t *testing.T) {
 			}
 			file := &archive.Files[0]
 			want, got := string(file.Data), playScenario(t, NewWorld(loadConfig(t, file.Name), 0), string(file.Data), archive.Files[1:]...)
-			if file.Data = []byte(got); *update {
+			file.Data = []byte(got)
+			if *update {
 				if err := os.WriteFile(path, txtar.Format(archive), 0o644); err != nil {
 					t.Fatal(err)
 				}
@@ -88,6 +92,7 @@ func TestTheWallClockChangesNothing(t *testing.T) {
 }
 
 func playScenario(t *testing.T, w *World, text string, plans ...txtar.File) string {
+	defer w.Close()
 	w.Plans = map[string][]byte{}
 	for _, plan := range plans {
 		w.Plans[plan.Name] = plan.Data
@@ -95,7 +100,12 @@ func playScenario(t *testing.T, w *World, text string, plans ...txtar.File) stri
 	var out strings.Builder
 	for line := range strings.Lines(text) {
 		if script, ok := strings.CutPrefix(line, "> "); ok {
-			if err := w.Do(script); err != nil {
+			script, background := strings.CutSuffix(script, " &\n")
+			err := w.Do(script)
+			if verb := strings.Fields(script)[0]; err == nil && !background && slices.Contains([]string{"smd", "node", "strategy", "job"}, verb) {
+				err = w.AwaitCommands(50 * time.Millisecond)
+			}
+			if err != nil {
 				t.Fatalf("%s%s%s%v", out.String(), line, w.Trace(true), err)
 			}
 			out.WriteString(line + w.Trace(false))
@@ -112,14 +122,19 @@ func eachSeed(t *testing.T, count uint64, configs []string, trial func(*World) e
 	}
 	first, last, workers := uint64(1), count, uint64(runtime.GOMAXPROCS(0))
 	if *seed != 0 {
-		first, last = *seed, *seed
+		first = *seed
+		last = *seed
 	}
+	var failed atomic.Bool
 	for worker := range workers {
 		t.Run(fmt.Sprint(worker), func(t *testing.T) {
 			t.Parallel()
-			for s := first + worker; s <= last; s += workers {
+			for s := first + worker; s <= last && !failed.Load(); s += workers {
 				w := NewWorld(loaded[s%uint64(len(loaded))], s)
-				if err := trial(w); err != nil {
+				err := trial(w)
+				w.Close()
+				if err != nil {
+					failed.Store(true)
 					t.Fatalf("%s\nseed %d, config %s, at %s: %v\nreplay it with -seed %d", w.Trace(true), s, w.Config.Cluster, w.Now, err, s)
 				} else if *seed != 0 {
 					t.Log("\n" + w.Trace(true))
@@ -130,12 +145,13 @@ func eachSeed(t *testing.T, count uint64, configs []string, trial func(*World) e
 }
 
 func TestStorms(t *testing.T) {
-	eachSeed(t, *seeds, []string{"edge", "agents", "wide", "pair", "fenced", "single", "fast"}, func(w *World) error { return w.Storm(25) })
+	eachSeed(t, *seeds, []string{"edge", "agents", "wide", "pair", "fenced", "single", "fast", "watchdog", "kubernetes"}, func(w *World) error { return w.Storm(25) })
 }
 
 func TestStormsOfJobsAndLocks(t *testing.T) {
-	eachSeed(t, max(*seeds/4, 7), []string{"hooks", "edge", "wide", "hooks", "single", "pair", "fast"}, func(w *World) error {
-		w.Maintenance, w.ErraticWall = pick(w, 0.5, 0.7, 1), true
+	eachSeed(t, max(*seeds/4, 8), []string{"hooks", "edge", "wide", "hooks", "single", "pair", "fast", "kubernetes"}, func(w *World) error {
+		w.Maintenance = pick(w, 0.5, 0.7, 1)
+		w.ErraticWall = true
 		return w.Storm(30)
 	})
 }
@@ -173,4 +189,65 @@ func TestASeedReplaysExactly(t *testing.T) {
 	if diff := cmp.Diff(traces[0], traces[1]); diff != "" {
 		t.Error(diff)
 	}
+}
+
+func TestAnOutputThatIsNotHandledFailsTheRun(t *testing.T) {
+	w := NewWorld(loadConfig(t, "edge"), 0)
+	allHandled(w, engine.Output{})
+	if err := w.Run(0); err != nil {
+		t.Fatal(err)
+	}
+	allHandled(w, engine.Output{CancelBackground: []uint64{1}})
+	if err := w.Run(0); err == nil || !strings.Contains(err.Error(), "does not handle") {
+		t.Errorf("got %v", err)
+	}
+}
+
+func TestStormsOfHazards(t *testing.T) {
+	eachSeed(t, max(*seeds/4, 8), []string{"agents", "fenced", "watchdog", "agents", "pair", "wide", "edge"}, func(w *World) error {
+		w.Hazards = pick(w, 0.4, 0.7)
+		return w.Storm(20)
+	})
+}
+
+// Whenever the fence devices go and come back, and however they fail meanwhile, a pair that is cut apart keeps its active.
+func TestTheActiveOfAPairWinsWheneverTheDevicesReturn(t *testing.T) {
+	eachSeed(t, max(*seeds/4, 24), []string{"pair"}, func(w *World) error {
+		for _, line := range []string{
+			"bmc all takes " + w.between(100*time.Millisecond, 2*time.Second).String(), "start all", "wait 10s",
+			"bmc all " + pick(w, "unreachable", "silent"), "isolate c0", "wait " + w.between(0, time.Minute).String(),
+			"bmc all well", "wait 1m",
+		} {
+			if err := w.play(line); err != nil {
+				return err
+			}
+		}
+		if got := w.Truth().Domains.Value(config.DefaultDomain); !w.Node("c0").on || w.Node("c1").on || got.Holder != "c0" {
+			return fmt.Errorf("c0 is on: %t; c1 is on: %t; %s is active", w.Node("c0").on, w.Node("c1").on, got.Holder)
+		}
+		return nil
+	})
+}
+
+func TestStormsOfData(t *testing.T) {
+	eachSeed(t, max(*seeds/4, 8), []string{"replicas", "synchronous", "two_copies", "two_synchronous"}, func(w *World) error {
+		w.DataFaults = pick(w, 0.2, 0.6)
+		return w.Storm(20)
+	})
+}
+
+// Whenever a node has said for a while that all is well, the death of an active ends in a failover.
+func TestStormsOfDoubt(t *testing.T) {
+	var proofs atomic.Int64
+	t.Cleanup(func() {
+		if proofs.Load() == 0 && *seed == 0 {
+			t.Error("no status was ever put to the test")
+		}
+		t.Logf("%d actives were killed under \"all is well\"", proofs.Load())
+	})
+	eachSeed(t, max(*seeds/8, 8), []string{"edge", "wide", "agents", "fenced", "told", "pair", "watchdog", "synchronous"}, func(w *World) error {
+		w.Doubts = 0.7
+		defer func() { proofs.Add(int64(w.Proofs)) }()
+		return w.Storm(8)
+	})
 }

@@ -20,13 +20,15 @@ type store struct {
 	log   []ha.Update
 	truth *state.View
 
-	leader   *Node
-	term     uint64
-	leases   *kv.LeaseTable
-	electing bool
-	expiryAt time.Duration
-	// vouchedAt is when a leader last took a call on which a lease could rest.
-	vouchedAt time.Duration
+	leader *Node
+	term   uint64
+	// generation counts the times that one node of a pair has gone on alone.
+	generation int
+	leases     *kv.LeaseTable
+	electing   bool
+	expiryAt   time.Duration
+	// lastServedAt is when a leader last took a call on which a lease could rest.
+	lastServedAt time.Duration
 	// diskFree is when the leader's disk has written all that it was given.
 	diskFree time.Duration
 	// idle holds the nodes that have no vote.
@@ -62,8 +64,8 @@ func (s *store) review() {
 	defer s.tellStatus()
 	if s.leader != nil && s.quorate(s.leader) {
 		s.reconnect()
-		if i := slices.IndexFunc(s.w.Nodes, s.heir); i >= 0 && slices.Contains(s.wishes().AvoidLeader, s.leader.Name) {
-			s.lead(s.w.Nodes[i])
+		if i := slices.IndexFunc(s.w.Nodes, s.betterLeader); i >= 0 && slices.Contains(s.storeGoal().AvoidLeader, s.leader.Name) {
+			s.handOver(s.w.Nodes[i])
 		}
 		return
 	}
@@ -78,7 +80,8 @@ func (s *store) review() {
 			s.review()
 			return
 		}
-		s.leader, s.term = nil, s.term+1
+		s.leader = nil
+		s.term = s.term + 1
 		first := s.w.rand.IntN(len(s.w.Nodes))
 		for i := range s.w.Nodes {
 			if n := s.w.Nodes[(first+i)%len(s.w.Nodes)]; s.quorate(n) {
@@ -89,8 +92,17 @@ func (s *store) review() {
 	})
 }
 
-// wishes are those of the leader's own daemon.
-func (s *store) wishes() ha.Wishes { return s.leader.daemon.wishes }
+// handOver passes the lead on. As in Raft, the next leader first gets all that has been proposed.
+func (s *store) handOver(to *Node) {
+	if s.diskFree >= s.w.Now && s.leader.slowDisk == 0 {
+		s.w.after(s.diskFree-s.w.Now+1, s.review)
+		return
+	}
+	s.lead(to)
+}
+
+// storeGoal is that of the leader's own daemon.
+func (s *store) storeGoal() ha.Goal { return s.leader.daemon.storeGoal }
 
 // squash turns a part of the log into the one update that a restarted store gives.
 func squash(log []ha.Update) ha.Update {
@@ -108,14 +120,17 @@ func squash(log []ha.Update) ha.Update {
 	return all
 }
 
-func (s *store) heir(n *Node) bool {
-	return !slices.Contains(s.wishes().AvoidLeader, n.Name) && s.quorate(n) && s.w.linked(s.leader, n)
+func (s *store) betterLeader(n *Node) bool {
+	return !slices.Contains(s.storeGoal().AvoidLeader, n.Name) && s.quorate(n) && s.w.linked(s.leader, n)
 }
 
 func (s *store) lead(n *Node) {
-	s.leader, s.term, s.diskFree, s.expiryAt = n, s.term+1, 0, 0
+	s.leader = n
+	s.term = s.term + 1
+	s.diskFree = 0
+	s.expiryAt = 0
 	// The least that any majority could say, on this node's clock.
-	silence := n.clock().Sub(n.clockAt(s.vouchedAt))
+	silence := n.clock().Sub(n.clockAt(s.lastServedAt))
 	s.leases = kv.NewLeaseTable(s.state.Leases(), n.clock(), kv.ElectionGap(silence, s.w.Config.Timing.Election))
 	s.w.trace = append(s.w.trace, traceLine{at: s.w.Now, node: n.Name, text: "leads the store", detail: true})
 	s.watchLeases()
@@ -123,14 +138,14 @@ func (s *store) lead(n *Node) {
 }
 
 func (s *store) reconnect() {
-	s.tendVoters()
+	s.updateVoters()
 	s.tellStatus()
 	waiting := s.waiting
 	s.waiting = nil
 	for _, try := range waiting {
 		try()
 	}
-	for _, n := range s.w.Nodes {
+	for _, n := range s.w.machines() {
 		s.feed(n)
 	}
 }
@@ -140,8 +155,12 @@ func (s *store) feed(n *Node) {
 	if s.leader == nil || !s.w.linked(s.leader, n) || n.applied == len(s.log) {
 		return
 	}
-	d, upTo := n.daemon, len(s.log)
+	leader, d, upTo := s.leader, n.daemon, len(s.log)
 	s.w.after(s.w.about(wireDelay)+s.w.between(0, s.w.net.delay), func() {
+		// As in Raft, a cut can keep a node from learning that a change was committed.
+		if s.w.net.cut[[2]*Node{leader, n}] {
+			return
+		}
 		for ; n.daemon == d && n.applied < upTo; n.applied++ {
 			d.engine.Watched(s.log[n.applied])
 			d.poke()
@@ -154,11 +173,13 @@ func (s *store) call(d *daemon, c ha.Call, answer func(ha.Answer)) {
 	from, over := d.node, false
 	finish := func(a ha.Answer) {
 		if !over && from.daemon == d {
-			over, a.ID = true, c.ID
+			over = true
+			a.ID = c.ID
 			answer(a)
 		}
 	}
 	s.w.after(c.Timeout, func() { finish(ha.Answer{Err: context.DeadlineExceeded}) })
+	asked := s.w.Now
 	var try func()
 	try = func() {
 		leader := s.leader
@@ -175,7 +196,12 @@ func (s *store) call(d *daemon, c ha.Call, answer func(ha.Answer)) {
 				} else if !served || c.Verb == ha.RenewLease {
 					// The real store, too, applies copies of a write once.
 					served = true
-					s.serve(c, func(a ha.Answer) { s.w.send(leader, from, func() { finish(a) }) })
+					s.serve(c, func(a ha.Answer) {
+						if c.Verb == ha.Commit {
+							s.w.slowestCommit = max(s.w.slowestCommit, s.w.Now-asked)
+						}
+						s.w.send(leader, from, func() { finish(a) })
+					})
 				}
 			})
 		}
@@ -185,7 +211,7 @@ func (s *store) call(d *daemon, c ha.Call, answer func(ha.Answer)) {
 
 func (s *store) serve(c ha.Call, answer func(ha.Answer)) {
 	done := func(r kv.Result) { answer(ha.Answer{Rev: r.Rev, Lease: r.Lease, Err: r.Err}) }
-	s.vouchedAt = s.w.Now
+	s.lastServedAt = s.w.Now
 	switch c.Verb {
 	case ha.Read:
 		answer(ha.Answer{Rev: s.state.Rev()})
@@ -227,10 +253,11 @@ func (s *store) propose(c kv.Command, done func(kv.Result)) {
 
 func (s *store) record(u ha.Update) {
 	before := s.truth
-	s.log, s.truth = append(s.log, u), before.Apply(u)
+	s.log = append(s.log, u)
+	s.truth = before.Apply(u)
 	s.w.judge.stored(s.w, before, s.truth)
 	s.w.judge.storedWork(s.w, before, s.truth)
-	for _, n := range s.w.Nodes {
+	for _, n := range s.w.machines() {
 		s.feed(n)
 	}
 }
@@ -261,7 +288,8 @@ func (s *store) watchLeases() {
 // down says that a node's daemon has ended, and with it all that it kept in memory.
 func (s *store) down(n *Node) {
 	if s.leader == n {
-		s.leader, s.term = nil, s.term+1
+		s.leader = nil
+		s.term = s.term + 1
 	}
 	s.review()
 }

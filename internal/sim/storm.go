@@ -19,7 +19,11 @@ func (w *World) Storm(faults int) error {
 		}
 	}
 	for range faults {
-		for _, line := range append(w.randomFault(), "wait "+w.randomPause().String()) {
+		lines := append(w.randomFault(), "wait "+w.randomPause().String())
+		if w.chance(w.Doubts) {
+			lines = slices.Concat(lines, []string{"kill-if-well"}, w.mending())
+		}
+		for _, line := range lines {
 			if err := w.play(line); err != nil {
 				return err
 			}
@@ -65,6 +69,12 @@ func (w *World) randomFault() []string {
 	if w.chance(w.Maintenance) {
 		return w.randomMaintenance(other, n)
 	}
+	if w.DataFaults > 0 && w.chance(w.DataFaults) {
+		return w.randomDataFault(n)
+	}
+	if w.chance(w.Hazards) {
+		return w.randomHazard(n, other)
+	}
 	service := pick(w, slices.Collect(w.Config.Services())...).Name
 	one := func(format string, args ...any) []string { return []string{fmt.Sprintf(format, args...)} }
 	choices := [][]string{
@@ -85,7 +95,10 @@ func (w *World) randomFault() []string {
 		one("smd %s %s", other.Name, pick(w, "pause", "resume", "resume")),
 	}
 	if w.Config.Nodes[0].Fence != nil {
-		choices = append(choices, one("break-fence %s", n.Name), one("mend-fence all"), one("start all"))
+		choices = append(choices, one("bmc %s unreachable", n.Name), one("bmc all well"), one("start all"))
+	}
+	if w.Doubts > 0 {
+		choices = append(choices, one("uninstall %s %s", other.Name, service), one("cut %s %s", other.Name, pick(w, w.Nodes...).Name))
 	}
 	// The promise of one active holds while either of guard and daemon can act.
 	if n.guard != nil && !n.guard.frozen {
@@ -99,10 +112,26 @@ func (w *World) randomFault() []string {
 	return pick(w, choices...)
 }
 
-func (w *World) healing() []string {
-	lines := []string{"heal", "thaw all", "thaw-guard all", "slow-disk all 0s", "plug all", "mend-fence all"}
+// mending takes most faults away, so that the next one meets a cluster that is well again.
+func (w *World) mending() []string {
+	if w.chance(0.3) {
+		return nil
+	}
+	first := w.Nodes[0].Name
+	lines := []string{"heal", "thaw all", "thaw-guard all", "slow-disk all 0s", "plug all", "bmc all well", "start all", "wait 3s", "smd " + first + " resume"}
 	for s := range w.Config.Services() {
-		lines = append(lines, "habit all "+s.Name+" well")
+		lines = append(lines, "habit all "+s.Name+" well", "supply all "+s.Name)
+		for _, order := range []string{"start", "manage", "reset"} {
+			lines = append(lines, "smd "+first+" service "+order+" "+s.Name)
+		}
+	}
+	return append(lines, "wait 2s")
+}
+
+func (w *World) healing() []string {
+	lines := []string{"heal", "thaw all", "thaw-guard all", "slow-disk all 0s", "plug all", "bmc all well", "watchdog all well", "end-twins"}
+	for s := range w.Config.Services() {
+		lines = append(lines, "habit all "+s.Name+" well", "supply all "+s.Name)
 	}
 	for _, n := range w.Nodes {
 		if n.daemon != nil {
@@ -113,11 +142,19 @@ func (w *World) healing() []string {
 	lines = append(lines, "start all", "wait 10s", "start all", "wait 10s")
 	first := w.Nodes[0].Name
 	lines = append(lines, "smd "+first+" resume")
+	if w.Hazards > 0 || w.DataFaults > 0 {
+		// A lease of a restart, a slow stop and a watchdog's reset all have to pass first.
+		lines = append(lines, "wait 1m", "start all", "wait 5s", "confirm-gone "+first, "wait 5s", "smd "+first+" config first", "wait 10s")
+	}
 	for _, n := range w.Nodes {
 		lines = append(lines, "smd "+first+" unlock "+n.Name+" --force")
 	}
 	for s := range w.Config.Services() {
 		lines = append(lines, "smd "+first+" service start "+s.Name, "smd "+first+" service manage "+s.Name)
+	}
+	if w.Hazards > 0 || w.controllerRetired {
+		// The only current copy may have been on a machine that is gone, or that became a witness.
+		lines = append(lines, "wait "+calmTime.String(), "accept-loss "+first)
 	}
 	return append(lines, "wait "+calmTime.String())
 }

@@ -84,7 +84,7 @@ func (w *World) finishStrategy() error {
 			return err
 		}
 		switch _, s, _ := strategy.Load(w.Truth()); {
-		case s.State == state.AbortFailed || s.State == state.Aborted && strategy.Owes(s):
+		case s.State == state.AbortFailed || s.State == state.Aborted && strategy.UndoOwed(s):
 			retried = true
 			if err := w.play("strategy " + w.Nodes[0].Name + " retry"); err != nil {
 				return err
@@ -101,8 +101,10 @@ func (w *World) judgeStrategy(s state.Strategy, retried bool) error {
 	for _, t := range w.Runs {
 		if t.Command[0] == "undo" {
 			undone = append(undone, t.String())
-		} else if done = append(done, t.String()); len(undone) > 0 || slices.Index(done, t.String()) < len(done)-1 {
+		} else if len(undone) > 0 || slices.Contains(done, t.String()) {
 			return fmt.Errorf("%s ran again, or after an undo", t)
+		} else {
+			done = append(done, t.String())
 		}
 	}
 	for _, n := range w.Nodes {

@@ -1,6 +1,7 @@
-// Package sim runs the real engine of every node, with the real lease table and
-// the guard's real rule, in a world whose clocks, network, disks and services are
-// made up. The same seed gives the same run.
+// Package sim runs the code that ships (the engine, the commands, the status, the
+// guard's core and the lease table) in a world whose clocks, network, disks and
+// services are made up. The same seed gives the same run. A run fails if that
+// code asks for anything that the simulation does not handle.
 //
 // Raft itself is not simulated. The store is one state machine that answers
 // only while its leader can reach a majority, and that elects another if not.
@@ -18,7 +19,13 @@ import (
 
 // World is one simulated cluster.
 type World struct {
-	Config *config.Config
+	// Idle keeps the databases from taking writes.
+	Idle bool
+	// DataFaults is the share of a storm's faults that aim at the databases.
+	DataFaults float64
+	// controllerRetired says that a storm of data has made a controller a witness.
+	controllerRetired bool
+	Config            *config.Config
 	// File is what every node has on its disk, however Config has changed since.
 	File  *config.Config
 	Nodes []*Node
@@ -27,9 +34,15 @@ type World struct {
 	// ErraticWall makes every node's wall clock jump all the time.
 	ErraticWall bool
 	upgrade
+	kubernetes kubernetes
 
 	// Maintenance is the share of a storm's faults that are jobs, locks and swacts.
 	Maintenance float64
+	// Hazards is the share that aim at what the lease alone does not cover.
+	Hazards float64
+	// Doubts is the share after which an "all is well" is put to the test, and Proofs counts the times that it was.
+	Doubts float64
+	Proofs int
 
 	rand *rand.Rand
 	// rough makes every duration vary, and the clocks drift.
@@ -41,6 +54,9 @@ type World struct {
 	judge   judge
 	trace   []traceLine
 	workers []*worker
+	twins   []*Node
+	// slowestCommit is the longest that a change has taken from its decision to the store.
+	slowestCommit time.Duration
 }
 
 type traceLine struct {
@@ -54,6 +70,11 @@ type traceLine struct {
 func NewWorld(cfg *config.Config, seed uint64) *World {
 	w := &World{Config: cfg, File: cfg, rand: rand.New(rand.NewPCG(seed, 0)), rough: seed != 0}
 	w.net.cut = map[[2]*Node]bool{}
+	w.kubernetes = kubernetes{drained: map[string]bool{}, outOfService: map[string]bool{}}
+	w.judge.lostAt = map[string]time.Duration{}
+	w.judge.owed = map[string]history{}
+	w.judge.recent = map[string][]acknowledgement{}
+	w.judge.fencedBy = map[*Node]fenceRecord{}
 	w.store.init(w)
 	for _, n := range cfg.Nodes {
 		w.Nodes = append(w.Nodes, newNode(w, n.Name))
@@ -80,6 +101,7 @@ func (w *World) Run(d time.Duration) error {
 		next.do()
 		w.judge.look(w)
 		w.judge.lookAtWork(w)
+		w.judge.lookAtTruth(w)
 	}
 	if w.judge.verdict == nil {
 		w.Now = end
@@ -109,6 +131,11 @@ func (w *World) chance(p float64) bool { return p > 0 && w.rand.Float64() < p }
 
 func (w *World) note(node, format string, args ...any) {
 	w.trace = append(w.trace, traceLine{at: w.Now, node: node, text: fmt.Sprintf(format, args...)})
+}
+
+// detail notes something that a scenario's golden output leaves out.
+func (w *World) detail(node, text string) {
+	w.trace = append(w.trace, traceLine{at: w.Now, node: node, text: text, detail: true})
 }
 
 // Trace tells what has happened since the last call.
@@ -143,4 +170,13 @@ func (a *agenda) Pop() any {
 	last := (*a)[len(*a)-1]
 	*a = (*a)[:len(*a)-1]
 	return last
+}
+
+// Close ends the commands that are still under way.
+func (w *World) Close() {
+	for _, n := range w.machines() {
+		if n.daemon != nil {
+			n.daemon.endCommands()
+		}
+	}
 }

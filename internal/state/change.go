@@ -16,7 +16,7 @@ type Change struct {
 }
 
 // Log adds an event that is stored if and only if the change is.
-func (c *Change) Log(kind, subject, reason string) {
+func (c *Change) Log(kind EventKind, subject, reason string) {
 	c.Events = append(c.Events, Event{Kind: kind, Subject: subject, Reason: reason})
 }
 

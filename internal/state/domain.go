@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"smd/internal/ha"
+	"smd/internal/sys/clock"
 )
 
 // Domain says who may run a domain's services. While the holder's session
@@ -14,19 +15,19 @@ type Domain struct {
 	// Holder is empty once the epoch has been released.
 	Holder  string       `json:",omitempty"`
 	Session ha.SessionID `json:",omitempty"`
+	// Identity is the holder's. Only that node may say that nothing of the epoch is left.
+	Identity Identity `json:",omitzero"`
 	// Previous is the node that released the domain.
 	Previous string `json:",omitempty"`
 	// Since is when the domain was claimed or released.
 	Since Time
-	// Dirty says that the end of the holder's lease does not show that its services have stopped.
-	Dirty bool `json:",omitempty"`
-	// Protection is how long after the end of its lease a dirty holder counts as
-	// stopped. With zero, only a fence or an operator can say so.
-	Protection time.Duration `json:",omitempty"`
+	Cover
 	// Pair says that the holder keeps running without quorum, so the end of its lease proves nothing.
 	Pair bool `json:",omitempty"`
 	// LostAt is when a dirty holder's lease was seen to have ended.
 	LostAt Time `json:",omitempty"`
+	// Waiters holds the reading of each controller's own clock when it began to wait for the lost holder.
+	Waiters map[string]Waiter `json:",omitempty"`
 	// Stuck describes a stop that failed on the holder. It blocks every takeover.
 	Stuck string `json:",omitempty"`
 	// Recoveries holds the times of recent recovery swacts.
@@ -37,10 +38,43 @@ type Domain struct {
 	Careful bool `json:",omitempty"`
 }
 
-// Deaths counts a node's deaths in a row soon after activation.
+// Cover says what a takeover must wait for once the holder's lease has ended.
+// The holder writes it, from what has been confirmed to it.
+type Cover struct {
+	// Dirty says that the end of the lease is not enough.
+	Dirty bool `json:",omitempty"`
+	// Protection is how long after the end of its lease a dirty holder counts as
+	// stopped. With zero, only a fence or an operator can say so.
+	Protection time.Duration `json:",omitempty"`
+	// Watchdog is the wait that the holder's armed watchdog alone would justify, if it has one.
+	Watchdog time.Duration `json:",omitempty"`
+	// Assumed says that Protection rests on the config's assume_stopped_after, and so ends with it.
+	Assumed bool `json:",omitempty"`
+	// OneFenceTry says that a kill ends all that the holder runs, so a fence that fails ends the wait too.
+	OneFenceTry bool `json:",omitempty"`
+}
+
+// Waiter is a reading of one node's own clock.
+type Waiter struct {
+	Boot   string
+	Uptime clock.Instant
+}
+
+// Leftover is something of a domain that a node has, though it does not hold the domain.
+// It blocks every claim until that same node has stopped it, or is known to be off.
+type Leftover struct {
+	Node, Domain string
+	Identity     Identity
+	Reason       string
+}
+
+// Deaths counts a node's deaths and lapses in a row soon after activation.
 type Deaths struct {
 	Count int
 	At    Time
+	// Boot is the node's at the last one. Lapses counts the earlier ones after which it was back in the same boot.
+	Boot   string `json:",omitempty"`
+	Lapses int    `json:",omitempty"`
 	// DuringStart says that one came before all services were up.
 	DuringStart bool `json:",omitempty"`
 	// Starting is the service that a careful start had reached.
@@ -94,6 +128,8 @@ type Swact struct {
 	Reason string
 	By     string `json:",omitempty"`
 	Force  bool   `json:",omitempty"`
+	// AcceptsLoss names the node whose copies By wants promoted, even if they are stale.
+	AcceptsLoss string `json:",omitempty"`
 	// Jobs holds the tokens of the job that asked and of its ancestors, itself last.
 	Jobs []string `json:",omitempty"`
 	// Returning says that a planned swact's target failed, and the domain is on its way back.
@@ -101,9 +137,9 @@ type Swact struct {
 	Began     Time
 	// Deadline ends the Waiting phase.
 	Deadline Time `json:",omitempty"`
-	// Mark is when the last step ended.
-	Mark  Time
-	Steps []SwactStep `json:",omitempty"`
+	// LastStepEnded is when the step under way began.
+	LastStepEnded Time        `json:"Mark"`
+	Steps         []SwactStep `json:",omitempty"`
 }
 
 // SwactStep is a finished step of a swact.

@@ -16,8 +16,11 @@ const (
 	Unlocking Admin = "unlocking"
 )
 
-// LockPhase is how far a lock or an unlock has come. It is empty once that has ended.
+// LockPhase is how far a lock or an unlock has come.
 type LockPhase string
+
+// LockEnded is the phase of a lock or an unlock that is no longer under way.
+const LockEnded LockPhase = ""
 
 // The phases of a lock, and then those of an unlock, in order.
 const (
@@ -48,21 +51,24 @@ type Lock struct {
 	Force  bool   `json:",omitempty"`
 	// Jobs holds the tokens of the job that asked and of its ancestors, itself last.
 	Jobs []string `json:",omitempty"`
-	// Since is when the lock was asked for. Mark is when the phase began, and Deadline ends it.
-	Since    Time
-	Mark     Time
-	Deadline Time `json:",omitempty"`
+	// Since is when the lock was asked for.
+	Since Time
+	// LockedAt is when it was reached.
+	LockedAt Time `json:",omitempty"`
+	// PhaseBegan and Deadline bound the present phase.
+	PhaseBegan Time `json:"Mark"`
+	Deadline   Time `json:",omitempty"`
 	// Swacts holds the ID of each domain's swact that the lock has asked for.
-	Swacts  map[string]uint64 `json:",omitempty"`
-	Outside Outside           `json:",omitzero"`
+	Swacts map[string]uint64 `json:",omitempty"`
+	Kube   KubeProgress      `json:"Outside,omitzero"`
 	// Failure says why the lock or unlock did not happen, and Warning what went wrong in one that did.
 	Failure string `json:",omitempty"`
 	Warning string `json:",omitempty"`
 }
 
-// Outside is Kubernetes's part in a lock.
-type Outside struct {
-	// Done says that the phase's errand is done, and Waiting what it waits for until then.
+// KubeProgress is Kubernetes's part in a lock.
+type KubeProgress struct {
+	// Done says that the phase's task in Kubernetes is done, and Waiting what it waits for until then.
 	Done    bool   `json:",omitempty"`
 	Waiting string `json:",omitempty"`
 	// Marked says that the node may be cordoned or tainted. It outlasts the lock, until that is undone.
@@ -80,6 +86,11 @@ func (v *View) Admin(node string) Admin {
 	return Unlocked
 }
 
+// LockOnlyWaits reports whether a lock of the node has been asked for, and has taken nothing yet.
+func (v *View) LockOnlyWaits(node string) bool {
+	return v.Admin(node) == Locking && !v.Locks.Value(node).Evict
+}
+
 // HookRun is one run of a hook point's hooks. Runs take their turns in the order of their names.
 type HookRun struct {
 	Point config.HookPoint
@@ -92,7 +103,7 @@ type HookRun struct {
 	Left []string `json:",omitempty"`
 	// Session is the node's, once the run has begun.
 	Session ha.SessionID `json:",omitempty"`
-	// Skipped says that the run never began. Failure is the first that counts.
+	// Skipped says that the run never began. Failure describes the first hook that failed, unless its failure is ignored.
 	Skipped bool   `json:",omitempty"`
 	Failure string `json:",omitempty"`
 }

@@ -1,9 +1,9 @@
 package state
 
 import (
+	"slices"
 	"time"
 
-	"smd/internal/clock"
 	"smd/internal/config"
 	"smd/internal/ha"
 )
@@ -23,15 +23,14 @@ type Config struct {
 type Session struct {
 	ID    ha.SessionID
 	Lease ha.LeaseID
-	// NodeID tells this node from another that was given the same name.
-	NodeID string
+	Identity
 	// Away says that the daemon is restarting, while the guard keeps the services.
 	Away bool `json:",omitempty"`
 }
 
-// Report is what a node says of itself. Only that node writes it, and it does
-// so again whenever another node's session is newer than it: a report that is
-// newer than my session proves that its node lived in my time.
+// Report is what a node says of itself. Only that node writes it. It writes it
+// again whenever another node's session is newer than the report, because the
+// other node takes such a report as proof that this one was alive during its session.
 type Report struct {
 	Session ha.SessionID
 	Version string
@@ -43,19 +42,20 @@ type Report struct {
 	Kinds []string `json:",omitempty"`
 	// CertificateExpiry is when its certificate ends, in Unix seconds.
 	CertificateExpiry int64 `json:",omitempty"`
+	// CanVouch says that it can sign and check vouchers, and Strict that it acts on nothing without one.
+	CanVouch bool `json:",omitempty"`
+	Strict   bool `json:",omitempty"`
+	// Work is how a strategy's tasks on a witness stand, by ID. A controller takes it from here.
+	Work map[string]WorkReport `json:",omitempty"`
+	// ClusterID is that of the cluster's Lineage, so that a node reports again when it changes.
+	ClusterID string `json:",omitempty"`
 	// Leaving says that the node is handing over and shutting down.
 	Leaving bool `json:",omitempty"`
+	// Unreached lists the online nodes to which it has no link.
+	Unreached []string `json:",omitempty"`
 	// Domains has an entry for each domain that the node is not fully fit for.
 	Domains  map[string]Fitness `json:",omitempty"`
 	Problems []Alarm            `json:",omitempty"`
-}
-
-// Checkpoint ties cluster time to one node's own clock. Every change carries
-// one, so that no stored time is later than the time at which the cluster resumes.
-type Checkpoint struct {
-	Time   Time
-	Boot   string
-	Uptime clock.Instant
 }
 
 // Fitness says what keeps a controller from taking a domain.
@@ -68,9 +68,14 @@ type Fitness struct {
 	Unclean string `json:",omitempty"`
 	// Behind says why the node is a target for a failover only, such as data that is syncing.
 	Behind string `json:",omitempty"`
+	// Lacks says what the node does not have of what the domain's services need.
+	Lacks string `json:",omitempty"`
 	// FailingChecks counts the node checks that fail, and Unreachable explains the first.
 	FailingChecks int    `json:",omitempty"`
 	Unreachable   string `json:",omitempty"`
+	// Said is the last line that this check printed, which may be private. Probe is a command that looks at the same thing.
+	Said  string `json:",omitempty"`
+	Probe string `json:",omitempty"`
 }
 
 // Online reports whether a node's daemon is at work.
@@ -86,13 +91,31 @@ func (v *View) Report(node string) (Report, bool) {
 	return r, live && ok && r.Session == s.ID
 }
 
+// HasProblem reports whether a node raises an alarm of one of the kinds about a subject.
+func (r Report) HasProblem(subject string, kinds ...AlarmKind) bool {
+	return slices.ContainsFunc(r.Problems, func(a Alarm) bool { return a.Subject == subject && slices.Contains(kinds, a.Kind) })
+}
+
 // Coordinator is the node that does the work that any one node could do. Two
-// nodes can briefly disagree on it, so its changes must hold what they read.
-func (v *View) Coordinator(cfg *config.Config) string {
-	for _, n := range cfg.Nodes {
-		if r, ok := v.Report(n.Name); ok && v.Online(n.Name) && !r.Leaving {
-			return n.Name
+// nodes can briefly disagree on it, so its changes must require that what they read is unchanged.
+func (v *View) Coordinator(cfg *config.Config) string { return v.firstAtWork(cfg.NodeNames()) }
+
+// CoordinatingController is Coordinator for the work that a witness may not do.
+func (v *View) CoordinatingController(cfg *config.Config) string {
+	return v.firstAtWork(cfg.Controllers())
+}
+
+func (v *View) firstAtWork(nodes []string) string {
+	for _, node := range nodes {
+		if v.AtWork(node) {
+			return node
 		}
 	}
 	return ""
+}
+
+// AtWork reports whether a node is online, has reported, and is staying.
+func (v *View) AtWork(node string) bool {
+	r, ok := v.Report(node)
+	return ok && v.Online(node) && !r.Leaving
 }

@@ -2,28 +2,32 @@ package state
 
 import "fmt"
 
-// Objection is the kind of a Refusal.
-type Objection int
+// RefusalKind tells refusals apart, for exit codes and HTTP statuses.
+type RefusalKind int
 
-// The objections.
+// The kinds of refusal.
 const (
 	// NotNow is a request that the cluster's state does not allow.
-	NotNow Objection = iota
+	NotNow RefusalKind = iota
 	// NoSuch is a name that the cluster does not know.
 	NoSuch
-	// Senseless is a request that no state would allow.
-	Senseless
+	// Invalid is a request that no state would allow.
+	Invalid
+	// Unavailable is a change that the store could not take. Nothing was changed.
+	Unavailable
+	// OutcomeUnknown is a change that may or may not have been stored.
+	OutcomeUnknown
 )
 
 // Refusal is a decider's answer to a command that it will not carry out.
 type Refusal struct {
-	Objection Objection
-	Why       string
+	Kind RefusalKind
+	Why  string
 }
 
 func (r *Refusal) Error() string { return r.Why }
 
 // Refuse makes a Refusal.
-func Refuse(o Objection, format string, args ...any) error {
-	return &Refusal{Objection: o, Why: fmt.Sprintf(format, args...)}
+func Refuse(kind RefusalKind, format string, args ...any) error {
+	return &Refusal{Kind: kind, Why: fmt.Sprintf(format, args...)}
 }

@@ -1,5 +1,10 @@
 package state
 
+import (
+	"strings"
+	"time"
+)
+
 // The states of a service, in SM's words.
 const (
 	Initial          = "initial"
@@ -34,13 +39,38 @@ type ServiceReport struct {
 	Status    string `json:",omitempty"`
 	Condition string `json:",omitempty"`
 	Reason    string
-	PID       int `json:",omitempty"`
+	// Said is an agent's own words about what Reason tells, which may be private.
+	Said string `json:",omitempty"`
+	// WaitsFor is the service that has to come up before this one may start.
+	WaitsFor string `json:",omitempty"`
+	PID      int    `json:",omitempty"`
 	// Since is when State began.
 	Since Time
 	// Order is the serial of the last Control that the node has taken up.
 	Order uint64 `json:",omitempty"`
 	// Settled says that the node has nothing under way for the service.
 	Settled bool `json:",omitempty"`
+	// AllActive says that the service runs without a lease, so the node's silence does not end it.
+	AllActive bool `json:",omitempty"`
+	// Lingers is the driver's finding of why a kill is not sure to end the service on this node.
+	Lingers string `json:",omitempty"`
+}
+
+// MayOutliveLease reports whether the service under a key may run on though its node holds no lease.
+func (v *View) MayOutliveLease(key string) bool {
+	node, _, _ := strings.Cut(key, "/")
+	r := v.Services.Value(key)
+	return r.AllActive && r.State != Disabled && !v.StillOff(node)
+}
+
+// MayRunWithoutLease reports whether that holds for any service of a node.
+func (v *View) MayRunWithoutLease(node string) bool {
+	for key := range v.Services.All() {
+		if strings.HasPrefix(key, node+"/") && v.MayOutliveLease(key) {
+			return true
+		}
+	}
+	return false
 }
 
 // LedgerEntry is the record of a service's failures on one node. Only that node writes it.
@@ -69,6 +99,8 @@ type Failure struct {
 	// Epoch is the domain's epoch if the node was active, and otherwise zero.
 	Epoch  uint64 `json:",omitempty"`
 	Reason string
+	// Said is an agent's own words, and Output what the service printed. Both may be private.
+	Said   string `json:",omitempty"`
 	Output string `json:",omitempty"`
 }
 
@@ -78,6 +110,9 @@ type Control struct {
 	Serial      uint64
 	StoppedBy   string `json:",omitempty"`
 	UnmanagedBy string `json:",omitempty"`
+	// These are the operator's reasons for the last such orders.
+	StopReason     string `json:",omitempty"`
+	UnmanageReason string `json:",omitempty"`
 	// Reset is the serial of the last reset, which voids older ledger entries.
 	Reset uint64 `json:",omitempty"`
 	// Restarts holds each node's last order to restart.
@@ -104,6 +139,22 @@ func (v *View) Paused() bool { return v.Pauses.Rev(Current) != 0 }
 // Entry returns a service's ledger entry on a node, after any reset.
 func (v *View) Entry(node, service string) LedgerEntry {
 	return v.Ledger.Value(OnNode(node, service)).After(v.Controls.Value(service))
+}
+
+// NoLaterThan moves the entry's times back if its last failure lies in the future, as
+// it does on a node that has dropped the time of an earlier era.
+func (e LedgerEntry) NoLaterThan(now Time) LedgerEntry {
+	ahead := e.Last.At.Sub(now)
+	// The nodes' times differ by a commit's delay, which is no reason to rewrite a record.
+	if ahead <= time.Second {
+		return e
+	}
+	for _, t := range []*Time{&e.Last.At, &e.MarkedAt, &e.NextTry} {
+		if *t != 0 {
+			*t = max(1, t.Add(-ahead))
+		}
+	}
+	return e
 }
 
 // After returns the entry as the control's last reset leaves it.

@@ -25,7 +25,7 @@ type Strategy struct {
 	// Reason says why it entered State, and Since when.
 	Reason string
 	Since  Time
-	// Cause says why the abort began, and Failed that it was not an operator's wish.
+	// Cause says why the abort began, and Failed that no operator asked for it.
 	Cause  string `json:",omitempty"`
 	Failed bool   `json:",omitempty"`
 	// Serial numbers the starts of steps and tasks.
@@ -34,6 +34,8 @@ type Strategy struct {
 	Steps []StepProgress
 	// Missing holds the time at which each node that is needed was first found offline.
 	Missing map[string]Time `json:",omitempty"`
+	// UndoLocks holds, by node, the ID of the last lock that was asked for because the node owes an undo.
+	UndoLocks map[string]uint64 `json:",omitempty"`
 }
 
 // StepProgress is how far a step and its undo have come.
@@ -56,7 +58,7 @@ const (
 	RunSkipped RunStatus = "skipped"
 	// RunStopped is a step that an abort cut short.
 	RunStopped RunStatus = "stopped"
-	// RunOwed is an undo that could not reach its node.
+	// RunOwed is an undo that could not run, as when its node is offline. A retry runs it later.
 	RunOwed RunStatus = "owed"
 )
 
@@ -84,7 +86,10 @@ type Try struct {
 	NotBefore, Deadline Time `json:",omitzero"`
 	// Asked says that the try's command has ended well, or that its request is stored.
 	Asked bool `json:",omitzero"`
-	// Boot is the boot that a reboot leaves.
+	// CommandRunning says that Run.Reason tells only that the command is running,
+	// which is not worth repeating in the reason for a timeout.
+	CommandRunning bool `json:",omitzero"`
+	// Boot identifies the node's boot from before a reboot.
 	Boot string `json:",omitzero"`
 	// Request is the ID of the swact, lock or unlock that it asked for.
 	Request      uint64 `json:",omitzero"`
@@ -94,8 +99,15 @@ type Try struct {
 // Task is work that was given to Run.Node. It stays until it is known to be dead.
 type Task struct {
 	Serial uint64
-	// Session is the only one in which it may start. The guard kills it when that lapses.
+	// Session is the only session of the node in which the task may start. The guard kills the task when it ends.
 	Session ha.SessionID
 	// StopBy, if set, tells the node to end it, and bounds the wait for that.
 	StopBy Time `json:",omitzero"`
+}
+
+// WorkReport is a strategy.WorkStatus as it is stored.
+type WorkReport struct {
+	Outcome int
+	Reason  string `json:",omitempty"`
+	Output  string `json:",omitempty"`
 }

@@ -14,12 +14,13 @@ var Kinds = slices.Sorted(maps.Keys(new(View).tables()))
 // Supported refuses a command's change while a member's smd is too old to know
 // a kind of record in it. That member would skip the record, and so break what
 // it promises. Deleting one is always allowed, so that nothing blocks a way back.
+// So is a voucher, which promises nothing to a member that skips it.
 func (v *View) Supported(cfg *config.Config, c *Change) error {
 	for _, n := range cfg.Nodes {
 		report := v.Reports.Value(n.Name)
 		for _, op := range c.txn.Then {
 			kind := op.Key[:strings.IndexByte(op.Key, '/')+1]
-			if !op.Delete && len(report.Kinds) > 0 && !slices.Contains(report.Kinds, kind) {
+			if !op.Delete && kind != voucherPrefix && len(report.Kinds) > 0 && !slices.Contains(report.Kinds, kind) {
 				return Refuse(NotNow, "this command must wait until every member supports it: %s runs smd %s, which knows no %s records; upgrade it, or remove it from the config",
 					n.Name, report.Version, strings.TrimSuffix(kind, "/"))
 			}

@@ -1,6 +1,7 @@
 package state
 
 import (
+	"crypto/sha256"
 	"encoding/json"
 	"fmt"
 	"iter"
@@ -14,16 +15,25 @@ import (
 // that an older smd would misread; a new field does not need one.
 const formatVersion = 1
 
+// edition grows with a change that an older smd can ignore, but for which the
+// records that it wrote need a migration. They are migrated as they are read.
+const edition = 1
+
 type envelope[T any] struct {
 	Version int `json:"v"`
+	Edition int `json:"e,omitempty"`
 	Record  T   `json:"r"`
 }
 
 type row[T any] struct {
-	value T
-	rev   ha.Revision
-	err   error
+	value  T
+	rev    ha.Revision
+	err    error
+	digest Digest
 }
+
+// Digest is the SHA-256 of a record as it is stored.
+type Digest [sha256.Size]byte
 
 // Table is the records of one kind, by name. The records are shared: copy a
 // map or a slice in one before changing it.
@@ -56,6 +66,15 @@ func (t *Table[T]) Rev(name string) ha.Revision {
 	return 0
 }
 
+// Digest identifies a record's content, and is zero if it does not exist. Unlike
+// a revision, it does not rest on the word of the store's leader.
+func (t *Table[T]) Digest(name string) Digest {
+	if r := t.rows[name]; r != nil {
+		return r.digest
+	}
+	return Digest{}
+}
+
 // Unreadable reports whether a record exists but cannot be read. A decider
 // must not take such a record for a missing one.
 func (t *Table[T]) Unreadable(name string) bool {
@@ -86,13 +105,15 @@ func (t *Table[T]) All() iter.Seq2[string, T] {
 // Key is a record's key in the store.
 func (t *Table[T]) Key(name string) string { return t.prefix + name }
 
-// Hold makes the change depend on a record being as it is now, or still missing.
-func (t *Table[T]) Hold(c *Change, name string) {
+// RequireUnchanged makes the change fail if the record is written or deleted first, or is
+// created if it is missing now.
+func (t *Table[T]) RequireUnchanged(c *Change, name string) {
 	c.require(ha.Cond{Key: t.Key(name), Rev: t.Rev(name)})
 }
 
-// HoldAll makes the change depend on no record being added to the table or rewritten.
-func (t *Table[T]) HoldAll(c *Change) {
+// RequireNoWrites makes the change fail if any record of the table is added or rewritten
+// first. A deletion does not fail it.
+func (t *Table[T]) RequireNoWrites(c *Change) {
 	c.require(ha.Cond{Key: t.prefix, Rev: t.changed, Prefix: true})
 }
 
@@ -101,16 +122,16 @@ func (t *Table[T]) Put(c *Change, name string, value T) { t.PutLeased(c, name, v
 
 // PutLeased writes a record that is deleted when the lease ends.
 func (t *Table[T]) PutLeased(c *Change, name string, value T, lease ha.LeaseID) {
-	data, err := json.Marshal(envelope[T]{formatVersion, value})
+	data, err := json.Marshal(envelope[T]{Version: formatVersion, Edition: edition, Record: value})
 	if err != nil {
 		panic(fmt.Sprintf("cannot encode %s: %v", t.Key(name), err))
 	}
 	c.write(ha.Op{Key: t.Key(name), Value: data, Lease: lease})
 }
 
-// Swap writes a record if it is still as it is now.
+// Swap writes a record, and makes the change fail if someone else writes it first.
 func (t *Table[T]) Swap(c *Change, name string, value T) {
-	t.Hold(c, name)
+	t.RequireUnchanged(c, name)
 	t.Put(c, name, value)
 }
 
@@ -131,9 +152,11 @@ func (t *Table[T]) reset(prefix string, rev ha.Revision) {
 	*t = Table[T]{prefix: prefix, changed: rev}
 }
 
+// unshare copies the rows, so that an update does not reach the older views that share them.
 func (t *Table[T]) unshare(rev ha.Revision) {
 	t.changed = rev
-	if t.rows = maps.Clone(t.rows); t.rows == nil {
+	t.rows = maps.Clone(t.rows)
+	if t.rows == nil {
 		t.rows = map[string]*row[T]{}
 	}
 }
@@ -146,7 +169,10 @@ func (t *Table[T]) set(name string, e ha.Entry) error {
 	} else if err == nil && in.Version < 1 {
 		err = fmt.Errorf("it has no format version")
 	}
-	t.rows[name] = &row[T]{value: in.Record, rev: e.Rev, err: err}
+	if record, ok := any(&in.Record).(wordSplitter); ok && in.Edition < 1 {
+		record.splitWords()
+	}
+	t.rows[name] = &row[T]{value: in.Record, rev: e.Rev, err: err, digest: sha256.Sum256(e.Value)}
 	return err
 }
 

@@ -1,7 +1,8 @@
 // Package state defines the records that smd keeps in the store, the View that
 // deciders read them through, and the Change that deciders return.
 //
-// Records are stored as JSON under their field names: add fields, never rename them.
+// Records are stored as JSON, and pass between versions of smd. Add fields freely,
+// but keep each stored name, with a tag if need be. testdata/stored_names.txt lists them.
 package state
 
 import (
@@ -17,30 +18,39 @@ type View struct {
 	// Unreadable maps the key of each record that cannot be read to the cause.
 	Unreadable map[string]string
 
-	Configs  Table[Config]        // by Current
-	Sessions Table[Session]       // by node
-	Reports  Table[Report]        // by node
-	Clocks   Table[Checkpoint]    // by node
-	Services Table[ServiceReport] // by OnNode
-	Ledger   Table[LedgerEntry]   // by OnNode
-	Controls Table[Control]       // by service
-	Pauses   Table[Pause]         // by Current
-	Domains  Table[Domain]        // by domain
-	Swacts   Table[Swact]         // by domain
-	Locks    Table[Lock]          // by node
-	Fences   Table[Fence]         // by node
-	Jobs     Table[Job]           // by name
-	Claims   Table[Claim]         // by the job's name
-	Queue    Table[Job]           // by token: the jobs that wait their turn
-	Past     Table[Job]           // by token: the jobs that have ended
-	Hooks    Table[HookRun]       // by sequence number
-	Alarms   Table[Alarm]         // by kind and subject
-	Events   Table[Event]         // by ID
+	Configs   Table[Config]        // by Current
+	Sessions  Table[Session]       // by node
+	Reports   Table[Report]        // by node
+	Clocks    Table[Checkpoint]    // by node
+	Services  Table[ServiceReport] // by OnNode
+	Ledger    Table[LedgerEntry]   // by OnNode
+	Controls  Table[Control]       // by service
+	Pauses    Table[Pause]         // by Current
+	Domains   Table[Domain]        // by domain
+	Swacts    Table[Swact]         // by domain
+	Locks     Table[Lock]          // by node
+	Fences    Table[Fence]         // by node
+	Devices   Table[Device]        // by node
+	Leftovers Table[Leftover]      // by OnNode, with a domain
+	Jobs      Table[Job]           // by name
+	Claims    Table[Claim]         // by the job's name
+	Queue     Table[Job]           // by token: the jobs that wait their turn
+	Past      Table[Job]           // by token: the jobs that have ended
+	Hooks     Table[HookRun]       // by sequence number
+	Alarms    Table[Alarm]         // by kind and subject
+	Notices   Table[Notice]        // by ID, which sorts by age
+	Events    Table[Event]         // by ID
+
+	Replicas   Table[Replica]   // by service
+	Readings   Table[Reading]   // by OnNode
+	Attributes Table[Attribute] // by OnNode, with the attribute's name
 
 	Plans      Table[Plan]     // by Current
 	Strategies Table[Strategy] // by Current
 
-	PastConfigs Table[Config] // by version
+	PastConfigs Table[Config]  // by version
+	Vouchers    Table[Voucher] // by what is vouched for, and by whom
+	Lineages    Table[Lineage] // by Current
 }
 
 const (
@@ -63,6 +73,8 @@ func (v *View) tables() map[string]table {
 		"swact/":    &v.Swacts,
 		"lock/":     &v.Locks,
 		"fence/":    &v.Fences,
+		"device/":   &v.Devices,
+		"leftover/": &v.Leftovers,
 		"job/":      &v.Jobs,
 		"claim/":    &v.Claims,
 		"queue/":    &v.Queue,
@@ -71,9 +83,16 @@ func (v *View) tables() map[string]table {
 		"plan/":     &v.Plans,
 		"strategy/": &v.Strategies,
 		"alarm/":    &v.Alarms,
+		"notice/":   &v.Notices,
 		eventPrefix: &v.Events,
 
+		"replica/":   &v.Replicas,
+		"reading/":   &v.Readings,
+		"attribute/": &v.Attributes,
+
 		"past-config/": &v.PastConfigs,
+		voucherPrefix:  &v.Vouchers,
+		"lineage/":     &v.Lineages,
 	}
 }
 
@@ -90,7 +109,8 @@ func NewView() *View { return new(View).Apply(ha.Update{Reset: true}) }
 // which a newer smd may have written.
 func (v *View) Apply(u ha.Update) *View {
 	next := *v
-	next.Rev, next.Unreadable = u.Rev, maps.Clone(v.Unreadable)
+	next.Rev = u.Rev
+	next.Unreadable = maps.Clone(v.Unreadable)
 	tables := next.tables()
 	if u.Reset {
 		next.Unreadable = map[string]string{}

@@ -26,7 +26,8 @@ func TestARecordThatCannotBeReadIsNotAMissingOne(t *testing.T) {
 		if !strings.Contains(v.Unreadable["lock/c0"], cause) || len(v.Unreadable) != 1 || v.Admin("c0") != Locked {
 			t.Errorf("%s gives %v, and the node is %s", value, v.Unreadable, v.Admin("c0"))
 		}
-		if v = put(v, "lock/c0", `{"v":1,"r":{"Admin":"locking"}}`); len(v.Unreadable) != 0 {
+		v = put(v, "lock/c0", `{"v":1,"r":{"Admin":"locking"}}`)
+		if len(v.Unreadable) != 0 {
 			t.Errorf("the alarm outlasts its cause: %v", v.Unreadable)
 		}
 	}
@@ -38,7 +39,8 @@ func FuzzApply(f *testing.F) {
 	f.Fuzz(func(t *testing.T, key, value string) {
 		v := put(NewView(), key, value)
 		v.History()
-		if v = v.Apply(ha.Update{Rev: 2, Deleted: []string{key}}); len(v.Unreadable) != 0 {
+		v = v.Apply(ha.Update{Rev: 2, Deleted: []string{key}})
+		if len(v.Unreadable) != 0 {
 			t.Errorf("%q is still there", key)
 		}
 	})

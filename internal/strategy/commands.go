@@ -36,7 +36,7 @@ func Create(c Cluster, plan state.Plan, by string, change *state.Change) error {
 		old, s, _ := Load(c.View)
 		return state.Refuse(state.NotNow, "there is one strategy at a time, and %s is %s; run 'smd strategy delete' first", old.Name, s.State)
 	}
-	d := &decider{Cluster: c, plan: plan, change: change, s: state.Strategy{
+	d := &decider{Cluster: c, plan: plan, change: change, record: state.Strategy{
 		ID: uint64(c.View.Rev) + 1, By: by, Steps: make([]state.StepProgress, len(plan.Steps)),
 	}}
 	d.enter(state.ReadyToApply, "%s created it", by)
@@ -45,9 +45,10 @@ func Create(c Cluster, plan state.Plan, by string, change *state.Change) error {
 	return nil
 }
 
-// Carry adds an order to a change. An order that is already met adds nothing, so that it can be repeated.
-func Carry(c Cluster, o Order, change *state.Change) error {
-	d, ok := c.open(change)
+// Execute adds an order to a change. An order that is already met adds nothing, so that it can
+// be repeated.
+func Execute(c Cluster, o Order, change *state.Change) error {
+	d, ok := c.newDecider(change)
 	switch {
 	case c.View.Strategies.Rev(state.Current) == 0:
 		return state.Refuse(state.NoSuch, "there is no strategy; make one with 'smd strategy create FILE'")
@@ -56,11 +57,7 @@ func Carry(c Cluster, o Order, change *state.Change) error {
 	case !ok:
 		return state.Refuse(state.NotNow, "the stored strategy cannot be read; use a newer smd, or 'smd strategy delete --force'")
 	}
-	carry := map[Verb]func(Order) error{Apply: d.orderApply, Abort: d.orderAbort, Retry: d.orderRetry, Skip: d.orderSkip}[o.Verb]
-	if carry == nil {
-		return state.Refuse(state.Senseless, "a strategy cannot be told to %q", o.Verb)
-	}
-	if err := carry(o); err != nil || !d.changed() {
+	if err := d.execute(o); err != nil || !d.changed() {
 		return err
 	}
 	d.advance()
@@ -68,13 +65,28 @@ func Carry(c Cluster, o Order, change *state.Change) error {
 	return nil
 }
 
+func (d *decider) execute(o Order) error {
+	switch o.Verb {
+	case Apply:
+		return d.orderApply(o)
+	case Abort:
+		return d.orderAbort(o)
+	case Retry:
+		return d.orderRetry(o)
+	case Skip:
+		return d.orderSkip(o)
+	default:
+		return state.Refuse(state.Invalid, "a strategy cannot be told to %q", o.Verb)
+	}
+}
+
 func (d *decider) refuse(o Order) error {
-	return state.Refuse(state.NotNow, "cannot %s: strategy %s is %s; it takes %s", o.Verb, d.plan.Name, d.s.State, d.verbs())
+	return state.Refuse(state.NotNow, "cannot %s: strategy %s is %s; it takes %s", o.Verb, d.plan.Name, d.record.State, d.verbs())
 }
 
 func (d *decider) verbs() string {
 	var words []string
-	for _, v := range Verbs(d.s) {
+	for _, v := range Verbs(d.record) {
 		words = append(words, string(v))
 	}
 	if len(words) == 0 {
@@ -97,22 +109,22 @@ func Verbs(s state.Strategy) []Verb {
 	case state.Aborting:
 		return nil
 	}
-	if s.State == state.Aborted && !Owes(s) {
+	if s.State == state.Aborted && !UndoOwed(s) {
 		return []Verb{Delete, Apply}
 	}
 	return []Verb{Retry, Skip, Delete}
 }
 
-// Owes reports whether an undo is owed.
-func Owes(s state.Strategy) bool {
+// UndoOwed reports whether an undo is owed.
+func UndoOwed(s state.Strategy) bool {
 	return slices.ContainsFunc(s.Steps, func(p state.StepProgress) bool { return p.Undo.Status == state.RunOwed })
 }
 
 func (d *decider) orderApply(o Order) error {
-	if d.s.State == state.Applying {
+	if d.record.State == state.Applying {
 		return nil
 	}
-	if !slices.Contains(Verbs(d.s), Apply) {
+	if !slices.Contains(Verbs(d.record), Apply) {
 		return d.refuse(o)
 	}
 	for _, step := range d.plan.Steps {
@@ -121,25 +133,29 @@ func (d *decider) orderApply(o Order) error {
 		}
 	}
 	reason := o.By + " applied it"
-	if in := d.alarmsInTheWay(o.Alarms); len(in) > 0 && !o.Force {
+	alarms := d.alarmsInTheWay(o.Alarms)
+	if len(alarms) > 0 && !o.Force {
 		return state.Refuse(state.NotNow, "cannot apply under a %s alarm: %s; mend that, list %s under ignore_alarms, or use --force",
-			in[0].Severity, in[0].Reason, in[0].Kind)
-	} else if len(in) > 0 {
-		reason += ", with force, under the alarm " + in[0].Name()
+			alarms[0].Severity, alarms[0].Reason, alarms[0].Kind)
 	}
-	d.s.Steps, d.s.Cause, d.s.Failed = make([]state.StepProgress, len(d.plan.Steps)), "", false
+	if len(alarms) > 0 {
+		reason += ", with force, under the alarm " + alarms[0].Name()
+	}
+	d.record.Steps = make([]state.StepProgress, len(d.plan.Steps))
+	d.record.Cause = ""
+	d.record.Failed = false
 	d.enter(state.Applying, "%s", reason)
 	return nil
 }
 
 func (d *decider) alarmsInTheWay(alarms []state.Alarm) []state.Alarm {
 	return slices.DeleteFunc(slices.Clone(alarms), func(a state.Alarm) bool {
-		return strings.HasPrefix(a.Kind, "strategy-") || slices.Contains(d.plan.IgnoreAlarms, a.Kind) || !d.plan.Strict && a.Severity != state.Critical
+		return a.Kind.Info().Topic == state.TopicStrategies || slices.Contains(d.plan.IgnoreAlarms, a.Kind.String()) || !d.plan.Strict && a.Severity != state.Critical
 	})
 }
 
 func (d *decider) orderAbort(o Order) error {
-	switch d.s.State {
+	switch d.record.State {
 	case state.Aborting, state.Aborted:
 	case state.AbortFailed:
 		o.Verb = Retry
@@ -166,12 +182,15 @@ func (d *decider) orderSkip(o Order) error {
 	})
 }
 
-// resume deals with each action that stands in the way, and goes on.
-func (d *decider) resume(o Order, reason string, deal func(action)) error {
-	if !slices.Contains(Verbs(d.s), o.Verb) {
+// resume calls handle for each action that keeps the strategy from going on, and then lets it
+// go on.
+func (d *decider) resume(o Order, reason string, handle func(action)) error {
+	if !slices.Contains(Verbs(d.record), o.Verb) {
 		return d.refuse(o)
 	}
-	was, next, inTheWay := d.s.State, state.Aborting, state.RunFailed
+	was := d.record.State
+	next := state.Aborting
+	inTheWay := state.RunFailed
 	switch was {
 	case state.ApplyPaused:
 		next = state.Applying
@@ -181,10 +200,10 @@ func (d *decider) resume(o Order, reason string, deal func(action)) error {
 	d.enter(next, "%s", reason)
 	logged := len(d.change.Events)
 	for _, a := range d.actions() {
-		// What is owed comes before the undo that failed, and may be why it did.
+		// A retry repeats the owed undos too: they come before the one that failed, and may be why it failed.
 		again := o.Verb == Retry && a.Status == state.RunOwed
 		if (a.Status == inTheWay || again) && a.undo == (next == state.Aborting) {
-			deal(a)
+			handle(a)
 		}
 	}
 	// Hundreds of undos can be owed, and a transaction has no room for an event about each.
@@ -193,9 +212,9 @@ func (d *decider) resume(o Order, reason string, deal func(action)) error {
 }
 
 func (d *decider) delete(o Order, readable bool) error {
-	underWay := !readable || !slices.Contains(Verbs(d.s), Delete)
+	underWay := !readable || !slices.Contains(Verbs(d.record), Delete)
 	if underWay && !o.Force {
-		return state.Refuse(state.NotNow, "cannot delete: strategy %s is %s; abort it first, or use --force to abandon it as it is", d.plan.Name, d.s.State)
+		return state.Refuse(state.NotNow, "cannot delete: strategy %s is %s; abort it first, or use --force to abandon it as it is", d.plan.Name, d.record.State)
 	}
 	note := ""
 	if readable {
@@ -204,13 +223,13 @@ func (d *decider) delete(o Order, readable bool) error {
 				a.cancelSwact()
 			}
 		}
-		note = d.debts() + d.releaseLocks(func(node string) bool {
+		note = d.owedRemark() + d.releaseLocks(func(node string) bool {
 			return d.halfDone(node) || underWay && d.View.Admin(node) == state.Locked
 		})
 	}
-	d.View.Strategies.Hold(d.change, state.Current)
+	d.View.Strategies.RequireUnchanged(d.change, state.Current)
 	d.View.Strategies.Delete(d.change, state.Current)
 	d.View.Plans.Delete(d.change, state.Current)
-	d.change.Log("strategy-deleted", d.plan.Name, fmt.Sprintf("%s deleted strategy %s, which was %s%s", o.By, d.plan.Name, d.s.State, note))
+	d.change.Log(state.EventStrategyDeleted, d.plan.Name, fmt.Sprintf("%s deleted strategy %s, which was %s%s", o.By, d.plan.Name, d.record.State, note))
 	return nil
 }

@@ -10,6 +10,7 @@ import (
 	"pgregory.net/rapid"
 
 	"smd/internal/ha"
+	"smd/internal/maintenance"
 	"smd/internal/state"
 	_ "smd/internal/testenv/seeded"
 )
@@ -31,8 +32,10 @@ func (m *model) commit(c *state.Change) {
 }
 
 func (m *model) power(node string, on bool) {
-	c, id := &state.Change{}, ha.SessionID(m.View.Rev+1)
-	if m.View.Sessions.Delete(c, node); on {
+	c := &state.Change{}
+	id := ha.SessionID(m.View.Rev + 1)
+	m.View.Sessions.Delete(c, node)
+	if on {
 		m.View.Sessions.Put(c, node, state.Session{ID: id})
 		m.View.Reports.Put(c, node, state.Report{Session: id})
 	}
@@ -46,10 +49,10 @@ func (m *model) settle(outcome func() Outcome) (wake state.Time) {
 	for range 5000 {
 		before := m.View.Rev
 		for i, node := range m.Config.Nodes {
-			l := Local{Node: node.Name, Coordinating: i == 0, News: map[string]News{}}
+			l := Local{Node: node.Name, Coordinating: i == 0, Work: map[string]WorkStatus{}}
 			for _, w := range WorkFor(m.Config, m.View, node.Name) {
-				if m.alive(node.Name) {
-					l.News[w.ID] = News{Outcome: outcome()}
+				if m.hasLease(node.Name) {
+					l.Work[w.ID] = WorkStatus{Outcome: outcome()}
 				}
 			}
 			d := Decide(m.Cluster, l)
@@ -70,7 +73,7 @@ func (m *model) settle(outcome func() Outcome) (wake state.Time) {
 
 func (m *model) order(verb Verb) error {
 	c := &state.Change{}
-	err := Carry(m.Cluster, Order{Verb: verb, By: "test"}, c)
+	err := Execute(m.Cluster, Order{Verb: verb, By: "test"}, c)
 	if err == nil {
 		m.commit(c)
 	}
@@ -78,7 +81,8 @@ func (m *model) order(verb Verb) error {
 }
 
 func newModel(t rapid.TB, c Cluster, text string) *model {
-	m, change := &model{c, t}, &state.Change{}
+	m := &model{c, t}
+	change := &state.Change{}
 	for _, n := range c.Config.Nodes {
 		m.power(n.Name, true)
 	}
@@ -161,8 +165,35 @@ func TestManyOwedUndosFitInTransactions(t *testing.T) {
 		}
 		m.comeToRest(Succeeded)
 		m.power("witness", false)
-		if owes := Owes(m.strategy()); owes != (verb == Abort) {
+		if owes := UndoOwed(m.strategy()); owes != (verb == Abort) {
 			t.Fatalf("after %s, owing is %t", verb, owes)
 		}
+	}
+}
+
+func TestAnAbortAsksOnlyOnceToLockANodeThatOwesAnUndo(t *testing.T) {
+	m := newModel(t, Cluster{Config: cluster(t), View: state.NewView(), Now: 1},
+		"{name: p, stages: [{name: a, nodes: [witness], steps: [{name: s, run: [x], undo: [y]}]}]}")
+	if err := m.order(Apply); err != nil {
+		t.Fatal(err)
+	}
+	m.comeToRest(Succeeded)
+	m.power("witness", false)
+	if err := m.order(Abort); err != nil {
+		t.Fatal(err)
+	}
+	m.Now = m.Now.Add(returnTime)
+	m.commit(Decide(m.Cluster, Local{Coordinating: true}).Change)
+
+	// The lock fails before the strategy's next round.
+	first := m.View.Locks.Value("witness")
+	change := &state.Change{}
+	if _, err := m.maintenance().Withdraw("witness", first.ID, maintenance.Caller{Name: "test"}, change); err != nil {
+		t.Fatal(err)
+	}
+	m.commit(change)
+	m.comeToRest(Succeeded)
+	if last := m.View.Locks.Value("witness"); last.ID != first.ID || m.strategy().State != state.Aborted {
+		t.Errorf("the strategy is %s, and the lock is %+v", m.strategy().State, last)
 	}
 }

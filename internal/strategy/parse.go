@@ -7,6 +7,7 @@
 package strategy
 
 import (
+	"cmp"
 	"encoding/json"
 	"slices"
 	"strings"
@@ -15,6 +16,7 @@ import (
 	"smd/internal/config"
 	"smd/internal/config/yamlfile"
 	"smd/internal/state"
+	"smd/internal/text/say"
 )
 
 // The limits of a plan, with its repetitions written out.
@@ -33,7 +35,8 @@ type parser struct {
 	plan state.Plan
 	// bytes counts the text read so far, so that a plan far past the limit is given up early.
 	bytes int
-	full  bool
+	// full says that the plan is past its limit, and that this has been reported.
+	full bool
 }
 
 // scope is what a stage hands down to its steps.
@@ -57,10 +60,10 @@ func Parse(name string, data []byte, cfg *config.Config) (state.Plan, error) {
 		PauseLimit: top.Get("pause_limit").Duration(24 * time.Hour),
 	}}
 	for _, kind := range top.Get("ignore_alarms").OneOrMore(100) {
-		p.plan.IgnoreAlarms = append(p.plan.IgnoreAlarms, kind.Name())
+		p.plan.IgnoreAlarms = append(p.plan.IgnoreAlarms, alarmKind(kind))
 	}
 	p.stages(top.Require("stages"), scope{onFailure: onFailure(top, state.ReactAbort)})
-	p.relock()
+	p.addRelockUndos()
 	if stored, err := json.Marshal(p.plan); err != nil || len(stored) > MaxBytes {
 		p.tooLarge(top.Get("stages"))
 	}
@@ -81,8 +84,8 @@ func onFailure(m yamlfile.Map, def state.Reaction) state.Reaction {
 	return yamlfile.OneOf(m.Get("on_failure"), def, state.ReactAbort, state.ReactPause)
 }
 
-// some returns a list that may not be empty.
-func some(v yamlfile.Value, limit int) []yamlfile.Value {
+// nonEmptyList returns the entries of a list, and reports an error if there are none.
+func nonEmptyList(v yamlfile.Value, limit int) []yamlfile.Value {
 	if v.IsList() && v.Len() == 0 {
 		v.Errorf("%s is empty", v.Key())
 	}
@@ -94,7 +97,7 @@ func uniqueName(m yamlfile.Map, seen map[string]int) string {
 	v := m.Require("name")
 	name := v.Name()
 	if line, taken := seen[name]; taken && name != "" {
-		v.Errorf("the name %s is already used on line %d", yamlfile.Quote(name), line)
+		v.Errorf("the name %s is already used on line %d", say.Quote(name), line)
 	}
 	seen[name] = v.Line()
 	return name
@@ -102,24 +105,26 @@ func uniqueName(m yamlfile.Map, seen map[string]int) string {
 
 func (p *parser) stages(list yamlfile.Value, outer scope) {
 	seen := map[string]int{}
-	for _, v := range some(list, MaxSteps) {
+	for _, v := range nonEmptyList(list, MaxSteps) {
 		m := v.Map("a stage", "name", "for_each", "nodes", "parallel", "on_failure", "steps", "stages")
 		s := outer
 		s.stage = strings.TrimPrefix(outer.stage+"/"+uniqueName(m, seen), "/")
 		s.onFailure = onFailure(m, outer.onFailure)
 		s.repeated = outer.repeated || m.Get("for_each").Set()
-		for _, s.item = range items(m.Get("for_each"), outer) {
-			// Even a stage without steps costs something, or aliases could keep us here.
-			if p.spend(v, 64) {
+		for _, item := range items(m.Get("for_each"), outer) {
+			s.item = item
+			// Even a stage without steps counts, or YAML aliases could make this loop run for very long.
+			if p.countSize(v, 64) {
 				p.stage(m, s, outer.stage != "")
 			}
 		}
 	}
 }
 
-// spend counts toward the plan's size, and reports whether it is still within the limit.
-func (p *parser) spend(v yamlfile.Value, bytes int) bool {
-	if p.bytes += bytes; p.bytes > MaxBytes || len(p.plan.Steps) > MaxSteps {
+// countSize counts toward the plan's size, and reports whether it is still within the limit.
+func (p *parser) countSize(v yamlfile.Value, bytes int) bool {
+	p.bytes += bytes
+	if p.bytes > MaxBytes || len(p.plan.Steps) > MaxSteps {
 		p.tooLarge(v)
 	}
 	return !p.full
@@ -130,7 +135,7 @@ func items(v yamlfile.Value, outer scope) []string {
 		v.Errorf("for_each cannot stand inside another")
 	}
 	var items []string
-	for _, entry := range some(v, MaxSteps) {
+	for _, entry := range nonEmptyList(v, MaxSteps) {
 		item := entry.Text("")
 		if len(item) > maxItem || !printable(item) {
 			entry.Errorf("an item must be one line of at most %d bytes", maxItem)
@@ -158,13 +163,14 @@ func (p *parser) stage(m yamlfile.Map, s scope, nested bool) {
 		forbid(m, "needs nodes", "parallel")
 	}
 	stage := state.Stage{Parallel: m.Get("parallel").Int(1, 1, 16)}
-	for _, s.node = range p.nodes(m.Get("nodes")) {
+	for _, node := range p.nodes(m.Get("nodes")) {
+		s.node = node
 		lane := state.Lane{Node: s.node, First: len(p.plan.Steps)}
 		seen := map[string]int{}
-		for _, v := range some(m.Get("steps"), MaxSteps) {
-			if p.spend(v, 64) {
+		for _, v := range nonEmptyList(m.Get("steps"), MaxSteps) {
+			if p.countSize(v, 64) {
 				p.plan.Steps = append(p.plan.Steps, p.step(v, s, seen))
-				p.spend(v, 0)
+				p.countSize(v, 0) // the new step may be one too many
 			}
 		}
 		lane.End = len(p.plan.Steps)
@@ -191,11 +197,11 @@ func (p *parser) nodes(v yamlfile.Value) []string {
 	case v.IsText() && v.Text("") == "all":
 		return p.cfg.NodeNames()
 	case v.IsText():
-		v.Errorf("nodes must be controllers, all or a list of names, not %s", yamlfile.Quote(v.Text("")))
+		v.Errorf("nodes must be controllers, all or a list of names, not %s", say.Quote(v.Text("")))
 	}
 	var names []string
 	if !v.IsText() {
-		for _, entry := range some(v, len(p.cfg.Nodes)+10) {
+		for _, entry := range nonEmptyList(v, len(p.cfg.Nodes)+10) {
 			if name := p.node(entry); slices.Contains(names, name) {
 				entry.Errorf("%s is listed twice", name)
 			} else if name != "" {
@@ -215,17 +221,19 @@ func (p *parser) node(v yamlfile.Value) string {
 	if _, known := p.cfg.Node(name); known || !v.IsText() {
 		return name
 	}
-	v.Errorf("there is no node %s; the nodes are %s", yamlfile.Quote(name), strings.Join(p.cfg.NodeNames(), ", "))
+	v.Errorf("there is no node %s; the nodes are %s", say.Quote(name), strings.Join(p.cfg.NodeNames(), ", "))
 	return ""
 }
 
-// relock gives an unlock the undo of locking again, if a step under that lock has something to undo.
-func (p *parser) relock() {
-	locks, undoable := map[string]state.Action{}, map[string]bool{}
+// addRelockUndos gives an unlock the undo of locking again, if a step under that lock has something to undo.
+func (p *parser) addRelockUndos() {
+	locks := map[string]state.Action{}
+	undoable := map[string]bool{}
 	for i, step := range p.plan.Steps {
 		switch lock, locked := locks[step.Node]; {
 		case step.Do.Kind == state.LockAction:
-			locks[step.Node], undoable[step.Node] = step.Do, false
+			locks[step.Node] = step.Do
+			undoable[step.Node] = false
 		case step.Do.Kind == state.UnlockAction:
 			if locked && undoable[step.Node] {
 				p.plan.Steps[i].Undo = &state.Action{Kind: state.LockAction, Timeout: lock.Timeout}
@@ -235,4 +243,37 @@ func (p *parser) relock() {
 			undoable[step.Node] = true
 		}
 	}
+}
+
+// Programs lists the programs that a plan's steps, polls and undos run.
+func Programs(plan state.Plan) (programs []string) {
+	add := func(command []string) {
+		if len(command) > 0 && !slices.Contains(programs, command[0]) {
+			programs = append(programs, command[0])
+		}
+	}
+	for _, step := range plan.Steps {
+		for _, a := range []*state.Action{&step.Do, step.Undo} {
+			if a == nil {
+				continue
+			}
+			add(a.Command)
+			if a.Poll != nil {
+				add(a.Poll.Command)
+			}
+		}
+	}
+	return programs
+}
+
+func alarmKind(v yamlfile.Value) string {
+	var known []string
+	for _, kind := range state.AlarmKinds() {
+		known = append(known, kind.Name)
+	}
+	name := v.Name()
+	if name != "" && !slices.Contains(known, name) {
+		v.Errorf("there is no kind of alarm %s%s", say.Quote(name), cmp.Or(say.Suggest(name, known), "; docs/alarms.md lists them"))
+	}
+	return name
 }

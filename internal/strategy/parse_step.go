@@ -2,6 +2,7 @@ package strategy
 
 import (
 	"cmp"
+	"errors"
 	"path"
 	"slices"
 	"strconv"
@@ -13,6 +14,7 @@ import (
 	"smd/internal/kube/kubename"
 	"smd/internal/state"
 	"smd/internal/swact"
+	"smd/internal/text/say"
 )
 
 const (
@@ -24,7 +26,7 @@ var (
 	limitKeys = []string{"timeout", "retries", "retry_delay"}
 	kindKeys  = []string{"run", "poll", "reboot", "lock", "unlock", "swact", "healthy", "rollout", "etcd_snapshot"}
 	stepKeys  = slices.Concat([]string{"name", "node"}, kindKeys, limitKeys, []string{"undo", "on_failure", "on_interrupt"})
-	undoKinds = kindKeys[:3]
+	undoKinds = []string{"run", "poll", "reboot"}
 )
 
 // stepParser reads one step for one node and item.
@@ -44,7 +46,8 @@ func (p *parser) step(v yamlfile.Value, s scope, seen map[string]int) state.Step
 		}
 	}
 	r := stepParser{p, s}
-	step.Node, step.Do = s.node, r.action(m, kindKeys, state.Action{Timeout: defaultTimeout})
+	step.Node = s.node
+	step.Do = r.action(m, kindKeys, state.Action{Timeout: defaultTimeout})
 	step.Do.OnFailure = onFailure(m, s.onFailure)
 	// Only a command can be unsafe to run twice.
 	if step.Do.Kind == state.RunAction && step.Do.Command != nil {
@@ -87,28 +90,33 @@ func (r stepParser) action(m yamlfile.Map, kinds []string, def state.Action) sta
 	}
 	kind := m.ExactlyOne("kind", kinds...)
 	v := m.Get(kind)
-	switch a.Kind = state.ActionKind(kind); kind {
-	case "run", "poll":
-		a.Kind, a.Command, a.Poll = state.RunAction, r.command(m.Get("run")), r.poll(m.Get("poll"))
-	case "reboot":
-		if r.needNode(v); v.IsList() {
+	a.Kind = state.ActionKind(kind)
+	switch a.Kind {
+	case state.RunAction, "poll": // a poll is stored as a run without a command
+		a.Kind = state.RunAction
+		a.Command = r.command(m.Get("run"))
+		a.Poll = r.poll(m.Get("poll"))
+	case state.RebootAction:
+		r.needNode(v)
+		if v.IsList() {
 			a.Command = r.command(v)
 		} else {
 			mustBeTrue(v)
 			a.Command = []string{"systemctl", "reboot"}
 		}
-	case "lock", "unlock":
+	case state.LockAction, state.UnlockAction:
 		r.needNode(v)
 		mustBeTrue(v)
-	case "swact":
+	case state.SwactAction:
 		a.Domain, a.To = r.swact(options(v, "to", "domain"))
-	case "healthy":
-		if a.For = options(v, "for").Get("for").Duration(0); a.For >= a.Timeout {
-			v.Errorf("health cannot last %s within a timeout of %s", yamlfile.Short(a.For), yamlfile.Short(a.Timeout))
+	case state.HealthyAction:
+		a.For = options(v, "for").Get("for").Duration(0)
+		if a.For >= a.Timeout {
+			v.Errorf("health cannot last %s within a timeout of %s", say.Duration(a.For), say.Duration(a.Timeout))
 		}
-	case "rollout":
+	case state.RolloutAction:
 		a.Rollout = r.rollout(v)
-	case "etcd_snapshot":
+	case state.SnapshotAction:
 		a.Snapshot = r.snapshot(v)
 	}
 	return a
@@ -149,15 +157,18 @@ func (r stepParser) literal(v yamlfile.Value) string {
 	if !r.repeated && strings.Contains(text, itemVar) {
 		v.Errorf("%s needs a stage with for_each", itemVar)
 	}
-	if text = strings.ReplaceAll(text, itemVar, r.item); !r.spend(v, len(text)+1) {
+	text = strings.ReplaceAll(text, itemVar, r.item)
+	if !r.countSize(v, len(text)+1) {
 		return ""
 	}
 	return text
 }
 
-// text is literal for a value that may use per-node values. Every node that could run the step must have them.
+// text reads a text as literal does, but allows per-node values in it. Every node that could
+// run the step must have them.
 func (r stepParser) text(v yamlfile.Value) string {
-	text, names := r.literal(v), []string{r.scope.node}
+	text := r.literal(v)
+	names := []string{r.scope.node}
 	if r.scope.node == "" {
 		names = r.cfg.Controllers()
 	}
@@ -165,11 +176,12 @@ func (r stepParser) text(v yamlfile.Value) string {
 	for _, name := range names {
 		node, _ := r.cfg.Node(name)
 		expanded, missing := node.Expand(text)
-		if longest = max(longest, len(expanded)); missing != "" {
-			v.Errorf("the node %s has no value for %s", name, yamlfile.Quote(missing))
+		longest = max(longest, len(expanded))
+		if missing != "" {
+			v.Errorf("the node %s has no value for %s", name, say.Quote(missing))
 		}
 	}
-	r.spend(v, longest-len(text))
+	r.countSize(v, longest-len(text))
 	return text
 }
 
@@ -204,7 +216,7 @@ func (r stepParser) poll(v yamlfile.Value) *state.Poll {
 		for _, entry := range m.Get(string(meaning)).OneOrMore(100) {
 			word := strings.TrimSpace(r.literal(entry))
 			if earlier, listed := poll.States[word]; listed && word != "" {
-				entry.Errorf("the state %s is already listed under %s", yamlfile.Quote(word), earlier)
+				entry.Errorf("the state %s is already listed under %s", say.Quote(word), earlier)
 			} else if entry.IsText() && !r.full && (word == "" || len(word) > maxItem || !printable(word)) {
 				entry.Errorf("a state must be one line of 1 to %d bytes; the key empty says what no answer means", maxItem)
 			}
@@ -213,7 +225,7 @@ func (r stepParser) poll(v yamlfile.Value) *state.Poll {
 	}
 	if !slices.Contains([]state.Meaning{poll.Empty, poll.Error, poll.Unlisted}, state.MeansSuccess) {
 		if success := m.Require("success"); success.IsList() {
-			some(success, 100)
+			nonEmptyList(success, 100)
 		}
 	}
 	return poll
@@ -225,8 +237,17 @@ func (r stepParser) swact(m yamlfile.Map) (domain, to string) {
 		m.Get("to").Errorf("%s is a witness, which cannot be active", to)
 	}
 	d, err := swact.FindDomain(r.cfg, m.Get("domain").Name())
-	if err != nil {
-		m.Get("domain").Errorf("%s", strings.Replace(err.Error(), "--domain", "the key domain", 1))
+	refusal, refused := errors.AsType[*state.Refusal](err)
+	switch {
+	case refused && refusal.Kind == state.Invalid:
+		// The name was left out. FindDomain would advise a flag, which a plan does not have.
+		var names []string
+		for _, known := range r.cfg.Domains {
+			names = append(names, known.Name)
+		}
+		m.Get("domain").Errorf("name a domain with the key domain: %s", strings.Join(names, ", "))
+	case err != nil:
+		m.Get("domain").Errorf("%s", err)
 	}
 	return d.Name, to
 }

@@ -77,7 +77,8 @@ stages:
 up/b/s for 1.10 on controller-0 [y ${node.disk}]
 up/b/s for 1.10 on controller-1 [y ${node.disk}]
 `
-	if want += strings.ReplaceAll(want, "1.10", "1.20"); got.String() != want {
+	want += strings.ReplaceAll(want, "1.10", "1.20")
+	if got.String() != want {
 		t.Errorf("got\n%swant\n%s", &got, want)
 	}
 }
@@ -162,12 +163,23 @@ func FuzzParse(f *testing.F) {
 		if stored, _ := json.Marshal(plan); len(plan.Steps) == 0 || len(plan.Steps) > MaxSteps || len(stored) > MaxBytes {
 			t.Fatalf("took %d steps in %d bytes", len(plan.Steps), len(stored))
 		}
-		c, change := Cluster{Config: cfg, View: state.NewView(), Now: 1}, &state.Change{}
+		c := Cluster{Config: cfg, View: state.NewView(), Now: 1}
+		change := &state.Change{}
 		c.View.Rev = 1
 		err = Create(c, plan, "test", change)
 		c.View = c.View.With(change)
-		if err = errors.Join(err, Carry(c, Order{Verb: Apply}, &state.Change{})); err != nil {
+		err = errors.Join(err, Execute(c, Order{Verb: Apply}, &state.Change{}))
+		if err != nil {
 			t.Fatal(err)
 		}
 	})
+}
+
+func TestASwactAmongSeveralDomainsMustNameOne(t *testing.T) {
+	cfg := cluster(t)
+	cfg.Domains = []config.Domain{{Name: "east"}, {Name: "west"}}
+	_, err := Parse("plan", []byte("{name: p, stages: [{name: a, steps: [{name: s, swact: true}]}]}"), cfg)
+	if err == nil || !strings.Contains(err.Error(), "name a domain with the key domain: east, west") {
+		t.Errorf("got %v", err)
+	}
 }

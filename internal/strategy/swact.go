@@ -20,8 +20,9 @@ func (a action) swact() {
 		a.fail("the domain " + a.spec.Domain + " has left the config")
 		return
 	}
-	active, last := c.View.Active(c.Domain.Name), c.View.Swacts.Value(c.Domain.Name)
-	switch from := cmp.Or(a.Node, a.pinned()); {
+	active := c.View.Active(c.Domain.Name)
+	last := c.View.Swacts.Value(c.Domain.Name)
+	switch from := cmp.Or(a.Node, a.pinnedNode()); {
 	case a.Try.Asked && last.ID == a.Try.Request && last.Phase == state.Failed:
 		a.fail("the swact failed: " + last.Reason)
 	case last.Open():
@@ -32,11 +33,12 @@ func (a action) swact() {
 		a.succeed("%s is active", active)
 	case a.Try.Asked:
 		a.fail("after another swact, " + active + " is active")
-	case !a.late():
+	case !a.pastDeadline():
 		a.requestSwact(c, active)
 	}
 }
 
+// arrived reports whether the domain is where the step wants it.
 func arrived(cfg *config.Config, active, from, to string) bool {
 	if to != "" {
 		return active == to
@@ -44,15 +46,19 @@ func arrived(cfg *config.Config, active, from, to string) bool {
 	return len(cfg.Controllers()) == 1 || from != "" && active != from
 }
 
-// requestSwact takes a refusal for a reason to wait: the standby may be about to be ready.
+// requestSwact asks for the swact. After a refusal it waits and asks again, since the standby
+// may be about to be ready.
 func (a action) requestSwact(c swact.Cluster, active string) {
 	d := a.d
-	s, err := d.maintenance().Swact(c.Domain, swact.Request{From: active, To: a.spec.To, Wait: a.patience()}, d.caller(), d.change)
+	s, err := d.maintenance().Swact(c.Domain, swact.Request{From: active, To: a.spec.To, Wait: a.requestTimeout()}, d.caller(), d.change)
 	if err != nil {
 		a.wait("%v", err)
 		return
 	}
-	a.Node, a.Try.Asked, a.Try.Request, d.asked = active, true, s.ID, true
+	a.Node = active
+	a.Try.Asked = true
+	a.Try.Request = s.ID
+	d.asked = true
 	a.wait("%s", swact.Describe(s))
 }
 

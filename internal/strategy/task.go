@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"smd/internal/state"
+	"smd/internal/text/say"
 )
 
 const (
@@ -15,15 +16,13 @@ const (
 	returnTime = 10 * time.Second
 	// stopTime bounds the wait for a killed task to be gone.
 	stopTime = time.Minute
-
-	runningCommand = "its command is running"
 )
 
-// keepTask sees to it that some node has the action's work.
-func (a action) keepTask() {
+// ensureTask gives the action's work to a node, unless a live node has it already.
+func (a action) ensureTask() {
 	d := a.d
-	if a.Task.Serial != 0 && !d.alive(a.Node) {
-		if a.commanding() && d.expected(a.Node) {
+	if a.Task.Serial != 0 && !d.hasLease(a.Node) {
+		if a.taskIsCommand() && d.mayReturn(a.Node) {
 			a.wait("%s has lost its lease", a.Node)
 			return
 		}
@@ -35,41 +34,48 @@ func (a action) keepTask() {
 	}
 }
 
-// commanding says that the action's task is its command, and not something that only looks.
-func (a action) commanding() bool { return a.spec.Command != nil && !a.Try.Asked }
+// taskIsCommand reports whether the action's task is its command. The other tasks, such as a
+// poll, are safe to repeat.
+func (a action) taskIsCommand() bool { return a.spec.Command != nil && !a.Try.Asked }
 
-// expected reports whether a node that is offline may still be on its way back.
-func (d *decider) expected(node string) bool {
-	if d.s.Missing == nil {
-		d.s.Missing = map[string]state.Time{}
+// mayReturn reports whether a node that is offline may still be on its way back.
+func (d *decider) mayReturn(node string) bool {
+	if d.record.Missing == nil {
+		d.record.Missing = map[string]state.Time{}
 	}
-	d.s.Missing[node] = cmp.Or(d.s.Missing[node], d.Now)
-	return d.before(d.s.Missing[node].Add(returnTime))
+	d.record.Missing[node] = cmp.Or(d.record.Missing[node], d.Now)
+	return d.waitUntil(d.record.Missing[node].Add(returnTime))
 }
 
 // assign stores the intent that a node do the work in its present session.
 func (a action) assign() {
-	d, node := a.d, a.pinned()
+	d := a.d
+	node := a.pinnedNode()
 	if a.Try.Asked {
 		node = cmp.Or(node, a.Node)
 	}
-	if node = cmp.Or(node, d.active()); node == "" {
+	node = cmp.Or(node, d.active())
+	if node == "" {
 		a.wait("no controller is active")
 		return
 	}
-	if why := d.absence(node); why != "" {
+	if why := d.whyUnavailable(node); why != "" {
 		a.wait("%s", why)
 		return
 	}
-	if a.late() {
+	if a.pastDeadline() {
 		return
 	}
-	d.s.Serial++
-	a.Node, a.Acted = node, true
-	a.Task = state.Task{Serial: d.s.Serial, Session: d.View.Sessions.Value(node).ID}
-	d.View.Sessions.Hold(d.change, node)
-	if a.Reason = "it has no answer yet"; a.commanding() {
-		a.Reason = runningCommand
+	d.record.Serial++
+	a.Node = node
+	a.Acted = true
+	a.Task = state.Task{Serial: d.record.Serial, Session: d.View.Sessions.Value(node).ID}
+	d.View.Sessions.RequireUnchanged(d.change, node)
+	if a.taskIsCommand() {
+		a.wait("its command is running")
+		a.Try.CommandRunning = true
+	} else {
+		a.wait("it has no answer yet")
 	}
 }
 
@@ -82,10 +88,10 @@ func (c Cluster) active() string {
 	return controllers[max(0, slices.IndexFunc(controllers, c.View.Online))]
 }
 
-// absence says why a node can take no work now.
-func (c Cluster) absence(node string) string {
+// whyUnavailable says why a node can take no work now.
+func (c Cluster) whyUnavailable(node string) string {
 	switch report, reported := c.View.Report(node); {
-	case !c.alive(node):
+	case !c.hasLease(node):
 		return node + " is offline"
 	case !c.View.Online(node):
 		return "the daemon of " + node + " is restarting"
@@ -97,13 +103,14 @@ func (c Cluster) absence(node string) string {
 	return ""
 }
 
-// interrupted follows a task that is dead through no fault of its own.
+// interrupted handles a task that was ended from outside, as when its node lost its lease.
 func (a action) interrupted(why string) {
 	switch reason := "it was interrupted: " + why; {
 	case a.spec.Kind == state.RebootAction:
-	case !a.commanding() || a.spec.OnInterrupt == state.ReactRetry:
+		// The reboot itself interrupts its command.
+	case !a.taskIsCommand() || a.spec.OnInterrupt == state.ReactRetry:
 		// The try goes on, under the deadline that it has.
-		a.log("interrupted", a.title()+" will run again: "+why)
+		a.log(state.EventStrategyStepInterrupted, a.title()+" will run again: "+why)
 	case a.spec.OnInterrupt == state.ReactPause:
 		a.Pauses = true
 		a.end(state.RunFailed, reason)
@@ -114,10 +121,12 @@ func (a action) interrupted(why string) {
 
 // reboot runs the command once, and then waits for the node to be back from another boot.
 func (a action) reboot() {
-	d, node := a.d, a.pinned()
+	d := a.d
+	node := a.pinnedNode()
 	boot := "boot " + d.View.Clocks.Value(node).Boot
 	if a.Try.Boot == "" {
-		if a.assign(); a.Task.Serial != 0 {
+		a.assign()
+		if a.Task.Serial != 0 {
 			a.Try.Boot = boot
 		}
 		return
@@ -125,7 +134,7 @@ func (a action) reboot() {
 	if a.Task.Session != d.View.Sessions.Value(node).ID {
 		a.Task = state.Task{}
 	}
-	switch away := d.absence(node); {
+	switch away := d.whyUnavailable(node); {
 	case away != "":
 		a.wait("%s", away)
 	case boot != a.Try.Boot:
@@ -135,69 +144,87 @@ func (a action) reboot() {
 	}
 }
 
-// stopping reports whether a task that was told to end may still be alive. Nothing new starts then.
-func (d *decider) stopping() bool {
+// anyTaskStopping reports whether a task that was told to end may still be alive. Nothing new starts then.
+func (d *decider) anyTaskStopping() bool {
 	return slices.ContainsFunc(d.actions(), func(a action) bool { return a.Task.StopBy != 0 })
 }
 
-// reap drops the ended tasks whose node cannot say so itself.
-func (d *decider) reap() {
+// dropStoppedTasks stops waiting for each task that was told to end, if its node has lost its
+// lease or has not answered in time.
+func (d *decider) dropStoppedTasks() {
 	for _, a := range d.actions() {
 		switch {
 		case a.Task.StopBy == 0:
-		case !d.alive(a.Node):
+		case !d.hasLease(a.Node):
 			a.Task = state.Task{} // its guard killed it before the lease ended
-		case !d.before(a.Task.StopBy):
+		case !d.waitUntil(a.Task.StopBy):
 			a.Task = state.Task{}
 			a.cannotStop()
 		}
 	}
 }
 
-// cannotStop leaves it to an operator, since going on could run an undo beside its step.
+// cannotStop handles a task that may still be running. It leaves the decision to an operator,
+// since going on could run an undo beside its own step.
 func (a action) cannotStop() {
-	reason := fmt.Sprintf("%s has not confirmed within %s that the command is dead", a.Node, short(stopTime))
+	reason := fmt.Sprintf("%s has not confirmed within %s that the command is dead", a.Node, say.Duration(stopTime))
 	if a.Status == state.RunActive {
 		a.Pauses = true
 		a.end(state.RunFailed, reason)
 	}
-	if a.d.s.State == state.Aborting {
+	if a.d.record.State == state.Aborting {
 		a.d.enter(state.AbortFailed, "%s: %s", a.title(), reason)
 	}
 }
 
-// hear takes in what a node has to say of its tasks.
-func (d *decider) hear(l Local) {
+// applyWorkStatus takes in what a node has to say of its tasks.
+func (d *decider) applyWorkStatus(l Local) {
 	for _, a := range d.actions() {
-		news, ok := l.News[a.workID()]
+		status, ok := a.workStatus(l)
 		switch {
-		case !ok || a.Task.Serial == 0 || a.Node != l.Node:
+		case !ok || a.Task.Serial == 0:
 		case a.Task.StopBy != 0:
-			if news.Outcome != Ongoing {
-				a.Task, a.Output = state.Task{}, cmp.Or(tail(news.Output), a.Output)
+			if status.Outcome != Ongoing {
+				a.Task = state.Task{}
+				a.Output = cmp.Or(tail(status.Output), a.Output)
 			}
-		case news.Outcome == Ongoing:
-			a.Reason = cmp.Or(news.Reason, a.Reason)
+		case status.Outcome == Ongoing:
+			if status.Reason != "" {
+				a.wait("%s", status.Reason)
+			}
 		default:
-			a.Task, a.Output = state.Task{}, tail(news.Output)
-			a.taskEnded(news)
+			a.Task = state.Task{}
+			a.Output = tail(status.Output)
+			a.taskEnded(status)
 		}
 	}
 }
 
-func (a action) taskEnded(news News) {
+// workStatus is the node's own news of a task, or for the coordinator what a witness has reported of one.
+func (a action) workStatus(l Local) (WorkStatus, bool) {
+	if a.Node == l.Node {
+		status, ok := l.Work[a.workID()]
+		return status, ok
+	}
+	node, _ := a.d.Config.Node(a.Node)
+	report, current := a.d.View.Report(a.Node)
+	work, ok := report.Work[a.workID()]
+	return WorkStatus{Outcome: Outcome(work.Outcome), Reason: work.Reason, Output: work.Output}, ok && current && node.Witness && l.Coordinating
+}
+
+func (a action) taskEnded(status WorkStatus) {
 	rebooting := a.spec.Kind == state.RebootAction
 	switch {
-	case news.Outcome == TimedOut:
+	case status.Outcome == TimedOut:
 		a.timeOut()
-	case news.Outcome == Interrupted:
-		a.interrupted(news.Reason)
-	case rebooting && news.Outcome != Failed: // a shutdown may kill the command that asked for it
-	case news.Outcome != Succeeded:
-		a.fail(news.Reason)
-	case a.commanding() && a.spec.Poll != nil:
+	case status.Outcome == Interrupted:
+		a.interrupted(status.Reason)
+	case rebooting && status.Outcome != Failed: // a shutdown may kill the command that asked for it
+	case status.Outcome != Succeeded:
+		a.fail(status.Reason)
+	case a.taskIsCommand() && a.spec.Poll != nil:
 		a.Try.Asked = true
 	default:
-		a.succeed("%s", news.Reason)
+		a.succeed("%s", status.Reason)
 	}
 }

@@ -5,7 +5,7 @@ import (
 	"strings"
 
 	"smd/internal/config"
-	"smd/internal/ha/guard/wire"
+	"smd/internal/guard/wire"
 	"smd/internal/state"
 )
 
@@ -28,7 +28,7 @@ type Work struct {
 // Outcome is how Work stands.
 type Outcome int
 
-// The outcomes. With any but Ongoing, nothing of the work is left.
+// The outcomes. With any but Ongoing, nothing of the work is left. A witness stores their numbers, so add new ones last.
 const (
 	Ongoing Outcome = iota
 	Succeeded
@@ -36,18 +36,32 @@ const (
 	// Killed is a command that a signal from elsewhere ended.
 	Killed
 	TimedOut
-	// Interrupted is work that its node's lease or guard did not outlast, or that was told to stop.
+	// Interrupted is work that ended with its node's lease or guard, or that was told to stop.
 	Interrupted
 )
 
-// News is what a node has to say of its Work.
-type News struct {
+// WorkStatus is what a node has to say of its Work.
+type WorkStatus struct {
 	Outcome Outcome
 	// Reason holds nothing that a command printed.
 	Reason, Output string
 }
 
-func (a action) workID() string { return fmt.Sprintf("%s%d-%d", WorkPrefix, a.d.s.ID, a.Task.Serial) }
+// ReportWork gives a witness's news the form in which it is stored.
+func ReportWork(work map[string]WorkStatus) map[string]state.WorkReport {
+	if len(work) == 0 {
+		return nil
+	}
+	reports := map[string]state.WorkReport{}
+	for id, status := range work {
+		reports[id] = state.WorkReport{Outcome: int(status.Outcome), Reason: status.Reason, Output: tail(status.Output)}
+	}
+	return reports
+}
+
+func (a action) workID() string {
+	return fmt.Sprintf("%s%d-%d", WorkPrefix, a.d.record.ID, a.Task.Serial)
+}
 
 // WorkFor lists what a node should be running or stopping, with its own values filled in.
 func WorkFor(cfg *config.Config, v *state.View, name string) []Work {
@@ -57,7 +71,7 @@ func WorkFor(cfg *config.Config, v *state.View, name string) []Work {
 	}
 	node, _ := cfg.Node(name)
 	var work []Work
-	for _, a := range (&decider{plan: plan, s: s}).actions() {
+	for _, a := range (&decider{plan: plan, record: s}).actions() {
 		if a.Task.Serial != 0 && a.Node == name {
 			work = append(work, a.work(node))
 		}
@@ -82,7 +96,7 @@ func (a action) work(node config.Node) Work {
 		"SMD_STRATEGY=" + a.d.plan.Name, "SMD_STEP=" + a.step().Name, "SMD_SERVICE=" + a.step().Name, "SMD_ITEM=" + a.step().Item,
 	}}
 	switch {
-	case a.commanding():
+	case a.taskIsCommand():
 		w.Command = command(a.spec.Command)
 	case a.spec.Poll != nil:
 		w.Poll = new(*a.spec.Poll)
@@ -95,31 +109,33 @@ func (a action) work(node config.Node) Work {
 	return w
 }
 
-// CommandNews reads the guard's reply for a command.
-func CommandNews(reply wire.Event) News {
+// CommandStatus reads the guard's reply for a command.
+func CommandStatus(reply wire.Event) WorkStatus {
 	var r wire.TaskResult
 	if reply.Task != nil {
 		r = *reply.Task
 	}
-	news := News{Outcome: Failed, Reason: "its command " + r.Reason, Output: r.Output}
+	status := WorkStatus{Outcome: Failed, Reason: "its command " + r.Reason, Output: r.Output}
 	switch {
 	case r.TimedOut:
-		news.Outcome = TimedOut
+		status.Outcome = TimedOut
 	case reply.Refused != "" || reply.Task == nil:
-		news.Outcome, news.Reason = Interrupted, reply.Refused
+		status.Outcome = Interrupted
+		status.Reason = reply.Refused
 	case r.Status == 0:
-		news.Outcome, news.Reason = Succeeded, "its command succeeded"
-	case r.Status < 0 && strings.HasPrefix(r.Reason, "was killed by"):
-		news.Outcome = Killed
+		status.Outcome = Succeeded
+		status.Reason = "its command succeeded"
+	case r.Signal != 0:
+		status.Outcome = Killed
 	}
-	return news
+	return status
 }
 
-// PollNews reads the guard's reply for one run of a poll. Its answer is the last line that it printed.
-func PollNews(p *state.Poll, reply wire.Event) News {
-	news := CommandNews(reply)
-	if news.Outcome == Interrupted {
-		return news
+// PollStatus reads the guard's reply for one run of a poll. Its answer is the last line that it printed.
+func PollStatus(p *state.Poll, reply wire.Event) WorkStatus {
+	status := CommandStatus(reply)
+	if status.Outcome == Interrupted {
+		return status
 	}
 	answer := strings.TrimSpace(reply.Task.Stdout)
 	answer = strings.TrimSpace(answer[strings.LastIndexByte(answer, '\n')+1:])
@@ -127,16 +143,27 @@ func PollNews(p *state.Poll, reply wire.Event) News {
 	meaning, listed := p.States[answer]
 	switch {
 	case listed && reply.Task.Status >= 0:
-		news.Reason = fmt.Sprintf("the state is %q", answer)
-	case news.Outcome == TimedOut:
-		meaning, news.Reason = p.Error, "the poll gave no answer in time"
-	case news.Outcome != Succeeded:
-		meaning, news.Reason = p.Error, "the poll "+reply.Task.Reason
+		status.Reason = fmt.Sprintf("the state is %q", answer)
+	case status.Outcome == TimedOut:
+		meaning = p.Error
+		status.Reason = "the poll gave no answer in time"
+	case status.Outcome != Succeeded:
+		meaning = p.Error
+		status.Reason = "the poll " + reply.Task.Reason
 	case answer == "":
-		meaning, news.Reason = p.Empty, "the poll printed nothing"
+		meaning = p.Empty
+		status.Reason = "the poll printed nothing"
 	default:
-		meaning, news.Reason = p.Unlisted, "the poll gave a state that the plan does not list"
+		meaning = p.Unlisted
+		status.Reason = "the poll gave a state that the plan does not list"
 	}
-	news.Outcome = map[state.Meaning]Outcome{state.MeansSuccess: Succeeded, state.MeansFailure: Failed}[meaning]
-	return news
+	switch meaning {
+	case state.MeansSuccess:
+		status.Outcome = Succeeded
+	case state.MeansFailure:
+		status.Outcome = Failed
+	default:
+		status.Outcome = Ongoing
+	}
+	return status
 }

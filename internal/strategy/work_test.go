@@ -4,7 +4,7 @@ import (
 	"strings"
 	"testing"
 
-	"smd/internal/ha/guard/wire"
+	"smd/internal/guard/wire"
 	"smd/internal/state"
 )
 
@@ -26,12 +26,12 @@ func TestWhatAPollsAnswerMeans(t *testing.T) {
 		{wire.TaskResult{Status: 1, Reason: "exited with status 1"}, Ongoing, "status 1"},
 		{wire.TaskResult{Stdout: "aborted", Status: -1, TimedOut: true}, Ongoing, "no answer in time"},
 	} {
-		got := PollNews(poll, wire.Event{Task: &c.result})
+		got := PollStatus(poll, wire.Event{Task: &c.result})
 		if got.Outcome != c.want || !strings.Contains(got.Reason, c.reason) || strings.Contains(got.Reason, "secret") {
 			t.Errorf("%+v: got %+v", c.result, got)
 		}
 	}
-	if got := PollNews(poll, wire.Event{Refused: "the lease has lapsed"}); got.Outcome != Interrupted {
+	if got := PollStatus(poll, wire.Event{Refused: "the lease has lapsed"}); got.Outcome != Interrupted {
 		t.Errorf("a refused poll gave %+v", got)
 	}
 }

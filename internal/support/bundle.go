@@ -19,12 +19,12 @@ import (
 
 	"smd/internal/api"
 	"smd/internal/config"
-	"smd/internal/plain"
+	"smd/internal/text/plain"
 	"smd/internal/version"
 )
 
-// patience is how long one part may take.
-const patience = 10 * time.Second
+// timeout is how long one part may take.
+const timeout = 10 * time.Second
 
 // Options say what goes into a bundle.
 type Options struct {
@@ -53,6 +53,11 @@ func Write(ctx context.Context, w io.Writer, o Options) (missing []string, err e
 	b.configs(ctx)
 	status, ok := fetch(ctx, b, "status", func(ctx context.Context) (api.Status, error) { return o.Client.Status(ctx, api.StatusQuery{}) })
 	if ok {
+		if status.Strategy != nil {
+			if strategy, ok := fetch(ctx, b, "the strategy, so its secrets are masked only by their looks", o.Client.Strategy); ok {
+				b.masker.LearnPlan(strategy)
+			}
+		}
 		b.addJSON("status.json", status)
 		if events, ok := fetch(ctx, b, "events", func(ctx context.Context) ([]api.Event, error) { return o.Client.Events(ctx, api.EventQuery{}) }); ok {
 			b.addJSON("events.json", events)
@@ -72,7 +77,7 @@ func Write(ctx context.Context, w io.Writer, o Options) (missing []string, err e
 }
 
 func fetch[T any](ctx context.Context, b *bundle, what string, get func(context.Context) (T, error)) (T, bool) {
-	ctx, cancel := context.WithTimeout(ctx, patience)
+	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
 	value, err := get(ctx)
 	if err != nil {
@@ -87,10 +92,11 @@ func (b *bundle) configs(ctx context.Context) {
 	found := map[string]*config.Config{}
 	if cfg, ok := fetch(ctx, b, "the stored config", func(ctx context.Context) (*config.Config, error) {
 		stored, err := b.Client.Config(ctx, 0)
-		if daemonsFile = stored.File; err != nil {
+		daemonsFile = stored.File
+		if err != nil {
 			return nil, err
 		}
-		return withoutQuotes(config.Parse("stored", []byte(stored.Source)))
+		return withoutQuotes(config.ParseStored("stored", []byte(stored.Source)))
 	}); ok {
 		found["config-stored.json"] = cfg
 	}

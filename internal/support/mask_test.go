@@ -1,11 +1,13 @@
 package support
 
 import (
+	"fmt"
 	"os"
 	"path/filepath"
 	"strings"
 	"testing"
 
+	"smd/internal/api"
 	"smd/internal/config"
 )
 
@@ -65,6 +67,67 @@ func TestWhatLooksLikeASecretIsMasked(t *testing.T) {
 		"run --db-password abc -v":        "run --db-password *** -v",
 		"-----BEGIN EC PRIVATE KEY-----\nAA\n-----END EC PRIVATE KEY-----\n": "-----BEGIN EC PRIVATE KEY-----***\n",
 		"the check passed: 3 tokens left":                                    "the check passed: 3 tokens left",
+	} {
+		if got := NewMasker().Text(in); got != want {
+			t.Errorf("%q became %q, want %q", in, got, want)
+		}
+	}
+}
+
+func TestArgumentsAreMaskedUnlessKnownToBeHarmless(t *testing.T) {
+	cfg, err := config.Parse("smd.yaml", []byte(`
+cluster: edge
+nodes: [{name: alpha}]
+hooks: [{name: h, on: after-lock, command: [curl, -u, "user:SECRET01", "https://chat.example/hooks/SECRET02"]}]
+groups:
+  - name: g
+    services:
+      - name: db
+        exec:
+          command: [/opt/db, -pSECRET03, -a, SECRET04, "user:SECRET05@tcp(db)/x", SECRET06, --pin=SECRET07, /SECRET08, -b, -SECRET09,
+            SECRET10==, --port, "5432", --config=/etc/db.conf, alpha, start]
+          env: {OPTS: "-v -pSECRET11", DSN: "u:SECRET12@tcp(db)/x", X: SECRET13}
+        health:
+          - exec: [sh, -c, "redis-cli -a 'SECRET14' ping && PW=SECRET15 login SECRET16"]
+          - http: "http://SECRET17@127.0.0.1/health?k=SECRET18"
+`))
+	if err != nil {
+		t.Fatal(err)
+	}
+	m := NewMasker(cfg)
+	m.LearnPlan(api.Strategy{Steps: []api.StrategyStep{{Undo: &api.StrategyAction{Command: []string{"patch", "SECRET19"}}}}})
+	described, err := m.JSON(cfg)
+	if err != nil || strings.Contains(string(described), "SECRET") {
+		t.Errorf("the config is %s, %v", described, err)
+	}
+	for i := 1; i <= 19; i++ {
+		secret := strings.NewReplacer("SECRET02", "https://chat.example/hooks/SECRET02", "SECRET08", "/SECRET08", "SECRET09", "-SECRET09", "SECRET10", "SECRET10==").
+			Replace(fmt.Sprintf("SECRET%02d", i))
+		if got := m.Text("it said <" + secret + ">"); got != "it said <***>" {
+			t.Errorf("got %q", got)
+		}
+	}
+	for _, useful := range []string{`"/opt/db"`, `"-p***"`, `"--pin=***"`, `"5432"`, `"--config=/etc/db.conf"`, `"start"`, `"curl"`} {
+		if !strings.Contains(string(described), useful) {
+			t.Errorf("the config lacks %s", useful)
+		}
+	}
+}
+
+func TestACommandThatNoConfigNamesIsMaskedInALog(t *testing.T) {
+	for in, want := range map[string]string{
+		"root 812 mysql -uroot -pabc db":             "root 812 mysql -u*** -p*** db",
+		"+ mysql -p'a b' -h 10.0.0.1":                "+ mysql -p*** -h 10.0.0.1",
+		"+ redis-cli -a abc ping":                    "+ redis-cli -a *** ping",
+		"+ redis-cli -v -a 'a b' ping":               "+ redis-cli -v -a *** ping",
+		"curl -u user:abc --port 80 --pin=1234":      "curl -u *** --port 80 --pin=***",
+		`args ["redis-cli", "-a", "abc"]`:            `args ["redis-cli", "-a", ***]`,
+		`args ["redis-cli","-a","abc"]`:              `args ["redis-cli","-a",***]`,
+		"open user:a/b@c@tcp(db)/x failed":           "open user:***@tcp(db)/x failed",
+		"GET https://abc@git/x?sig=abc&n=1":          "GET https://***@git/x?sig=***&n=***",
+		"POST https://chat/hooks/0123456789abcdefgh": "POST https://chat/hooks/***",
+		"use --force to go on; see after-lock":       "use --force to go on; see after-lock",
+		"smd node confirm-down a --epoch 12":         "smd node confirm-down a --epoch 12",
 	} {
 		if got := NewMasker().Text(in); got != want {
 			t.Errorf("%q became %q, want %q", in, got, want)

@@ -1,21 +1,21 @@
 package swact
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
+	"strconv"
 	"strings"
 
 	"smd/internal/state"
+	"smd/internal/text/say"
 )
-
-// redundancyAlarm is StarlingX's ID for a group with too few active or standby members.
-const redundancyAlarm = "400.002"
 
 // Explain says in one sentence how the domain stands.
 func (c Cluster) Explain() string {
 	active, s := c.View.Active(c.Domain.Name), c.swact()
 	if o, ok := c.Obstacle(); ok {
-		if c.beingFenced() {
+		if c.beingFenced(o.Node) {
 			return "the takeover waits for a fence: " + o.Why
 		}
 		if o.Blocked {
@@ -23,27 +23,33 @@ func (c Cluster) Explain() string {
 		}
 		return "the takeover waits: " + o.Why
 	}
-	heirs := c.heirs()
+	claimants := c.claimants()
 	switch {
 	case active != "" && s.Open():
 		return fmt.Sprintf("%s (%s)", Describe(s), s.Phase)
+	case active != "" && s.Phase == state.Done && s.Cause == state.Start:
+		return active + " is active: " + s.Reason
 	case active != "" && s.Phase == state.Done:
 		return fmt.Sprintf("%s is active after the %s", active, Describe(s))
 	case active != "":
 		return active + " is active; the last swact failed: " + s.Reason
 	case c.leftover() != "":
 		return "no node is active, and none may be until " + c.leftover()
-	case len(heirs) > 0:
-		return "no node is active; " + heirs[0] + " is next in line"
+	case len(claimants) > 0:
+		return "no node is active; " + claimants[0].Node + " is next in line"
 	case c.View.Paused() && len(c.Standbys()) > 0:
 		return "no node is active, and automatic recovery is paused"
+	case c.measuring():
+		return "no node is active; the copies are being measured"
 	}
 	return "no node is active, and none can be: " + barred(c.Ranking(""))
 }
 
-// beingFenced reports whether the first attempt to fence the last holder is under way.
-func (c Cluster) beingFenced() bool {
-	f := c.View.Fences.Value(c.record().Holder)
+func (c Cluster) measuring() bool { return slices.ContainsFunc(c.Ranking(""), Standing.measuring) }
+
+// beingFenced reports whether the first attempt to fence a node is under way.
+func (c Cluster) beingFenced(node string) bool {
+	f := c.View.Fences.Value(node)
 	return f.Phase == state.Stopping && f.Failures == 0
 }
 
@@ -67,47 +73,102 @@ func barred(nodes []Standing) string {
 // Alarms returns the alarms about a domain.
 func (c Cluster) Alarms() []state.Alarm {
 	var alarms []state.Alarm
-	add := func(kind, subject string, severity state.Severity, id, next, reason string) {
-		alarms = append(alarms, state.Alarm{Kind: kind, Subject: subject, Severity: severity, ID: id, Next: next, Reason: reason})
+	alarms = append(alarms, c.copyAlarms()...)
+	if a, ok := c.redundancyAlarm(); ok {
+		alarms = append(alarms, a)
 	}
+	name := c.Domain.Name
+	if c.Domain.Swact.Budget > 0 && c.SwactsLeft() == 0 {
+		alarms = append(alarms, c.budgetAlarm())
+	}
+	controllers := c.Config.Controllers()
+	for _, node := range controllers {
+		s := c.Standing(node)
+		if s.HeldDown && len(controllers) > 1 {
+			alarms = append(alarms, state.AlarmNodeHeldDown.Raise(node,
+				fmt.Sprintf("%s %s soon after it became active, and is now the last choice for domain %s", node, c.describeDeaths(node), name)))
+		}
+		if s.FailingChecks > 0 {
+			a := state.AlarmNodeCheckFailing.Raise(node, s.Unreachable)
+			a.Said = s.Said
+			a.Next = cmp.Or(s.Probe, a.Next)
+			alarms = append(alarms, a)
+		}
+	}
+	return alarms
+}
+
+func (c Cluster) budgetAlarm() state.Alarm {
+	name := c.Domain.Name
+	a := state.AlarmSwactBudgetSpent.Raise(name, fmt.Sprintf("domain %s has had %s within %s, and gets no more for now",
+		name, say.Count(len(c.recoveries()), "recovery swact"), say.Duration(c.Domain.Swact.Window)))
+	if len(c.Config.Domains) == 1 {
+		a.Next = "smd swact"
+	}
+	active := c.View.Active(name)
+	others := c.Ranking(active)
+	if len(others) == 0 {
+		return a
+	}
+	// The swact would be refused or would not help, so what stands in its way comes first.
+	if best := others[0]; best.Barred != "" || best.Score.Lost > 0 || best.refusesSwact(c.Standing(active)) != "" {
+		a.Causes = append([]string{best.Node}, best.Score.Causes...)
+	}
+	a.Next += "   # if what failed on " + others[0].Node + " is mended; this also refills the budget"
+	return a
+}
+
+// blame raises an alarm about the domain, whose way out is that of some nodes' own alarms, or else of its services'.
+func (c Cluster) blame(kind state.AlarmKind, reason string, nodes ...string) state.Alarm {
+	a := kind.Raise(c.Domain.Name, reason, nodes[0])
+	a.Causes = nodes
+	for s := range c.Config.Services() {
+		if s.Domain == c.Domain.Name && (s.Promotable() || c.View.Services.Value(state.OnNode(nodes[0], s.Name)).Status != "") {
+			a.Causes = append(a.Causes, s.Name)
+		}
+	}
+	return a
+}
+
+// redundancyAlarm tells of a domain that lacks an active, or a standby.
+func (c Cluster) redundancyAlarm() (state.Alarm, bool) {
 	name, rec := c.Domain.Name, c.record()
 	active := c.View.Active(name)
 	others := c.Ranking(active)
 	obstacle, obstructed := c.Obstacle()
+	_, moving := c.moving()
+	leftover, unclean := c.leftoverObstacle()
 	switch {
-	case obstacle.Blocked && !c.beingFenced():
-		add("takeover-blocked", name, state.Critical, redundancyAlarm,
-			fmt.Sprintf("smd node confirm-down %s --epoch %d", rec.Holder, rec.Epoch),
-			c.Explain()+"; fence it, or power it off and confirm that it is down")
-	case active == "" && (obstructed || c.leftover() != "" || len(c.heirs()) == 0):
-		next := "smd status"
-		if c.View.Paused() {
-			next = "smd resume"
+	case obstacle.Blocked && !c.beingFenced(obstacle.Node):
+		reason := c.Explain() + "; fence it, or power it off and confirm that it is down"
+		a := state.AlarmTakeoverBlocked.Raise(name, reason, rec.Holder, strconv.FormatUint(rec.Epoch, 10))
+		if obstacle.Node != rec.Holder || c.holderObstacle().Why == "" {
+			a.Next = "smd node confirm-down " + obstacle.Node // a leftover belongs to no epoch
 		}
-		add("no-active", name, state.Critical, redundancyAlarm, next, c.Explain())
+		return a, true
+	case active == "" && (obstructed || c.leftover() != "" || len(c.claimants()) == 0 && (!moving || !c.measuring())):
+		a := c.blame(state.AlarmNoActive, c.Explain(), cmp.Or(obstacle.Node, c.Ranking("")[0].Node))
+		if c.View.Paused() {
+			a.Causes = nil
+			a.Next = "smd resume"
+		}
+		return a, true
 	case active == "" || len(others) == 0 || c.swact().Phase == state.Stopping:
 	case others[0].Barred != "":
-		add("no-standby", name, state.Major, redundancyAlarm, "smd status", "no controller could take over from "+active+": "+barred(others))
-	case others[0].Behind != "":
-		add("no-standby", name, state.Major, redundancyAlarm, "smd status", others[0].noBetter(Standing{}))
-	}
-	if c.Domain.Swact.Budget > 0 && c.SwactsLeft() == 0 {
-		add("swact-budget-spent", name, state.Major, "", "smd events",
-			fmt.Sprintf("domain %s has had %d recovery swacts within %s, and gets no more for now", name, len(c.recoveries()), c.Domain.Swact.Window))
-	}
-	if active != "" {
-		others = append(others, c.Standing(active))
-	}
-	for _, n := range others {
-		if n.HeldDown && len(others) > 1 {
-			add("node-held-down", n.Node, state.Major, "", "smd events",
-				fmt.Sprintf("%s died %d times soon after it became active, and is now the last choice for domain %s", n.Node, rec.Deaths[n.Node].Count, name))
-		}
-		if n.FailingChecks > 0 {
-			add("node-check-failing", n.Node, state.Major, "", "smd status", n.Unreachable)
+		return c.blame(state.AlarmNoStandby, "no controller could take over from "+active+": "+barred(others), others[0].Node), true
+	case unclean:
+		return c.blame(state.AlarmNoStandby, "no controller could take over from "+active+": "+leftover.Why, leftover.Node), true
+	case others[0].NotReady() != "":
+		return c.blame(state.AlarmNoStandby, others[0].Node+" is not ready: "+others[0].NotReady(), others[0].Node), true
+	case others[0].FailingChecks > c.Standing(active).FailingChecks:
+		return c.blame(state.AlarmNoStandby, others[0].Node+" is not ready: "+others[0].Unreachable, others[0].Node), true
+	case c.quorumDiesWith(active, others[0].Node) != "":
+		// A cluster that never had a vote to spare promises no failover.
+		if _, missing := c.missingVotes(active, others[0].Node); len(missing) > 0 && len(c.Config.Nodes) > 2 {
+			return c.blame(state.AlarmNoStandby, "no failover would work: "+c.quorumDiesWith(active, others[0].Node), missing...), true
 		}
 	}
-	return alarms
+	return state.Alarm{}, false
 }
 
 // NextExpiry is when one of the domain's alarms next ends by time alone.

@@ -1,14 +1,25 @@
 package swact
 
 import (
+	"fmt"
 	"maps"
+	"time"
 
 	"smd/internal/state"
 )
 
+const (
+	// soonAfter is how young an activation must be for the node's death to count against it.
+	soonAfter = 2 * time.Minute
+	// deathsToHold such deaths in a row hold a node down for holdDown.
+	deathsToHold = 3
+	holdDown     = 30 * time.Minute
+)
+
 // noteDeath counts the holder's death against it if it came soon after its activation.
 func (c Cluster) noteDeath(rec state.Domain) state.Domain {
-	if rec.Deaths = maps.Clone(rec.Deaths); rec.Deaths == nil {
+	rec.Deaths = maps.Clone(rec.Deaths)
+	if rec.Deaths == nil {
 		rec.Deaths = map[string]state.Deaths{}
 	}
 	deaths := rec.Deaths[rec.Holder]
@@ -19,6 +30,10 @@ func (c Cluster) noteDeath(rec state.Domain) state.Domain {
 	if died.Sub(rec.Since) >= soonAfter {
 		return rec
 	}
+	if deaths.Boot != "" && deaths.Boot == rec.Identity.Boot {
+		deaths.Lapses++
+	}
+	deaths.Boot = rec.Identity.Boot
 	deaths.Count++
 	deaths.At = c.Now
 	if s := c.swact(); s.Phase == state.Starting && s.Epoch == rec.Epoch {
@@ -30,6 +45,23 @@ func (c Cluster) noteDeath(rec state.Domain) state.Domain {
 	}
 	rec.Deaths[rec.Holder] = deaths
 	return rec
+}
+
+// describeDeaths tells a node that stayed up from one that went down. Only its next session shows which it was.
+func (c Cluster) describeDeaths(node string) string {
+	d := c.record().Deaths[node]
+	lapses := d.Lapses
+	session, back := c.View.Sessions.Get(node)
+	if back && session.Boot == d.Boot {
+		lapses++
+	}
+	switch died := d.Count - lapses; {
+	case lapses == 0:
+		return fmt.Sprintf("died %d times", died)
+	case died == 0:
+		return fmt.Sprintf("stayed up but lost its lease %d times", lapses)
+	}
+	return fmt.Sprintf("lost its lease %d times, of which it is known to have stayed up in %d,", d.Count, lapses)
 }
 
 func (c Cluster) starting(node string) string {

@@ -5,28 +5,45 @@
 package swact
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
+	"time"
 
-	"smd/internal/clock"
 	"smd/internal/ha"
 	"smd/internal/state"
+	"smd/internal/sys/clock"
 )
 
 // Local is what a node knows of a domain that the store does not.
 type Local struct {
-	Node string
+	Node     string
+	Identity state.Identity
+	// Uptime is the reading of the node's own clock.
+	Uptime clock.Instant
+	// ResetWithin is what the guard has confirmed of its watchdog. It is zero if none counts.
+	ResetWithin time.Duration
 	// Session is zero unless the node holds a lease now. Joined is when it began.
 	Session ha.SessionID
 	Joined  state.Time
+	// AwaitsLease says why the node may not take a lease yet, if it knows.
+	AwaitsLease string
 	// Closed is the last epoch that this node's guard has closed.
 	Closed uint64
-	// Coasting says that the guard's deadline may be later than the store's.
-	Coasting bool
+	// SelfRenewing says that the guard's deadline may be later than the store's.
+	SelfRenewing bool
 	// FreeSince is since when Decision.Free has been true.
 	FreeSince state.Time
+	// RankedSince is since when Decision.Ranked has been true.
+	RankedSince state.Time
+	// YieldTo is a node whose copy of a service should be promoted instead of this one's, and YieldWhy the reason.
+	YieldTo, YieldWhy string
 	// Leave says why the node must give the domain up without waiting.
 	Leave string
+	// NoClaim says why the node may claim nothing now, whatever its stored report says.
+	NoClaim string
+	// GiveWay says why it must stop at once, since another cluster runs the domain too.
+	GiveWay string
 	// Blocker names what a planned swact is waiting for.
 	Blocker string
 
@@ -40,6 +57,10 @@ type Local struct {
 	// names a critical one that is not.
 	Settled bool
 	Missing string
+	// Quiet says that the services are settled under the present config, and that no stop is under way or has failed.
+	Quiet bool
+	// Lingers says that the node has, or is to start, something that a kill is not sure to end.
+	Lingers bool
 	// Spent names the services that are down with a stored mark, and have been tried in this epoch.
 	Spent []string
 	// CutOff says that a node check has failed for long enough that a peer with the same fault has said so.
@@ -57,12 +78,16 @@ type Decision struct {
 	Why string
 	// Change, if any, is to be stored.
 	Change *state.Change
-	// Stay says why the services in Local.Spent are quarantined on this node.
-	Stay string
+	// QuarantineReason says why the services in Local.Spent are quarantined on this node.
+	QuarantineReason string
 	// Suspect is a service to quarantine before it starts, since controllers die when it does.
 	Suspect string
+	// Covered says that the stored record allows the start of something that lingers.
+	Covered bool
 	// Free says that the domain is there to be claimed.
 	Free bool
+	// Ranked says that the copies no longer keep this node from a claim, so that only its turn is left to wait for.
+	Ranked bool
 	// Wake is when to decide again even if nothing changes.
 	Wake state.Time
 }
@@ -81,15 +106,15 @@ func Decide(c Cluster, l Local) Decision {
 	case c.View.Domains.Unreadable(name) || c.View.Sessions.Unreadable(rec.Holder):
 		d.Why = "the record of who is active cannot be read"
 	case l.Session == 0:
-		d.Why = "this node holds no lease"
+		d.Why = cmp.Or(l.AwaitsLease, "this node holds no lease")
 	case rec.Holder == l.Node && rec.Session == l.Session:
 		d.hold()
-	case rec.Holder == l.Node:
-		d.clearUp()
+	case rec.Holder == l.Node && l.Identity.Continues(rec.Identity):
+		d.releaseLapsed()
 	case c.View.Active(name) != "":
 		d.Why = rec.Holder + " is active"
 	default:
-		d.succeed()
+		d.takeOver()
 	}
 	return d.Decision
 }
@@ -105,7 +130,7 @@ func (d *decider) putRecord(rec state.Domain) { d.View.Domains.Swap(d.change(), 
 
 func (d *decider) putSwact(s state.Swact) { d.View.Swacts.Swap(d.change(), d.Domain.Name, s) }
 
-func (d *decider) log(kind, format string, args ...any) {
+func (d *decider) log(kind state.EventKind, format string, args ...any) {
 	d.change().Log(kind, d.Domain.Name, fmt.Sprintf(format, args...))
 }
 
@@ -113,8 +138,8 @@ func (d *decider) wakeAt(t state.Time) { d.Wake = clock.Earliest(d.Wake, t) }
 
 // step records that a step of a swact has ended now.
 func (c Cluster) step(s state.Swact, node, action string) state.Swact {
-	s.Steps = append(slices.Clone(s.Steps), state.SwactStep{Node: node, Action: action, Took: max(0, c.Now.Sub(s.Mark))})
-	s.Mark = c.Now
+	s.Steps = append(slices.Clone(s.Steps), state.SwactStep{Node: node, Action: action, Took: max(0, c.Now.Sub(s.LastStepEnded))})
+	s.LastStepEnded = c.Now
 	return s
 }
 
@@ -122,19 +147,6 @@ func (c Cluster) step(s state.Swact, node, action string) state.Swact {
 func (c Cluster) begin(cause state.Cause, from, to, reason string) state.Swact {
 	return state.Swact{
 		ID: c.swact().ID + 1, Cause: cause, From: from, To: to, Reason: reason,
-		Phase: state.Stopping, Epoch: c.record().Epoch, Began: c.Now, Mark: c.Now,
+		Phase: state.Stopping, Epoch: c.record().Epoch, Began: c.Now, LastStepEnded: c.Now,
 	}
-}
-
-// leaving returns the swact that is taking the domain away from its present epoch, if there is one.
-func (c Cluster) leaving() (state.Swact, bool) {
-	s := c.swact()
-	return s, s.Epoch == c.record().Epoch && (s.Phase == state.Waiting || s.Phase == state.Stopping)
-}
-
-func services(verb string, n int) string {
-	if n == 1 {
-		return verb + " 1 service"
-	}
-	return fmt.Sprintf("%s %d services", verb, n)
 }

@@ -3,6 +3,7 @@ package swact
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -34,6 +35,7 @@ type Executor struct {
 	Joined  state.Time
 	// Outcome is set once the agent of the attempt under way has ended. Off says that it confirmed the power-off.
 	Outcome string
+	Said    string
 	Off     bool
 }
 
@@ -51,73 +53,119 @@ func (f Fencing) Decide(x Executor) FenceDecision {
 	rec := f.View.Fences.Value(f.Target.Name)
 	mine := rec.Executor == x.Node && rec.ExecutorSession == x.Session
 	switch {
-	case x.Session == 0 || x.Node == f.Target.Name:
+	case x.Session == 0:
 		return FenceDecision{}
+	case x.Node == f.Target.Name:
+		return FenceDecision{Change: f.refute(x.Session)}
 	case rec.Phase != state.Stopping:
 		return f.consider(x, rec)
+	case rec.SaidOff:
+		return f.awaitSilence(rec)
+	case mine && x.Off && rec.Session != 0 && f.online(rec.Session):
+		return f.noteOff(rec, x.Outcome)
 	case mine && x.Outcome != "":
+		rec.Said = x.Said
 		return f.end(rec, x.Off, x.Outcome)
 	case f.Now >= rec.Deadline:
 		return f.end(rec, false, "the request expired")
 	case f.View.Sessions.Value(rec.Executor).ID != rec.ExecutorSession:
-		return f.end(rec, false, rec.Executor+", which ran the agent, lost its lease")
+		return f.abandon(rec, rec.Executor+", which ran the agent, lost its lease")
 	case mine && rec.By == "" && f.need() == "":
-		return f.end(rec, false, "it is no longer needed")
+		return f.abandon(rec, "it is no longer needed")
 	}
 	return FenceDecision{Run: mine, Wake: rec.Deadline}
 }
 
 // need says why a takeover waits for the target to be off.
-func (f Fencing) need() string {
+func (f Fencing) need() string { return f.obstacle().Why }
+
+// obstacle is the first one that the target puts in the way of a takeover, and that a fence would end.
+func (f Fencing) obstacle() Obstacle {
 	for _, d := range f.Config.Domains {
 		c := Cluster{Config: f.Config, View: f.View, Now: f.Now, Domain: d}
 		o, waits := c.Obstacle()
-		if waits && c.record().Holder == f.Target.Name && (o.Blocked || o.Until != 0) && len(c.Standbys()) > 0 {
-			return o.Why
+		if waits && o.Node == f.Target.Name && (o.Blocked || o.Until != 0) && len(c.Standbys()) > 0 {
+			return o
 		}
 	}
-	return ""
+	return Obstacle{}
 }
 
 func (f Fencing) consider(x Executor, rec state.Fence) FenceDecision {
-	if f.Target.Fence == nil || f.View.Paused() || f.executor() != x.Node {
+	if f.doubt() != "" || f.View.Paused() {
 		return FenceDecision{}
 	}
-	why := f.need()
-	if why == "" {
+	o := f.obstacle()
+	// Any controller makes a try that is overdue, so that a wedged one blocks no takeover.
+	overdue := o.FenceOwed && f.Now >= o.Until && slices.Contains(f.Config.Controllers(), x.Node)
+	if o.Why == "" || (f.executor() != x.Node && !overdue) {
 		return FenceDecision{}
 	}
 	var from state.Time
-	if rec.Phase == state.Failed {
-		from = rec.Ended.Add(FenceRetry(rec.Failures))
+	if f.retries(rec) {
+		from = rec.Ended.Add(fenceRetry(rec.Failures))
 	}
 	// After a power cut or a loss of quorum, the target gets its time to come back.
 	if f.View.Reports.Rev(f.Target.Name) < f.View.Sessions.Rev(x.Node) {
 		from = max(from, x.Joined.Add(f.Config.Timing.PreferPrevious))
 	}
+	// It may be back already, and about to take a new lease.
+	if last := f.View.Clocks.Value(f.Target.Name); last.Returning {
+		from = max(from, last.Time.Add(f.Config.Timing.Lease))
+	}
 	if f.Now < from {
 		return FenceDecision{Wake: from}
 	}
 	c := &state.Change{}
-	f.launch(c, x.Node, "", why)
+	f.launch(c, x.Node, "", o.Why)
 	return FenceDecision{Change: c}
 }
 
-// FenceRetry is the pause after a number of failed attempts.
-func FenceRetry(failures int) time.Duration {
+// retries reports whether a new attempt would repeat one that failed, as the target still holds what it held then.
+func (f Fencing) retries(rec state.Fence) bool {
+	next := f.Begin("", "")
+	return rec.Phase == state.Failed && rec.Session == next.Session && maps.Equal(rec.Epochs, next.Epochs)
+}
+
+// fenceRetry is the pause after a number of failed attempts.
+func fenceRetry(failures int) time.Duration {
 	return min(firstFenceRetry<<min(max(failures-1, 0), 8), lastFenceRetry)
 }
 
-// executor is the first other controller that is online, or else a witness.
+// executor is the first other controller that is online, or else a witness. It is never a node that is being fenced itself.
 func (f Fencing) executor() string {
 	names := f.Config.Controllers()
 	for _, n := range f.Config.Nodes {
 		names = append(names, n.Name)
 	}
-	if i := slices.IndexFunc(names, func(n string) bool { return n != f.Target.Name && f.View.Online(n) }); i >= 0 {
+	able := func(n string) bool {
+		return n != f.Target.Name && f.View.Online(n) && f.View.Fences.Value(n).Phase != state.Stopping
+	}
+	if i := slices.IndexFunc(names, able); i >= 0 {
 		return names[i]
 	}
 	return ""
+}
+
+// awaited lists the nodes of the target's name that hold a domain or have a leftover.
+func (f Fencing) awaited() []state.Identity {
+	var ids []state.Identity
+	for name, d := range f.View.Domains.All() {
+		if d.Holder == f.Target.Name && !f.View.KnownOff(name) {
+			ids = append(ids, d.Identity)
+		}
+	}
+	for _, l := range f.View.Leftovers.All() {
+		if l.Node == f.Target.Name {
+			ids = append(ids, l.Identity)
+		}
+	}
+	return ids
+}
+
+// replaced reports whether a takeover waits for an earlier node of the target's name, and not for the one that has it now.
+func (f Fencing) replaced() bool {
+	return slices.ContainsFunc(f.awaited(), func(id state.Identity) bool { return !f.View.HeldBy(f.Target.Name, id) })
 }
 
 // Begin returns the target's next record, bound to what it holds now.
@@ -125,10 +173,14 @@ func (f Fencing) Begin(by, reason string) state.Fence {
 	old := f.View.Fences.Value(f.Target.Name)
 	rec := state.Fence{
 		ID: old.ID + 1, By: by, Reason: reason, Failures: old.Failures,
-		Session: f.View.Sessions.Value(f.Target.Name).ID, Epochs: map[string]uint64{},
+		Epochs: map[string]uint64{},
+	}
+	// The session of a spare says nothing of the machine that it stands in for.
+	if !f.replaced() {
+		rec.Session = f.View.Sessions.Value(f.Target.Name).ID
 	}
 	for name, d := range f.View.Domains.All() {
-		if d.Holder == f.Target.Name {
+		if d.Holder == f.Target.Name && (rec.Session != 0 || f.View.Active(name) == "") {
 			rec.Epochs[name] = d.Epoch
 		}
 	}
@@ -137,13 +189,20 @@ func (f Fencing) Begin(by, reason string) state.Fence {
 
 func (f Fencing) launch(c *state.Change, executor, by, reason string) state.Fence {
 	rec := f.Begin(by, reason)
-	rec.Phase, rec.Deadline = state.Stopping, f.Now.Add(f.Target.Fence.Timeout)
-	rec.Executor, rec.ExecutorSession = executor, f.View.Sessions.Value(executor).ID
-	f.View.Sessions.Hold(c, f.Target.Name)
-	f.View.Domains.HoldAll(c)
+	rec.Phase = state.Stopping
+	rec.Began = f.Now
+	if last := f.View.Fences.Value(f.Target.Name); f.retries(last) {
+		rec.Began = last.Began
+	}
+	rec.Deadline = f.Now.Add(f.Target.Fence.OffLimit())
+	rec.Executor = executor
+	f.View.Fences.RequireUnchanged(c, executor)
+	rec.ExecutorSession = f.View.Sessions.Value(executor).ID
+	f.View.Sessions.RequireUnchanged(c, f.Target.Name)
+	f.View.Domains.RequireNoWrites(c)
 	f.View.Fences.Swap(c, f.Target.Name, rec)
 	if rec.Failures == 0 || by != "" {
-		c.Log("fencing", f.Target.Name, fmt.Sprintf("%s is fencing %s: %s", executor, f.Target.Name, reason))
+		c.Log(state.EventFencing, f.Target.Name, fmt.Sprintf("%s is fencing %s: %s", executor, f.Target.Name, reason))
 	}
 	return rec
 }
@@ -154,14 +213,33 @@ func (f Fencing) end(rec state.Fence, off bool, outcome string) FenceDecision {
 	return FenceDecision{Change: c}
 }
 
+// abandon ends an attempt that the device has had no chance to finish.
+func (f Fencing) abandon(rec state.Fence, outcome string) FenceDecision {
+	rec.Abandoned = true
+	return f.end(rec, false, outcome)
+}
+
 // Conclude adds the end of an attempt to a change.
 func (f Fencing) Conclude(c *state.Change, rec state.Fence, off bool, outcome string) {
-	rec.Ended, rec.Outcome = f.Now, outcome
+	rec.Ended = f.Now
+	rec.Outcome = outcome
 	if off {
-		rec.Phase, rec.Failures = state.Done, 0
-		c.Log("fenced", f.Target.Name, fmt.Sprintf("%s is off: %s", f.Target.Name, outcome))
-	} else if rec.Phase, rec.Failures = state.Failed, rec.Failures+1; rec.Failures == 1 || rec.By != "" {
-		c.Log("fence-failed", f.Target.Name, fmt.Sprintf("%s was not fenced: %s", f.Target.Name, outcome))
+		rec.Phase = state.Done
+		rec.Failures = 0
+		for key, l := range f.View.Leftovers.All() {
+			if l.Node == f.Target.Name {
+				f.View.Leftovers.Delete(c, key)
+			}
+		}
+		c.Log(state.EventFenced, f.Target.Name, fmt.Sprintf("%s is off: %s", f.Target.Name, outcome))
+	} else {
+		rec.Phase = state.Failed
+		rec.Failures++
+		// The retries of an automatic fence would flood the history.
+		if rec.Failures == 1 || rec.By != "" {
+			reason := fmt.Sprintf("%s was not fenced: %s", f.Target.Name, outcome)
+			c.Events = append(c.Events, state.Event{Kind: state.EventFenceFailed, Subject: f.Target.Name, Reason: reason, Said: rec.Said})
+		}
 	}
 	f.View.Fences.Swap(c, f.Target.Name, rec)
 }
@@ -178,6 +256,20 @@ func FindNode(cfg *config.Config, name string) (config.Node, error) {
 	return config.Node{}, state.Refuse(state.NoSuch, "there is no node %q; the nodes are %s", name, strings.Join(names, ", "))
 }
 
+// FindNodeOrHolder is FindNode for an operator's word, which may also be about a node that has left the config and may still run something.
+func FindNodeOrHolder(cfg *config.Config, v *state.View, name string) (config.Node, error) {
+	node, err := FindNode(cfg, name)
+	if err != nil && v.MayRunWithoutLease(name) {
+		return config.Node{Name: name}, nil
+	}
+	for _, d := range v.Domains.All() {
+		if err != nil && name != "" && d.Holder == name {
+			return config.Node{Name: name}, nil
+		}
+	}
+	return node, err
+}
+
 // HasAgent refuses a target that cannot be fenced.
 func (f Fencing) HasAgent() error {
 	if name := f.Target.Name; f.Target.Fence == nil {
@@ -188,7 +280,7 @@ func (f Fencing) HasAgent() error {
 
 // Request adds an operator's order to fence the target to a change.
 func (f Fencing) Request(c *state.Change, by string) (state.Fence, error) {
-	if err := f.HasAgent(); err != nil {
+	if err := f.Usable(); err != nil {
 		return state.Fence{}, err
 	}
 	if rec := f.View.Fences.Value(f.Target.Name); rec.Phase == state.Stopping {
@@ -196,7 +288,7 @@ func (f Fencing) Request(c *state.Change, by string) (state.Fence, error) {
 	}
 	executor := f.executor()
 	if executor == "" {
-		return state.Fence{}, state.Refuse(state.NotNow, "no other node is online to fence %s", f.Target.Name)
+		return state.Fence{}, state.Refuse(state.NotNow, "no other node can fence %s: each is offline, or is being fenced itself", f.Target.Name)
 	}
 	return f.launch(c, executor, by, "requested by "+by), nil
 }
@@ -204,23 +296,24 @@ func (f Fencing) Request(c *state.Change, by string) (state.Fence, error) {
 // ConfirmDown adds an operator's word that the target is off to a change.
 func (f Fencing) ConfirmDown(c *state.Change, by string, epoch uint64) (state.Fence, error) {
 	name := f.Target.Name
-	if f.View.Sessions.Rev(name) != 0 {
+	if f.View.Sessions.Rev(name) != 0 && !f.replaced() {
 		return state.Fence{}, state.Refuse(state.NotNow, "%s is not down: it holds a lease; power it off first, or run 'smd node fence %s'", name, name)
 	}
-	rec, err := f.Vouch(by, epoch)
+	rec, err := f.Confirmation(by, epoch)
 	if err != nil {
 		return rec, err
 	}
-	f.View.Sessions.Hold(c, name)
-	f.View.Domains.HoldAll(c)
+	f.View.Sessions.RequireUnchanged(c, name)
+	f.View.Domains.RequireNoWrites(c)
 	f.Conclude(c, rec, true, rec.Reason)
-	rec.Phase, rec.Outcome = state.Done, rec.Reason
+	rec.Phase = state.Done
+	rec.Outcome = rec.Reason
 	return rec, nil
 }
 
-// Vouch returns the record of an operator's word. With an epoch, the target
+// Confirmation returns the record of an operator's word. With an epoch, the target
 // must hold it, so that a command repeated later frees nothing else.
-func (f Fencing) Vouch(by string, epoch uint64) (state.Fence, error) {
+func (f Fencing) Confirmation(by string, epoch uint64) (state.Fence, error) {
 	rec := f.Begin(by, "confirmed by "+by)
 	var held []string
 	for name, e := range rec.Epochs {
@@ -229,7 +322,8 @@ func (f Fencing) Vouch(by string, epoch uint64) (state.Fence, error) {
 		}
 		held = append(held, fmt.Sprintf("epoch %d of domain %s", e, name))
 	}
-	if slices.Sort(held); epoch != 0 {
+	if epoch != 0 {
+		slices.Sort(held)
 		return rec, state.Refuse(state.NotNow, "%s does not hold epoch %d, but %s; see 'smd status'", f.Target.Name, epoch, cmp.Or(strings.Join(held, " and "), "none"))
 	}
 	return rec, nil
@@ -241,8 +335,8 @@ func (f Fencing) Alarm() (state.Alarm, bool) {
 	if rec.Failures == 0 || f.need() == "" {
 		return state.Alarm{}, false
 	}
-	return state.Alarm{
-		Kind: "fence-failed", Subject: f.Target.Name, Severity: state.Critical, Next: "smd node fence --test " + f.Target.Name,
-		Reason: fmt.Sprintf("%s cannot be fenced, and smd keeps trying: %s", f.Target.Name, cmp.Or(rec.Outcome, "another attempt is under way")),
-	}, true
+	a := state.AlarmFenceFailed.Raise(f.Target.Name,
+		fmt.Sprintf("%s cannot be fenced, and smd keeps trying: %s", f.Target.Name, cmp.Or(rec.Outcome, "another attempt is under way")))
+	a.Said = rec.Said
+	return a, true
 }

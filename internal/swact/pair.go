@@ -2,7 +2,7 @@ package swact
 
 import (
 	"fmt"
-	"time"
+	"slices"
 
 	"smd/internal/config"
 	"smd/internal/ha"
@@ -44,7 +44,17 @@ func (p Pair) Voting(node string) bool {
 
 // Unfit says why the node must not go on alone even if its peer is off.
 func (p Pair) Unfit() string {
+	stranger := slices.IndexFunc(p.Store.Members, func(m ha.MemberStatus) bool {
+		_, configured := p.Config.Node(m.Name)
+		return m.Voter && !configured
+	})
+	_, member := p.Config.Node(p.Node)
 	switch {
+	case !member:
+		return p.Node + " is no longer in the config"
+	case stranger >= 0:
+		// The silence may be that voter's, and turning the config's peer off would prove nothing of it.
+		return p.Store.Members[stranger].Name + " still has a vote, though it is not one of the config's two"
 	case !p.Voting(p.Node):
 		// Its peer has been deciding alone, and would do so again once it is back on.
 		return p.Node + " has no vote, so it may lack changes that " + p.Peer().Name + " has made"
@@ -56,33 +66,18 @@ func (p Pair) Unfit() string {
 	return ""
 }
 
-// FenceAfter is how long after the loss of quorum the node may fence its peer,
-// or why it may not. The active goes first, so the two never power each other off.
-func (p Pair) FenceAfter(restartLease time.Duration) (wait time.Duration, never string) {
+// MayNotFence says why the node must not fence its peer of its own accord.
+func (p Pair) MayNotFence() string {
 	peer := p.Peer()
 	switch {
 	case p.Unfit() != "":
-		return 0, p.Unfit()
+		return p.Unfit()
 	case !p.InStep:
-		return 0, fmt.Sprintf("%s has not been in step with %s since it booted, so it may not fence it", p.Node, peer.Name)
+		return fmt.Sprintf("%s has not been in step with %s since it booted, so it may not fence it", p.Node, peer.Name)
 	case p.View.Paused():
-		return 0, "automatic recovery is paused"
-	case p.View.Admin(p.Node) != state.Unlocked:
-		return 0, p.Node + " is " + string(p.View.Admin(p.Node))
+		return "automatic recovery is paused"
+	case p.View.Admin(p.Node) != state.Unlocked && !p.View.LockOnlyWaits(p.Node):
+		return p.Node + " is " + string(p.View.Admin(p.Node))
 	}
-	// A peer that waits for this node's restart must still come first.
-	if wait = p.Config.Timing.Lease; p.View.Sessions.Value(peer.Name).Away || !p.Leads && p.View.Sessions.Value(p.Node).Away {
-		wait = max(wait, restartLease)
-	}
-	// The two can never be in the same case, even if one has missed the last change.
-	turn := max(p.Config.Nodes[0].Fence.Delay, p.Config.Nodes[1].Fence.Delay)
-	switch {
-	case p.Leads:
-		return wait, ""
-	case len(p.Config.Domains) > 0 && p.View.Active(p.Config.Domains[0].Name) == peer.Name:
-		return wait + peer.Fence.Delay, ""
-	case p.Node == p.Config.Nodes[0].Name:
-		return wait + 2*turn, ""
-	}
-	return wait + 3*turn, ""
+	return Fencing{View: p.View, Target: peer}.doubt()
 }

@@ -2,7 +2,6 @@ package swact
 
 import (
 	"cmp"
-	"slices"
 	"strings"
 	"time"
 
@@ -21,7 +20,9 @@ type Request struct {
 	To string
 	// Force overrides the target's health and the wait for jobs, never the lease.
 	Force bool
-	By    string
+	// AcceptDataLoss has the copies of To promoted even if they are stale. Force never does that.
+	AcceptDataLoss bool
+	By             string
 	// Reason is by default that By asked.
 	Reason string
 	// Jobs is the jobs that the caller runs in.
@@ -46,7 +47,7 @@ func FindDomain(cfg *config.Config, name string) (config.Domain, error) {
 	case len(names) == 0:
 		return config.Domain{}, state.Refuse(state.NotNow, "the config has no active-standby services to move")
 	case name == "":
-		return config.Domain{}, state.Refuse(state.Senseless, "name a domain with --domain: %s", strings.Join(names, ", "))
+		return config.Domain{}, state.Refuse(state.Invalid, "name a domain with --domain: %s", strings.Join(names, ", "))
 	}
 	return config.Domain{}, state.Refuse(state.NoSuch, "there is no domain %q; the domains are %s", name, strings.Join(names, ", "))
 }
@@ -60,21 +61,33 @@ func Plan(c Cluster, r Request, change *state.Change) (state.Swact, error) {
 	if err := c.checkSource(r, active); err != nil {
 		return state.Swact{}, err
 	}
-	target, err := c.pickTarget(r, active)
+	target, err := c.checkTarget(r, active)
 	if err != nil {
 		return state.Swact{}, err
 	}
+	if claimants := c.claimants(); active == "" && r.To == "" && len(claimants) > 0 {
+		return state.Swact{}, state.Refuse(state.NotNow, "cannot swact: no node is active yet, and %s is about to be; run 'smd wait' first", claimants[0].Node)
+	}
 	s := c.begin(state.Planned, cmp.Or(active, c.previous()), target, cmp.Or(r.Reason, "requested by "+r.By))
-	if s.By, s.Force, s.Jobs = r.By, r.Force, r.Jobs; r.Force {
+	s.By = r.By
+	s.Force = r.Force
+	s.Jobs = r.Jobs
+	if r.Force {
 		s.Reason += ", with force"
 	}
-	if r.Wait > 0 && active != "" {
-		s.Phase, s.Deadline = state.Waiting, c.Now.Add(r.Wait)
+	// The word covers only a loss that the operator could see.
+	if r.AcceptDataLoss && c.Standing(target).barredByData() {
+		s.AcceptsLoss = target
+		s.Reason += ", who accepts a loss of data"
 	}
-	c.View.Domains.Hold(change, c.Domain.Name)
-	c.View.Locks.Hold(change, target)
+	if r.Wait > 0 && active != "" {
+		s.Phase = state.Waiting
+		s.Deadline = c.Now.Add(r.Wait)
+	}
+	c.View.Domains.RequireUnchanged(change, c.Domain.Name)
+	c.View.Locks.RequireUnchanged(change, target)
 	c.View.Swacts.Swap(change, c.Domain.Name, s)
-	change.Log("swact-started", c.Domain.Name, Describe(s))
+	change.Log(state.EventSwactStarted, c.Domain.Name, Describe(s))
 	return s, nil
 }
 
@@ -87,7 +100,10 @@ func (c Cluster) checkNodes(r Request) error {
 			return state.Refuse(state.NotNow, "%s is a witness, which only votes; the controllers are %s", name, strings.Join(controllers, ", "))
 		}
 	}
-	if len(controllers) == 1 {
+	if r.AcceptDataLoss && r.To == "" {
+		return state.Refuse(state.Invalid, "--accept-data-loss needs --to, to say whose copy to promote; see 'smd replica list'")
+	}
+	if len(controllers) == 1 && !r.AcceptDataLoss {
 		return state.Refuse(state.NotNow, "cannot swact: %s is the only controller", controllers[0])
 	}
 	return nil
@@ -98,14 +114,17 @@ func (c Cluster) checkSource(r Request, active string) error {
 	if o, ok := c.Obstacle(); ok {
 		return state.Refuse(state.NotNow, "cannot swact: %s; see 'smd status'", o.Why)
 	}
+	leftover, unclean := c.leftoverObstacle()
 	switch {
+	case unclean:
+		return state.Refuse(state.NotNow, "cannot swact: %s; see 'smd status'", leftover.Why)
 	case c.View.Domains.Unreadable(c.Domain.Name):
 		return state.Refuse(state.NotNow, "cannot swact: the record of who is active cannot be read; see 'smd status'")
 	case r.From != "" && r.From != active:
 		return state.Refuse(state.NotNow, "cannot swact from %s: it is not active; %s is", r.From, cmp.Or(active, "no node"))
 	case active == "":
 		return nil
-	case r.To == active:
+	case r.To == active && (!r.AcceptDataLoss || !c.Standing(active).barredByData()):
 		return state.Refuse(state.NotNow, "cannot swact to %s: it is active already", active)
 	case !c.View.Online(active):
 		return state.Refuse(state.NotNow, "cannot swact: the daemon of %s is restarting; try again when it is back", active)
@@ -124,21 +143,21 @@ func (c Cluster) checkSource(r Request, active string) error {
 	return nil
 }
 
-func (c Cluster) pickTarget(r Request, active string) (string, error) {
-	others := c.Ranking(active)
-	target := others[max(0, slices.IndexFunc(others, func(s Standing) bool { return s.Node == r.To }))]
-	switch {
-	case target.Barred != "":
-		return "", state.Refuse(state.NotNow, "cannot swact to %s: %s", target.Node, target.Barred)
-	case r.Force || active == "":
-	case target.Behind != "":
-		return "", state.Refuse(state.NotNow, "cannot swact to %s: %s; wait, or use --force", target.Node, target.Behind)
-	case target.compare(c.Standing(active)) > 0:
-		way := "use --force"
-		if target.FailingChecks == 0 {
-			way = "run 'smd service reset " + target.Score.Causes[0] + "' once that is mended, or use --force"
-		}
-		return "", state.Refuse(state.NotNow, "cannot swact to %s: %s; %s", target.Node, target.flaw(), way)
+// checkTarget returns the node that the request names, or else the best standby, unless it is unfit.
+func (c Cluster) checkTarget(r Request, active string) (string, error) {
+	target := c.Standing(r.To)
+	if r.To == "" {
+		target = c.Ranking(active)[0]
+	}
+	if err := target.checkLoss(r); err != nil || target.barredByData() {
+		return target.Node, err
+	}
+	why := target.Barred
+	if why == "" && active != "" && !r.Force {
+		why = target.refusesSwact(c.Standing(active))
+	}
+	if why != "" {
+		return "", state.Refuse(state.NotNow, "cannot swact to %s: %s", target.Node, why)
 	}
 	return target.Node, nil
 }
@@ -149,8 +168,9 @@ func Cancel(c Cluster, id uint64, by string, change *state.Change) error {
 	if s.ID != id || s.Phase != state.Waiting {
 		return state.Refuse(state.NotNow, "swact %d of domain %s is not waiting, so it cannot be taken back", id, c.Domain.Name)
 	}
-	s.Phase, s.Reason = state.Failed, "taken back by "+by
+	s.Phase = state.Failed
+	s.Reason = "taken back by " + by
 	c.View.Swacts.Swap(change, c.Domain.Name, s)
-	change.Log("swact-failed", c.Domain.Name, s.Reason)
+	change.Log(state.EventSwactFailed, c.Domain.Name, s.Reason)
 	return nil
 }

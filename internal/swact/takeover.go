@@ -9,65 +9,35 @@ import (
 	"smd/internal/state"
 )
 
-// Obstacle is why a domain without a live holder may not be claimed yet.
-type Obstacle struct {
-	Why string
-	// Until is when it passes. With Blocked, only a fence or an operator ends it.
-	Until   state.Time
-	Blocked bool
-}
-
-// Obstacle tells whether the last holder may still be running something.
-func (c Cluster) Obstacle() (Obstacle, bool) {
-	rec := c.record()
-	switch {
-	case rec.Holder == "" || c.View.Active(c.Domain.Name) != "" || c.View.KnownOff(c.Domain.Name):
-		return Obstacle{}, false
-	case rec.Stuck != "":
-		return Obstacle{Why: fmt.Sprintf("on %s, %s", rec.Holder, rec.Stuck), Blocked: true}, true
-	case c.View.Online(rec.Holder):
-		return Obstacle{Why: rec.Holder + " lost its lease, and is stopping what it ran"}, true
-	case rec.Pair:
-		return Obstacle{Why: rec.Holder + " may still be active, as it has no witness to tell it otherwise", Blocked: true}, true
-	case !rec.Dirty:
-		return Obstacle{}, false
-	case rec.Protection == 0:
-		return Obstacle{Why: rec.Holder + " may still be running its services", Blocked: true}, true
+// takeOver decides for a node that sees no live holder.
+func (d *decider) takeOver() {
+	if o := d.holderObstacle(); o.Wait != 0 && d.awaitsHolder(o) {
+		d.Why = o.Why
+		return
 	}
-	until := cmp.Or(rec.LostAt, c.Now).Add(rec.Protection)
-	why := fmt.Sprintf("%s may still be running its services, until %s after its lease ended", rec.Holder, rec.Protection)
-	return Obstacle{Why: why, Until: until}, c.Now < until
-}
-
-// succeed decides for a node that sees no live holder.
-func (d *decider) succeed() {
-	rec := d.record()
 	if o, ok := d.Obstacle(); ok {
 		d.Why = o.Why
-		d.wakeAt(o.Until)
-		if o.Until != 0 && rec.LostAt == 0 {
-			rec.LostAt = d.Now
-			d.View.Sessions.Hold(d.change(), rec.Holder)
-			d.putRecord(rec)
-			d.log("takeover-waits", "%s", o.Why)
-		}
 		return
 	}
 	d.Free = true
-	heirs := d.heirs()
-	rank := slices.Index(heirs, d.Node)
+	claimants := d.claimants()
+	rank := slices.IndexFunc(claimants, func(s Standing) bool { return s.Node == d.Node })
+	awaitsCopies := d.awaitsCopies()
+	d.Ranked = !awaitsCopies && d.judgeCopies(d.Node).Bar == ""
 	// A better node gets one lease's time to claim, so that a wedged one blocks nothing.
-	turn := cmp.Or(d.FreeSince, d.Now).Add(d.Config.Timing.Lease * time.Duration(rank))
+	turn := cmp.Or(d.RankedSince, d.Now).Add(d.Config.Timing.Lease * time.Duration(rank))
 	switch {
 	case d.Leave != "":
 		d.Why = d.Leave
+	case d.NoClaim != "":
+		d.Why = "no node is active, and this one may not claim: " + d.NoClaim
 	case rank < 0:
-		d.Why = "no node is active, and this one cannot be: " + cmp.Or(d.Standing(d.Node).Barred, "automatic recovery is paused")
+		d.Why = "no node is active, and this one cannot be: " + cmp.Or(d.Standing(d.Node).Barred, d.judgeCopies(d.Node).Bar, "automatic recovery is paused")
 	case !d.Stopped:
 		d.Why = "no node is active, and this one is not clean yet"
-	case d.awaitsPrevious(), d.awaitsPeers():
+	case awaitsCopies, d.awaitsPrevious(), d.awaitsPeers():
 	case d.Now < turn:
-		d.Why = heirs[0] + " is about to become active"
+		d.Why = fmt.Sprintf("%s is about to become active; this node comes after it, as %s", claimants[0].Node, claimants[rank].Against(claimants[0]))
 		d.wakeAt(turn)
 	default:
 		d.Why = "this node is claiming the domain"
@@ -75,46 +45,18 @@ func (d *decider) succeed() {
 	}
 }
 
-// previous is the last active. Before there was one, it is the first controller.
-func (c Cluster) previous() string {
-	rec := c.record()
-	return cmp.Or(rec.Holder, rec.Previous, c.Config.Controllers()[0])
-}
-
-// heirs lists the nodes that may claim, in the order in which they should.
-func (c Cluster) heirs() []string {
-	s, moving := c.leaving()
-	moving = moving && s.Phase == state.Stopping
-	claim := func(n Standing) int {
-		switch {
-		case moving && n.Node == s.To:
-			return 0
-		case n.Node == c.previous() && !n.HeldDown:
-			return 1
-		}
-		return 2
-	}
-	ranking := c.Ranking("")
-	slices.SortStableFunc(ranking, func(a, b Standing) int { return claim(a) - claim(b) })
-	var heirs []string
-	for _, n := range ranking {
-		// A pause holds back a failover, but no move that an operator began.
-		if n.Barred == "" && (!c.View.Paused() || moving || n.Node == c.previous()) {
-			heirs = append(heirs, n.Node)
-		}
-	}
-	return heirs
-}
-
 // awaitsPrevious holds a claim back while the previous active may be about to
 // return, as after a power cut or a loss of quorum. A node that saw it alive
 // and then saw it go has no reason to wait.
 func (d *decider) awaitsPrevious() bool {
 	previous := d.Standing(d.previous())
-	s, moving := d.leaving()
-	if previous.Node == d.Node || previous.Barred == "" || previous.HeldDown || (moving && s.To == d.Node && s.Phase == state.Stopping) ||
-		d.View.Admin(previous.Node) != state.Unlocked || d.View.StillOff(previous.Node) || !slices.Contains(d.Config.Controllers(), previous.Node) {
-		return false
+	switch s, moving := d.moving(); {
+	case previous.Node == d.Node, previous.Barred == "", previous.barredByData():
+		return false // the ranking decides
+	case previous.HeldDown, previous.data.Stale, moving && s.To == d.Node:
+		return false // it would not be chosen
+	case d.View.Admin(previous.Node) != state.Unlocked, d.View.StillOff(previous.Node), previous.position < 0:
+		return false // it is not about to return
 	}
 	seen := d.View.Reports.Rev(previous.Node) > d.View.Sessions.Rev(d.Node)
 	report, reported := d.View.Report(previous.Node)
@@ -153,15 +95,19 @@ func (d *decider) awaitsPeers() bool {
 func (d *decider) claim() {
 	old := d.record()
 	last := cmp.Or(old.Holder, old.Previous)
-	s, moving := d.leaving()
+	s, moving := d.moving()
 	switch {
-	case moving && s.Phase == state.Stopping:
+	case moving:
 		if s.To != "" && s.To != d.Node && s.Cause == state.Planned && !s.Returning && d.Node == s.From {
-			s.Returning, s.Reason = true, s.To+" did not take over"
+			s.Returning = true
+			s.Reason = s.To + " did not take over"
+			if why := d.judgeCopies(s.To).Bar; why != "" && d.View.Online(s.To) {
+				s.Reason += ", as " + why
+			}
 		}
 	case last == "":
 		s = d.begin(state.Start, "", d.Node, "no node has been active before")
-	case last == d.Node:
+	case last == d.Node && d.Identity.Continues(old.Identity):
 		s = d.begin(state.Start, last, d.Node, "it was the last active")
 	case old.Holder != "" && d.View.KnownOff(d.Domain.Name):
 		s = d.begin(state.Failover, last, d.Node, last+" is known to be off")
@@ -170,32 +116,37 @@ func (d *decider) claim() {
 	default:
 		s = d.begin(state.Failover, last, d.Node, last+" released the domain, and is not the one to take it back")
 	}
-	if s.From == d.Node && !s.Returning {
+	if s.From == d.Node && !s.Returning && d.Identity.Continues(old.Identity) {
 		s.Cause = state.Start
+	}
+	if s.Cause == state.Planned && s.By != "" && !s.Returning {
+		// The budget is against moves that nobody asked for, and somebody has now taken charge.
+		old.Recoveries = nil
 	}
 	if old.Holder != "" {
 		old = d.noteDeath(old)
-		d.View.Sessions.Hold(d.change(), old.Holder)
+		d.View.Sessions.RequireUnchanged(d.change(), old.Holder)
 	}
 	rec := state.Domain{
 		// The guard refuses an epoch that it has closed, even one of a store that is gone.
-		Epoch: max(old.Epoch, d.Closed) + 1, Holder: d.Node, Session: d.Session, Since: d.Now,
+		Epoch: max(old.Epoch, d.Closed, d.View.Lineages.Value(state.Current).MinEpoch) + 1, Holder: d.Node, Session: d.Session, Since: d.Now,
 		Recoveries: old.Recoveries, Deaths: old.Deaths, Careful: diedStarting(old.Deaths),
-		Pair: d.Config.Pair() || d.Coasting,
-	}
-	if rec.Dirty = d.dirty(); rec.Dirty {
-		rec.Protection = d.protection()
+		Pair: d.Config.Pair() || d.SelfRenewing, Identity: d.Identity, Cover: d.wantedCover(),
 	}
 	s = d.step(s, d.Node, fmt.Sprintf("claim epoch %d", rec.Epoch))
-	s.To, s.Phase, s.Epoch = d.Node, state.Starting, rec.Epoch
-	d.View.Sessions.Hold(d.change(), d.Node)
-	d.View.Locks.Hold(d.change(), d.Node)
-	d.View.Pauses.Hold(d.change(), state.Current)
+	s.To = d.Node
+	s.Phase = state.Starting
+	s.Epoch = rec.Epoch
+	d.View.Sessions.RequireUnchanged(d.change(), d.Node)
+	d.View.Locks.RequireUnchanged(d.change(), d.Node)
+	d.View.Configs.RequireUnchanged(d.change(), state.Current)
+	d.View.Leftovers.RequireNoWrites(d.change())
+	d.View.Pauses.RequireUnchanged(d.change(), state.Current)
 	d.putRecord(rec)
 	d.putSwact(s)
-	kind := "swact"
+	kind := state.EventSwact
 	if s.Cause == state.Start {
-		kind = "claimed"
+		kind = state.EventClaimed
 	}
 	d.log(kind, "%s (epoch %d)", Describe(s), rec.Epoch)
 }

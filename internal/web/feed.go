@@ -6,6 +6,8 @@ import (
 	"strconv"
 	"sync"
 	"time"
+
+	"smd/internal/status"
 )
 
 const (
@@ -63,8 +65,9 @@ func (f *feed) frame() (frame, error) {
 	}
 	next := frame{changed: f.source.Changed(), made: time.Now()}
 	next.id = strconv.FormatInt(next.made.UnixNano(), 36)
-	v := publicView(f.source.Glance(), f.source.History())
-	v.Frame, v.Now = next.id, next.made
+	v := publicView(f.source.Glance(), status.InOrder(f.source.History()), f.source.Jobs())
+	v.Frame = next.id
+	v.Now = next.made
 	body, err := json.Marshal(v)
 	if err != nil {
 		return frame{}, err

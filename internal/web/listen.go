@@ -71,7 +71,8 @@ func (o Options) tlsConfig() (*tls.Config, error) {
 		if err != nil {
 			return nil, fmt.Errorf("cannot read --http-client-ca: %w", err)
 		}
-		config.ClientAuth, config.ClientCAs = tls.RequireAndVerifyClientCert, x509.NewCertPool()
+		config.ClientAuth = tls.RequireAndVerifyClientCert
+		config.ClientCAs = x509.NewCertPool()
 		if !config.ClientCAs.AppendCertsFromPEM(pem) {
 			return nil, fmt.Errorf("%s holds no certificate in PEM form", o.ClientCAFile)
 		}
@@ -79,7 +80,7 @@ func (o Options) tlsConfig() (*tls.Config, error) {
 	return config, nil
 }
 
-// A keyPair follows its files. No handshake waits for the disk.
+// A keyPair reloads its files in the background, so that no handshake waits for the disk.
 type keyPair struct {
 	certFile, keyFile string
 	current           atomic.Pointer[tls.Certificate]
@@ -89,7 +90,8 @@ type keyPair struct {
 
 func (k *keyPair) load() error {
 	pair, err := tls.LoadX509KeyPair(k.certFile, k.keyFile)
-	if k.loaded = time.Now(); err == nil {
+	k.loaded = time.Now()
+	if err == nil {
 		k.current.Store(&pair)
 	}
 	return err
@@ -110,15 +112,15 @@ func (k *keyPair) get(*tls.ClientHelloInfo) (*tls.Certificate, error) {
 // maxConnections bounds the open connections.
 const maxConnections = 256
 
-// A crowd holds the open connections. When it is full, the host that has the most
+// A connectionSet holds the open connections. When it is full, the host that has the most
 // loses its oldest, so that slow clients can never keep a load balancer's probe out.
-type crowd struct {
+type connectionSet struct {
 	mu     sync.Mutex
 	byHost map[string][]net.Conn
 	size   int
 }
 
-func (c *crowd) track(conn net.Conn, state http.ConnState) {
+func (c *connectionSet) track(conn net.Conn, state http.ConnState) {
 	if state != http.StateNew && state != http.StateClosed {
 		return
 	}
@@ -130,7 +132,8 @@ func (c *crowd) track(conn net.Conn, state http.ConnState) {
 		return
 	}
 	c.byHost[host] = append(c.byHost[host], conn)
-	if c.size++; c.size <= maxConnections {
+	c.size++
+	if c.size <= maxConnections {
 		return
 	}
 	for other, conns := range c.byHost {
@@ -146,10 +149,11 @@ func (c *crowd) track(conn net.Conn, state http.ConnState) {
 	_ = oldest.Close()
 }
 
-func (c *crowd) forget(host string, conn net.Conn) {
+func (c *connectionSet) forget(host string, conn net.Conn) {
 	if i := slices.Index(c.byHost[host], conn); i >= 0 {
 		c.size--
-		if c.byHost[host] = slices.Delete(c.byHost[host], i, i+1); len(c.byHost[host]) == 0 {
+		c.byHost[host] = slices.Delete(c.byHost[host], i, i+1)
+		if len(c.byHost[host]) == 0 {
 			delete(c.byHost, host)
 		}
 	}

@@ -24,22 +24,14 @@ type Source interface {
 	Glance() api.Status
 	// History is the stored events, oldest first.
 	History() []api.Event
+	// Jobs is those that run, wait, or were lost of late.
+	Jobs() []api.Job
 	Changed() <-chan struct{}
-	// Role is this node's part in a domain at this instant. The name can be empty, as for a swact.
-	Role(domain string) (Role, error)
+	// Role is this node's role in a domain at this instant, in the API's words. An empty name means the default domain.
+	Role(domain string) (string, error)
 }
 
-// Role is active, standby, or neither.
-type Role string
-
-// The roles.
-const (
-	Active  Role = "active"
-	Standby Role = "standby"
-	Neither Role = "unavailable"
-)
-
-// Requests a second. The probes cost next to nothing, and have no limit that a flood of the rest could use up.
+// These limits are in requests a second. The probes are cheap and have none, so a flood of other requests cannot fail them.
 const (
 	scrapeRate = 20
 	pageRate   = 100
@@ -57,14 +49,14 @@ func NewServer(o Options, source Source, metrics http.Handler, logger *slog.Logg
 	mux.Handle("GET /status.json", limited(pages, o.ownHost(&feed{source: source})))
 	mux.Handle("GET /metrics", limited(rate.NewLimiter(scrapeRate, 5*scrapeRate), metrics))
 	for _, method := range []string{http.MethodGet, http.MethodOptions} { // HAProxy asks with OPTIONS by default
-		mux.Handle(method+" /active", probe(source, Active))
-		mux.Handle(method+" /standby", probe(source, Standby))
+		mux.Handle(method+" /active", probe(source, api.RoleActive))
+		mux.Handle(method+" /standby", probe(source, api.RoleStandby))
 	}
 	return &http.Server{
 		Handler:     withHeaders(mux),
 		ReadTimeout: 5 * time.Second, WriteTimeout: 15 * time.Second, IdleTimeout: 90 * time.Second,
 		MaxHeaderBytes: 16 << 10,
-		ConnState:      (&crowd{byHost: map[string][]net.Conn{}}).track,
+		ConnState:      (&connectionSet{byHost: map[string][]net.Conn{}}).track,
 		// Anyone who can connect can cause these lines.
 		ErrorLog: slog.NewLogLogger(logger.Handler(), slog.LevelDebug),
 	}
@@ -91,7 +83,7 @@ func limited(limiter *rate.Limiter, next http.Handler) http.Handler {
 	})
 }
 
-// ownHost keeps a web site from reading a page on loopback by pointing its own name there.
+// ownHost stops DNS rebinding: a web site that points its own name at loopback must not read the status.
 func (o Options) ownHost(next http.Handler) http.Handler {
 	own, _, _ := net.SplitHostPort(o.Address)
 	if ip, err := netip.ParseAddr(own); o.CertFile != "" || (own != "" && own != "localhost" && (err != nil || !ip.IsLoopback())) {
@@ -110,14 +102,14 @@ func (o Options) ownHost(next http.Handler) http.Handler {
 	})
 }
 
-func probe(source Source, want Role) http.Handler {
+func probe(source Source, want string) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		role, err := source.Role(r.URL.Query().Get("domain"))
 		switch {
 		case err != nil:
-			http.Error(w, strings.Replace(err.Error(), "--domain", "?domain=NAME", 1), http.StatusServiceUnavailable)
+			http.Error(w, err.Error(), http.StatusServiceUnavailable)
 		case role != want:
-			http.Error(w, string(role), http.StatusServiceUnavailable)
+			http.Error(w, role, http.StatusServiceUnavailable)
 		default:
 			w.Header().Set("Content-Type", "text/plain; charset=utf-8")
 			fmt.Fprintln(w, role)

@@ -17,7 +17,6 @@ import (
 
 	"smd/internal/api"
 	"smd/internal/ha/pki"
-	"smd/internal/plain"
 )
 
 const secret = "what-the-service-printed"
@@ -27,22 +26,20 @@ type fakeSource struct{ glances atomic.Int64 }
 func (f *fakeSource) Changed() <-chan struct{} { return nil }
 
 func (f *fakeSource) History() []api.Event {
-	return []api.Event{{Reason: "vim exited" + plain.Said(secret), Output: secret}}
+	return []api.Event{{Reason: "vim exited", Said: secret, Output: secret}}
 }
 
 func (f *fakeSource) Glance() api.Status {
 	f.glances.Add(1)
-	failure := api.Failure{Output: secret}
+	failure := api.Failure{Said: secret, Output: secret}
 	return api.Status{
-		Summary: plain.Said(secret), Domains: []api.Domain{{Reason: plain.Said(secret)}}, Nodes: []api.Node{{Reason: plain.Said(secret)}},
-		Services: []api.Service{{Name: "vim", Reason: plain.Said(secret), LastFailure: &failure}},
-		Alarms:   []api.Alarm{{Reason: "it fails: " + secret, Brief: "it fails" + plain.Said(secret), Failures: []api.Failure{failure}}},
-		Jobs:     []api.Job{{Name: "backup", Token: secret, Progress: secret}},
+		Services: []api.Service{{Name: "vim", Said: secret, LastFailure: &failure}},
+		Alarms:   []api.Alarm{{Reason: "it fails: " + secret, Brief: "it fails", Failures: []api.Failure{failure}}},
 	}
 }
 
-func (f *fakeSource) Role(domain string) (Role, error) {
-	return map[string]Role{"": Active, "storage": Standby}[domain], nil
+func (f *fakeSource) Role(domain string) (string, error) {
+	return map[string]string{"": api.RoleActive, "storage": api.RoleStandby}[domain], nil
 }
 
 func serve(t *testing.T, o Options) (address string, source *fakeSource) {
@@ -182,3 +179,5 @@ func TestTLSChecksClientsAndFollowsARenewal(t *testing.T) {
 		}
 	}
 }
+
+func (f *fakeSource) Jobs() []api.Job { return []api.Job{{Name: "backup", Token: secret}} }

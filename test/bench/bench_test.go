@@ -6,7 +6,7 @@
 // and it asserts no figure. To add one, register it from a file of its own:
 //
 //	var _ = register(figure{name: "crash", about: "a service is killed", samples: 15, measure: func(b *bench) {
-//		c := rig.Start(b, rig.Options{Config: rig.WebConfig, PlainPriority: true})
+//		c := rig.Start(b, rig.Options{Config: rig.WebConfig, PlainPriority: true, Instant: true})
 //		for range b.samples {
 //			b.addTime("Service crash until serving", "smd", ...)
 //		}

@@ -53,7 +53,8 @@ func drawBar(body *strings.Builder, x *row, y int, scale float64) {
 	if strings.HasPrefix(x.Program, "smd") {
 		colour = "#218bff"
 	}
-	low, high := labelWidth+slices.Min(x.Samples)*scale, labelWidth+slices.Max(x.Samples)*scale
+	low := labelWidth + slices.Min(x.Samples)*scale
+	high := labelWidth + slices.Max(x.Samples)*scale
 	fmt.Fprintf(body, `<text x="%d" y="%d" text-anchor="end">%s</text>`, labelWidth-8, y, html.EscapeString(x.Program))
 	fmt.Fprintf(body, `<rect x="%d" y="%d" width="%.1f" height="14" fill="%s"/>`, labelWidth, y-12, max(1, x.Median*scale), colour)
 	fmt.Fprintf(body, `<path d="M%.1f %dH%.1f" stroke="#1f2328"/>`, low, y-5, high)

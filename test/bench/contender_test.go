@@ -77,6 +77,7 @@ func (k contender) start(b *bench, w workload) (system, *rig.Cluster) {
 func newCluster(b *bench, opts rig.Options) *rig.Cluster {
 	b.Helper()
 	opts.PlainPriority = true
+	opts.Instant = true
 	c := rig.New(b, opts)
 	for _, n := range c.Nodes {
 		b.must(os.Mkdir(stateDir(n), 0o755))

@@ -39,7 +39,9 @@ func measureIdle(b *bench, k contender) {
 	time.Sleep(3 * time.Second) // for the last writes of the start
 	daemons := processesNamed(active, "smd", "corosync", "pacemaker")
 	for range b.samples {
-		cpu, written, start := cpuTime(daemons), sum(daemons, "io", "write_bytes:"), time.Now()
+		cpu := cpuTime(daemons)
+		written := sum(daemons, "io", "write_bytes:")
+		start := time.Now()
 		time.Sleep(idleWindow)
 		b.add(idleMemory, k.label, mebibytes(daemons, "Pss:"), "MiB")
 		b.add("Idle with 70 OCF services: the active's daemons, RSS", k.label, mebibytes(daemons, "Rss:"), "MiB")

@@ -21,7 +21,7 @@ func init() {
 
 func measureSmdCrash(b *bench) {
 	// Each crash is a first one: the budget refills between them.
-	c := rig.Start(b, rig.Options{Config: rig.WebConfig + "        restart: {stable_after: 200ms}\n", PlainPriority: true})
+	c := rig.Start(b, rig.Options{Config: rig.WebConfig + "        restart: {stable_after: 200ms}\n", PlainPriority: true, Instant: true})
 	measureCrashes(b, c, c.VIP, "smd", 300*time.Millisecond)
 }
 
@@ -50,7 +50,8 @@ autorestart = true
 }
 
 func measureCrashes(b *bench, c *rig.Cluster, ip, label string, rest time.Duration) {
-	n, client := c.Nodes[0], c.ProbeAt(ip, rig.WebPort, rig.Fine)
+	n := c.Nodes[0]
+	client := c.ProbeAt(ip, rig.WebPort, rig.Fine)
 	client.AwaitAnswerFrom(n)
 	for range b.samples {
 		time.Sleep(rest)

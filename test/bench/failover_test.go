@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"smd/internal/api"
-	"smd/internal/clock"
+	"smd/internal/sys/clock"
 	"smd/test/rig"
 )
 
@@ -75,7 +75,9 @@ func byLeader(k contender) string {
 // is active, so here each of three controllers holds a domain of its own.
 func measureLeaderDeath(timing string) func(*bench, contender) {
 	return func(b *bench, k contender) {
-		nodes, domains, config := []string{"controller-0", "controller-1", "controller-2"}, "{name: controller}", rig.WebConfig
+		nodes := []string{"controller-0", "controller-1", "controller-2"}
+		domains := "{name: controller}"
+		config := rig.WebConfig
 		for _, name := range nodes {
 			domains += ", {name: of-" + name + "}"
 			config += fmt.Sprintf("  - {name: of-%[1]s, domain: of-%[1]s, services: [{name: of-%[1]s, exec: {command: [sleep, infinity]}}]}\n", name)
@@ -163,7 +165,8 @@ func measureBystander(watch time.Duration) func(*bench, contender) {
 			if c.Leader() == victim {
 				who = "Raft's leader"
 			}
-			death, starts := clock.Now(), len(c.Runs("web"))
+			death := clock.Now()
+			starts := len(c.Runs("web"))
 			victim.Kill()
 			time.Sleep(watch)
 			client.AwaitAnswerFrom(active, victim)

@@ -20,7 +20,7 @@ func init() {
 }
 
 func jobCluster(b *bench) *rig.Cluster {
-	return rig.Start(b, rig.Options{Config: rig.WebConfig, PlainPriority: true})
+	return rig.Start(b, rig.Options{Config: rig.WebConfig, PlainPriority: true, Instant: true})
 }
 
 func timed(f func()) time.Duration {
@@ -61,13 +61,15 @@ func measureJobStart(b *bench) {
 
 func measureWaitingLock(b *bench) {
 	c := jobCluster(b)
-	n, standby := c.Active(), c.Standby()
+	n := c.Active()
+	standby := c.Standby()
 	for range b.samples {
 		job := b.startJob(n, "apply")
 		n.MustSmd("lock", standby.Name, "--no-wait")
 		var ended time.Time
 		for status, err := range n.API.WatchStatus(b.Context(), api.StatusQuery{Brief: true}) {
-			if b.must(err); ended.IsZero() {
+			b.must(err)
+			if ended.IsZero() {
 				ended = time.Now()
 				b.finishJob(n, job)
 			} else if (rig.Status{Status: status}).Member(standby).Lock.Phase != "waiting" {
@@ -89,7 +91,8 @@ func measureManyJobs(b *bench) {
 	defer stop()
 	for i := range jobs {
 		n := c.Nodes[i%len(c.Nodes)]
-		job, client := b.startJob(n, fmt.Sprint("job-", i)), api.NewClient(n.Socket)
+		job := b.startJob(n, fmt.Sprint("job-", i))
+		client := api.NewClient(n.Socket)
 		// Each makes the calls of smd job run, on a connection of its own. One that fails shows as a lost job.
 		owners.Go(func() {
 			defer client.Close()

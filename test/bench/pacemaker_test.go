@@ -4,8 +4,6 @@ package bench
 
 import (
 	"fmt"
-	"os"
-	"path/filepath"
 	"strings"
 	"time"
 
@@ -115,29 +113,36 @@ type pacemakerSystem struct {
 
 func pacemakerWith(key, label, totem, properties string) contender {
 	return contender{key, label, func(b *bench, w workload) system {
-		testenv.Program(b, "pacemakerd")
-		c := newCluster(b, rig.Options{})
-		c.ExpectViolations()
-		var members strings.Builder
-		for i, n := range c.Nodes {
-			fmt.Fprintf(&members, "node {\nname: %s\nnodeid: %d\nring0_addr: %s\n}\n", n, i+1, n.IP)
-		}
-		for _, n := range c.Nodes {
-			c.WriteFile(n.Name+"/root/etc/corosync/corosync.conf", fmt.Sprintf(corosyncConfig, totem, members.String()))
-			c.WriteFile(n.Name+"/root/etc/corosync/authkey", strings.Repeat("bench", 64))
-			c.WriteFile(n.Name+"/root/var/lib/pacemaker/cib/cib.xml", fmt.Sprintf(cib, properties, w.pacemakerResources()))
-			c.WriteFile(n.Name+"/root/usr/lib/ocf/resource.d/bench/standin", standinAgent)
-			n.MustRun("sh", "-ec", `cd "$0/root"; cp -a /usr/lib/ocf/resource.d usr/lib/ocf/
-				mkdir -p var/log/pacemaker var/lib/pacemaker/pengine var/lib/pacemaker/cores
-				chown -R hacluster:haclient var/log/pacemaker var/lib/pacemaker`, n.Dir)
-		}
-		b.Cleanup(func() {
-			if log, _ := os.ReadFile(filepath.Join(c.Nodes[0].Dir, "root/var/log/pacemaker/pacemaker.log")); b.Failed() {
-				b.Logf("%s", log[max(0, len(log)-8000):])
-			}
-		})
-		return &pacemakerSystem{b: b, c: c, w: w, boxes: map[*rig.Node]sandbox{}}
+		s := preparePacemaker(b, newCluster(b, rig.Options{}), totem, fmt.Sprintf(cib, properties, w.pacemakerResources()))
+		s.w = w
+		return s
 	}}
+}
+
+// preparePacemaker writes each node's files, and starts nothing.
+func preparePacemaker(b *bench, c *rig.Cluster, totem, configuration string) *pacemakerSystem {
+	testenv.Program(b, "pacemakerd")
+	testenv.Program(b, "crm_resource")
+	c.ExpectViolations()
+	var members strings.Builder
+	for i, n := range c.Nodes {
+		fmt.Fprintf(&members, "node {\nname: %s\nnodeid: %d\nring0_addr: %s\n}\n", n, i+1, n.IP)
+	}
+	for _, n := range c.Nodes {
+		c.WriteFile(n.Name+"/root/etc/corosync/corosync.conf", fmt.Sprintf(corosyncConfig, totem, members.String()))
+		c.WriteFile(n.Name+"/root/etc/corosync/authkey", strings.Repeat("bench", 64))
+		c.WriteFile(n.Name+"/root/var/lib/pacemaker/cib/cib.xml", configuration)
+		c.WriteFile(n.Name+"/root/usr/lib/ocf/resource.d/bench/standin", standinAgent)
+		n.MustRun("sh", "-ec", `cd "$0/root"; cp -a /usr/lib/ocf/resource.d usr/lib/ocf/
+			mkdir -p var/log/pacemaker var/lib/pacemaker/pengine var/lib/pacemaker/cores
+			chown -R hacluster:haclient var/log/pacemaker var/lib/pacemaker`, n.Dir)
+	}
+	showOnFailure(b, c.Nodes[0], "/var/log/pacemaker/pacemaker.log")
+	return &pacemakerSystem{b: b, c: c, boxes: map[*rig.Node]sandbox{}}
+}
+
+func (s sandbox) pacemakerIsIdle() bool {
+	return strings.Contains(s.spawn("sh", "-c", `crmadmin -q -S "$(crmadmin -q -D 2>&1)" 2>&1`).Wait().Stdout, "S_IDLE")
 }
 
 func (s *pacemakerSystem) cluster() *rig.Cluster { return s.c }
@@ -155,13 +160,14 @@ func (s *pacemakerSystem) settle() {
 	if s.command != nil {
 		s.command.MustSucceed()
 	}
-	box, resources := s.boxes[s.c.Nodes[2]], max(2, s.w.chains*s.w.length)
+	box := s.boxes[s.c.Nodes[2]]
+	resources := max(2, s.w.chains*s.w.length)
 	var status string
 	if !rig.Poll(2*rig.Patience, func() bool {
 		time.Sleep(200 * time.Millisecond) // the tools are heavy
 		status = box.spawn("crm_mon", "-1").Wait().Stdout
 		return strings.Contains(status, "Online: [ controller-0 controller-1 witness ]") && strings.Count(status, "Started") == resources &&
-			strings.Contains(box.spawn("sh", "-c", `crmadmin -q -S "$(crmadmin -q -D 2>&1)" 2>&1`).Wait().Stdout, "S_IDLE")
+			box.pacemakerIsIdle()
 	}) {
 		s.b.Fatalf("Pacemaker never settled:\n%s", status)
 	}

@@ -63,7 +63,8 @@ func (r *report) add(f figure, scenario, program, unit string, value, load float
 	default:
 		x = r.Rows[i]
 	}
-	x.Samples, x.Loads = append(x.Samples, value), append(x.Loads, load)
+	x.Samples = append(x.Samples, value)
+	x.Loads = append(x.Loads, load)
 	x.Median = median(x.Samples)
 }
 
@@ -85,7 +86,8 @@ func (r *report) table() string {
 	text.WriteString("| Scenario | Program | Median | Range | First row ÷ this | Samples | Load |\n|---|---|--:|--:|--:|--:|--:|\n")
 	for _, group := range r.scenarios() {
 		for i, x := range group {
-			scenario, ratio := x.Scenario, ""
+			scenario := x.Scenario
+			ratio := ""
 			if i > 0 {
 				scenario = ""
 				if x.Median > 0 && group[0].Median > 0 {
@@ -107,7 +109,8 @@ func (r *report) save(dir string, keep bool) error {
 			return fmt.Errorf("%s: %w", file, err)
 		}
 		for _, x := range last.Rows {
-			if x.earlier = true; r.index(x.Scenario, x.Program) < 0 {
+			x.earlier = true
+			if r.index(x.Scenario, x.Program) < 0 {
 				r.Rows = append(r.Rows, x)
 			}
 		}
@@ -125,7 +128,8 @@ func median(values []float64) float64 {
 
 func format(value float64, unit string) string {
 	if unit == "s" && value != 0 && math.Abs(value) < 1 {
-		value, unit = value*1000, "ms"
+		value = value * 1000
+		unit = "ms"
 	}
 	return strings.TrimSpace(digits(value, 3) + " " + unit)
 }

@@ -5,6 +5,7 @@ package bench
 import (
 	"fmt"
 	"os"
+	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
@@ -39,8 +40,9 @@ mount -o remount,bind,ro /sys
 mount -t tmpfs -o mode=755 run /run
 mount -t tmpfs shm /dev/shm
 mkdir /run/resource-agents /run/crm /run/state
+! id postgres >/dev/null 2>&1 || install -d -o postgres /run/postgresql
 mount --bind "$dir/state" /run/state
-for private in /var/lib/pacemaker /var/lib/corosync /var/log /etc/corosync /usr/lib/ocf/resource.d; do
+for private in /var/lib/pacemaker /var/lib/corosync /var/lib/postgresql /var/log /etc/corosync /usr/lib/ocf/resource.d; do
 	mkdir -p "$dir/root$private"
 	[ ! -d $private ] || mount --bind "$dir/root$private" $private
 done
@@ -67,4 +69,21 @@ func newSandbox(b *bench, c *rig.Cluster, n *rig.Node) sandbox {
 
 func (s sandbox) spawn(command ...string) *rig.Process {
 	return s.node.Spawn("nsenter", slices.Concat([]string{"-t", strconv.Itoa(s.init), "-m", "-p", "-u", "-i"}, withoutDangerousPowers, command)...)
+}
+
+// showOnFailure prints the end of a log that a node's sandbox has, if the run fails.
+func showOnFailure(b *bench, n *rig.Node, path string) {
+	b.Cleanup(func() {
+		if log, _ := os.ReadFile(filepath.Join(n.Dir, "root", path)); b.Failed() {
+			b.Logf("%s on %s:\n%s", path, n, log[max(0, len(log)-8000):])
+		}
+	})
+}
+
+// preparePostgres begins a script that runs PostgreSQL in a sandbox.
+const preparePostgres = "cd /var/lib/postgresql; chown postgres .; "
+
+// asPostgres goes before a command, which then runs as that user, with PostgreSQL's programs at hand.
+func asPostgres(b *bench) string {
+	return "setpriv --reuid postgres --regid postgres --init-groups env -i HOME=/var/lib/postgresql LANG=C.UTF-8 PATH=" + postgreSQLBin(b) + ":/usr/bin:/bin"
 }

@@ -16,12 +16,14 @@ func measureScrape(b *bench) {
 	c := newCluster(b, rig.Options{Config: sleepers(1000)})
 	c.Boot()
 	before := c.AwaitHealthy()
-	url, text := "http://"+c.Active().HTTP+"/metrics", ""
+	url := "http://" + c.Active().HTTP + "/metrics"
+	text := ""
 	for range b.samples {
 		time.Sleep(100 * time.Millisecond) // within the limit on scrapes
 		start := time.Now()
 		code, body := c.Client.Get(url)
-		if b.addTime("Scrape of /metrics with 1,000 services", "smd", time.Since(start)); code != http.StatusOK {
+		b.addTime("Scrape of /metrics with 1,000 services", "smd", time.Since(start))
+		if code != http.StatusOK {
 			b.Fatalf("the scrape gave %d: %.200s", code, body)
 		}
 		text = body

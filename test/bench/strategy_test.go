@@ -17,7 +17,7 @@ import (
 const noteTime = `[sh, -c, "date +%s%N >>$DIR/times"]`
 
 var _ = register(figure{name: "strategy/step", about: "what smd adds to a step of a strategy", samples: 50, measure: func(b *bench) {
-	c := rig.Start(b, rig.Options{Config: rig.WebConfig, PlainPriority: true})
+	c := rig.Start(b, rig.Options{Config: rig.WebConfig, PlainPriority: true, Instant: true})
 	var steps []string
 	for i := range b.samples + 1 {
 		steps = append(steps, fmt.Sprintf("{name: s%d, node: %s, run: %s}", i, c.Nodes[i%2], noteTime))
@@ -32,7 +32,7 @@ var _ = register(figure{name: "strategy/step", about: "what smd adds to a step o
 
 var _ = register(figure{name: "strategy/deadline", about: "how late a step's deadline fires while daemons restart", samples: 5, measure: func(b *bench) {
 	const timeout = 6 * time.Second
-	c := rig.Start(b, rig.Options{Config: rig.WebConfig, PlainPriority: true})
+	c := rig.Start(b, rig.Options{Config: rig.WebConfig, PlainPriority: true, Instant: true})
 	createStrategy(c, fmt.Sprintf("{name: hang, run: %s, poll: {command: [echo], success: never}, timeout: %s, undo: %[1]s}", noteTime, timeout))
 	for i := range b.samples {
 		c.Nodes[0].MustSmd("strategy", "apply", "--no-wait")

@@ -6,7 +6,7 @@ import (
 	"fmt"
 	"time"
 
-	"smd/internal/clock"
+	"smd/internal/sys/clock"
 	"smd/internal/testenv"
 	"smd/test/rig"
 )
@@ -88,7 +88,8 @@ func measureColdStart(b *bench, k contender) {
 		b.part(fmt.Sprint(i), func(b *bench) {
 			s := k.prepare(b, web)
 			c := s.cluster()
-			client, start := c.Probe(deathProbe), clock.Now()
+			client := c.Probe(deathProbe)
+			start := clock.Now()
 			s.boot(c.Nodes...)
 			client.AwaitAnswerFrom(c.Nodes...)
 			b.addTime(coldStart, k.label, client.Answers()[0].Received.Sub(start))

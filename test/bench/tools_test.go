@@ -12,7 +12,7 @@ import (
 var _ = register(figure{name: "sm-tools", about: "sm-query and sm-dump with 92 services", order: 100, samples: 25, measure: measureSMTools})
 
 func measureSMTools(b *bench) {
-	c := rig.Start(b, rig.Options{Config: sleepers(92), PlainPriority: true})
+	c := rig.Start(b, rig.Options{Config: sleepers(92), PlainPriority: true, Instant: true})
 	for _, command := range [][]string{{"sm-query", "service", "service-91"}, {"sm-dump"}} {
 		b.must(os.Symlink(rig.Binary(b), c.Path(command[0])))
 		for range b.samples {

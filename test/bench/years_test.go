@@ -21,7 +21,7 @@ func init() {
 }
 
 func measureConfigChange(b *bench) {
-	c := rig.Start(b, rig.Options{Config: sleepers(70), PlainPriority: true})
+	c := rig.Start(b, rig.Options{Config: sleepers(70), PlainPriority: true, Instant: true})
 	base, _ := os.ReadFile(c.ConfigFile)
 	for i := range b.samples {
 		time.Sleep(200 * time.Millisecond)
@@ -44,8 +44,9 @@ func measureConfigChange(b *bench) {
 }
 
 func measureYears(b *bench) {
-	c := rig.Start(b, rig.Options{Config: rig.WebConfig, PlainPriority: true})
-	n, quarter := c.Active(), b.samples*1000/4
+	c := rig.Start(b, rig.Options{Config: rig.WebConfig, PlainPriority: true, Instant: true})
+	n := c.Active()
+	quarter := b.samples * 1000 / 4
 	for i := range 4 {
 		runJobs(b, n, i*quarter, quarter)
 		after := fmt.Sprintf("After %d jobs and their events: ", (i+1)*quarter)
@@ -80,7 +81,8 @@ func runJobs(b *bench, n *rig.Node, first, count int) {
 			}
 		})
 	}
-	if workers.Wait(); ctx.Err() != nil {
+	workers.Wait()
+	if ctx.Err() != nil {
 		b.Fatal(context.Cause(ctx))
 	}
 }

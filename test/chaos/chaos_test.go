@@ -17,7 +17,7 @@ import (
 const (
 	// lease is the default timing's.
 	lease = 2 * time.Second
-	// longEnough for a lease to end and a successor to start, if that were going to happen.
+	// longEnough is time for a lease to end and a successor to start, if that were going to happen.
 	longEnough = 2 * lease
 )
 

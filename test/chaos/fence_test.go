@@ -59,10 +59,6 @@ func wantFences(t *testing.T, c *rig.Cluster, want ...string) {
 	}
 }
 
-func raised(kind string) func(rig.Status) bool {
-	return func(s rig.Status) bool { return len(s.AlarmsOf(kind)) > 0 }
-}
-
 func TestOnlyTheSideWithTheWitnessFences(t *testing.T) {
 	t.Parallel()
 	c := startDirty(t, rig.Options{Fences: true})
@@ -91,7 +87,7 @@ func TestAFenceThatHungNeverFiresLater(t *testing.T) {
 	first, second := c.Nodes[0], c.Nodes[1]
 	first.HangFence()
 	first.Isolate()
-	second.Await("the first attempt has expired", raised("fence-failed"))
+	second.Await("the first attempt has expired", rig.Raised("fence-failed"))
 	if c.RunsOn("web", second) {
 		t.Fatal("the standby took over without a fence")
 	}
@@ -124,7 +120,7 @@ func TestAStopThatGoesWrongBlocksTheTakeover(t *testing.T) {
 			}
 
 			first.Kill()
-			alarm := second.Await("the takeover is blocked", raised("takeover-blocked")).AlarmsOf("takeover-blocked")[0]
+			alarm := second.Await("the takeover is blocked", rig.Raised("takeover-blocked")).AlarmsOf("takeover-blocked")[0]
 			c.Throughout(2*time.Second, "the standby waits", func() bool { return !c.RunsOn("web", second) })
 			if r := second.Smd("node", "confirm-down", first.Name, "--epoch", "99"); r.Code != 1 {
 				t.Fatalf("another epoch was confirmed down: %s", r)
@@ -166,6 +162,14 @@ func TestAPairSurvivesTheDeathOfItsActive(t *testing.T) {
 	wantFences(t, c, "controller-1 fenced controller-0")
 	first.Boot()
 	c.AwaitHealthy()
+
+	// It has joined as a new member, and is still the same node after a restart.
+	first.StopDaemon(syscall.SIGTERM)
+	first.Boot()
+	c.AwaitHealthy()
+	if log := first.Log(); strings.Contains(log, "the store no longer has it") {
+		t.Error("the restart cost the rejoined node its lease")
+	}
 
 	second.BreakFence()
 	second.Kill()

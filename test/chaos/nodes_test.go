@@ -89,7 +89,7 @@ func TestAMachinePausedPastItsLeaseYieldsAndClientsFindTheNewOwner(t *testing.T)
 	s.awaitTakeover(s.standby)
 	s.AwaitHealthy()
 
-	// As if the old owner had had the last word. A quiet client hears only announcements.
+	// Pretend that the old owner announced the address last. Only a new announcement corrects an idle client.
 	s.client.Stop()
 	s.Client.MustRun("ip", "neighbour", "replace", s.VIP, "dev", "eth0", "nud", "stale", "lladdr", mac(s.active))
 	s.Eventually("the client's neighbour cache names the owner", func() bool { return neighbour(t, s.Client, s.VIP) == mac(s.standby) })
@@ -114,7 +114,8 @@ func neighbour(t *testing.T, h *rig.Host, ip string) string {
 func TestASingleNodeNeedsNoSetUpAndSurvivesAReboot(t *testing.T) {
 	t.Parallel()
 	c := rig.Start(t, rig.Options{Config: services, Nodes: []string{"alone"}})
-	n, client := c.Nodes[0], c.Probe(rig.Cheap)
+	n := c.Nodes[0]
+	client := c.Probe(rig.Cheap)
 	first := client.AwaitAnswerFrom(n)
 	n.Reboot()
 	if second := client.AwaitAnswerFrom(n); second.Epoch <= first.Epoch {

@@ -73,7 +73,8 @@ func TestWithoutQuorumTheActiveStopsAndIsPreferredAfterwards(t *testing.T) {
 			s := usualSite(t)
 			// The second controller is not the one that the config's order would pick.
 			s.active.MustSmd("swact")
-			owner, others := s.standby, s.standby.Peers()
+			owner := s.standby
+			others := s.standby.Peers()
 			for _, n := range others {
 				outage(n)
 			}

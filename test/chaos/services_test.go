@@ -12,7 +12,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"smd/internal/api"
-	"smd/internal/clock"
+	"smd/internal/sys/clock"
 	"smd/test/rig"
 )
 
@@ -150,7 +150,8 @@ func TestOfSimultaneousSwactsFromOneNodeOneWins(t *testing.T) {
 		codes = append(codes, command.Wait().Code)
 	}
 	s.awaitTakeover(s.standby)
-	if slices.Sort(codes); fmt.Sprint(codes) != "[0 1 1]" || moves(s.Cluster, "db") != 1 {
+	slices.Sort(codes)
+	if fmt.Sprint(codes) != "[0 1 1]" || moves(s.Cluster, "db") != 1 {
 		t.Errorf("exit statuses %v, and %d moves", codes, moves(s.Cluster, "db"))
 	}
 }

@@ -54,7 +54,7 @@ func (s *storm) anyPartition(*rig.Node) {
 	}
 }
 
-// strike allows one blow to a node's daemon or guard in a round. With both
+// strike hits a node's daemon or its guard, but never both in one round. With both
 // out of action, only a watchdog or a fence could keep the promise.
 func (s *storm) strike(n *rig.Node) bool {
 	first := !s.struck[n]
@@ -94,7 +94,8 @@ func (s *storm) mend() {
 
 // operate starts a command that the faults will meet half done. It may fail.
 func (s *storm) operate() {
-	n, target := pick(s.random, s.Nodes), pick(s.random, s.Controllers()).Name
+	n := pick(s.random, s.Nodes)
+	target := pick(s.random, s.Controllers()).Name
 	command := pick(s.random, [][]string{
 		{"swact", "--timeout", "5s"},
 		{"swact", "--force", "--to", target, "--timeout", "5s"},

@@ -111,13 +111,19 @@ func throwFaults(t *testing.T, sh shape, random *rand.Rand, count int) {
 	})
 	s := &storm{Cluster: c, t: t, random: random, lease: sh.lease, client: c.Probe(rig.Cheap)}
 	writes := s.keepWriting(rand.New(rand.NewPCG(random.Uint64(), 0)))
-	thrown, slowest := 0, time.Duration(0)
+	s.keepDoubting()
+	thrown := 0
+	slowest := time.Duration(0)
 	for thrown < count && !t.Failed() {
 		s.Note("---- after %d faults", thrown)
 		thrown += s.round()
 		healed := time.Now()
 		s.recover()
 		slowest = max(slowest, time.Since(healed))
+		if random.IntN(4) == 0 {
+			s.killIfWell()
+			s.recover()
+		}
 		if len(s.Violations()) > 0 {
 			t.FailNow() // the verdict follows
 		}

@@ -11,8 +11,8 @@ import (
 	"golang.org/x/sys/unix"
 
 	"smd/internal/config"
+	"smd/internal/driver"
 	"smd/internal/health/check"
-	"smd/internal/services/driver"
 	"smd/test/rig"
 )
 

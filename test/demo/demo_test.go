@@ -37,7 +37,8 @@ func newLaptop(t *testing.T) laptop {
 
 func (l laptop) run(stdin io.Reader, program string, args ...string) *rig.Process {
 	cmd := exec.Command(program, args...)
-	cmd.Dir, cmd.Stdin = l.tmp, stdin
+	cmd.Dir = l.tmp
+	cmd.Stdin = stdin
 	cmd.SysProcAttr = &syscall.SysProcAttr{Credential: &syscall.Credential{Uid: nobody, Gid: nobody}}
 	return l.Client.Launch(cmd)
 }
@@ -61,7 +62,8 @@ func TestTheDemoTellsItsWholeStoryAndCleansUp(t *testing.T) {
 		"Swacts that this cost: 1.", "crash-loop vim", "Root cause: vim", "AttributeError", "all is well",
 	} {
 		var found bool
-		if _, rest, found = strings.Cut(rest, want); !found {
+		_, rest, found = strings.Cut(rest, want)
+		if !found {
 			t.Fatalf("the story lacks %q in its place:\n%s", want, out)
 		}
 	}

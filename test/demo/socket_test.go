@@ -23,7 +23,8 @@ func TestAUserReadsOnlyThroughTheSocketsGroupAndNeverChanges(t *testing.T) {
 		{open, "status", "all is well"}, {open, "pause", "may only read"}, {closed, "status", "permission denied"},
 	} {
 		p := l.run(nil, rig.Binary(t), c.command, "--socket", c.node.Socket)
-		if p.Wait(); !strings.Contains(p.Output(), c.want) {
+		p.Wait()
+		if !strings.Contains(p.Output(), c.want) {
 			t.Errorf("smd %s on %s printed %q, want %q", c.command, c.node, p.Output(), c.want)
 		}
 	}

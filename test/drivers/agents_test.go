@@ -11,10 +11,10 @@ import (
 	"time"
 
 	"smd/internal/config"
-	"smd/internal/ha/guard"
-	. "smd/internal/ha/guard/guardtest"
-	"smd/internal/ha/guard/wire"
-	"smd/internal/services/driver"
+	"smd/internal/driver"
+	"smd/internal/guard"
+	. "smd/internal/guard/guardtest"
+	"smd/internal/guard/wire"
 	"smd/internal/testenv"
 )
 
@@ -55,8 +55,12 @@ func TestStockIPaddr2(t *testing.T) {
 	d := armed(t)
 	cycle(t, d, stock(t, "IPaddr2", map[string]string{"ip": "192.0.2.2", "nic": "eth0", "cidr_netmask": "24", "arp_count": "1"}), "ip addr show eth0 | grep 192.0.2.2/24")
 
+	own := stock(t, "IPaddr2", map[string]string{"ip": "192.0.2.3", "nic": "eth0", "cidr_netmask": "24", "arp_count": "1"})
+	own.Domain = ""
+	cycle(t, d, own, "ip addr show eth0 | grep 192.0.2.3/24")
+
 	wrong := stock(t, "IPaddr2", map[string]string{"ipp": "192.0.2.2"})
-	if r := d.Try(driver.Start, wrong); !r.Hopeless || !strings.Contains(r.Reason, `did you mean "ip"`) || !strings.Contains(r.Reason, "IP address (the ip parameter) is mandatory") {
+	if r := d.Try(driver.Start, wrong); !r.Hopeless || !strings.Contains(r.Reason, `did you mean "ip"`) || !strings.Contains(r.Said, "IP address (the ip parameter) is mandatory") {
 		t.Errorf("got %+v", r)
 	}
 	d.Do(driver.Stop, wrong, driver.Absent)
@@ -77,6 +81,19 @@ func TestStockFilesystem(t *testing.T) {
 	d.Do(driver.Start, user, driver.Running)
 	d.Extend(0)
 	Eventually(t, "the lapse unmounts it", func() bool { return !strings.Contains(sh(t, "cat /proc/mounts"), " /run/data ") })
+}
+
+func TestStockFilesystemRefusesExt4OnEveryNode(t *testing.T) {
+	if !isolated(t) {
+		return
+	}
+	sh(t, "mkdir /run/data; touch /run/disk")
+	_ = os.Setenv("MODPROBE", "true")
+	d, s := armed(t), stock(t, "Filesystem", map[string]string{"device": "/run/disk", "directory": "/run/data", "fstype": "ext4"})
+	s.Domain = ""
+	if r := d.Try(driver.Start, s); !r.Hopeless || !strings.Contains(r.Said, "NOT cluster-aware") {
+		t.Errorf("the agent did not refuse: %+v", r)
+	}
 }
 
 func TestStockAnything(t *testing.T) {
@@ -143,7 +160,10 @@ func TestExecRunsAsAnotherUser(t *testing.T) {
 	testenv.Program(t, "systemd-notify")
 	d := armed(t)
 	s := d.Shell("a", "echo $(id -un) $(id -Gn) $USER >/dev/stdout; systemd-notify --ready; exec sleep 120")
-	s.Exec.User, s.Exec.Group, s.Exec.Dir, s.Exec.Notify = "nobody", "daemon", "/", true
+	s.Exec.User = "nobody"
+	s.Exec.Group = "daemon"
+	s.Exec.Dir = "/"
+	s.Exec.Notify = true
 	pid := d.Do(driver.Start, s, driver.Running).PID
 	Eventually(t, "it has printed", func() bool { return d.Output("a") != "" })
 	if got := d.Output("a"); got != "nobody daemon nogroup nobody\n" {

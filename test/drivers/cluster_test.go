@@ -29,16 +29,9 @@ type site struct {
 }
 
 func startSite(t *testing.T, services string) site {
-	t.Parallel()
-	s := site{t: t, Cluster: systemdbox.StartCluster(t, "groups:\n  - name: main\n    services:\n      - {name: db, systemd: {unit: db}}\n"+services, systemdbox.Options{
+	return startSiteWith(t, oneDB+services, systemdbox.Options{
 		Units: map[string]string{"db.service": dbUnit, "vim.service": "[Service]\nExecStart=/bin/sh -c 'sleep 0.1; exit 200'\nRestart=always\n"},
-	})}
-	t.Cleanup(func() {
-		if slices.Contains(s.runs(), "overlap") {
-			t.Errorf("db ran twice at once: %v", s.runs())
-		}
 	})
-	return s
 }
 
 func (s site) runs() []string {

@@ -11,12 +11,13 @@ import (
 	"testing"
 	"time"
 
-	"smd/internal/clock"
 	"smd/internal/config"
-	"smd/internal/ha/guard"
-	. "smd/internal/ha/guard/guardtest"
-	"smd/internal/ha/guard/wire"
-	"smd/internal/services/driver"
+	"smd/internal/driver"
+	"smd/internal/guard"
+	. "smd/internal/guard/guardtest"
+	"smd/internal/guard/wire"
+	"smd/internal/ha"
+	"smd/internal/sys/clock"
 )
 
 const ownMAC = "02:00:00:00:00:01"
@@ -77,20 +78,21 @@ func TestAddressIsUsableAnnouncedKeptAndRemoved(t *testing.T) {
 			Eventually(t, "it is back after "+damage, func() bool { got := shown(t, s); return got != "" && !strings.Contains(got, "tentative") })
 			mislead(t, s)()
 		}
-		if d.Do(driver.Stop, s, driver.Absent); shown(t, s) != "" || d.Got(wire.Ended) {
+		d.Do(driver.Stop, s, driver.Absent)
+		if shown(t, s) != "" || d.Got(wire.Ended) {
 			t.Errorf("after the stop: %q", shown(t, s))
 		}
 	})
 }
 
-func TestAddressEndsAtTheDeadlineAndWithAnAbolishedGuard(t *testing.T) {
+func TestAddressEndsAtTheDeadlineAndWithAKilledGuard(t *testing.T) {
 	eachFamily(t, func(t *testing.T, d *Daemon, s config.Service) {
 		d.Do(driver.Start, s, driver.Running)
 		d.Extend(0)
 		Eventually(t, "the deadline removes it", func() bool { return shown(t, s) == "" })
 		d.Do(driver.Stop, s, driver.Absent)
 
-		for _, abolish := range []bool{true, false} {
+		for _, killGuard := range []bool{true, false} {
 			d.Arm()
 			d.Do(driver.Start, s, driver.Running)
 			Eventually(t, "the journal has it", func() bool {
@@ -98,12 +100,13 @@ func TestAddressEndsAtTheDeadlineAndWithAnAbolishedGuard(t *testing.T) {
 				return strings.Contains(string(journal), s.Name)
 			})
 			_ = syscall.Kill(d.Hello.PID, syscall.SIGSTOP)
-			if abolish {
-				if err := d.Abolish(context.Background()); err != nil || shown(t, s) != "" {
-					t.Errorf("after Abolish: %v, %q", err, shown(t, s))
+			if killGuard {
+				if err := d.KillGuard(context.Background()); err != nil || shown(t, s) != "" {
+					t.Errorf("after KillGuard: %v, %q", err, shown(t, s))
 				}
 			}
-			if d.Connect(); shown(t, s) != "" {
+			d.Connect()
+			if shown(t, s) != "" {
 				t.Errorf("a new guard left %q", shown(t, s))
 			}
 		}
@@ -115,7 +118,8 @@ func TestKernelExpiresTheAddressOnlyAfterTheLease(t *testing.T) {
 		d.Do(driver.Start, s, driver.Running)
 		deadline := d.Extend(4 * time.Second)
 		Eventually(t, "the lifetime follows the lease", func() bool { return regexp.MustCompile(`valid_lft \dsec`).MatchString(shown(t, s)) })
-		_ = syscall.Kill(d.Hello.PID, syscall.SIGKILL)
+		// Frozen, since the sentinel would remove the address of a guard that was killed.
+		_ = syscall.Kill(d.Hello.PID, syscall.SIGSTOP)
 		Eventually(t, "the kernel removes it", func() bool { return shown(t, s) == "" })
 		if early := deadline.Sub(clock.Now()); early > 0 {
 			t.Errorf("it expired %s before the deadline", early)
@@ -132,7 +136,8 @@ func TestRemovalSparesTheSubnetsOtherAddresses(t *testing.T) {
 	d, s := armed(t), address("192.0.2.2/24")
 	d.Do(driver.Start, s, driver.Running)
 	sh(t, "ip addr add 192.0.2.1/24 dev eth0")
-	if d.Do(driver.Stop, s, driver.Absent); shown(t, address("192.0.2.1/24")) == "" {
+	d.Do(driver.Stop, s, driver.Absent)
+	if shown(t, address("192.0.2.1/24")) == "" {
 		t.Error("the node's own address went with it")
 	}
 }
@@ -148,7 +153,8 @@ func TestAddressThatFailedDuplicateDetectionIsRenewed(t *testing.T) {
 	if r := d.Try(driver.Probe, s); r.OK() || r.Presence != driver.Running {
 		t.Errorf("the probe says %+v", r)
 	}
-	if d.Do(driver.Start, s, driver.Running); strings.Contains(shown(t, s), "tentative") {
+	d.Do(driver.Start, s, driver.Running)
+	if strings.Contains(shown(t, s), "tentative") {
 		t.Errorf("got %q", shown(t, s))
 	}
 }
@@ -161,7 +167,8 @@ func TestLeftoverIsFoundAndMissingInterfaceNamed(t *testing.T) {
 	d, s := armed(t), address("192.0.2.2/24")
 	sh(t, "ip addr add 192.0.2.2/32 dev eth0")
 	d.Do(driver.Probe, s, driver.Running)
-	if d.Do(driver.Stop, s, driver.Absent); shown(t, s) != "" {
+	d.Do(driver.Stop, s, driver.Absent)
+	if shown(t, s) != "" {
 		t.Error("the leftover is still there")
 	}
 	d.Do(driver.Start, s, driver.Running)
@@ -187,4 +194,59 @@ func TestAddressIsKeptAcrossAnUpgrade(t *testing.T) {
 	}
 	sh(t, "ip addr flush eth0")
 	Eventually(t, "it is back", func() bool { return shown(t, s) != "" })
+}
+
+// holder starts a guard that holds an address on an interface under an epoch, with a long lease.
+func holder(t *testing.T, s config.Service, link, clusterID string, epoch uint64) *Daemon {
+	d := Start(t)
+	d.Call(wire.Request{Op: wire.Configure, Settings: &wire.Settings{Node: link, ClusterID: clusterID}})
+	d.Epoch = epoch - 1
+	d.Arm()
+	s.IP = &config.IP{Address: s.IP.Address, Interface: link, Announce: time.Hour}
+	d.Call(d.Request(driver.Start, s)) // a successor's answer can come so soon that it cuts the start short
+	return d
+}
+
+func TestAHolderWhoseRenewalIsLateAsksForItsSuccessor(t *testing.T) {
+	for _, cidr := range []string{"192.0.2.2/24", "2001:db8::2/64"} {
+		t.Run(cidr[:3], func(t *testing.T) {
+			if !isolated(t) {
+				return
+			}
+			sh(t, "ip link add eth0 type veth peer name eth1; ip link set eth0 up; ip link set eth1 up")
+			s := address(cidr)
+			// Neither knows its cluster yet, so their first announcements have no seal. The next are far apart.
+			old, next := holder(t, s, "eth0", "", 5), holder(t, s, "eth1", "", 6)
+			time.Sleep(3300 * time.Millisecond)
+			next.Call(wire.Request{Op: wire.Configure, Settings: &wire.Settings{ClusterID: "ours"}})
+			old.Call(wire.Request{Op: wire.Configure, Settings: &wire.Settings{ClusterID: "ours", Renew: 50 * time.Millisecond}})
+			old.Call(wire.Request{Op: wire.Extend, Grant: ha.Grant{Session: old.Session(), Deadline: clock.Now().Add(2 * time.Second)}})
+			if why := old.Event(wire.Lapsed).Refused; !strings.Contains(why, "under epoch 6") {
+				t.Errorf("the lease has run to its end, and lapsed because %q", why)
+			}
+		})
+	}
+}
+
+func TestAHolderYieldsOnlyToALaterEpochOfItsOwnCluster(t *testing.T) {
+	for _, cidr := range []string{"192.0.2.2/24", "2001:db8::2/64"} {
+		t.Run(cidr[:3], func(t *testing.T) {
+			if !isolated(t) {
+				return
+			}
+			sh(t, "ip link add eth0 type veth peer name eth1; ip link set eth0 up; ip link set eth1 up")
+			s := address(cidr)
+			old := holder(t, s, "eth0", "ours", 5)
+			holder(t, s, "eth1", "theirs", 9).Do(driver.Stop, s, driver.Absent)
+			holder(t, s, "eth1", "ours", 4).Event(wire.Lapsed) // it is answered, and yields itself
+			Eventually(t, "the predecessor's address is gone", func() bool { return !strings.Contains(sh(t, "ip addr show eth1"), cidr) })
+			old.Extend(time.Minute)
+
+			holder(t, s, "eth1", "ours", 6)
+			if why := old.Event(wire.Lapsed).Refused; !strings.Contains(why, "under epoch 6") {
+				t.Errorf("the lease has lapsed because %q", why)
+			}
+			Eventually(t, "the address is gone", func() bool { return shown(t, s) == "" })
+		})
+	}
 }

@@ -9,7 +9,7 @@ import (
 	"strings"
 	"testing"
 
-	"smd/internal/ha/guard/guardtest"
+	"smd/internal/guard/guardtest"
 	"smd/internal/testenv"
 )
 

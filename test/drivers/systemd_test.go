@@ -12,10 +12,10 @@ import (
 	"time"
 
 	"smd/internal/config"
-	"smd/internal/ha/guard"
-	. "smd/internal/ha/guard/guardtest"
-	"smd/internal/ha/guard/wire"
-	"smd/internal/services/driver"
+	"smd/internal/driver"
+	"smd/internal/guard"
+	. "smd/internal/guard/guardtest"
+	"smd/internal/guard/wire"
 	"smd/test/systemdbox"
 )
 
@@ -67,7 +67,8 @@ func TestUnitsDeathIsReportedAndSystemdDoesNotRestartIt(t *testing.T) {
 		if r := d.Event(wire.Ended).Result; r.Reason != "was killed by SIGKILL" {
 			t.Errorf("got %+v", r)
 		}
-		if d.Do(driver.Stop, s, driver.Absent); !down(t, s) || show(t, s, "NRestarts") != "0" {
+		d.Do(driver.Stop, s, driver.Absent)
+		if !down(t, s) || show(t, s, "NRestarts") != "0" {
 			t.Fatal("systemd restarted it")
 		}
 	}
@@ -82,7 +83,8 @@ func TestClaimedUnitStartsOnlyThroughSmdUntilGivenBack(t *testing.T) {
 	Eventually(t, "it is claimed", func() bool { return show(t, s, "Restart") == "no" })
 	// A frozen guard cannot stop it afterwards, so it must not start at all.
 	_ = syscall.Kill(d.Hello.PID, syscall.SIGSTOP)
-	if sh(t, "systemctl start eager"); !down(t, s) {
+	sh(t, "systemctl start eager")
+	if !down(t, s) {
 		t.Error("it started without smd")
 	}
 	_ = syscall.Kill(d.Hello.PID, syscall.SIGCONT)
@@ -124,7 +126,7 @@ func TestUnitsEndAtTheDeadlineAndWithTheirGuard(t *testing.T) {
 	}
 	d.Arm()
 	pid = d.Do(driver.Start, unit("stubborn"), driver.Running).PID
-	if err := d.Abolish(context.Background()); err != nil || Alive(pid) {
+	if err := d.KillGuard(context.Background()); err != nil || Alive(pid) {
 		t.Errorf("it outlived its guard (%v)", err)
 	}
 }
@@ -137,7 +139,8 @@ func TestStopOfAUnitSucceedsOnlyIfNothingIsLeft(t *testing.T) {
 	for _, s := range []config.Service{unit("stubborn"), unit("leaky")} {
 		s.StopTimeout = 500 * time.Millisecond
 		d.Do(driver.Start, s, driver.Running)
-		if d.Do(driver.Stop, s, driver.Absent); sh(t, "pgrep -f '^sleep 60' || true") != "" {
+		d.Do(driver.Stop, s, driver.Absent)
+		if sh(t, "pgrep -f '^sleep 60' || true") != "" {
 			t.Errorf("%s left a process", s.Name)
 		}
 	}
@@ -183,9 +186,9 @@ func TestReloadAndReexecOfSystemdFailNothing(t *testing.T) {
 	d.Event(wire.Ended)
 }
 
-// Only a process outside the box can stop its PID 1, so the test inside asks for that by a file.
-func TestSilentSystemdIsUnknownAndDelaysNoKill(t *testing.T) {
-	if !rerun(t, func(args ...string) *exec.Cmd {
+// freezable boots a box for freezeSystemd. Only a process outside the box can stop its PID 1, so the test inside asks for that by a file.
+func freezable(t *testing.T, units map[string]string) func(args ...string) *exec.Cmd {
+	return func(args ...string) *exec.Cmd {
 		b := systemdbox.Start(t, systemdbox.Options{Units: units})
 		_ = syscall.Mkfifo(b.Dir+"/freeze", 0o600)
 		go func(pid int) {
@@ -196,13 +199,21 @@ func TestSilentSystemdIsUnknownAndDelaysNoKill(t *testing.T) {
 			}
 		}(b.PID())
 		return b.Command(append([]string{"env", "TMPDIR=" + b.Dir}, args...)...)
-	}) {
+	}
+}
+
+func freezeSystemd(t *testing.T) (thaw func()) {
+	sh(t, `: >$TMPDIR/freeze; until grep -q stopped /proc/1/status; do sleep 0.01; done`)
+	return func() { sh(t, ": >$TMPDIR/freeze") }
+}
+
+func TestSilentSystemdIsUnknownAndDelaysNoKill(t *testing.T) {
+	if !rerun(t, freezable(t, units)) {
 		return
 	}
 	d, s := armed(t), unit("stubborn")
 	pid := d.Do(driver.Start, s, driver.Running).PID
-	sh(t, `: >$TMPDIR/freeze; until grep -q stopped /proc/1/status; do sleep 0.01; done`)
-	defer sh(t, ": >$TMPDIR/freeze")
+	defer freezeSystemd(t)()
 	if r := d.Try(driver.Probe, s); r.Health != driver.Unsure || d.Got(wire.Ended) {
 		t.Errorf("got %+v", r)
 	}

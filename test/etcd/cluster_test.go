@@ -87,7 +87,7 @@ func (c *cluster) start(t *testing.T, i int) {
 		"--name", name, "--data-dir", filepath.Join(c.dir, name), "--initial-cluster", strings.Join(members, ","),
 		"--listen-client-urls", c.endpoint(i), "--advertise-client-urls", c.endpoint(i),
 		"--listen-peer-urls", "http://" + c.address(i, 17380), "--initial-advertise-peer-urls", c.peerURL(i),
-		"--heartbeat-interval", "60", "--election-timeout", "600", "--pre-vote", "--bcrypt-cost", "4",
+		"--bcrypt-cost", "4",
 	}, c.flags...)...)
 	cmd.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}
 	var log bytes.Buffer
@@ -95,14 +95,18 @@ func (c *cluster) start(t *testing.T, i int) {
 	must(t, cmd.Start())
 	c.processes[i] = cmd
 	t.Cleanup(func() {
-		_, _ = cmd.Process.Kill(), cmd.Wait()
+		_ = cmd.Process.Kill()
+		_ = cmd.Wait()
 		if t.Failed() {
 			t.Logf("%s ended with:\n%s", name, log.Bytes()[max(log.Len()-1000, 0):])
 		}
 	})
 }
 
-func (c *cluster) kill(i int) { _, _ = c.processes[i].Process.Kill(), c.processes[i].Wait() }
+func (c *cluster) kill(i int) {
+	_ = c.processes[i].Process.Kill()
+	_ = c.processes[i].Wait()
+}
 
 // relay learns who calls from the URL that a member names in each request.
 func (c *cluster) relay(ctx context.Context, in net.Conn, to int) {
@@ -165,7 +169,8 @@ func (c *cluster) Leader(t *testing.T) (leader int) {
 			if err != nil {
 				return false
 			}
-			if leaders[status.Leader] = true; status.Leader == status.Header.MemberId {
+			leaders[status.Leader] = true
+			if status.Leader == status.Header.MemberId {
 				leader = i
 			}
 		}

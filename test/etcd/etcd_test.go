@@ -19,10 +19,10 @@ import (
 	"time"
 
 	"smd/internal/config"
+	"smd/internal/driver"
 	"smd/internal/ha"
 	"smd/internal/ha/etcdstore"
 	"smd/internal/ha/storetest"
-	"smd/internal/services/driver"
 	"smd/internal/testenv"
 )
 
@@ -60,7 +60,9 @@ func TestCallsAndWatchesLeaveAFrozenMember(t *testing.T) {
 func TestAStoreSharesEtcdAndOutlivesItsAbsence(t *testing.T) {
 	t.Parallel()
 	c := newCluster(t, 1).startAll(t)
-	dir, ctx, other := t.TempDir(), storetest.Context(t), c.client(t, 0)
+	dir := t.TempDir()
+	ctx := storetest.Context(t)
+	other := c.client(t, 0)
 	s := c.open(t, dir, anyone, 0)
 	m := storetest.Watch(t, s, "")
 	storetest.Put(t, s, "locked", "yes")
@@ -68,7 +70,8 @@ func TestAStoreSharesEtcdAndOutlivesItsAbsence(t *testing.T) {
 	must(t, err)
 	_, rev, err := s.List(ctx, "")
 	must(t, err)
-	if m.Reach(rev); rev != ha.Revision(foreign.Header.Revision) || len(m.Entries) != 1 {
+	m.Reach(rev)
+	if rev != ha.Revision(foreign.Header.Revision) || len(m.Entries) != 1 {
 		t.Fatalf("at revision %d the watch has %v", rev, m.Entries)
 	}
 
@@ -82,13 +85,15 @@ func TestAStoreSharesEtcdAndOutlivesItsAbsence(t *testing.T) {
 	must(t, err)
 	c.kill(0)
 	s = c.open(t, dir, anyone, 0)
-	if m = storetest.Watch(t, s, ""); !m.Has("locked") || s.Status().Quorum || s.Status().NodeID != id {
+	m = storetest.Watch(t, s, "")
+	if !m.Has("locked") || s.Status().Quorum || s.Status().NodeID != id {
 		t.Fatalf("without etcd the store has %v, and %+v", m.Entries, s.Status())
 	}
 	storetest.Eventually(t, "the reason is given", func() bool { return strings.Contains(s.Status().Reason, "connection refused") })
 	for range 2 {
 		c.start(t, 0)
-		if m.Reach(storetest.Put(t, s, "key", "value")); m.Has("locked") {
+		m.Reach(storetest.Put(t, s, "key", "value"))
+		if m.Has("locked") {
 			t.Fatal("the watch missed a deletion that was compacted")
 		}
 		c.kill(0)
@@ -125,7 +130,8 @@ func TestTLSAndAUserWhoMayTouchOnlyThePrefix(t *testing.T) {
 	t.Parallel()
 	c := newCluster(t, 1)
 	cert, key := selfSigned(t, c.subnet+"1")
-	c.scheme, c.flags = "https", []string{"--cert-file", cert, "--key-file", key, "--trusted-ca-file", cert, "--client-cert-auth", "--enable-grpc-gateway=false"}
+	c.scheme = "https"
+	c.flags = []string{"--cert-file", cert, "--key-file", key, "--trusted-ca-file", cert, "--client-cert-auth", "--enable-grpc-gateway=false"}
 	c.startAll(t)
 	auth := config.EtcdAuth{CAFile: cert, CertFile: cert, KeyFile: key}
 	storetest.Get(t, c.open(t, t.TempDir(), auth, 0), "key")
@@ -135,7 +141,8 @@ func TestTLSAndAUserWhoMayTouchOnlyThePrefix(t *testing.T) {
 	} {
 		etcdctl(t, append([]string{"--endpoints", c.endpoint(0), "--cacert", cert, "--cert", cert, "--key", key}, strings.Fields(command)...)...)
 	}
-	auth.User, auth.PasswordFile = "smd", write(t, filepath.Join(c.dir, "password"), []byte("wrong"))
+	auth.User = "smd"
+	auth.PasswordFile = write(t, filepath.Join(c.dir, "password"), []byte("wrong"))
 	s := c.open(t, t.TempDir(), auth, 0)
 	storetest.Eventually(t, "the wrong password is named", func() bool { return strings.Contains(s.Status().Reason, "authentication failed") })
 	write(t, auth.PasswordFile, []byte("\uFEFFsecret\r\n"))

@@ -8,7 +8,7 @@ import (
 	"slices"
 	"time"
 
-	"smd/internal/clock"
+	"smd/internal/sys/clock"
 )
 
 // Span is a time in which a service provably ran, or an address was held, on a node.

@@ -4,7 +4,7 @@ import (
 	"testing"
 	"time"
 
-	"smd/internal/clock"
+	"smd/internal/sys/clock"
 )
 
 func db(node string, epoch uint64, from, to clock.Instant) Span {

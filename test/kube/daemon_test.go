@@ -39,7 +39,8 @@ func (w *world) awaitOutput(p *rig.Process, text string) {
 func TestALockTaintsOnlyAfterTheApplyHasEnded(t *testing.T) {
 	w := newWorld(t)
 	c := w.daemons(nil, w.kubeconfig, "")
-	active, node := c.Nodes[0], w.nodes[1]
+	active := c.Nodes[0]
+	node := w.nodes[1]
 	w.create(deployments, workload("web", "one", "paused: true"))
 	apply := active.SpawnSmd("job", "run", "apply", "--", rig.Binary(t), "kube", "wait", "deploy/web", "-n", w.ns, "--kubeconfig", w.kubeconfig)
 	w.awaitOutput(apply, "the rollout is paused")
@@ -165,8 +166,8 @@ func TestTheKubeadmExampleRunsToItsEnd(t *testing.T) {
 	if strings.Contains(plan, "systemctl") || strings.Contains(plan, "/usr/") {
 		t.Fatal("the example has changed, and would now touch this machine")
 	}
-	c.Nodes[2].MustSmd("strategy", "create", c.WriteFile("plan.yaml", plan))
-	c.Nodes[2].MustSmd("strategy", "apply")
+	c.Nodes[0].MustSmd("strategy", "create", c.WriteFile("plan.yaml", plan))
+	c.Nodes[0].MustSmd("strategy", "apply")
 
 	journal, err := os.ReadFile(c.Path("journal"))
 	must(t, err)

@@ -38,7 +38,8 @@ func TestADrainHeedsBudgetsAndLeavesTheNodesOwnPods(t *testing.T) {
 
 func TestADrainWaitsForALabelledJob(t *testing.T) {
 	w := newWorld(t)
-	node, finish := w.nodes[1], w.runJob("apply")
+	node := w.nodes[1]
+	finish := w.runJob("apply")
 	if jobs, err := w.smd.Jobs(w.ctx(), w.nodes[0]); err != nil || len(jobs) > 0 {
 		t.Errorf("the other node has %v, %v", jobs, err)
 	}

@@ -109,7 +109,7 @@ func newWorld(t *testing.T) *world {
 	running.Go(func() {
 		for t.Context().Err() == nil {
 			for _, p := range w.pods() {
-				w.tend(p)
+				w.advancePod(p)
 			}
 			time.Sleep(100 * time.Millisecond)
 		}
@@ -189,8 +189,8 @@ func (w *world) wantMarks(node, want string) {
 	}
 }
 
-// tend takes one step for a pod. A step that loses a race is taken again on the next round.
-func (w *world) tend(p object) {
+// advancePod takes one step for a pod. A step that loses a race is taken again on the next round.
+func (w *world) advancePod(p object) {
 	path := pods + "/" + p.Metadata.Name
 	switch _, dead := w.dead.Load(p.Spec.NodeName); {
 	case dead:

@@ -72,7 +72,8 @@ func must(t *testing.T, err error) {
 func (p *plane) path(name string) string { return filepath.Join(p.dir, name) }
 
 func (p *plane) start(rbac string) (err error) {
-	if p.dir, err = os.MkdirTemp("", "smd-kube"); err != nil {
+	p.dir, err = os.MkdirTemp("", "smd-kube")
+	if err != nil {
 		return err
 	}
 	ports, err := freePorts(3)
@@ -80,7 +81,9 @@ func (p *plane) start(rbac string) (err error) {
 		return err
 	}
 	etcd := "http://127.0.0.1:" + ports[0]
-	p.etcd, p.url, p.kubeconfig = etcd, "https://127.0.0.1:"+ports[2], p.path("smd.conf")
+	p.etcd = etcd
+	p.url = "https://127.0.0.1:" + ports[2]
+	p.kubeconfig = p.path("smd.conf")
 	err = errors.Join(p.writeFiles(),
 		p.run("etcd", "--data-dir=etcd", "--listen-client-urls="+etcd, "--advertise-client-urls="+etcd, "--listen-peer-urls=http://127.0.0.1:"+ports[1]),
 		p.run("kube-apiserver", "--etcd-servers="+etcd, "--cert-dir=certs", "--secure-port="+ports[2],
@@ -108,10 +111,12 @@ func (p *plane) start(rbac string) (err error) {
 
 func (p *plane) ready() (err error) {
 	config := &rest.Config{Host: p.url, BearerToken: "admin-token", Timeout: rig.Patience}
-	if config.CAData, err = os.ReadFile(p.path("certs/apiserver.crt")); err != nil {
+	config.CAData, err = os.ReadFile(p.path("certs/apiserver.crt"))
+	if err != nil {
 		return err
 	}
-	if p.admin, err = rest.HTTPClientFor(config); err != nil {
+	p.admin, err = rest.HTTPClientFor(config)
+	if err != nil {
 		return err
 	}
 	return p.send(http.MethodGet, "/readyz", "", nil)
@@ -162,7 +167,9 @@ func (p *plane) run(program string, args ...string) error {
 	}
 	defer log.Close()
 	cmd := exec.Command(program, args...)
-	cmd.Dir, cmd.Stdout, cmd.Stderr = p.dir, log, log
+	cmd.Dir = p.dir
+	cmd.Stdout = log
+	cmd.Stderr = log
 	cmd.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}
 	if err := cmd.Start(); err != nil {
 		return err

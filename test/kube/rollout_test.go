@@ -23,7 +23,8 @@ func (w *world) web() kubename.Workload {
 func TestARolloutEndsOnlyWhenEveryPodIsNew(t *testing.T) {
 	for kind, more := range map[kubename.Kind]string{kubename.Deployment: "replicas: 2", kubename.StatefulSet: "replicas: 2", kubename.DaemonSet: ""} {
 		t.Run(string(kind), func(t *testing.T) {
-			w, path := newWorld(t), apps+string(kind)+"s"
+			w := newWorld(t)
+			path := apps + string(kind) + "s"
 			w.create(path, workload("web", "one", more))
 			w.rolledOut(kind, "web")
 			w.patch(path+"/web", image("two"))

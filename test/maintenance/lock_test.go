@@ -53,7 +53,7 @@ func TestWorkOnADeadNodeBlocksNothingAndCannotComeBack(t *testing.T) {
 	stale := s.job(s.active, "rollout").Token
 	s.standby.Kill()
 
-	s.says(s.active.MustSmd("job", "cancel", "deployer"), "cancelled")
+	s.says(s.active.MustSmd("job", "cancel", "deployer", "--force"), "cancelled")
 	s.active.MustSmd("job", "run", "rollout", "--", "true")
 	s.says(s.active.MustSmd("job", "list"), "rollout", "lost")
 	s.active.MustSmd("lock", s.standby.Name)
@@ -155,7 +155,7 @@ func TestQuorumDecidesWhichNodeMayBeLocked(t *testing.T) {
 	s.fails(s.active.Smd("lock", s.standby.Name, "--force"), "quorum needs it", "witness is offline")
 	s.active.MustSmd("lock", s.witness.Name, "--owner", "rebooter")
 
-	// Its owner never comes back.
+	// The lock's owner never comes back to release it.
 	s.says(s.standby.MustSmd("why", s.witness.Name), "rebooter asked for the lock")
 	s.fails(s.standby.Smd("unlock", s.witness.Name), "only its owner")
 	s.standby.MustSmd("unlock", s.witness.Name, "--force")
@@ -171,7 +171,7 @@ func TestLocksJobsAndDeadlinesSurviveAPowerCut(t *testing.T) {
 	s.PowerCut()
 	s.Boot()
 	s.AwaitRunning("web", s.active)
-	s.awaitJob(s.witness, "overdue", "cancelled")
+	s.awaitJob(s.witness, "overdue", "cancelling")
 	s.says(s.awaitAdmin(s.active, s.standby, "locking").Member(s.standby).Reason, "new kernel", "job apply")
 	s.active.MustSmd("job", "finish", apply)
 	s.awaitAdmin(s.active, s.standby, "locked")

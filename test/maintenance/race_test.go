@@ -18,7 +18,7 @@ import (
 	"github.com/anishathalye/porcupine"
 
 	"smd/internal/api"
-	"smd/internal/clock"
+	"smd/internal/sys/clock"
 	"smd/test/rig"
 )
 
@@ -71,12 +71,13 @@ func (r *race) held(of string, alone bool, from, to clock.Instant) {
 
 func (r *race) anyNode() *rig.Node { return r.Nodes[rand.IntN(len(r.Nodes))] }
 
-// insist repeats a call, each time on any node, until it has a definite answer.
-func (r *race) insist(call func(*api.Client) error) error {
+// repeatUntilAnswered repeats a call, each time on any node, until it has a definite answer.
+func (r *race) repeatUntilAnswered(call func(*api.Client) error) error {
 	for {
 		switch err := call(r.anyNode().API); api.CodeOf(err) {
 		case api.Unreachable, api.Unavailable, api.OutcomeUnknown, api.Barred:
-			if time.Sleep(20 * time.Millisecond); r.ctx.Err() != nil {
+			time.Sleep(20 * time.Millisecond)
+			if r.ctx.Err() != nil {
 				return err
 			}
 		default:
@@ -88,7 +89,7 @@ func (r *race) insist(call func(*api.Client) error) error {
 func (r *race) runJob(serial int64) {
 	req := api.StartJobRequest{Name: fmt.Sprint("job-", rand.IntN(50)), Nonce: fmt.Sprintf("%08d", serial), TTLSeconds: 600}
 	var job api.Job
-	err := r.insist(func(c *api.Client) (err error) {
+	err := r.repeatUntilAnswered(func(c *api.Client) (err error) {
 		req.Nodes = []string{r.anyNode().Name}
 		job, err = c.StartJob(r.ctx, req)
 		return err
@@ -99,7 +100,7 @@ func (r *race) runJob(serial int64) {
 		ended := clock.Now()
 		r.held(req.Name, true, began, ended)
 		r.held(job.Nodes[0], false, began, ended)
-		err = r.insist(func(c *api.Client) (err error) {
+		err = r.repeatUntilAnswered(func(c *api.Client) (err error) {
 			_, err = c.FinishJob(r.ctx, api.FinishJobRequest{Token: job.Token})
 			return err
 		})
@@ -112,7 +113,7 @@ func (r *race) runJob(serial int64) {
 func (r *race) lockOnce(n *rig.Node) {
 	var l api.Lock
 	req := api.LockRequest{Node: n.Name}
-	if r.insist(func(c *api.Client) (err error) { l, err = c.Lock(r.ctx, req); return err }) != nil {
+	if r.repeatUntilAnswered(func(c *api.Client) (err error) { l, err = c.Lock(r.ctx, req); return err }) != nil {
 		return // another node is locked, or its daemon is restarting
 	}
 	var taken clock.Instant
@@ -133,7 +134,7 @@ func (r *race) lockOnce(n *rig.Node) {
 	} else if l.Admin != "locked" && !strings.Contains(l.Failure, "swact") {
 		r.t.Errorf("the lock of %s starved: %+v", n, l)
 	}
-	if err := r.insist(func(c *api.Client) (err error) { _, err = c.Unlock(r.ctx, req); return err }); err != nil {
+	if err := r.repeatUntilAnswered(func(c *api.Client) (err error) { _, err = c.Unlock(r.ctx, req); return err }); err != nil {
 		r.t.Errorf("unlock %s: %v", n, err)
 	}
 }

@@ -23,7 +23,8 @@ func TestJobRunIsTransparent(t *testing.T) {
 	for _, sig := range []syscall.Signal{syscall.SIGTERM, syscall.SIGUSR1} {
 		p := n.SpawnSmd("job", "run", "trap", "--", "sh", "-c", `trap 'exit 42' TERM USR1; echo ready; sleep 100 & wait`)
 		s.awaitOutput(p, "ready")
-		if p.Signal(sig); p.Wait().Code != 42 {
+		p.Signal(sig)
+		if p.Wait().Code != 42 {
 			t.Errorf("after %s the command ended so: %s", sig, p.Wait())
 		}
 	}
@@ -78,9 +79,9 @@ func (s site) awaitEndBeforeLoss(asked *rig.Node, w work) {
 func TestTheCommandNeverOutlivesItsClaim(t *testing.T) {
 	s := usualSite(t)
 	for name, fault := range map[string]func(work){
-		"killed":        func(w work) { w.Signal(syscall.SIGKILL) },
-		"frozen":        func(w work) { w.Signal(syscall.SIGSTOP) },
-		"keeper-killed": func(w work) { _ = syscall.Kill(w.pid("keeper"), syscall.SIGKILL) },
+		"killed":            func(w work) { w.Signal(syscall.SIGKILL) },
+		"frozen":            func(w work) { w.Signal(syscall.SIGSTOP) },
+		"supervisor-killed": func(w work) { _ = syscall.Kill(w.pid("supervisor"), syscall.SIGKILL) },
 	} {
 		w := s.work(s.standby, name, "--ttl", "3s")
 		fault(w)

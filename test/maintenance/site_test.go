@@ -8,11 +8,10 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"syscall"
 	"testing"
 
 	"smd/internal/api"
-	"smd/internal/services/proc"
+	"smd/internal/sys/proc"
 	"smd/test/rig"
 )
 
@@ -63,7 +62,7 @@ func (s site) work(n *rig.Node, name string, flags ...string) work {
 	s.t.Helper()
 	script := s.WriteFile(name+".sh", `#!/bin/sh
 (setsid sh -c 'trap "" TERM; echo $$ > "$0.helper"; while [ ! -e "$0.end" ]; do sleep 0.05; done' "$0" &)
-echo $PPID > "$0.keeper"
+echo $PPID > "$0.supervisor"
 echo $$ > "$0.pid"
 while [ ! -e "$0.end" ]; do sleep 0.05; done
 `)
@@ -87,7 +86,7 @@ func (w work) pid(which string) int {
 
 // alive counts the command's processes that run.
 func (w work) alive() int {
-	return len(slices.DeleteFunc(slices.Clone(w.pids), func(pid int) bool { return syscall.Kill(pid, 0) != nil || proc.Zombie(pid) }))
+	return len(slices.DeleteFunc(slices.Clone(w.pids), proc.Ended))
 }
 
 func (w work) end() {

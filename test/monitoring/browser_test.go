@@ -44,8 +44,12 @@ func openBrowser(t *testing.T, c *rig.Cluster) *browser {
 		"--disable-background-networking", "--disable-extensions", "--hide-scrollbars", "--remote-debugging-pipe", "--user-data-dir="+c.Path("chromium"), "about:blank")
 	cmd.ExtraFiles = []*os.File{theirIn, theirOut}
 	c.Client.Launch(cmd)
-	_, _ = theirIn.Close(), theirOut.Close()
-	t.Cleanup(func() { _, _ = to.Close(), from.Close() })
+	_ = theirIn.Close()
+	_ = theirOut.Close()
+	t.Cleanup(func() {
+		_ = to.Close()
+		_ = from.Close()
+	})
 
 	b := &browser{t: t, to: to, from: from, replies: bufio.NewReader(from)}
 	var ids struct{ TargetID, SessionID string }
@@ -118,6 +122,12 @@ func (b *browser) inEachLook(name string) {
 		b.call("Emulation.setEmulatedMedia", object{"features": []object{{"name": "prefers-color-scheme", "value": look.scheme}}}, nil)
 		if b.eval("document.documentElement.scrollWidth <= innerWidth") != "true" {
 			b.t.Errorf("%s scrolls sideways in the %s look", name, look.name)
+		}
+		if low := b.eval(contrasts + ".filter((ratio) => ratio < 4.5)"); low != "[]" {
+			b.t.Errorf("%s has badges with a contrast of %s in the %s look", name, low, look.name)
+		}
+		if small := b.eval(`[...document.querySelectorAll("button")].some((button) => button.checkVisibility() && button.offsetHeight < 28)`); small != "false" {
+			b.t.Errorf("%s has a button that is too small in the %s look", name, look.name)
 		}
 		if *screenshots == "" {
 			continue

@@ -9,6 +9,7 @@ import (
 	"testing"
 	"time"
 
+	"smd/internal/api"
 	"smd/test/rig"
 )
 
@@ -28,9 +29,11 @@ func ninetyTwoServices(t *testing.T) string {
 	config := "groups:\n" + strings.Replace(groups, "exec: *vim", "exec: {command: [$STANDIN]}\n        restart: {budget: 1}", 1) + "  - name: applications\n    services:\n"
 	bases := []string{"postgres", "keystone", "rabbit", "sysinv-inv", "etcd", "platform-fs", "keystone, haproxy", "mtc-agent"}
 	for i := range 92 - strings.Count(groups, "      - name:") {
-		name, needs := fmt.Sprintf("app%d-api", i/2), bases[i/2%len(bases)]
+		name := fmt.Sprintf("app%d-api", i/2)
+		needs := bases[i/2%len(bases)]
 		if i%2 == 1 {
-			name, needs = fmt.Sprintf("app%d-worker", i/2), name
+			needs = name
+			name = fmt.Sprintf("app%d-worker", i/2)
 		}
 		config += fmt.Sprintf("      - {name: %s, needs: [%s], exec: {command: [sleep, infinity]}}\n", name, needs)
 	}
@@ -101,4 +104,99 @@ func TestThePageLaysOutALargeGraph(t *testing.T) {
 	if misplaced != "[]" || len(b.problems) > 0 {
 		t.Errorf("not below what they need: %s; problems: %s", misplaced, b.problems)
 	}
+
+	find := func(text string) {
+		b.eval(`document.getElementById("find").select()`)
+		b.call("Input.insertText", object{"text": text}, nil)
+	}
+	find("nothing of the kind")
+	b.await(shows("found", "no match"))
+	find("app3-")
+	b.await(shows("found", "2 of 92") + ` && document.querySelector(".chip:not(.faded)").getBoundingClientRect().bottom <= innerHeight + 1`)
+	b.call("Input.dispatchKeyEvent", object{"type": "keyDown", "key": "Enter"}, nil)
+	b.await(shows("detail", "smd why app3-api"))
+
+	for _, service := range []string{"app0-api", "app1-api", "app2-api", "app3-api", "app4-api"} {
+		c.Nodes[0].MustSmd("service", "stop", service)
+	}
+	b.await(shows("trouble", "app0-api on") + " && " + shows("alarms", "1 more alarm"))
+	b.eval(`document.querySelector("#alarms details").open = true`)
+	c.Nodes[0].MustSmd("service", "stop", "app5-api")
+	b.await(shows("alarms", "2 more alarms") + ` && document.querySelector("#alarms details").open`)
 }
+
+func TestThePageShowsWorkAndNeverLosesASwact(t *testing.T) {
+	t.Parallel()
+	c, b := openPage(t, fiveServices+`
+      - name: db
+        exec: {command: [$STANDIN, -everywhere]}
+        replica: {promote: ["true"], follow: ["true"], position: [echo, "1"]}
+  - name: everywhere
+    mode: all-active
+    services: [{name: agent, exec: {command: [$STANDIN, -everywhere]}}]
+`)
+	n := c.Nodes[0]
+	b.await(shows("copies", "db on controller-1") + " && " + shows("copies", "standby, current") + " && " + shows("domains", "would fail over to controller-1"))
+	b.await(shows("layers", "enabled-active on controller-0, controller-1"))
+
+	n.MustSmd("swact")
+	b.await(shows("timeline", "swact controller"))
+	b.eval(`document.getElementById("timeline").scrollTop = 60; window.read = () => { const box = document.getElementById("timeline").getBoundingClientRect(); return [...document.querySelectorAll("#timeline li")].find((li) => li.getBoundingClientRect().top >= box.top).dataset.key }; window.before = read()`)
+	for range 110 {
+		job, err := n.API.StartJob(t.Context(), api.StartJobRequest{Name: "short"})
+		if err == nil {
+			_, err = n.API.FinishJob(t.Context(), api.FinishJobRequest{Token: job.Token})
+		}
+		if err != nil {
+			t.Fatal(err)
+		}
+	}
+	n.MustSmd("job", "start", "abandoned", "--ttl", "1s")
+	token := strings.TrimSpace(n.MustSmd("job", "start", "backup", "--ttl", "10m"))
+	n.MustSmd("job", "renew", token, "--progress", "3 of 7 tables")
+	n.MustSmd("wait")
+	n.MustSmd("swact", "--no-wait")
+	b.await(shows("work", "3 of 7 tables") + " && " + shows("work", "swact controller") + " && " + shows("work", "lost"))
+	b.await(shows("timeline", "planned swact from controller-0 to controller-1") + " && read() === before")
+	b.inEachLook("work")
+	n.MustSmd("job", "finish", token)
+	n.MustSmd("wait")
+
+	n.MustSmd("strategy", "create", c.WriteFile("plan.yaml", `{name: patch, stages: [{name: s, steps: [{name: a, run: ["true"], undo: [sleep, "60"]}, {name: b, run: [sleep, "60"], timeout: 5m}]}]}`))
+	n.MustSmd("strategy", "apply", "--no-wait")
+	b.await(shows("strategy", "step 2 of 2: s/b on controller-0, with at most") + " && " + shows("verdict", "Strategy patch is applying"))
+	b.inEachLook("strategy")
+	n.MustSmd("strategy", "abort", "--no-wait")
+	b.await(shows("strategy", "undo 1 of 1") + " && " + shows("strategy", "aborting"))
+}
+
+func TestThePageOfANodeThatIsCutOffLooksOld(t *testing.T) {
+	t.Parallel()
+	c, b := openPage(t, fiveServices)
+	c.Node("witness").Isolate()
+	b.await(shows("nodes", "was active") + " && " + shows("tally", "5 not heard of") + " && " + shows("source", "no quorum") + " && " + shows("domains", "was active on"))
+	b.await(`!document.querySelector("main .ok.card, main [data-tone=ok]")`)
+	b.inEachLook("cut-off")
+	c.Heal()
+	b.await(shows("verdict", "All is well"))
+
+	const curly = "the “blue” rack"
+	c.Nodes[0].MustSmd("lock", c.Standby().Name, "--reason", curly)
+	b.await(shows("work", curly))
+	b.eval(`window.fetch = async () => new Response("<html>Bad Gateway</html>", { status: 502 })`)
+	b.await(shows("lost", "HTTP 502") + ` && !document.body.innerText.includes("<html>")`)
+}
+
+// contrasts lists the ratio of each badge's text to its background.
+const contrasts = `[...document.querySelectorAll(".badge")].map((badge) => {
+	const light = (colour) => {
+		const pen = new OffscreenCanvas(1, 1).getContext("2d");
+		pen.fillStyle = colour;
+		pen.fillRect(0, 0, 1, 1);
+		const [r, g, b] = [...pen.getImageData(0, 0, 1, 1).data].map((v) => (v /= 255) <= 0.03928 ? v / 12.92 : ((v + 0.055) / 1.055) ** 2.4);
+		return 0.2126 * r + 0.7152 * g + 0.0722 * b + 0.05;
+	};
+	const style = getComputedStyle(badge);
+	const ratio = light(style.color) / light(style.backgroundColor);
+	return Math.max(ratio, 1 / ratio);
+})`

@@ -21,7 +21,8 @@ func answers(c *rig.Cluster, n *rig.Node, path string) bool {
 func TestProbesFollowTheLeaseAndMetricsNeedNoQuorum(t *testing.T) {
 	t.Parallel()
 	c := rig.Start(t, rig.Options{Config: vimConfig})
-	first, second := c.Active(), c.Standby()
+	first := c.Active()
+	second := c.Standby()
 	for _, n := range c.Nodes {
 		if active, standby := answers(c, n, "/active"), answers(c, n, "/standby"); active != (n == first) || standby != (n == second) {
 			t.Errorf("%s answers active %v, standby %v", n, active, standby)

@@ -149,7 +149,8 @@ func checkDashboard(t *testing.T, p prometheus) {
 		found := 0
 		for _, target := range panel.Targets {
 			series, problem := p.query(strings.NewReplacer("$cluster", "test", "$__rate_interval", "1m").Replace(target.Expr))
-			if found += len(series); problem != "" {
+			found += len(series)
+			if problem != "" {
 				t.Errorf("panel %q: %s", panel.Title, problem)
 			}
 		}

@@ -3,16 +3,16 @@ package main
 const chaos = "./test/chaos"
 
 var mutants = []mutant{{
-	name: "guard-deadline", file: "internal/ha/guard/deadline.go",
-	old: "		g.expire()\n", replacement: "",
+	name: "guard-deadline", file: "internal/guard/deadline.go",
+	old: "		g.step(core.Tick{})\n", replacement: "		_ = core.Tick{}\n",
 	pkg: chaos, test: "TestTheGuardEndsTheServicesOfAKilledDaemon", symptom: "db was on controller-0",
 }, {
-	name: "margin", file: "internal/ha/keeper.go",
+	name: "margin", file: "internal/ha/leaseholder.go",
 	old: "sent.Add(ttl - t.margin)", replacement: "sent.Add(ttl + 3*t.margin)",
 	pkg: chaos, test: "TestAnIsolatedActiveStopsBeforeItsSuccessorStarts", symptom: " was on controller-",
 }, {
 	name: "count-from-the-send", file: "internal/engine/session.go",
-	old: "k.Renewed(id, sent, ", replacement: "k.Renewed(id, max(sent, e.now), ",
+	old: "holder.Renewed(id, sent, ", replacement: "holder.Renewed(id, max(sent, e.now), ",
 	pkg: chaos, test: "TestLateRepliesDoNotStretchTheLease", symptom: " was on controller-0",
 }, {
 	name: "refuse-renewals-before-the-end", file: "internal/ha/kv/leases.go",
@@ -28,11 +28,11 @@ var mutants = []mutant{{
 	pkg: "./internal/ha/raftstore", test: "TestANewLeaderHearsOfRenewalsThatItMissed", symptom: "after its renewal",
 }, {
 	name: "watch-the-guard", file: "internal/engine/guard.go",
-	old: "e.out.Abolish = true", replacement: "",
+	old: "e.out.KillGuard = true", replacement: "",
 	pkg: chaos, test: "TestAnIsolatedDaemonEndsTheServicesOfAFrozenGuard", symptom: "db was on controller-0",
 }, {
 	name: "release-after-the-stop", file: "internal/swact/active.go",
-	old: "	if !d.Stopped {\n		// A restarted", replacement: "	if false {\n		// A restarted",
+	old: "	if !d.Stopped {\n		// Stuck is only", replacement: "	if false {\n		// Stuck is only",
 	pkg: chaos, test: "TestASuccessorWaitsForASlowStop", symptom: "db was cut short",
 }, {
 	name: "ledger", file: "internal/health/score.go",
@@ -52,18 +52,18 @@ var mutants = []mutant{{
 	pkg: chaos, test: "TestRestartingEveryDaemonDisturbsNoService", symptom: "outlast the usual lease",
 }, {
 	name: "shared-fault-returns", file: "internal/engine/nodechecks.go",
-	old: "max(c.failedAt, d.outdoneSince)", replacement: "c.failedAt",
+	old: "max(c.failedAt, d.peerBetterSince)", replacement: "c.failedAt",
 	pkg: "./internal/sim", test: "TestScenarios", symptom: "shared_gateway_returns",
 }, {
-	name: "forking-thread", file: "internal/services/proc/supervisor.go",
+	name: "forking-thread", file: "internal/sys/proc/supervisor.go",
 	old: "	done := make(chan error, 1)\n", replacement: "	if f != nil {\n		return f()\n	}\n	done := make(chan error, 1)\n",
-	pkg: "./internal/services/proc", test: "TestTreesOutliveTheThreadsThatAskedForThem", symptom: "did not live",
+	pkg: "./internal/sys/proc", test: "TestTreesOutliveTheThreadsThatAskedForThem", symptom: "did not live",
 }, {
-	name: "dirty-takeover", file: "internal/swact/takeover.go",
+	name: "dirty-takeover", file: "internal/swact/obstacle.go",
 	old: "	case !rec.Dirty:\n", replacement: "	case rec.Epoch > 0:\n",
 	pkg: chaos, test: "TestAFenceThatHungNeverFiresLater", symptom: "the first attempt has expired",
 }, {
-	name: "failed-stop-blocks", file: "internal/swact/takeover.go",
+	name: "failed-stop-blocks", file: "internal/swact/obstacle.go",
 	old: `	case rec.Stuck != "":`, replacement: `	case rec.Stuck == "never":`,
 	pkg: "./internal/sim", test: "TestScenarios", symptom: "failed_stop_blocks_takeover",
 }, {
@@ -79,12 +79,12 @@ var mutants = []mutant{{
 	old: "now < a.Grant.Deadline {\n		return nil, false", replacement: "now < a.Grant.Deadline+1e9 {\n		return nil, false",
 	pkg: "./internal/sim", test: "TestStorms", symptom: "two actives",
 }, {
-	name: "simulated-ledger", file: "internal/swact/standing.go",
-	old: "	case s.compare(active) >= 0:", replacement: "	case s.compare(active) > 0:",
+	name: "simulated-ledger", file: "internal/swact/choose.go",
+	old: "	case order >= 0:", replacement: "	case order > 0:",
 	pkg: "./internal/sim", test: "TestAFaultThatFollowsTheServiceTriesEachControllerOnce", symptom: "recovery swacts, not",
 }, {
 	name: "undo-after-the-step-is-dead", file: "internal/strategy/abort.go",
-	old: "d.stopping() || d.asked", replacement: "d.asked",
+	old: "d.anyTaskStopping() || d.asked", replacement: "d.asked",
 	pkg: "./internal/sim", test: "TestStrategiesInStorms", symptom: "was running",
 }, {
 	name: "step-is-bound-to-its-session", file: "internal/engine/strategy.go",

@@ -12,6 +12,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 )
 
@@ -20,6 +21,32 @@ type mutant struct {
 	name, file, old, replacement string
 	// The test of pkg that must fail, and words that show that it failed for the right reason.
 	pkg, test, symptom string
+	// also breaks a second protection that would make up for the first.
+	also edit
+	// seeds, if not zero, is how many the simulation may try.
+	seeds int
+}
+
+type edit struct{ file, old, replacement string }
+
+func (m mutant) edits() []edit {
+	edits := []edit{{m.file, m.old, m.replacement}}
+	if m.also.file != "" {
+		edits = append(edits, m.also)
+	}
+	return edits
+}
+
+// apply returns the broken text of the file.
+func (e edit) apply() (string, error) {
+	source, err := os.ReadFile(e.file)
+	if err != nil {
+		return "", err
+	}
+	if n := strings.Count(string(source), e.old); n != 1 {
+		return "", fmt.Errorf("%s has %q %d times; bring the mutant up to date", e.file, e.old, n)
+	}
+	return strings.Replace(string(source), e.old, e.replacement, 1), nil
 }
 
 func main() {
@@ -54,12 +81,15 @@ func (m mutant) try() (string, error) {
 		return "", err
 	}
 	test := exec.Command("go", "test", "-overlay", overlay, "-tags", "chaos", "-count=1", "-run", "^"+m.test+"$", m.pkg)
+	if m.seeds != 0 {
+		test.Args = append(test.Args, "-seeds", strconv.Itoa(m.seeds))
+	}
 	if strings.HasPrefix(m.pkg, "./test/") {
 		binary := filepath.Join(dir, "smd")
 		if out, err := exec.Command("go", "build", "-overlay", overlay, "-ldflags=-w", "-o", binary, "./cmd/smd").CombinedOutput(); err != nil {
 			return "", fmt.Errorf("it does not compile: %s", out)
 		}
-		test.Env = append(os.Environ(), "SMD_TEST_BINARY="+binary)
+		test.Env = append(os.Environ(), "SMD_TEST_BINARY="+binary, "SMD_TEST_OVERLAY="+overlay)
 	}
 	out, err := test.CombinedOutput()
 	if err == nil {
@@ -74,15 +104,18 @@ func (m mutant) try() (string, error) {
 }
 
 func (m mutant) writeOverlay(dir string) (string, error) {
-	source, err := os.ReadFile(m.file)
-	if err != nil {
-		return "", err
+	replace := map[string]string{}
+	for i, e := range m.edits() {
+		broken, err := e.apply()
+		if err != nil {
+			return "", err
+		}
+		replace[e.file] = filepath.Join(dir, fmt.Sprint("broken", i, ".go"))
+		if err := os.WriteFile(replace[e.file], []byte(broken), 0o644); err != nil {
+			return "", err
+		}
 	}
-	if n := strings.Count(string(source), m.old); n != 1 {
-		return "", fmt.Errorf("%s has %q %d times; bring the mutant up to date", m.file, m.old, n)
-	}
-	broken, overlay := filepath.Join(dir, "broken.go"), filepath.Join(dir, "overlay.json")
-	table, err := json.Marshal(map[string]map[string]string{"Replace": {m.file: broken}})
-	return overlay, errors.Join(err, os.Chmod(dir, 0o755), os.WriteFile(overlay, table, 0o644),
-		os.WriteFile(broken, []byte(strings.Replace(string(source), m.old, m.replacement, 1)), 0o644))
+	overlay := filepath.Join(dir, "overlay.json")
+	table, err := json.Marshal(map[string]map[string]string{"Replace": replace})
+	return overlay, errors.Join(err, os.Chmod(dir, 0o755), os.WriteFile(overlay, table, 0o644))
 }

@@ -29,11 +29,23 @@ func init() {
 		pkg: ops, test: "TestRestoreBringsBackWhatWasSaved", symptom: "the epoch went from",
 	}, {
 		name: "start-from-the-last-config", file: "internal/daemon/file.go",
-		old: "lastconfig.Read(o.DataDir, file)", replacement: `lastconfig.Read(o.DataDir+"/none", file)`,
+		old: "datadir.ReadConfig(o.DataDir, file)", replacement: `datadir.ReadConfig(o.DataDir+"/none", file)`,
 		pkg: ops, test: "TestAStaleOrBrokenFileAffectsOnlyItsNodesAlarm", symptom: "waited in vain",
 	}, {
 		name: "wait-for-old-members", file: "internal/state/support.go",
 		old: "if !op.Delete && ", replacement: "if false && ",
 		pkg: ops, test: "TestWhatAMemberIsTooOldForWaitsUntilItIsUpgraded", symptom: "should be refused",
+	}, {
+		name: "handover-format", file: "internal/guard/upgrade.go",
+		old: `"smd guard handover 1"`, replacement: `"smd guard handover 2"`,
+		pkg: ops, test: "TestTheReleaseUpgradesNodeByNode", symptom: "runs the new program",
+	}, {
+		name: "handed-over-field-name", file: "internal/config/driver_exec.go",
+		old: "Notify bool", replacement: "Notify bool `json:\"Ready\"`",
+		pkg: ops, test: "TestTheReleaseUpgradesNodeByNode", symptom: "a service was disturbed",
+	}, {
+		name: "stored-field-name", file: "internal/state/service.go",
+		old: "\tTotal    int\n", replacement: "\tTotal    int `json:\"Count\"`\n",
+		pkg: ops, test: "TestABackupOfTheReleaseRestores", symptom: "this build misreads ledger/",
 	}}...)
 }

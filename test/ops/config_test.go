@@ -4,6 +4,7 @@ package ops
 
 import (
 	"os"
+	"regexp"
 	"strings"
 	"syscall"
 	"testing"
@@ -24,8 +25,9 @@ func TestAConfigChangeTouchesOnlyWhatChanged(t *testing.T) {
 	}
 	s.ranOnce("web", "db", "app", "old")
 
-	// Nothing is awaited here: the command itself has waited.
-	s.apply(witness)
+	// No polling is needed, because the command itself has waited.
+	s.refused(witness, "run this on controller-0", "config", "apply", s.Path("next.yaml"))
+	s.apply(s.Nodes[1])
 	status := active.Status()
 	if !status.Settled() || status.Service("new", active).State != "enabled-active" || len(s.Running("old")) != 0 {
 		t.Fatalf("apply returned early:\n%s", status)
@@ -122,7 +124,12 @@ func TestChangingTheLeaseRestartsNothing(t *testing.T) {
 		s.Throughout(rig.Cheap*10, "web runs", func() bool { return s.RunsOn("web", s.Nodes[0]) })
 	}
 	s.ranOnce("web")
-	// The rig's patience is shorter than the lease of a minute.
+	shortLease := regexp.MustCompile(`(?m)^smd_lease_remaining_seconds\S+ 1\.\d+$`)
+	s.Eventually("the active has left its lease of a minute", func() bool {
+		_, metrics := s.Client.Get("http://" + s.Nodes[0].HTTP + "/metrics")
+		return shortLease.MatchString(metrics)
+	})
+	// The rig's patience is shorter than that lease.
 	s.Nodes[0].Kill()
 	client.AwaitAnswerFrom(s.Nodes[1])
 }

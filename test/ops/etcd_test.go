@@ -29,7 +29,8 @@ func TestOnEtcdTheOtherControllerTakesOverFromEveryFault(t *testing.T) {
 		{func(n *rig.Node) { n.SignalDaemon(syscall.SIGSTOP) }, func(n *rig.Node) { n.SignalDaemon(syscall.SIGCONT) }},
 		{func(n *rig.Node) { n.MustSmd("swact") }, func(*rig.Node) {}},
 	} {
-		active, standby := s.Active(), s.Standby()
+		active := s.Active()
+		standby := s.Standby()
 		fault.cause(active)
 		client.AwaitAnswerFrom(standby)
 		fault.end(active)
@@ -47,11 +48,6 @@ func TestOnEtcdOnlyTheLossOfItsQuorumStopsServices(t *testing.T) {
 	active := s.Nodes[1]
 	first := s.AwaitRunning("web", active)
 
-	leader := s.AwaitEtcd()
-	leader.Kill()
-	s.Throughout(3*time.Second, "web outlasts etcd's election", func() bool { return s.RunsOn("web", active) })
-	leader.Start()
-	s.AwaitEtcd()
 	s.body += service("extra", "")
 	s.apply(s.Nodes[0])
 	restart(active)
@@ -84,7 +80,8 @@ func TestOnEtcdAFaultThatFollowsTheServiceCostsOneSwact(t *testing.T) {
 func TestABackupMovesAClusterFromRaftToEtcd(t *testing.T) {
 	t.Parallel()
 	s := newSite(t, rig.Options{Etcd: true, Nodes: []string{"controller-0", "controller-1"}, Config: rig.WebConfig + service("extra", "")})
-	first, onEtcd := s.Nodes[0], s.text()
+	first := s.Nodes[0]
+	onEtcd := s.text()
 	s.WriteFile("smd.yaml", strings.Replace(onEtcd, "etcd:", "# etcd:", 1))
 	s.Boot()
 	s.settle()

@@ -7,7 +7,7 @@ import (
 	"testing"
 	"time"
 
-	"smd/internal/clock"
+	"smd/internal/sys/clock"
 	"smd/test/rig"
 )
 
@@ -46,7 +46,7 @@ func TestAClustersWholeLifeUnderLoad(t *testing.T) {
 		s.body = rig.WebConfig + service("db", "") + service("trial", "needs: [db]")
 		s.apply(second)
 		s.body = rig.WebConfig + service("db", "")
-		s.apply(witness)
+		s.apply(first)
 	})
 	undisturbed("rotate certificates", s.rotateCA)
 	undisturbed("upgrade every daemon", func() {

@@ -15,7 +15,8 @@ import (
 func (s *site) startAlone() (certify func()) {
 	first := s.Nodes[0]
 	issued := first.TLSDir
-	s.members, first.TLSDir = s.Nodes[:1], s.Path("first-tls")
+	s.members = s.Nodes[:1]
+	first.TLSDir = s.Path("first-tls")
 	s.WriteFile("smd.yaml", "cluster: test\nnodes: [{name: "+first.Name+"}]\n"+s.body)
 	first.Boot()
 	s.settle()
@@ -102,7 +103,7 @@ func TestReplacesADeadNode(t *testing.T) {
 	alarm(active, "node-offline", dead.Name)
 	s.refused(active, "would lose quorum", "config", "apply", s.WriteFile("next.yaml", s.Header(active, dead, spare)+s.body))
 	s.members = []*rig.Node{active, spare, witness}
-	s.apply(witness)
+	s.apply(active)
 	spare.Boot()
 	s.settle()
 	s.ranOnce("web")

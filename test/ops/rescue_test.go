@@ -77,7 +77,8 @@ func TestRecoverAfterEveryAddressHasChanged(t *testing.T) {
 func TestRestoreBringsBackWhatWasSaved(t *testing.T) {
 	t.Parallel()
 	s := startSite(t, rig.Options{})
-	first, backup := s.Nodes[0], s.Path("backup.json")
+	first := s.Nodes[0]
+	backup := s.Path("backup.json")
 	stale := s.text()
 	s.body += service("extra", "")
 	s.apply(first)

@@ -92,7 +92,7 @@ func TestWhatAMemberIsTooOldForWaitsUntilItIsUpgraded(t *testing.T) {
 	s.refused(active, "knows no pause records", "pause")
 	s.refused(active, "upgrade every node before you use a new key", "config", "apply", "--force", s.WriteFile("next.yaml", s.text()))
 
-	// What it misses while it is off costs it alone, and it says so.
+	// A config that it misses while it is off harms no other node, and it raises an alarm.
 	old.StopDaemon(syscall.SIGINT)
 	active.MustSmd("config", "apply", s.Path("next.yaml"))
 	old.Boot()

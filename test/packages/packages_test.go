@@ -11,7 +11,7 @@ import (
 	"strings"
 	"testing"
 
-	"smd/internal/smtools"
+	"smd/internal/starlingx/smtools"
 	"smd/internal/testenv"
 	"smd/test/rig"
 	"smd/test/systemdbox"
@@ -77,9 +77,13 @@ func TestTheInstalledPackageRunsACluster(t *testing.T) {
 	deb := only(t, shared+"/*.deb")
 	checkContents(t, run(t, "dpkg-deb", "--contents", deb))
 	checkContents(t, run(t, "rpm", "--query", "--list", "--package", "--dbpath", t.TempDir(), only(t, shared+"/*.rpm")))
+	expect(t, "what the .deb breaks", run(t, "dpkg-deb", "--field", deb, "Breaks"), "systemd (<< 244)\n")
+	expect(t, "the .rpm's conflicts", run(t, "rpm", "--query", "--conflicts", "--package", "--dbpath", t.TempDir(), only(t, shared+"/*.rpm")), "sm-tools\nsystemd < 244\n")
 	if err := os.WriteFile(shared+"/smd.yaml", []byte(config), 0o600); err != nil {
 		t.Fatal(err)
 	}
+
+	runPostgreSQLExample(t, shared, deb)
 
 	names := []string{"controller-0", "controller-1", "witness"}
 	options := systemdbox.Options{Writable: []string{shared}, Units: map[string]string{"web.service": "[Service]\nExecStart=/bin/sleep infinity\n"}}
@@ -87,7 +91,8 @@ func TestTheInstalledPackageRunsACluster(t *testing.T) {
 	var hosts []*systemdbox.Box
 	for i, name := range names {
 		h := systemdbox.Start(t, options)
-		hosts, options.Network = append(hosts, h), fmt.Sprintf("/proc/%d/ns/net", h.PID())
+		hosts = append(hosts, h)
+		options.Network = fmt.Sprintf("/proc/%d/ns/net", h.PID())
 		h.Run("sh", "-ec", privateRoot, "-", h.Dir, name, rig.RepoFile(t, ""))
 		h.Run(install...)
 		for _, unit := range []string{"smd", "smd-guard"} {
@@ -139,6 +144,8 @@ func checkContents(t *testing.T, listing string) {
 	t.Helper()
 	want := []string{"/usr/bin/smd", "/usr/lib/systemd/system/smd.service", "/usr/lib/systemd/system/smd-guard.service",
 		"/usr/share/man/man1/smd.1.gz", "/usr/share/bash-completion/completions/smd", "/usr/share/smd/example.yaml"}
+	want = append(want, "/usr/share/smd/postgresql/smd-postgresql", "/usr/share/smd/postgresql/smd.yaml")
+	want = append(want, "/usr/share/smd/redis/smd-redis", "/usr/share/smd/redis/smd.yaml")
 	for _, tool := range smtools.Names() {
 		want = append(want, "/usr/bin/"+tool)
 	}
@@ -159,6 +166,10 @@ func TestInstallFollowsPrefixAndKeepsTheConfig(t *testing.T) {
 	run(t, "make", "-C", rig.RepoFile(t, ""), "install", "DESTDIR="+root, "PREFIX=/opt/ha", "SMD="+rig.Binary(t))
 	run(t, "cmp", "/dev/null", root+"/etc/smd/smd.yaml")
 	run(t, root+"/opt/ha/bin/sm-dump", "--help")
+	run(t, "test", "-x", root+"/opt/ha/share/smd/postgresql/smd-postgresql")
+	run(t, "grep", "-F", "[/opt/ha/share/smd/postgresql/smd-postgresql, run]", root+"/opt/ha/share/smd/postgresql/smd.yaml")
+	run(t, "test", "-x", root+"/opt/ha/share/smd/redis/smd-redis")
+	run(t, "grep", "-F", "[/opt/ha/share/smd/redis/smd-redis, run]", root+"/opt/ha/share/smd/redis/smd.yaml")
 	if units := run(t, "grep", "-rh", "^Exec", root+"/opt/ha/lib/systemd/system"); !strings.Contains(units, "=/opt/ha/bin/smd run") || strings.Contains(units, "/usr/bin/smd") {
 		t.Errorf("the units run:\n%s", units)
 	}

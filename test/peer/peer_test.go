@@ -46,7 +46,8 @@ func enterNamespace(t *testing.T) bool {
 	cmd.Env = append(os.Environ(), inside+"=1")
 	cmd.SysProcAttr = &syscall.SysProcAttr{Cloneflags: syscall.CLONE_NEWNET}
 	out, err := cmd.CombinedOutput()
-	if t.Logf("%s", out); err != nil {
+	t.Logf("%s", out)
+	if err != nil {
 		t.Fatal(err)
 	}
 	return false
@@ -69,7 +70,8 @@ func TestALinkThatDropsPacketsIsReportedAndComesBack(t *testing.T) {
 			t.Fatal(err)
 		}
 		defer n.Close()
-		a, mesh = n, n.Mesh("echo", echo{})
+		a = n
+		mesh = n.Mesh("echo", echo{})
 	}
 	links := func(first, second bool) {
 		began := time.Now()

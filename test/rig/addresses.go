@@ -11,7 +11,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"smd/internal/clock"
+	"smd/internal/sys/clock"
 	"smd/test/judge"
 )
 
@@ -31,7 +31,8 @@ func (c *Cluster) watchAddresses() *addressWatch {
 	c.tb.Helper()
 	var fd int
 	check(c.tb, c.hub.Do(func() (err error) {
-		if fd, err = unix.Socket(unix.AF_NETLINK, unix.SOCK_RAW|unix.SOCK_CLOEXEC|unix.SOCK_NONBLOCK, unix.NETLINK_ROUTE); err != nil {
+		fd, err = unix.Socket(unix.AF_NETLINK, unix.SOCK_RAW|unix.SOCK_CLOEXEC|unix.SOCK_NONBLOCK, unix.NETLINK_ROUTE)
+		if err != nil {
 			return err
 		}
 		return errors.Join(
@@ -54,13 +55,15 @@ func (c *Cluster) watchAddresses() *addressWatch {
 func (w *addressWatch) drain(fd uintptr) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	data, control := make([]byte, 4096), make([]byte, 64)
+	data := make([]byte, 4096)
+	control := make([]byte, 64)
 	for w.err == nil {
 		size, controlSize, _, _, err := unix.Recvmsg(int(fd), data, control, 0)
 		if errors.Is(err, unix.EAGAIN) {
 			return
 		}
-		if w.err = err; err == nil && controlSize >= unix.CmsgLen(4) {
+		w.err = err
+		if err == nil && controlSize >= unix.CmsgLen(4) {
 			w.err = w.note(w.nodes[int(binary.NativeEndian.Uint32(control[unix.CmsgLen(0):]))], data[:size])
 		}
 	}

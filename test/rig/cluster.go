@@ -12,8 +12,9 @@ import (
 	"sync"
 	"sync/atomic"
 	"testing"
+	"time"
 
-	"smd/internal/clock"
+	"smd/internal/sys/clock"
 	"smd/test/judge"
 )
 
@@ -56,11 +57,18 @@ type Options struct {
 	// Disks gives each node a disk of its own, which can fill and hang, and which
 	// loses unsynced writes when the node is killed.
 	Disks bool
+	// DiskSize is the size of each in bytes: by default 96 MiB.
+	DiskSize int64
 	// Fences gives each controller a fence agent that really cuts its power.
 	Fences bool
+	// FenceDelay, if not zero, replaces the constant of that name.
+	FenceDelay time.Duration
 	// PlainPriority leaves the nodes' processes at the usual priority. Otherwise
 	// they run ahead of whatever else keeps this machine busy.
 	PlainPriority bool
+	// Instant makes the stand-ins start and stop at once, as a benchmark needs.
+	// Otherwise they take their time, since instant services hide faults of order.
+	Instant bool
 }
 
 // Cluster is a test network with its nodes and a client.
@@ -85,6 +93,8 @@ type Cluster struct {
 	hub       *Host
 	addresses *addressWatch
 	certs     sync.Once
+	// fencesCount makes the first AwaitHealthy wait for the fence devices too.
+	fencesCount sync.Once
 
 	mu       sync.Mutex
 	probes   []*Probe
@@ -120,8 +130,12 @@ func New(tb testing.TB, opts Options) *Cluster {
 	}
 	favourSelf()
 	c.buildNetwork()
-	c.VIP, c.VIP6 = fmt.Sprint(c.subnet, firstFloating), fmt.Sprint(subnet6, firstFloating)
+	c.VIP = fmt.Sprint(c.subnet, firstFloating)
+	c.VIP6 = fmt.Sprint(subnet6, firstFloating)
 	c.Client = c.newHost("client", clientNumber)
+	if opts.Instant {
+		c.WriteFile("instant", "")
+	}
 	if opts.Nodes == nil {
 		opts.Nodes = []string{"controller-0", "controller-1", "witness"}
 	}
@@ -222,12 +236,13 @@ func (c *Cluster) PowerCut() {
 	}
 }
 
-// MakeCerts makes the nodes' certificates from ConfigFile. The first daemon's start does so too.
+// MakeCerts makes the nodes' certificates from ConfigFile, with the first node's smd.
+// The first daemon's start does so too.
 func (c *Cluster) MakeCerts() {
 	c.tb.Helper()
 	c.certs.Do(func() {
 		if len(c.Nodes) > 1 {
-			c.Client.MustRun(Binary(c.tb), "certs", "init", "--config", c.ConfigFile, "--out", c.Path("tls"))
+			c.Client.MustRun(c.Nodes[0].binary(), "certs", "init", "--config", c.ConfigFile, "--out", c.Path("tls"))
 		}
 	})
 }

@@ -51,7 +51,8 @@ func (n *Node) buildDetour() {
 		Flags: netlink.TUNTAP_NO_PI, Queues: 1, NonPersist: true}
 	var raw int
 	check(tb, n.Do(func() (err error) {
-		if raw, err = unix.Socket(unix.AF_INET, unix.SOCK_RAW|unix.SOCK_CLOEXEC, unix.IPPROTO_RAW); err != nil {
+		raw, err = unix.Socket(unix.AF_INET, unix.SOCK_RAW|unix.SOCK_CLOEXEC, unix.IPPROTO_RAW)
+		if err != nil {
 			return err
 		}
 		if err := unix.BindToDevice(raw, "eth0"); err != nil {

@@ -1,6 +1,7 @@
 package rig
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"os"
@@ -16,7 +17,7 @@ import (
 type disk string
 
 const (
-	diskSize = 96 << 20
+	defaultDiskSize = 96 << 20
 
 	freezeFS   = 0xc0045877 // FIFREEZE
 	thawFS     = 0xc0045878 // FITHAW
@@ -49,6 +50,8 @@ func (n *Node) disk() disk {
 	return disk(filepath.Dir(n.DataDir))
 }
 
+func (n *Node) diskSize() int64 { return cmp.Or(n.c.opts.DiskSize, defaultDiskSize) }
+
 func (n *Node) diskTool(program string, args ...string) {
 	n.c.tb.Helper()
 	if out, err := exec.Command(testenv.Program(n.c.tb, program), args...).CombinedOutput(); err != nil {
@@ -58,12 +61,12 @@ func (n *Node) diskTool(program string, args ...string) {
 
 func (n *Node) mountDisk() {
 	n.c.tb.Helper()
-	image := filepath.Join(n.Dir, "image", "ext4")
+	image := n.diskImage()
 	if !exists(image) {
 		// In memory, so that the only disk faults are the test's own.
 		check(n.c.tb, os.Mkdir(filepath.Dir(image), 0o700))
 		check(n.c.tb, unix.Mount("image", filepath.Dir(image), "tmpfs", 0, ""))
-		n.diskTool("mkfs.ext4", "-q", "-m0", "-b4096", "-Elazy_itable_init=0", image, fmt.Sprint(diskSize>>10, "k"))
+		n.diskTool("mkfs.ext4", "-q", "-m0", "-b4096", "-Elazy_itable_init=0", image, fmt.Sprint(n.diskSize()>>10, "k"))
 	}
 	n.diskTool("mount", "-o", "loop", image, string(n.disk()))
 }
@@ -72,9 +75,24 @@ func (n *Node) mountDisk() {
 func (n *Node) cutDiskPower() {
 	n.c.tb.Helper()
 	check(n.c.tb, n.disk().ioctl(shutDownFS, noLogFlush))
+	n.unmountDisk()
+	n.mountDisk()
+	// A mount namespace that was made meanwhile, by any test, keeps the dead file system
+	// alive, and mounting its image gives that one again. A copy of the image is another disk.
+	if _, err := unix.Getxattr(string(n.disk()), "user.none", nil); errors.Is(err, unix.EIO) {
+		n.unmountDisk()
+		n.diskTool("cp", "--sparse=always", n.diskImage(), n.diskImage()+".new")
+		check(n.c.tb, os.Rename(n.diskImage()+".new", n.diskImage()))
+		n.mountDisk()
+	}
+}
+
+func (n *Node) diskImage() string { return filepath.Join(n.Dir, "image", "ext4") }
+
+func (n *Node) unmountDisk() {
+	n.c.tb.Helper()
 	// A program that is being started holds a copy of every open file for an instant.
 	n.c.Eventually("the disk is unmounted", func() bool { return unix.Unmount(string(n.disk()), 0) == nil })
-	n.mountDisk()
 }
 
 // HangDisk blocks every write to the node's data directory.
@@ -107,7 +125,7 @@ func (n *Node) FillDisk() {
 	check(n.c.tb, err)
 	defer f.Close()
 	var size int64
-	for step := int64(diskSize); step >= 4096 && size < diskSize; {
+	for step := n.diskSize(); step >= 4096 && size < n.diskSize(); {
 		if unix.Fallocate(int(f.Fd()), 0, size, step) == nil {
 			size += step
 		} else {

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"net/http"
 	"os"
+	"slices"
 	"strings"
 	"syscall"
 
@@ -45,9 +46,9 @@ func (m *EtcdMember) Start() {
 		all = append(all, other.Name+"="+other.peerURL())
 	}
 	m.c.Note("%s starts", m)
-	// Its elections must be well inside smd's lease.
+	// It keeps etcd's default timeouts, which smd's own defaults must stand.
 	m.Process = m.Spawn(testenv.Program(m.c.tb, "etcd"), "--name", m.Name, "--data-dir", m.Dir+"/data",
-		"--heartbeat-interval", "30", "--election-timeout", "300", "--initial-cluster", strings.Join(all, ","),
+		"--initial-cluster", strings.Join(all, ","),
 		"--listen-peer-urls", m.peerURL(), "--initial-advertise-peer-urls", m.peerURL(),
 		"--listen-client-urls", m.Endpoint, "--advertise-client-urls", m.Endpoint)
 }
@@ -57,6 +58,24 @@ func (m *EtcdMember) Kill() {
 	m.c.Note("%s is killed", m)
 	m.Process.Signal(syscall.SIGKILL)
 	m.Process.Wait()
+}
+
+// Leases lists the IDs of the leases that the member knows.
+func (m *EtcdMember) Leases() []string {
+	m.c.tb.Helper()
+	_, ids, _ := strings.Cut(m.MustRun(testenv.Program(m.c.tb, "etcdctl"), "--endpoints", m.Endpoint, "lease", "list"), "\n")
+	return strings.Fields(ids)
+}
+
+// Revoke ends those of the leases that still exist.
+func (m *EtcdMember) Revoke(ids []string) {
+	m.c.tb.Helper()
+	for _, id := range m.Leases() {
+		if slices.Contains(ids, id) {
+			// The lease may end by itself meanwhile.
+			m.Spawn(testenv.Program(m.c.tb, "etcdctl"), "--endpoints", m.Endpoint, "lease", "revoke", id).Wait()
+		}
+	}
 }
 
 // AwaitEtcd waits until every member of etcd is healthy, and returns its leader.

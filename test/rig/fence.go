@@ -1,6 +1,7 @@
 package rig
 
 import (
+	"cmp"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -22,6 +23,8 @@ node=$(value nodename)
 [ "$(value password)" = hunter2 ] || { echo "wrong password" >&2; exit 1; }
 while [ -e "$DIR/fence/$node.hung" ]; do sleep 0.05; done
 [ ! -e "$DIR/fence/$node.broken" ] || { echo "no route to the device" >&2; exit 1; }
+[ ! -e "$DIR/fence/$node.slow" ] || [ "$(value action)" = off ] || sleep 1
+[ ! -e "$DIR/fence/$node.wrong" ] || { [ "$(value action)" = off ] && exit 0 || exit 2; }
 [ "$(value action)" = off ] || { echo "$input" | grep -E '^(action|status_file)=' | %s; exit; }
 echo "$SMD_NODE fenced $node" >>"$DIR/fence/log"
 touch "$DIR/fence/$node.off"
@@ -32,8 +35,10 @@ func (n *Node) powerFile() string { return filepath.Join(filepath.Dir(n.Socket),
 
 func (n *Node) fenceKeys() string {
 	return fmt.Sprintf("fence: {agent: %s, params: {status_file: %s}, param_files: {password: %s}, timeout: 8s, delay: %s}",
-		n.c.Path("fence/agent"), n.powerFile(), n.c.Path("fence/password"), FenceDelay)
+		n.c.Path("fence/agent"), n.powerFile(), n.c.Path("fence/password"), n.c.fenceDelay())
 }
+
+func (c *Cluster) fenceDelay() time.Duration { return cmp.Or(c.opts.FenceDelay, FenceDelay) }
 
 // serveFences plays every node's power switch until the test ends.
 func (c *Cluster) serveFences() {
@@ -50,13 +55,19 @@ func (c *Cluster) serveFences() {
 			case <-time.After(20 * time.Millisecond):
 			}
 			for _, n := range c.Nodes {
-				if request := n.fenceFile("off"); exists(request) {
+				if request := n.fenceFile("off"); n.powerOffIsDue(request) {
 					n.Kill()
 					_ = os.Remove(request) // the agent times out if it stays
 				}
 			}
 		}
 	}()
+}
+
+// powerOffIsDue lets a slow device act on a request half a delay after it came, whatever has become of its sender.
+func (n *Node) powerOffIsDue(request string) bool {
+	info, err := os.Stat(request)
+	return err == nil && (!exists(n.fenceFile("slow")) || time.Since(info.ModTime()) > n.c.fenceDelay()/2)
 }
 
 func exists(path string) bool {
@@ -75,8 +86,15 @@ func (n *Node) BreakFence() { check(n.c.tb, os.WriteFile(n.fenceFile("broken"), 
 // HangFence makes agents wait for the node's fence device, and go on once it is mended.
 func (n *Node) HangFence() { check(n.c.tb, os.WriteFile(n.fenceFile("hung"), nil, 0o644)) }
 
-// MendFence undoes BreakFence and HangFence.
+// SlowFence makes the node's fence device take 1 s for a status, and half a delay to cut the power.
+func (n *Node) SlowFence() { check(n.c.tb, os.WriteFile(n.fenceFile("slow"), nil, 0o644)) }
+
+// MiswireFence makes the node's fence device switch, and report on, an outlet that is off.
+func (n *Node) MiswireFence() { check(n.c.tb, os.WriteFile(n.fenceFile("wrong"), nil, 0o644)) }
+
+// MendFence undoes BreakFence, HangFence and MiswireFence.
 func (n *Node) MendFence() {
+	check(n.c.tb, os.RemoveAll(n.fenceFile("wrong")))
 	check(n.c.tb, os.RemoveAll(n.fenceFile("broken")))
 	check(n.c.tb, os.RemoveAll(n.fenceFile("hung")))
 }

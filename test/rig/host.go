@@ -125,7 +125,8 @@ func (h *Host) Launch(cmd *exec.Cmd) *Process {
 	h.c.tb.Helper()
 	p := &Process{host: h, cmd: cmd, done: make(chan struct{})}
 	if cmd.Stdout == nil {
-		cmd.Stdout, cmd.Stderr = &p.stdout, &p.stderr
+		cmd.Stdout = &p.stdout
+		cmd.Stderr = &p.stderr
 	}
 	group, err := os.Open(string(h.cgroup))
 	check(h.c.tb, err)
@@ -134,8 +135,10 @@ func (h *Host) Launch(cmd *exec.Cmd) *Process {
 		// Linux shares the processor among sessions first, and a host's programs are not the test's.
 		cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
 	}
-	cmd.SysProcAttr.UseCgroupFD, cmd.SysProcAttr.CgroupFD = true, int(group.Fd())
-	cmd.Env, cmd.WaitDelay = append(cmd.Environ(), h.Env...), time.Second
+	cmd.SysProcAttr.UseCgroupFD = true
+	cmd.SysProcAttr.CgroupFD = int(group.Fd())
+	cmd.Env = append(cmd.Environ(), h.Env...)
+	cmd.WaitDelay = time.Second
 	check(h.c.tb, h.Do(func() error {
 		defer setPriority(h.c.priority())()
 		return cmd.Start()
@@ -182,6 +185,9 @@ func (p *Process) Ended() bool {
 		return false
 	}
 }
+
+// Done is closed once the process has ended.
+func (p *Process) Done() <-chan struct{} { return p.done }
 
 // Output is what the process has printed so far, standard output first.
 func (p *Process) Output() string { return p.stdout.String() + p.stderr.String() }

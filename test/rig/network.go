@@ -29,7 +29,8 @@ func (h *Host) newNamespace() {
 	tb := h.c.tb
 	tb.Helper()
 	check(tb, onThread(func() (err error) {
-		if h.ns, err = netns.New(); err != nil {
+		h.ns, err = netns.New()
+		if err != nil {
 			return err
 		}
 		h.Netlink, err = netlink.NewHandle(unix.NETLINK_ROUTE)
@@ -67,12 +68,11 @@ func (c *Cluster) buildNetwork() {
 		c.subnet = fmt.Sprintf("127.%d.%d.", 1+rand.IntN(254), rand.IntN(256))
 		return
 	}
-	c.subnet, c.hub = subnet, &Host{Name: "hub", c: c}
+	c.subnet = subnet
+	c.hub = &Host{Name: "hub", c: c}
 	c.hub.newNamespace()
 	for link := range c.links() {
-		attrs := netlink.NewLinkAttrs()
-		attrs.Name, attrs.Flags = bridgeName(link), net.FlagUp
-		check(c.tb, c.hub.Netlink.LinkAdd(&netlink.Bridge{LinkAttrs: attrs, MulticastSnooping: new(false)}))
+		c.addBridge(link)
 	}
 }
 
@@ -100,12 +100,16 @@ func (c *Cluster) newHost(name string, number int) *Host {
 }
 
 func (h *Host) plugIn(link int, addresses ...string) {
-	tb, hub := h.c.tb, h.c.hub
+	tb := h.c.tb
+	hub := h.c.hub
 	tb.Helper()
 	attrs := netlink.NewLinkAttrs()
-	attrs.Name, attrs.Flags, attrs.MasterIndex = h.portName(link), net.FlagUp, hub.Link(bridgeName(link)).Attrs().Index
+	attrs.Name = h.portName(link)
+	attrs.Flags = net.FlagUp
+	attrs.MasterIndex = hub.Link(bridgeName(link)).Attrs().Index
 	veth := netlink.NewVeth(attrs)
-	veth.PeerName, veth.PeerNamespace = interfaceName(link), netlink.NsFd(h.ns)
+	veth.PeerName = interfaceName(link)
+	veth.PeerNamespace = netlink.NsFd(h.ns)
 	check(tb, hub.Netlink.LinkAdd(veth))
 	eth := h.Link(interfaceName(link))
 	for _, cidr := range addresses {

@@ -17,7 +17,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"smd/internal/api"
-	"smd/internal/clock"
+	"smd/internal/sys/clock"
 )
 
 const (
@@ -62,7 +62,8 @@ func (c *Cluster) newNode(name string, number int) *Node {
 		Address: net.JoinHostPort(h.IP, peerPort), HTTP: net.JoinHostPort(h.IP, httpPort),
 		ConfigFile: c.ConfigFile, DataDir: filepath.Join(h.Dir, "disk", "data"),
 		TLSDir: c.Path("tls/" + name), Socket: filepath.Join(h.Dir, "run", "smd.sock")}
-	n.Env, n.API = []string{"SMD_SOCKET=" + n.Socket}, api.NewClient(n.Socket)
+	n.Env = []string{"SMD_SOCKET=" + n.Socket}
+	n.API = api.NewClient(n.Socket)
 	check(c.tb, errors.Join(os.Mkdir(filepath.Dir(n.DataDir), 0o755), os.Mkdir(filepath.Dir(n.Socket), 0o755)))
 	if c.opts.Disks {
 		n.mountDisk()
@@ -162,7 +163,7 @@ func (n *Node) StopDaemon(sig syscall.Signal) Result {
 func (n *Node) GuardPID() int {
 	for _, pid := range n.PIDs() {
 		cmdline, _ := os.ReadFile(fmt.Sprintf("/proc/%d/cmdline", pid))
-		if args := strings.Split(string(cmdline), "\x00"); len(args) > 1 && args[1] == "guard" {
+		if args := strings.Split(string(cmdline), "\x00"); len(args) > 1 && args[1] == "guard" && args[0] != "/proc/self/fd/3" { // that is a sentinel's sweep
 			return pid
 		}
 	}

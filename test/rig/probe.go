@@ -12,7 +12,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"smd/internal/clock"
+	"smd/internal/sys/clock"
 	"smd/test/judge"
 )
 
@@ -56,9 +56,11 @@ func (c *Cluster) ProbeAt(ip string, port int, interval time.Duration) *Probe {
 }
 
 func (p *Probe) run(ctx context.Context, ip netip.Addr, port int, interval time.Duration) error {
-	family, to := unix.AF_INET6, unix.Sockaddr(&unix.SockaddrInet6{Addr: ip.As16(), Port: port})
+	family := unix.AF_INET6
+	to := unix.Sockaddr(&unix.SockaddrInet6{Addr: ip.As16(), Port: port})
 	if ip.Is4() {
-		family, to = unix.AF_INET, &unix.SockaddrInet4{Addr: ip.As4(), Port: port}
+		family = unix.AF_INET
+		to = &unix.SockaddrInet4{Addr: ip.As4(), Port: port}
 	}
 	for tick := time.Tick(interval); ctx.Err() == nil; <-tick {
 		fd, err := unix.Socket(family, unix.SOCK_STREAM|unix.SOCK_NONBLOCK|unix.SOCK_CLOEXEC, 0)
@@ -106,10 +108,12 @@ func (p *Probe) Answers() []judge.Answer {
 func (p *Probe) AwaitAnswerFrom(nodes ...*Node) judge.Answer {
 	p.c.tb.Helper()
 	var found judge.Answer
-	since, seen := clock.Now(), len(p.Answers())
+	since := clock.Now()
+	seen := len(p.Answers())
 	p.c.Eventually(fmt.Sprintf("the client is answered by %v", nodes), func() bool {
 		for _, found = range p.Answers()[seen:] {
-			if seen++; found.Sent >= since && slices.Contains(nodes, p.c.Node(found.Node)) {
+			seen++
+			if found.Sent >= since && slices.Contains(nodes, p.c.Node(found.Node)) {
 				return true
 			}
 		}

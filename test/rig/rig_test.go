@@ -13,7 +13,7 @@ import (
 	"testing"
 	"time"
 
-	"smd/internal/clock"
+	"smd/internal/sys/clock"
 )
 
 // serve does by hand what smd would do on an active node.
@@ -102,5 +102,12 @@ func TestDiskFaultsTakeEffect(t *testing.T) {
 	n.Kill()
 	if text, err := os.ReadFile(file); string(text) != "synced\n" {
 		t.Errorf("after a power cut the file holds %q (%v)", text, err)
+	}
+
+	holder := c.Client.Spawn("unshare", "--mount", "sh", "-c", "echo ready; exec sleep 600")
+	c.Eventually("another mount namespace has the disk", func() bool { return holder.Output() != "" })
+	n.Kill()
+	if text, err := os.ReadFile(file); string(text) != "synced\n" {
+		t.Errorf("after a power cut beside another mount namespace the file holds %q (%v)", text, err)
 	}
 }

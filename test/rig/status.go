@@ -53,9 +53,18 @@ func (s Status) Settled() bool {
 	}
 	return s.Quorum &&
 		!slices.ContainsFunc(s.Domains, func(d api.Domain) bool {
-			return d.Active == "" || len(d.Standbys) < controllers-1 || d.Swact != nil && !d.Swact.Ended()
+			return d.Active == "" || inLine(d) < controllers-1 || d.Swact != nil && !d.Swact.Ended()
 		}) &&
 		!slices.ContainsFunc(s.Services, unsettled)
+}
+
+// inLine counts the controllers that a swact could go to. The last release gives no ranking.
+func inLine(d api.Domain) int {
+	count := len(d.Standbys)
+	for _, s := range d.Ranking {
+		count = max(count, s.Place)
+	}
+	return count
 }
 
 // On a healthy standby, an ordinary service is disabled although its desired state is enabled-standby.
@@ -124,6 +133,11 @@ func (c *Cluster) AwaitHealthy() (s Status) {
 	for _, n := range c.Nodes {
 		s = n.Await("the cluster has settled", Status.Settled)
 	}
+	c.fencesCount.Do(func() {
+		if c.opts.Fences {
+			s = c.Nodes[0].Await("the fence devices count", func(s Status) bool { return len(s.AlarmsOf("fence-device")) == 0 })
+		}
+	})
 	return s
 }
 
@@ -195,4 +209,9 @@ func Poll(limit time.Duration, condition func() bool) bool {
 		}
 		time.Sleep(pause)
 	}
+}
+
+// Raised is the condition that there is an alarm of a kind.
+func Raised(kind string) func(Status) bool {
+	return func(s Status) bool { return len(s.AlarmsOf(kind)) > 0 }
 }

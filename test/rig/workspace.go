@@ -94,59 +94,6 @@ func mounts() []mount {
 	return all
 }
 
-var moduleRoot = sync.OnceValues(func() (string, error) {
-	out, err := exec.Command("go", "env", "GOMOD").Output()
-	return filepath.Dir(strings.TrimSpace(string(out))), err
-})
-
-// RepoFile returns the full path of a file of the repository.
-func RepoFile(tb testing.TB, name string) string {
-	tb.Helper()
-	root, err := moduleRoot()
-	check(tb, err)
-	return filepath.Join(root, name)
-}
-
-// Binary returns the path of the smd under test, which is built on first use.
-func Binary(tb testing.TB) string {
-	tb.Helper()
-	if path := os.Getenv("SMD_TEST_BINARY"); path != "" {
-		return path
-	}
-	return Build(tb, "./cmd/smd")
-}
-
-var builds sync.Map // package → func() (string, error)
-
-// Build compiles a main package of the repository, once, and returns the program's path.
-func Build(tb testing.TB, pkg string) string {
-	tb.Helper()
-	root, w := RepoFile(tb, ""), mustWorkspace(tb)
-	once, _ := builds.LoadOrStore(pkg, sync.OnceValues(func() (string, error) { return build(root, pkg, w.dir) }))
-	path, err := once.(func() (string, error))()
-	check(tb, err)
-	return path
-}
-
-// build links under bin/, so that the next test package finds the work done.
-// The copy in dir can be run by any user, and no later build changes it.
-func build(root, pkg, dir string) (string, error) {
-	kept := filepath.Join(root, "bin", "test", filepath.Base(pkg))
-	if err := os.MkdirAll(filepath.Dir(kept), 0o755); err != nil {
-		return "", err
-	}
-	cmd := exec.Command("flock", filepath.Dir(kept), "sh", "-c",
-		`go build -trimpath -buildvcs=false -ldflags=-w -o "$1" "$2" && install -m 755 "$1" "$3"`, "-", kept, pkg, dir)
-	cmd.Dir, cmd.Env = root, append(os.Environ(), "CGO_ENABLED=0")
-	return filepath.Join(dir, filepath.Base(pkg)), onThread(func() error {
-		defer setPriority(0)()
-		if out, err := cmd.CombinedOutput(); err != nil {
-			return fmt.Errorf("cannot build %s: %w\n%s", pkg, err, out)
-		}
-		return nil
-	})
-}
-
 func mustWorkspace(tb testing.TB) workspace {
 	tb.Helper()
 	testenv.Root(tb)

@@ -9,7 +9,7 @@ import (
 	"strings"
 	"testing"
 
-	"smd/internal/smdb"
+	"smd/internal/starlingx/smdb"
 	"smd/internal/testenv"
 	"smd/test/rig"
 )
@@ -30,7 +30,7 @@ func TestAnImportedClusterSwactsInSMsOrder(t *testing.T) {
 	c := rig.New(t, rig.Options{})
 	first, second := c.Nodes[0], c.Nodes[1]
 	query := func(sql string) []string { return strings.Fields(c.Client.MustRun(sqlite, c.Path("sm.db"), sql)) }
-	query(".read " + rig.RepoFile(t, "internal/smdb/testdata/sm.sql"))
+	query(".read " + rig.RepoFile(t, "internal/starlingx/smdb/testdata/sm.sql"))
 
 	path := c.WriteFile("ocf/resource.d/site/agent", readFile(t, "testdata/agent"))
 	query("UPDATE SERVICE_ACTIONS SET PLUGIN_NAME = iif(PLUGIN_TYPE = 'lsb-script', '" + path + "', 'agent')")
@@ -61,11 +61,13 @@ func TestAnImportedClusterSwactsInSMsOrder(t *testing.T) {
 			awaited := max(at(n, other, "disable", "end"), at(n, other, "go-standby", "end"))
 			began := at(n, other, "disable", "begin")
 			if action == "enable" || action == "go-active" {
-				awaited, began = max(at(n, other, "enable", "end"), at(n, other, "go-active", "end")), at(n, other, "enable", "begin")
+				awaited = max(at(n, other, "enable", "end"), at(n, other, "go-active", "end"))
+				began = at(n, other, "enable", "begin")
 			}
 			// An all-active service stays up through a swact, and starts on a standby without waiting.
 			if waiter := at(n, service, action, "begin"); waiter >= 0 && began >= 0 && service != "portal" {
-				if checked++; awaited < 0 || waiter < awaited {
+				checked++
+				if awaited < 0 || waiter < awaited {
 					t.Errorf("on %s, %s did not wait to %s until %s was done", n, service, action, other)
 				}
 			}

@@ -9,7 +9,7 @@ import (
 	"syscall"
 	"testing"
 
-	"smd/internal/smtools"
+	"smd/internal/starlingx/smtools"
 	"smd/test/rig"
 )
 
@@ -27,7 +27,8 @@ groups:
 			t.Fatal(err)
 		}
 	}
-	active, standby := c.Active(), c.Standby()
+	active := c.Active()
+	standby := c.Standby()
 	expect := func(n *rig.Node, script, want string) {
 		t.Helper()
 		if got := strings.TrimSpace(n.MustRun("sh", "-ec", `PATH=`+c.Dir+`:$PATH; `+script)); got != want {

@@ -30,7 +30,7 @@ func TestAFailedAbortOnASingleNodeIsNoDeadEnd(t *testing.T) {
 	if r := apply.Wait(); r.Code != 1 {
 		t.Fatal(r)
 	}
-	c.expect(n, "strategy show", 0, "is abort-failed", "| waiting for etcd", "| a budget blocks the drain", "on the last of 2 tries", "retry | skip | delete")
+	c.expect(n, "strategy show", 0, "is abort-failed", "| waiting for etcd", "| a budget blocks the drain", "on the last of 2 tries", "next: smd strategy retry")
 	if s := n.Status(); len(s.AlarmsOf("strategy-abort-failed")) != 1 || !c.RunsOn("web", n) {
 		t.Errorf("there should be an alarm, and the service should run:\n%s", s)
 	}

@@ -28,7 +28,9 @@ func TestTheExamplePatchesTheStandbyFirstAndSwactsOnce(t *testing.T) {
 		t.Fatal("the example has changed, and would now reboot this machine")
 	}
 	witness := c.Nodes[2]
-	witness.MustSmd("strategy", "create", c.WriteFile("plan.yaml", plan))
+	c.Nodes[0].MustSmd("strategy", "create", c.WriteFile("plan.yaml", plan))
+	c.Nodes[0].MustSmd("strategy", "apply", "--no-wait")
+	// The witness is not rebooted, so a command there can follow to the end.
 	apply := witness.SpawnSmd("strategy", "apply")
 
 	for _, n := range []*rig.Node{c.Nodes[1], c.Nodes[0]} {
@@ -46,6 +48,7 @@ func TestTheExamplePatchesTheStandbyFirstAndSwactsOnce(t *testing.T) {
 		t.Errorf("the services should have moved once from epoch %d:\n%s", epoch, s)
 	}
 
+	c.Nodes[0].MustSmd("strategy", "abort", "--no-wait")
 	rollBack := witness.SpawnSmd("strategy", "abort")
 	for _, n := range c.Controllers() {
 		c.awaitJournal("remove install " + n.Name)

@@ -20,7 +20,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"smd/internal/services/proc"
+	"smd/internal/sys/proc"
 	"smd/internal/testenv"
 )
 
@@ -40,6 +40,10 @@ type Options struct {
 	Writable []string
 	// Network is the path of a network namespace to join. By default the box has its own, with loopback alone.
 	Network string
+	// Released makes a Cluster begin with the released smd.
+	Released bool
+	// Replaceable makes a Cluster begin with a copy of this build, which Install can replace.
+	Replaceable bool
 }
 
 // Box is one machine. Its own /etc and /var directories outlast PowerOff.
@@ -67,7 +71,8 @@ func Start(tb testing.TB, opts Options) *Box {
 	for _, target := range []string{"sysinit", "basic", "shutdown", "network-online"} {
 		b.write("/units/"+target+".target", "[Unit]\nDefaultDependencies=no\n")
 	}
-	b.write("/units/multi-user.target", "[Unit]\nDefaultDependencies=no\nWants="+strings.Join(opts.Enabled, " ")+"\n")
+	// As on a real machine, this target comes after what it wants.
+	b.write("/units/multi-user.target", "[Unit]\nWants="+strings.Join(opts.Enabled, " ")+"\n")
 	for name, text := range opts.Units {
 		b.write("/units/"+name, text)
 	}
@@ -75,7 +80,8 @@ func Start(tb testing.TB, opts Options) *Box {
 		b.write(path, text)
 	}
 	tb.Cleanup(func() {
-		if b.PowerOff(); tb.Failed() {
+		b.PowerOff()
+		if tb.Failed() {
 			log := b.Log()
 			tb.Logf("the box's log:\n%s", log[max(0, len(log)-6000):])
 		}

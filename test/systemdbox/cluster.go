@@ -17,7 +17,7 @@ import (
 // units in configs/systemd, and all share one loopback network.
 type Cluster struct {
 	Boxes []*Box
-	// Dir is writable in every box. $DIR in a unit stands for it.
+	// Dir is writable in every box. $DIR in a unit or the config stands for it.
 	Dir string
 	// Smd is the program's path.
 	Smd string
@@ -31,17 +31,27 @@ func StartCluster(tb testing.TB, config string, opts Options) *Cluster {
 	tb.Helper()
 	testenv.Root(tb)
 	c := &Cluster{Dir: tb.TempDir(), Smd: rig.Binary(tb)}
+	switch {
+	case opts.Released:
+		c.Smd = c.Dir + "/smd"
+		c.Install(tb, rig.ReleasedBinary(tb))
+	case opts.Replaceable:
+		c.Smd = c.Dir + "/smd"
+		c.Install(tb, rig.Binary(tb))
+	}
 	header := "cluster: boxes\nnodes:\n"
 	for i, name := range Names {
 		header += fmt.Sprintf("  - {name: %s, address: \"127.0.0.1:%d\", witness: %v}\n", name, 7420+i, name == "witness")
 	}
-	if err := os.WriteFile(c.Dir+"/smd.yaml", []byte(header+config), 0o600); err != nil {
+	if err := os.WriteFile(c.Dir+"/smd.yaml", []byte(header+strings.ReplaceAll(config, "$DIR", c.Dir)), 0o600); err != nil {
 		tb.Fatal(err)
 	}
 	if out, err := exec.Command(c.Smd, "certs", "init", "--config", c.Dir+"/smd.yaml", "--out", c.Dir+"/tls").CombinedOutput(); err != nil {
 		tb.Fatalf("%v\n%s", err, out)
 	}
-	opts.Units, opts.Network, opts.Writable = c.units(tb, opts.Units), network(tb), append(opts.Writable, c.Dir)
+	opts.Units = c.units(tb, opts.Units)
+	opts.Network = network(tb)
+	opts.Writable = append(opts.Writable, c.Dir)
 	opts.Enabled = append(opts.Enabled, "smd.service")
 	for _, name := range Names {
 		opts.Files = map[string]string{
@@ -50,6 +60,14 @@ func StartCluster(tb testing.TB, config string, opts Options) *Cluster {
 		c.Boxes = append(c.Boxes, Start(tb, opts))
 	}
 	return c
+}
+
+// Install replaces the program of a cluster that is Released or Replaceable. It restarts nothing.
+func (c *Cluster) Install(tb testing.TB, program string) {
+	tb.Helper()
+	if out, err := exec.Command("install", program, c.Dir+"/smd").CombinedOutput(); err != nil {
+		tb.Fatalf("%v\n%s", err, out)
+	}
 }
 
 func (c *Cluster) units(tb testing.TB, own map[string]string) map[string]string {
@@ -79,6 +97,9 @@ func network(tb testing.TB) string {
 	if err != nil {
 		tb.Fatal(err)
 	}
-	tb.Cleanup(func() { _, _ = input.Close(), holder.Wait() })
+	tb.Cleanup(func() {
+		_ = input.Close()
+		_ = holder.Wait()
+	})
 	return fmt.Sprintf("/proc/%d/ns/net", holder.Process.Pid)
 }

@@ -21,7 +21,8 @@ for dir in /etc/systemd/system /etc/default /var/lib; do mount --bind "$box$dir"
 mount -o remount,bind,ro /
 ip link set lo up
 # Without CAP_SYS_ADMIN it can undo none of that, and without CAP_SYS_BOOT or CAP_SYS_TIME it cannot touch the machine.
+# smd needs CAP_SYS_NICE to read the timer slack of other processes.
 exec env -i container=test SYSTEMD_UNIT_PATH="/etc/systemd/system:/run/systemd/system:$box/units" \
 	SYSTEMD_GENERATOR_PATH="$box/empty" SYSTEMD_ENVIRONMENT_GENERATOR_PATH="$box/empty" \
-	setpriv --bounding-set=-all,+kill,+setuid,+setgid,+setpcap,+chown,+dac_override,+fowner,+net_admin,+net_raw \
+	setpriv --bounding-set=-all,+kill,+setuid,+setgid,+setpcap,+chown,+dac_override,+fowner,+net_admin,+net_raw,+sys_nice \
 	/lib/systemd/systemd --system --unit=multi-user.target --log-target=console --log-color=no --show-status=no

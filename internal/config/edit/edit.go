@@ -147,7 +147,8 @@ func rewrite(source string, at Path, key, value string) string {
 	if m == nil || len(m.Values) == 0 {
 		return source
 	}
-	pair, entry := pairOf(m, key), key+": "+value
+	pair := pairOf(m, key)
+	entry := key + ": " + value
 	if pair != nil {
 		from, to := extent(source, pair, m.IsFlowStyle)
 		return source[:from] + entry + source[to:]

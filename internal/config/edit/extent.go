@@ -39,7 +39,9 @@ func extent(source string, pair *ast.MappingValueNode, flow bool) (from, to int)
 
 // itemLength runs up to a comment, or to one of ends outside brackets and quotes.
 func itemLength(text, ends string) int {
-	depth, quote, i := 0, byte(0), 0
+	depth := 0
+	quote := byte(0)
+	i := 0
 scan:
 	for ; i < len(text); i++ {
 		switch c := text[i]; {

@@ -60,6 +60,8 @@ groups:
           demote_timeout: 1m
           pid_file: /run/${node.x}
           monitor: {interval: 1s, timeout: 2s, failures: 4}
+      - name: plain
+        ocf: {agent: "heartbeat:Dummy"}
       - name: process
         exec:
           command: [/bin/sh, -c, "echo ${HOME} $1 ${node.name}/${node.x}"]
@@ -84,3 +86,10 @@ groups:
           - exec: [/bin/check, "${node.x}"]
           - etcd: {endpoint: "${node.x}:2379", <<: *auth}
           - rollout: {workload: "deployment/${node.x}", namespace: "${node.x}"}
+        replica:
+          promote: [/bin/promote, "${node.x}"]
+          follow: [/bin/follow, "${node.x}"]
+          position: [/bin/position, "${node.x}"]
+          synchronous: true
+          interval: 1s
+          max_lag: 20s

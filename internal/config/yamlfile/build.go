@@ -3,6 +3,8 @@ package yamlfile
 import (
 	"strings"
 
+	"smd/internal/text/say"
+
 	"github.com/goccy/go-yaml/ast"
 	"github.com/goccy/go-yaml/token"
 )
@@ -52,10 +54,10 @@ func (b *builder) convert(from ast.Node) *node {
 		if n, ok := b.anchors[name]; ok {
 			return n
 		}
-		return b.fail(line, "no anchor named %s ends above this alias", Quote(name))
+		return b.fail(line, "no anchor named %s ends above this alias", say.Quote(name))
 	case *ast.TagNode:
 		if tag := from.Start.Value; tag != "!!str" {
-			return b.fail(line, "the YAML tag %s has no meaning here; if it is text, put quotes around it", Quote(tag))
+			return b.fail(line, "the YAML tag %s has no meaning here; if it is text, put quotes around it", say.Quote(tag))
 		}
 		return b.build(from.Value)
 	case *ast.MappingKeyNode:
@@ -81,13 +83,13 @@ func (b *builder) convert(from ast.Node) *node {
 func (b *builder) checkPasted(line int, unquoted, written string) {
 	switch {
 	case strings.Contains(strings.TrimSpace(written), "\t"): // the library would drop it
-		b.fail(line, "%s holds a tab; use a space, or put quotes around it", Quote(strings.TrimSpace(written)))
+		b.fail(line, "%s holds a tab; use a space, or put quotes around it", say.Quote(strings.TrimSpace(written)))
 	case strings.HasPrefix(unquoted, "\u00a0"):
 		b.fail(line, "this line is indented with no-break spaces; use plain ones")
 	case strings.HasSuffix(unquoted, "\u00a0"):
-		b.fail(line, "%s ends with a no-break space; remove it", Quote(unquoted))
+		b.fail(line, "%s ends with a no-break space; remove it", say.Quote(unquoted))
 	case strings.IndexAny(unquoted, "“„‘") == 0:
-		b.fail(line, "%s is in typographic quotes; use plain ones", Quote(unquoted))
+		b.fail(line, "%s is in typographic quotes; use plain ones", say.Quote(unquoted))
 	}
 }
 
@@ -111,7 +113,7 @@ func (b *builder) mapping(line int, pairs []*ast.MappingValueNode) *node {
 		if key.kind != scalar {
 			b.file.Errorf(at, "a key must be a single value, not %s", key.kind)
 		} else if earlier, ok := first[key.text]; ok {
-			b.file.Errorf(at, "the key %s is already set on line %d", Quote(key.text), earlier)
+			b.file.Errorf(at, "the key %s is already set on line %d", say.Quote(key.text), earlier)
 		} else {
 			first[key.text] = at
 			n.entries = append(n.entries, entry{key.text, at, value})

@@ -65,20 +65,24 @@ func (f *File) parse() (root *node) {
 		return nil
 	}
 	b := builder{file: f, anchors: map[string]*node{}}
-	if root = b.build(body); b.failed {
+	root = b.build(body)
+	if b.failed {
 		return nil
 	}
 	return root
 }
 
 func (f *File) syntaxError(err error) {
-	line, message := 1, err.Error()
+	line := 1
+	message := err.Error()
 	if e, ok := errors.AsType[yaml.Error](err); ok && e.GetToken() != nil {
-		line, message = e.GetToken().Position.Line, e.GetMessage()
+		line = e.GetToken().Position.Line
+		message = e.GetMessage()
 	}
 	lines := strings.Split(f.Source, "\n")
 	line = max(min(line, len(lines)), 1)
-	text, upToHere := lines[line-1], strings.Join(lines[:line], "\n")
+	text := lines[line-1]
+	upToHere := strings.Join(lines[:line], "\n")
 	switch {
 	case strings.HasPrefix(strings.TrimLeft(text, " "), "\t"):
 		message = "indent with spaces, not tabs"
@@ -132,7 +136,8 @@ func (f *File) withinLimits(tokens token.Tokens) bool {
 				blocks = append(blocks, level{column: t.Position.Column})
 			}
 			if top := &blocks[len(blocks)-1]; t.Type != token.SequenceEntryType {
-				if top.keys++; top.keys > MaxKeys {
+				top.keys++
+				if top.keys > MaxKeys {
 					f.Errorf(t.Position.Line, "this map has more than the limit of %d keys", MaxKeys)
 					return false
 				}

@@ -7,6 +7,8 @@ import (
 	"strconv"
 	"strings"
 	"time"
+
+	"smd/internal/text/say"
 )
 
 // Value is one place in a file. It can be unset: its key is absent, or has no value.
@@ -80,7 +82,7 @@ func ValidName(name string) bool { return len(name) <= MaxName && namePattern.Ma
 func (v Value) Name() string {
 	name := v.Text("")
 	if v.IsText() && !ValidName(name) {
-		v.Errorf(`%s is not a valid name: use up to %d letters, digits, "-", "_" and ".", and start with a letter or digit`, Quote(name), MaxName)
+		v.Errorf(`%s is not a valid name: use up to %d letters, digits, "-", "_" and ".", and start with a letter or digit`, say.Quote(name), MaxName)
 	}
 	return name
 }
@@ -92,11 +94,12 @@ func OneOf[T ~string](v Value, def T, choices ...T) T {
 	}
 	words := make([]string, len(choices))
 	for i, choice := range choices {
-		if words[i] = string(choice); words[i] == v.node.text {
+		words[i] = string(choice)
+		if words[i] == v.node.text {
 			return choice
 		}
 	}
-	v.Errorf("%s must be %s, not %s%s", v.key, Or(words), Quote(v.node.text), Suggest(v.node.text, words))
+	v.Errorf("%s must be %s, not %s%s", v.key, say.Or(words), say.Quote(v.node.text), say.Suggest(v.node.text, words))
 	return def
 }
 
@@ -111,7 +114,7 @@ func (v Value) Bool(def bool) bool {
 	case "false", "no", "off":
 		return false
 	}
-	v.Errorf("%s must be true or false, not %s", v.key, Quote(v.node.text))
+	v.Errorf("%s must be true or false, not %s", v.key, say.Quote(v.node.text))
 	return def
 }
 
@@ -122,7 +125,7 @@ func (v Value) Int(def, least, most int) int {
 	}
 	n, err := strconv.Atoi(v.node.text)
 	if err != nil || n < least || n > most {
-		v.Errorf("%s must be a whole number from %d to %d, not %s", v.key, least, most, Quote(v.node.text))
+		v.Errorf("%s must be a whole number from %d to %d, not %s", v.key, least, most, say.Quote(v.node.text))
 		return def
 	}
 	return n
@@ -144,11 +147,11 @@ func (v Value) DurationIn(def, least, most time.Duration) time.Duration {
 	d, err := time.ParseDuration(strings.ReplaceAll(v.node.text, " ", ""))
 	switch {
 	case err != nil:
-		v.Errorf("%s must be a duration with a unit, such as 500ms, 30s, 2m or 1h, not %s", v.key, Quote(v.node.text))
+		v.Errorf("%s must be a duration with a unit, such as 500ms, 30s, 2m or 1h, not %s", v.key, say.Quote(v.node.text))
 	case d < least:
-		v.Errorf("%s is %s, but must be at least %s", v.key, Short(d), Short(least))
+		v.Errorf("%s is %s, but must be at least %s", v.key, say.Duration(d), say.Duration(least))
 	case d > most:
-		v.Errorf("%s is %s, but must be at most %s", v.key, Short(d), Short(most))
+		v.Errorf("%s is %s, but must be at most %s", v.key, say.Duration(d), say.Duration(most))
 	default:
 		return d
 	}
@@ -225,7 +228,7 @@ type Map struct {
 func (v Value) Map(what string, keys ...string) Map {
 	m := Map{Value: v, what: what, values: map[string]Value{}, meant: map[string]bool{}}
 	if v.Set() && !v.IsMap() {
-		v.Errorf("%s must be a map with keys such as %s, not %s", what, Or(keys[:min(len(keys), 3)]), v.node.kind)
+		v.Errorf("%s must be a map with keys such as %s, not %s", what, say.Or(keys[:min(len(keys), 3)]), v.node.kind)
 		return m
 	}
 	for _, e := range v.Entries() {
@@ -240,11 +243,11 @@ func (v Value) Map(what string, keys ...string) Map {
 
 func (m Map) unknown(e Value, keys []string) {
 	hint := "; its keys are " + strings.Join(keys, ", ")
-	if near := Nearest(e.key, keys); near != "" {
+	if near := say.Nearest(e.key, keys); near != "" {
 		m.meant[near] = true
 		hint = fmt.Sprintf("; did you mean %q?", near)
 	}
-	e.Errorf("unknown key %s in %s%s", Quote(e.key), m.what, hint)
+	e.Errorf("unknown key %s in %s%s", say.Quote(e.key), m.what, hint)
 }
 
 // Get returns the value of a key, which may be unset.
@@ -276,7 +279,7 @@ func (m Map) ExactlyOne(noun string, keys ...string) string {
 	}
 	if len(set) == 0 {
 		if m.IsMap() && !misspelt {
-			m.Errorf("%s needs a %s: %s", m.what, noun, Or(keys))
+			m.Errorf("%s needs a %s: %s", m.what, noun, say.Or(keys))
 		}
 		return ""
 	}

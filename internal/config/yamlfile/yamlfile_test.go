@@ -8,7 +8,6 @@ import (
 
 	"golang.org/x/text/encoding"
 	utf16 "golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/encoding/unicode/utf32"
 	"pgregory.net/rapid"
 
 	_ "smd/internal/testenv/seeded"
@@ -70,8 +69,6 @@ func TestAFileReadsTheSameHoweverItWasSaved(t *testing.T) {
 		for _, enc := range []encoding.Encoding{
 			utf16.UTF8, utf16.UTF8BOM,
 			utf16.UTF16(utf16.LittleEndian, utf16.UseBOM), utf16.UTF16(utf16.BigEndian, utf16.UseBOM),
-			utf16.UTF16(utf16.LittleEndian, utf16.IgnoreBOM), utf16.UTF16(utf16.BigEndian, utf16.IgnoreBOM),
-			utf32.UTF32(utf32.LittleEndian, utf32.UseBOM), utf32.UTF32(utf32.BigEndian, utf32.UseBOM),
 		} {
 			saved, _ := enc.NewEncoder().String(strings.ReplaceAll(text, "\n", ending))
 			if f, err := Parse("f", []byte(saved)); err != nil || f.Source != text {
@@ -82,7 +79,9 @@ func TestAFileReadsTheSameHoweverItWasSaved(t *testing.T) {
 }
 
 func TestBadFilesAreRefusedWithLineAndCause(t *testing.T) {
-	bomb, keys, stairs := "a0: &a0 [x, x]\n", "", ""
+	bomb := "a0: &a0 [x, x]\n"
+	keys := ""
+	stairs := ""
 	for i := 1; i < 100; i++ {
 		bomb += fmt.Sprintf("a%d: &a%d [*a%d, *a%d]\n", i, i, i-1, i-1)
 		stairs += strings.Repeat(" ", i) + "a:\n"
@@ -128,16 +127,4 @@ func TestQuotedTextSurvives(t *testing.T) {
 			t.Fatalf("got %q", got)
 		}
 	})
-}
-
-func TestNearest(t *testing.T) {
-	keys := []string{"name", "needs", "after", "start_timeout", "stop_timeout", "health", "ip"}
-	for word, want := range map[string]string{
-		"naem": "name", "need": "needs", "startTimeout": "start_timeout", "stop-timeout": "stop_timeout",
-		"healthcheck": "health", "Name": "name", "colour": "", "x": "", "": "",
-	} {
-		if got := Nearest(word, keys); got != want {
-			t.Errorf("%q gave %q, want %q", word, got, want)
-		}
-	}
 }

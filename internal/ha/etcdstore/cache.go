@@ -15,14 +15,15 @@ import (
 	"github.com/fxamacker/cbor/v2"
 
 	"smd/internal/ha"
-	"smd/internal/ha/durable"
+	"smd/internal/sys/clock"
+	"smd/internal/sys/durable"
 )
 
 const (
 	idFile    = "etcd-node-id"
 	cacheFile = "etcd-cache"
-	// cacheRest bounds how often the cache is written.
-	cacheRest = 250 * time.Millisecond
+	// cacheInterval bounds how often the cache is written.
+	cacheInterval = 250 * time.Millisecond
 )
 
 // cache keeps the mirror on disk, so that a node that starts without etcd knows, say, that it is locked.
@@ -55,7 +56,7 @@ func openCache(dir, prefix string) (*cache, error) {
 	return &cache{dir: dir, prefix: prefix, lock: lock, nodeID: strings.TrimSpace(string(id))}, nil
 }
 
-// read gives nothing for a cache that is missing or damaged: etcd has the truth.
+// read gives nothing for a cache that is missing or damaged: it is only a copy of what etcd has.
 func (c *cache) read() ha.Update {
 	var content cached
 	data, _ := os.ReadFile(filepath.Join(c.dir, cacheFile))
@@ -74,7 +75,7 @@ func (c *cache) keep(ctx context.Context, m *mirror) error {
 			if c.write(m.snapshot()) != nil {
 				raise(m.dirty)
 			}
-			pause(ctx, cacheRest, nil)
+			clock.Sleep(ctx, cacheInterval)
 		case <-ctx.Done():
 		}
 	}

@@ -6,12 +6,9 @@ import (
 	"crypto/tls"
 	"crypto/x509"
 	"fmt"
-	"os"
 	"strings"
-	"sync/atomic"
 	"time"
 
-	"go.etcd.io/etcd/api/v3/etcdserverpb"
 	clientv3 "go.etcd.io/etcd/client/v3"
 	"go.uber.org/zap"
 	"google.golang.org/grpc"
@@ -24,7 +21,7 @@ import (
 // clientConfig reads the files of auth, for a client of one member.
 func clientConfig(ctx context.Context, endpoint string, auth config.EtcdAuth) (clientv3.Config, error) {
 	c := clientv3.Config{
-		Context: ctx, Endpoints: []string{endpoint}, Username: auth.User, Logger: zap.NewNop(),
+		Context: ctx, Endpoints: []string{endpoint}, Logger: zap.NewNop(),
 		// The timeout also bounds TCP's retransmissions, so a healed link is soon in use again.
 		DialKeepAliveTime: 10 * time.Second, DialKeepAliveTimeout: 2 * time.Second,
 		DialOptions: []grpc.DialOption{grpc.WithConnectParams(grpc.ConnectParams{
@@ -33,14 +30,11 @@ func clientConfig(ctx context.Context, endpoint string, auth config.EtcdAuth) (c
 		})},
 	}
 	if auth.User != "" {
-		password, err := readText(auth.PasswordFile)
-		if err != nil {
-			return c, fmt.Errorf("etcd's password_file: %w", err)
+		l := newLogin(auth)
+		if _, err := l.password(); err != nil {
+			return c, err
 		}
-		if c.Password = strings.TrimRight(string(password), "\r\n"); c.Password == "" {
-			return c, fmt.Errorf("etcd's password_file %s is empty", auth.PasswordFile)
-		}
-		c.DialOptions = append(c.DialOptions, grpc.WithChainUnaryInterceptor(keepToken()))
+		c.DialOptions = append(c.DialOptions, grpc.WithChainUnaryInterceptor(l.unary), grpc.WithChainStreamInterceptor(l.stream))
 	}
 	if auth.CAFile == "" && auth.CertFile == "" && !strings.HasPrefix(endpoint, "https://") {
 		return c, nil
@@ -53,32 +47,6 @@ func clientConfig(ctx context.Context, endpoint string, auth config.EtcdAuth) (c
 	return c, err
 }
 
-// sameToken marks a context in which the last token will do.
-type sameToken struct{}
-
-// keepToken answers a marked login with the last token. The client logs in for each new stream, and so
-// for each renewal. That is a bcrypt in etcd, which takes longer than a hedge and can starve every member.
-func keepToken() grpc.UnaryClientInterceptor {
-	var token atomic.Pointer[string]
-	return func(ctx context.Context, method string, req, reply any, cc *grpc.ClientConn, invoke grpc.UnaryInvoker, opts ...grpc.CallOption) error {
-		login, ok := reply.(*etcdserverpb.AuthenticateResponse)
-		if last := token.Load(); ok && last != nil && ctx.Value(sameToken{}) != nil {
-			login.Token = *last
-			return nil
-		}
-		err := invoke(ctx, method, req, reply, cc, opts...)
-		if ok && err == nil {
-			token.Store(new(login.Token))
-		}
-		return err
-	}
-}
-
-func readText(path string) ([]byte, error) {
-	data, err := os.ReadFile(path)
-	return []byte(strings.TrimPrefix(string(data), "\uFEFF")), err
-}
-
 func tlsConfig(auth config.EtcdAuth) (*tls.Config, error) {
 	c := &tls.Config{MinVersion: tls.VersionTLS12}
 	if auth.CAFile != "" {
@@ -86,7 +54,8 @@ func tlsConfig(auth config.EtcdAuth) (*tls.Config, error) {
 		if err != nil {
 			return nil, fmt.Errorf("etcd's ca_file: %w", err)
 		}
-		if c.RootCAs = x509.NewCertPool(); !c.RootCAs.AppendCertsFromPEM(bundle) {
+		c.RootCAs = x509.NewCertPool()
+		if !c.RootCAs.AppendCertsFromPEM(bundle) {
 			return nil, fmt.Errorf("etcd's ca_file %s holds no PEM certificate", auth.CAFile)
 		}
 	}
@@ -98,7 +67,8 @@ func tlsConfig(auth config.EtcdAuth) (*tls.Config, error) {
 		cert, errCert := pki.ReadPEM(auth.CertFile)
 		key, errKey := pki.ReadPEM(auth.KeyFile)
 		pair, err := tls.X509KeyPair(cert, key)
-		if err = cmp.Or(errCert, errKey, err); err != nil {
+		err = cmp.Or(errCert, errKey, err)
+		if err != nil {
 			return nil, fmt.Errorf("etcd's cert_file and key_file: %w", err)
 		}
 		return &pair, nil
@@ -107,7 +77,7 @@ func tlsConfig(auth config.EtcdAuth) (*tls.Config, error) {
 	return c, err
 }
 
-// connect waits for etcd only if there is a password to check.
+// connect does not wait for etcd. The first call logs in.
 func connect(ctx context.Context, endpoint string, auth config.EtcdAuth) (*clientv3.Client, error) {
 	c, err := clientConfig(ctx, endpoint, auth)
 	if err != nil {

@@ -5,15 +5,17 @@ import (
 	"time"
 
 	clientv3 "go.etcd.io/etcd/client/v3"
+	"google.golang.org/grpc/connectivity"
 
 	"smd/internal/ha"
+	"smd/internal/sys/clock"
 )
 
 const (
 	// watchGrace is how long etcd's watch has to deliver a revision before the store looks for itself.
 	watchGrace = 10 * time.Millisecond
-	// watchPatience is how long it may hold back a change before it counts as dead.
-	watchPatience = 300 * time.Millisecond
+	// watchTimeout is how long it may hold back a change before it counts as dead.
+	watchTimeout = 300 * time.Millisecond
 	// rewindCheck is the time between checks that etcd has not been restored from a backup.
 	rewindCheck = 5 * time.Second
 )
@@ -23,10 +25,10 @@ func (s *Store) Watch(ctx context.Context, prefix string) <-chan ha.Update {
 	return s.mirror.watch(ctx, s.ctx.Done(), prefix)
 }
 
-// follow keeps the mirror true. Whatever breaks etcd's watch, be it
+// follow keeps the mirror in step with etcd. Whatever breaks etcd's watch, be it
 // compaction or a dead member, the cure is to read everything again.
 func (s *Store) follow() {
-	for first := true; first || pause(s.ctx, hedge, nil); first = false {
+	for first := true; first || clock.Sleep(s.ctx, hedge); first = false {
 		entries, rev, err := s.List(s.ctx, "")
 		if err != nil {
 			continue
@@ -42,11 +44,16 @@ func (s *Store) follow() {
 func (s *Store) stream(after ha.Revision) {
 	ctx, cancel := s.bound(s.ctx)
 	defer cancel()
+	client := s.members[s.preferred.Load()].client.Load()
+	go func() {
+		// The client would resume its watch in silence, also on an etcd that was restored meanwhile.
+		client.ActiveConnection().WaitForStateChange(ctx, connectivity.Ready)
+		cancel()
+	}()
 	ended := make(chan struct{})
 	go func() {
 		defer close(ended)
 		defer cancel()
-		client := s.members[s.preferred.Load()].client.Load()
 		for resp := range client.Watch(ctx, s.opts.Etcd.Prefix, clientv3.WithPrefix(), clientv3.WithRev(int64(after)+1)) {
 			if resp.Err() != nil {
 				return
@@ -64,7 +71,8 @@ func (s *Store) applyEvents(events []*clientv3.Event) {
 	var u ha.Update
 	for i, event := range events {
 		e := s.entry(event.Kv)
-		if u.Rev = e.Rev; event.Type == clientv3.EventTypeDelete {
+		u.Rev = e.Rev
+		if event.Type == clientv3.EventTypeDelete {
 			u.Deleted = append(u.Deleted, e.Key)
 		} else {
 			u.Put = append(u.Put, e)
@@ -90,12 +98,12 @@ func (s *Store) keepsUp(ctx context.Context) bool {
 		return false
 	}
 	_, wanted, _ := s.mirror.position()
-	for deadline := time.Now().Add(watchPatience); pause(ctx, watchGrace, nil) && time.Now().Before(deadline); {
+	for deadline := time.Now().Add(watchTimeout); clock.Sleep(ctx, watchGrace) && time.Now().Before(deadline); {
 		rev, _, keys := s.mirror.position()
 		if rev >= wanted {
 			return true
 		}
-		resp, err := insist(ctx, s, func(ctx context.Context, c *clientv3.Client) (*clientv3.TxnResponse, error) {
+		resp, err := callAnyMember(ctx, s, func(ctx context.Context, c *clientv3.Client) (*clientv3.TxnResponse, error) {
 			prefix := s.opts.Etcd.Prefix
 			return c.Txn(ctx).If(clientv3.Compare(clientv3.ModRevision(prefix).WithPrefix(), "<", int64(rev)+1)).
 				Then(clientv3.OpGet(prefix, clientv3.WithPrefix(), clientv3.WithCountOnly())).Commit()

@@ -14,6 +14,7 @@ import (
 
 	"smd/internal/ha"
 	"smd/internal/ha/kv"
+	"smd/internal/sys/clock"
 )
 
 func (s *Store) entry(e *mvccpb.KeyValue) ha.Entry {
@@ -24,7 +25,7 @@ func (s *Store) entry(e *mvccpb.KeyValue) ha.Entry {
 }
 
 func (s *Store) read(ctx context.Context, key string, opts ...clientv3.OpOption) ([]ha.Entry, ha.Revision, error) {
-	resp, err := insist(ctx, s, func(ctx context.Context, c *clientv3.Client) (*clientv3.GetResponse, error) {
+	resp, err := callAnyMember(ctx, s, func(ctx context.Context, c *clientv3.Client) (*clientv3.GetResponse, error) {
 		return c.Get(ctx, s.opts.Etcd.Prefix+key, opts...)
 	})
 	if err != nil {
@@ -66,7 +67,7 @@ func (s *Store) Commit(ctx context.Context, txn ha.Txn) (ha.Revision, error) {
 			return 0, err
 		}
 		resp, err := s.members[s.preferred.Load()].client.Load().Txn(ctx).If(conds...).Then(ops...).Commit()
-		if errors.Is(err, rpctypes.ErrTooManyRequests) && pause(ctx, hedge, nil) {
+		if errors.Is(err, rpctypes.ErrTooManyRequests) && clock.Sleep(ctx, hedge) {
 			continue
 		}
 		if err != nil {

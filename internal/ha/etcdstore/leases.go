@@ -21,7 +21,7 @@ func (s *Store) Grant(ctx context.Context, ttl time.Duration) (ha.Lease, error) 
 	if err := (kv.Command{Kind: kv.Grant, TTL: ttl}).Check(); err != nil {
 		return ha.Lease{}, err
 	}
-	resp, err := insist(ctx, s, func(ctx context.Context, c *clientv3.Client) (*clientv3.LeaseGrantResponse, error) {
+	resp, err := callAnyMember(ctx, s, func(ctx context.Context, c *clientv3.Client) (*clientv3.LeaseGrantResponse, error) {
 		return c.Grant(ctx, int64((ttl+time.Second-1)/time.Second))
 	})
 	if err != nil {
@@ -32,7 +32,7 @@ func (s *Store) Grant(ctx context.Context, ttl time.Duration) (ha.Lease, error) 
 
 // Renew implements ha.Store.
 func (s *Store) Renew(ctx context.Context, id ha.LeaseID) (time.Duration, error) {
-	ttl, err := insist(ctx, s, func(ctx context.Context, c *clientv3.Client) (time.Duration, error) {
+	ttl, err := callAnyMember(ctx, s, func(ctx context.Context, c *clientv3.Client) (time.Duration, error) {
 		ttl, err := s.renewOnce(ctx, c, id)
 		if err == nil && ttl == 0 { // a new leader may not have applied the grant yet
 			return s.renewOnce(ctx, c, id)
@@ -48,10 +48,7 @@ func (s *Store) Renew(ctx context.Context, id ha.LeaseID) (time.Duration, error)
 // renewOnce returns zero for a lease that has ended. etcd's leader renews from
 // memory, even when it has been deposed, so a read in the same term must confirm it.
 func (s *Store) renewOnce(ctx context.Context, c *clientv3.Client, id ha.LeaseID) (time.Duration, error) {
-	resp, err := c.KeepAliveOnce(context.WithValue(ctx, sameToken{}, true), clientv3.LeaseID(id))
-	if errors.Is(err, rpctypes.ErrInvalidAuthToken) || errors.Is(err, rpctypes.ErrAuthOldRevision) {
-		resp, err = c.KeepAliveOnce(ctx, clientv3.LeaseID(id))
-	}
+	resp, err := c.KeepAliveOnce(ctx, clientv3.LeaseID(id))
 	if err != nil && !errors.Is(err, rpctypes.ErrLeaseNotFound) {
 		return 0, err
 	}
@@ -74,7 +71,7 @@ func (s *Store) Revoke(ctx context.Context, id ha.LeaseID) error {
 	if _, err := s.revision(ctx); err != nil {
 		return err
 	}
-	_, err := insist(ctx, s, func(ctx context.Context, c *clientv3.Client) (*clientv3.LeaseRevokeResponse, error) {
+	_, err := callAnyMember(ctx, s, func(ctx context.Context, c *clientv3.Client) (*clientv3.LeaseRevokeResponse, error) {
 		resp, err := c.Revoke(ctx, clientv3.LeaseID(id))
 		if errors.Is(err, rpctypes.ErrLeaseNotFound) {
 			return resp, nil

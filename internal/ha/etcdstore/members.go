@@ -6,6 +6,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"smd/internal/sys/clock"
+
 	"go.etcd.io/etcd/api/v3/etcdserverpb"
 	clientv3 "go.etcd.io/etcd/client/v3"
 	"google.golang.org/grpc"
@@ -51,17 +53,8 @@ func (s *Store) keepConnecting(m *member) {
 			return
 		}
 		m.fail(err)
-		pause(s.ctx, time.Second, nil)
+		clock.Sleep(s.ctx, time.Second)
 	}
-}
-
-func pause(ctx context.Context, d time.Duration, wake <-chan struct{}) bool {
-	select {
-	case <-time.After(d):
-	case <-wake:
-	case <-ctx.Done():
-	}
-	return ctx.Err() == nil
 }
 
 // bound makes ctx end with the store too.
@@ -71,16 +64,17 @@ func (s *Store) bound(ctx context.Context) (context.Context, context.CancelFunc)
 	return ctx, func() { stop(); cancel() }
 }
 
-// insist makes a call that is safe to repeat, of one member after another
+// callAnyMember makes a call that is safe to repeat, of one member after another
 // until one answers. It does not wait for one to fail before it asks the next.
-func insist[T any](ctx context.Context, s *Store, call func(context.Context, *clientv3.Client) (T, error)) (T, error) {
+func callAnyMember[T any](ctx context.Context, s *Store, call func(context.Context, *clientv3.Client) (T, error)) (T, error) {
 	ctx, cancel := s.bound(ctx)
 	defer cancel()
 	type answer struct {
 		value T
 		from  int
 	}
-	answers, failed := make(chan answer, len(s.members)), make(chan struct{}, 1)
+	answers := make(chan answer, len(s.members))
+	failed := make(chan struct{}, 1)
 	keepTrying := func(i int) {
 		m := s.members[i]
 		for timeout := tryTimeout; ; timeout = min(2*timeout, 20*time.Second) {
@@ -89,7 +83,7 @@ func insist[T any](ctx context.Context, s *Store, call func(context.Context, *cl
 				return
 			}
 			raise(failed)
-			if !pause(ctx, hedge, nil) {
+			if !clock.Sleep(ctx, hedge) {
 				return
 			}
 		}
@@ -121,7 +115,8 @@ func try[T any](ctx context.Context, m *member, timeout time.Duration, call func
 	}
 	short, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
-	if value, err = call(short, client); err == nil {
+	value, err = call(short, client)
+	if err == nil {
 		m.fault.Store(nil)
 	} else if ctx.Err() == nil {
 		m.fail(err)

@@ -85,7 +85,8 @@ func (m *mirror) advance(from, to ha.Revision) {
 func (m *mirror) want(rev ha.Revision) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	if m.wanted = max(m.wanted, rev); m.wanted > m.rev {
+	m.wanted = max(m.wanted, rev)
+	if m.wanted > m.rev {
 		raise(m.behind)
 	}
 }

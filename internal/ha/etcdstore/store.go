@@ -17,13 +17,14 @@ import (
 
 	"smd/internal/config"
 	"smd/internal/ha"
+	"smd/internal/sys/clock"
 )
 
 const (
-	// pulse is the longest time between two reads that prove the quorum.
-	pulse = 400 * time.Millisecond
-	// patience is how long etcd may be silent before it counts as without quorum.
-	patience = 3 * pulse
+	// pingInterval is the longest time between two reads that prove the quorum.
+	pingInterval = 400 * time.Millisecond
+	// silenceLimit is how long etcd may be silent before it counts as without quorum.
+	silenceLimit = 3 * pingInterval
 )
 
 // Options says which etcd to use.
@@ -75,7 +76,8 @@ func Open(opts Options) (*Store, error) {
 		s.members = append(s.members, m)
 	}
 	var err error
-	if s.cache, err = openCache(opts.Dir, opts.Etcd.Prefix); err != nil {
+	s.cache, err = openCache(opts.Dir, opts.Etcd.Prefix)
+	if err != nil {
 		return nil, err
 	}
 	s.mirror = newMirror(s.cache.read())
@@ -85,7 +87,7 @@ func Open(opts Options) (*Store, error) {
 		go s.keepConnecting(m)
 	}
 	go s.follow()
-	go s.keepPulse()
+	go s.keepPinging()
 	go s.report()
 	saved := make(chan error, 1)
 	go func() { saved <- s.cache.keep(ctx, s.mirror) }()
@@ -104,8 +106,8 @@ func Open(opts Options) (*Store, error) {
 // Close implements ha.Store.
 func (s *Store) Close() error { return s.close() }
 
-// Steer does nothing: etcd's members are its owner's business.
-func (s *Store) Steer(ha.Wishes) {}
+// Steer does nothing: smd does not manage etcd's members.
+func (s *Store) Steer(ha.Goal) {}
 
 // Changed implements ha.Store.
 func (s *Store) Changed() <-chan struct{} { return s.changed }
@@ -114,7 +116,7 @@ func (s *Store) Changed() <-chan struct{} { return s.changed }
 func (s *Store) Status() ha.Status {
 	s.mu.Lock()
 	status := ha.Status{NodeID: s.cache.nodeID, LeaderChanges: s.leaders, Silence: time.Since(s.heard), Disk: s.cache.fault()}
-	status.Quorum = s.term != 0 && status.Silence < patience && s.ctx.Err() == nil
+	status.Quorum = s.term != 0 && status.Silence < silenceLimit && s.ctx.Err() == nil
 	s.mu.Unlock()
 	if !status.Quorum {
 		var faults []string
@@ -136,7 +138,7 @@ func (s *Store) unavailable(ctx context.Context) error {
 // answered records a reply that needed a quorum, and returns its revision.
 func (s *Store) answered(header *etcdserverpb.ResponseHeader) ha.Revision {
 	s.mu.Lock()
-	if s.term != header.GetRaftTerm() || time.Since(s.heard) >= patience {
+	if s.term != header.GetRaftTerm() || time.Since(s.heard) >= silenceLimit {
 		raise(s.checkNow)
 	}
 	if s.term < header.GetRaftTerm() {
@@ -150,21 +152,21 @@ func (s *Store) answered(header *etcdserverpb.ResponseHeader) ha.Revision {
 	return rev
 }
 
-func (s *Store) keepPulse() {
-	for rest := time.Duration(0); pause(s.ctx, rest, nil); {
-		if status := s.Status(); status.Quorum && status.Silence < pulse {
-			rest = pulse - status.Silence
+func (s *Store) keepPinging() {
+	for pause := time.Duration(0); clock.Sleep(s.ctx, pause); {
+		if status := s.Status(); status.Quorum && status.Silence < pingInterval {
+			pause = pingInterval - status.Silence
 			continue
 		}
-		// Each pulse starts afresh, so that its tries stay short.
-		ctx, cancel := context.WithTimeout(s.ctx, patience)
+		// Each ping is a new call, because the tries of one call get longer and longer.
+		ctx, cancel := context.WithTimeout(s.ctx, silenceLimit)
 		_, _ = s.revision(ctx) // Status tells of a failure
 		cancel()
 	}
 }
 
 func (s *Store) revision(ctx context.Context) (ha.Revision, error) {
-	header, err := insist(ctx, s, func(ctx context.Context, c *clientv3.Client) (*etcdserverpb.ResponseHeader, error) {
+	header, err := callAnyMember(ctx, s, func(ctx context.Context, c *clientv3.Client) (*etcdserverpb.ResponseHeader, error) {
 		return readHeader(ctx, c, s.opts.Etcd.Prefix)
 	})
 	if err != nil {
@@ -175,7 +177,7 @@ func (s *Store) revision(ctx context.Context) (ha.Revision, error) {
 
 func (s *Store) report() {
 	last := s.Status()
-	for pause(s.ctx, pulse/2, s.checkNow) {
+	for clock.SleepOrWake(s.ctx, pingInterval/2, s.checkNow) {
 		now := s.Status()
 		switch {
 		case now.Quorum && !last.Quorum:

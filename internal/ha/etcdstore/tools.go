@@ -15,8 +15,8 @@ import (
 	"google.golang.org/grpc/status"
 
 	"smd/internal/config"
-	"smd/internal/ha/durable"
-	"smd/internal/services/driver"
+	"smd/internal/driver"
+	"smd/internal/sys/durable"
 )
 
 // Check asks one etcd member whether it can serve. A member that answers but
@@ -92,7 +92,8 @@ func Snapshot(ctx context.Context, endpoint string, auth config.EtcdAuth, path s
 	}
 	defer stream.Snapshot.Close()
 	err = durable.Replace(path, 0o600, func(f *os.File) error {
-		if size, err = io.Copy(f, stream.Snapshot); err != nil {
+		size, err = io.Copy(f, stream.Snapshot)
+		if err != nil {
 			return err
 		}
 		return verify(f, size)
@@ -102,7 +103,8 @@ func Snapshot(ctx context.Context, endpoint string, auth config.EtcdAuth, path s
 
 // verify checks the SHA-256 with which etcd ends a snapshot.
 func verify(f io.ReaderAt, size int64) error {
-	hash, want := sha256.New(), make([]byte, sha256.Size)
+	hash := sha256.New()
+	want := make([]byte, sha256.Size)
 	if _, err := f.ReadAt(want, size-sha256.Size); err != nil {
 		return fmt.Errorf("the snapshot is too short: %w", err)
 	}

@@ -76,7 +76,8 @@ func (w *watch) add(u ha.Update) {
 		}
 	}
 	w.rev = u.Rev
-	if w.due = w.reset || len(w.changes) > 0 || w.prefix == ""; w.due {
+	w.due = w.reset || len(w.changes) > 0 || w.prefix == ""
+	if w.due {
 		select {
 		case w.wake <- struct{}{}:
 		default:
@@ -87,7 +88,8 @@ func (w *watch) add(u ha.Update) {
 func (f *Feed) deliver(ctx context.Context, done <-chan struct{}, w *watch, out chan<- ha.Update) {
 	var next ha.Update
 	for full := false; ; {
-		wake, send := w.wake, out
+		wake := w.wake
+		send := out
 		if full {
 			wake = nil
 		} else {
@@ -97,7 +99,8 @@ func (f *Feed) deliver(ctx context.Context, done <-chan struct{}, w *watch, out 
 		case <-wake:
 			next, full = f.take(w)
 		case send <- next:
-			next, full = ha.Update{}, false
+			next = ha.Update{}
+			full = false
 		case <-ctx.Done():
 			return
 		case <-done:
@@ -108,8 +111,12 @@ func (f *Feed) deliver(ctx context.Context, done <-chan struct{}, w *watch, out 
 
 func (f *Feed) take(w *watch) (ha.Update, bool) {
 	f.mu.Lock()
-	u, changes, due := ha.Update{Reset: w.reset, Rev: w.rev}, w.changes, w.due
-	w.due, w.reset, w.changes = false, false, map[string]*ha.Entry{}
+	u := ha.Update{Reset: w.reset, Rev: w.rev}
+	changes := w.changes
+	due := w.due
+	w.due = false
+	w.reset = false
+	w.changes = map[string]*ha.Entry{}
 	f.mu.Unlock()
 	for _, key := range slices.Sorted(maps.Keys(changes)) {
 		if e := changes[key]; e != nil {

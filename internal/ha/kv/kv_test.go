@@ -11,9 +11,9 @@ import (
 
 	"pgregory.net/rapid"
 
-	"smd/internal/clock"
 	"smd/internal/ha"
 	"smd/internal/ha/kv"
+	"smd/internal/sys/clock"
 	_ "smd/internal/testenv/seeded"
 )
 
@@ -24,7 +24,8 @@ func put(key string) kv.Command {
 func drawCommand(t *rapid.T) kv.Command {
 	key, lease := rapid.SampledFrom([]string{"a", "a/1", "a/2", "b", "\xff"}), rapid.SampledFrom([]ha.LeaseID{0, 0, 1, 2, 3})
 	c := kv.Command{Kind: rapid.SampledFrom([]kv.Kind{kv.Commit, kv.Commit, kv.Grant, kv.End}).Draw(t, "kind"), TTL: time.Second}
-	c.Request, c.Leases = rapid.Uint64Range(0, 30).Draw(t, "request"), []ha.LeaseID{lease.Draw(t, "ended")}
+	c.Request = rapid.Uint64Range(0, 30).Draw(t, "request")
+	c.Leases = []ha.LeaseID{lease.Draw(t, "ended")}
 	for range rapid.IntRange(0, 1).Draw(t, "conditions") {
 		c.Txn.If = append(c.Txn.If, ha.Cond{Key: key.Draw(t, "key"), Rev: ha.Revision(rapid.IntRange(0, 9).Draw(t, "rev")), Prefix: rapid.Bool().Draw(t, "prefix")})
 	}
@@ -36,7 +37,9 @@ func drawCommand(t *rapid.T) kv.Command {
 
 func TestAReplicaFromASnapshotAndAWatchBothStayEqualToTheState(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
-		state, replica, watched := kv.New(), kv.New(), map[string]ha.Entry{}
+		state := kv.New()
+		replica := kv.New()
+		watched := map[string]ha.Entry{}
 		for index := range rapid.Uint64Range(1, 60).Draw(t, "commands") {
 			data := drawCommand(t).Encode()
 			result := state.Apply(index+1, 1, data)
@@ -50,7 +53,8 @@ func TestAReplicaFromASnapshotAndAWatchBothStayEqualToTheState(t *testing.T) {
 				delete(watched, key)
 			}
 			var err error // a key under a lease that has ended would fail here
-			if replica, err = kv.Load(replica.Snapshot().Encode()); err != nil {
+			replica, err = kv.Load(replica.Snapshot().Encode())
+			if err != nil {
 				t.Fatal(err)
 			}
 		}
@@ -69,7 +73,8 @@ func TestAReplicaFromASnapshotAndAWatchBothStayEqualToTheState(t *testing.T) {
 }
 
 func TestACopyOfARequestNeverTakesEffectTwice(t *testing.T) {
-	s, c := kv.New(), put("key")
+	s := kv.New()
+	c := put("key")
 	c.Request = 1
 	first := s.Apply(1, 1, c.Encode())
 	s.Apply(2, 1, kv.Command{Kind: kv.Commit, Txn: ha.Txn{Then: []ha.Op{{Key: "key", Delete: true}}}}.Encode())
@@ -99,8 +104,10 @@ func TestANewerCommandHaltsAndABadOneIsSkipped(t *testing.T) {
 
 func TestALeaseEndsExactlyAFullLengthAfterItsLastRenewal(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
-		state, now := kv.New(), clock.Instant(1)
-		table, due := kv.NewLeaseTable(nil, now, 0), map[ha.LeaseID]clock.Instant{}
+		state := kv.New()
+		now := clock.Instant(1)
+		table := kv.NewLeaseTable(nil, now, 0)
+		due := map[ha.LeaseID]clock.Instant{}
 		someLease := rapid.Custom(func(t *rapid.T) ha.LeaseID { return ha.LeaseID(rapid.IntRange(1, 8).Draw(t, "id")) })
 		t.Repeat(map[string]func(*rapid.T){
 			"grant": func(t *rapid.T) {

@@ -5,8 +5,8 @@ import (
 	"errors"
 	"time"
 
-	"smd/internal/clock"
 	"smd/internal/ha"
+	"smd/internal/sys/clock"
 )
 
 // ErrEnding means that the leader has given a lease up, but has not yet
@@ -112,7 +112,8 @@ func (q *leaseQueue) Less(i, j int) bool {
 func (q *leaseQueue) Swap(i, j int) {
 	s := *q
 	s[i], s[j] = s[j], s[i]
-	s[i].position, s[j].position = i, j
+	s[i].position = i
+	s[j].position = j
 }
 
 func (q *leaseQueue) Push(x any) {
@@ -124,6 +125,7 @@ func (q *leaseQueue) Push(x any) {
 
 func (q *leaseQueue) Pop() any {
 	last := (*q)[len(*q)-1]
-	last.position, *q = ending, (*q)[:len(*q)-1]
+	last.position = ending
+	*q = (*q)[:len(*q)-1]
 	return last
 }

@@ -47,12 +47,15 @@ func Load(data []byte) (*State, error) {
 
 func (im image) state() (*State, error) {
 	s := New()
-	s.index, s.rev, s.lastLease, s.receipts.forgotten = im.Index, im.Rev, im.LastLease, im.Forgotten
+	s.index = im.Index
+	s.rev = im.Rev
+	s.lastLease = im.LastLease
+	s.receipts.forgotten = im.Forgotten
 	for _, l := range im.Leases {
 		if l.ID <= 0 || l.ID > im.LastLease {
 			return nil, fmt.Errorf("%w: lease %d was never granted", ha.ErrInvalid, l.ID)
 		}
-		s.leases[l.ID] = lease{ttl: l.TTL, keys: map[string]struct{}{}}
+		s.addLease(l.ID, l.TTL)
 	}
 	for _, e := range im.Entries {
 		_, leased := s.leases[e.Lease]

@@ -45,6 +45,8 @@ type State struct {
 	leases    map[ha.LeaseID]lease
 	receipts  receipts
 	halted    bool
+	// sum adds up the hashes of the entries and the leases.
+	sum uint64
 }
 
 // New returns an empty state.
@@ -103,7 +105,8 @@ func (s *State) Apply(index, term uint64, data []byte) Result {
 		return Result{Err: ErrStale, Rev: s.rev}
 	}
 	c, err := Decode(data)
-	if s.halted = s.halted || errors.Is(err, ErrTooNew); s.halted {
+	s.halted = s.halted || errors.Is(err, ErrTooNew)
+	if s.halted {
 		return Result{Err: ErrTooNew, Rev: s.rev}
 	}
 	s.index = index
@@ -132,7 +135,7 @@ func (s *State) Do(c Command) Result {
 		r.Update, r.Err = s.commit(c.Txn)
 	case c.Kind == Grant:
 		s.lastLease++
-		s.leases[s.lastLease] = lease{ttl: c.TTL, keys: map[string]struct{}{}}
+		s.addLease(s.lastLease, c.TTL)
 		r.Lease = ha.Lease{ID: s.lastLease, TTL: c.TTL}
 	case c.Kind == End:
 		r.Update, r.Ended = s.end(c.Leases)
@@ -187,6 +190,7 @@ func (s *State) end(ids []ha.LeaseID) (u ha.Update, ended []ha.LeaseID) {
 			s.remove(key)
 			u.Deleted = append(u.Deleted, key)
 		}
+		s.sum -= hashLease(id, l)
 		delete(s.leases, id)
 		ended = append(ended, id)
 	}
@@ -194,10 +198,18 @@ func (s *State) end(ids []ha.LeaseID) (u ha.Update, ended []ha.LeaseID) {
 	return u, ended
 }
 
+func (s *State) addLease(id ha.LeaseID, ttl time.Duration) {
+	s.leases[id] = lease{ttl: ttl, keys: map[string]struct{}{}}
+	s.sum += hashLease(id, s.leases[id])
+}
+
 func (s *State) put(e ha.Entry) {
-	if i, found := slices.BinarySearch(s.keys, e.Key); !found {
+	if i, found := slices.BinarySearch(s.keys, e.Key); found {
+		s.sum -= hashEntry(s.entries[e.Key])
+	} else {
 		s.keys = slices.Insert(s.keys, i, e.Key)
 	}
+	s.sum += hashEntry(e)
 	delete(s.leases[s.entries[e.Key].Lease].keys, e.Key)
 	if e.Lease != 0 {
 		s.leases[e.Lease].keys[e.Key] = struct{}{}
@@ -208,6 +220,7 @@ func (s *State) put(e ha.Entry) {
 func (s *State) remove(key string) bool {
 	i, found := slices.BinarySearch(s.keys, key)
 	if found {
+		s.sum -= hashEntry(s.entries[key])
 		s.keys = slices.Delete(s.keys, i, i+1)
 		delete(s.leases[s.entries[key].Lease].keys, key)
 		delete(s.entries, key)

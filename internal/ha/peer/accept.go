@@ -15,7 +15,7 @@ const (
 	handshakeTimeout = 3 * time.Second
 	// protocolPrefix and a channel's name make the ALPN protocol.
 	protocolPrefix = "smd1/"
-	// welcome tells the caller that its certificate passed, which TLS 1.3 does not.
+	// welcome tells the caller that its certificate was accepted. TLS 1.3 has no message for that.
 	welcome = 1
 )
 
@@ -29,7 +29,7 @@ func (n *Network) accept(port net.Listener) {
 			time.Sleep(50 * time.Millisecond)
 			continue
 		}
-		if !n.door.enter(raw) {
+		if !n.handshakes.enter(raw) {
 			_ = raw.Close()
 			continue
 		}
@@ -39,7 +39,7 @@ func (n *Network) accept(port net.Listener) {
 				return
 			}
 			_ = raw.Close()
-			if n.door.refuse(raw) && n.ctx.Err() == nil {
+			if n.handshakes.refuse(raw) && n.ctx.Err() == nil {
 				n.log.Warn("refused a connection to the peer port", "from", raw.RemoteAddr().String(), "error", err)
 			}
 		}()
@@ -50,12 +50,12 @@ func (n *Network) accept(port net.Listener) {
 func (n *Network) admit(raw net.Conn) error {
 	ctx, cancel := context.WithTimeout(n.ctx, handshakeTimeout)
 	defer cancel()
-	setPatience(raw, streamPatience)
+	setDeadTimeout(raw, streamDeadTimeout)
 	secure := tls.Server(raw, n.serverConfig())
 	if err := secure.HandshakeContext(ctx); err != nil {
 		return err
 	}
-	n.door.leave(raw)
+	n.handshakes.leave(raw)
 	channel := strings.TrimPrefix(secure.ConnectionState().NegotiatedProtocol, protocolPrefix)
 	n.mu.Lock()
 	l := n.channels[channel]

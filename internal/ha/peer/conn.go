@@ -30,7 +30,7 @@ func (n *Network) track(conn *tls.Conn) (*Conn, error) {
 	return c, nil
 }
 
-// Close ends the connection without TLS's farewell, which can block for seconds.
+// Close ends the connection without TLS's close_notify alert, which can block for seconds.
 func (c *Conn) Close() error {
 	c.network.mu.Lock()
 	delete(c.network.conns, c)

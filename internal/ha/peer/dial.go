@@ -41,14 +41,14 @@ func (n *Network) dial(ctx context.Context, node, address, channel string) (*Con
 	}
 	conn, err := n.secure(ctx, raw, node, channel)
 	if err == nil {
-		setPatience(raw, streamPatience)
+		setDeadTimeout(raw, streamDeadTimeout)
 	}
 	return conn, err
 }
 
 // secure turns a TCP connection into a checked one, or closes it.
 func (n *Network) secure(ctx context.Context, raw net.Conn, node, channel string) (*Conn, error) {
-	setPatience(raw, meshPatience)
+	setDeadTimeout(raw, meshDeadTimeout)
 	conn, err := n.greet(ctx, raw, node, channel)
 	if err != nil {
 		_ = raw.Close()
@@ -102,7 +102,8 @@ func (n *Network) greet(ctx context.Context, raw net.Conn, node, channel string)
 func race(ctx context.Context, attempts int, stagger time.Duration, try func(context.Context, int) (net.Conn, error)) (net.Conn, error) {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	won, lost := make(chan net.Conn), make(chan error, attempts)
+	won := make(chan net.Conn)
+	lost := make(chan error, attempts)
 	attempt := func(i int) {
 		conn, err := try(ctx, i)
 		if err != nil {

@@ -8,6 +8,7 @@ import (
 	"net"
 	"sync"
 	"sync/atomic"
+	"syscall"
 	"time"
 )
 
@@ -27,19 +28,19 @@ type link struct {
 	mesh          *Mesh
 	node, address string
 	cancel        context.CancelFunc
-	hurry         chan struct{} // the peer has called, so it is back
+	redialNow     chan struct{} // signalled when the peer calls, which shows that it is back
 	session       atomic.Pointer[session]
-	reason        atomic.Pointer[string]
+	down          atomic.Pointer[Link] // its state while there is no session
 }
 
 func (m *Mesh) newLink(node, address string) *link {
 	ctx, cancel := context.WithCancel(m.ctx)
-	l := &link{mesh: m, node: node, address: address, cancel: cancel, hurry: make(chan struct{}, 1)}
-	l.reason.Store(new("connecting"))
+	l := &link{mesh: m, node: node, address: address, cancel: cancel, redialNow: make(chan struct{}, 1)}
+	l.down.Store(&Link{Node: node, Address: address, Reason: "connecting"})
 	go func() {
 		for conn := l.connect(ctx); conn != nil; conn = l.connect(ctx) {
 			opened := time.Now()
-			l.fail(l.carry(ctx, conn))
+			l.fail(l.use(ctx, conn), false)
 			time.Sleep(minRedial - time.Since(opened))
 		}
 	}()
@@ -50,15 +51,18 @@ func (l *link) state() Link {
 	if l.session.Load() != nil {
 		return Link{Node: l.node, Address: l.address, Up: true}
 	}
-	return Link{Node: l.node, Address: l.address, Reason: *l.reason.Load()}
+	return *l.down.Load()
 }
 
-func (l *link) fail(err error) {
+func (l *link) fail(err error, connected bool) {
 	// The bare cause has no port numbers, so it stays the same from one attempt to the next.
 	if op, ok := errors.AsType[*net.OpError](err); ok && op.Addr != nil {
 		err = op.Err
 	}
-	l.reason.Store(new(fmt.Sprintf("%s: %v", l.address, err)))
+	l.down.Store(&Link{
+		Node: l.node, Address: l.address, Reason: fmt.Sprintf("%s: %v", l.address, err),
+		Refused: errors.Is(err, syscall.ECONNREFUSED), Rejected: connected,
+	})
 }
 
 // connect dials until it has a connection, or returns nil when ctx ends.
@@ -75,7 +79,7 @@ func (l *link) connect(ctx context.Context) *Conn {
 		select {
 		case conn := <-won:
 			return conn
-		case <-l.hurry:
+		case <-l.redialNow:
 		case <-time.After(pause):
 		case <-ctx.Done():
 		}
@@ -88,13 +92,17 @@ func (l *link) attempt(ctx context.Context, greeting *atomic.Int32, won chan<- *
 	var conn *Conn
 	raw, err := n.dialTCP(ctx, l.address)
 	if err == nil {
-		greeting.Add(1)
 		defer greeting.Add(-1)
+		// A machine that was paused answers every waiting attempt at once.
+		if greeting.Add(1) > 2 {
+			_ = raw.Close()
+			return
+		}
 		conn, err = n.secure(ctx, raw, l.node, l.mesh.channel)
 	}
 	if err != nil {
 		if ctx.Err() == nil {
-			l.fail(err)
+			l.fail(err, raw != nil)
 		}
 		return
 	}
@@ -105,14 +113,15 @@ func (l *link) attempt(ctx context.Context, greeting *atomic.Int32, won chan<- *
 	}
 }
 
-// carry serves a connection until it breaks.
-func (l *link) carry(ctx context.Context, conn *Conn) error {
+// use serves a connection until it breaks.
+func (l *link) use(ctx context.Context, conn *Conn) error {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	context.AfterFunc(ctx, func() { _ = conn.Close() })
 	s := &session{link: l, queue: make(chan frame, maxCalls), waiting: map[uint64]chan<- reply{}}
 	go s.write(ctx, conn)
 	l.session.Store(s)
+	l.mesh.network.linkCameUp()
 	err := s.read(conn)
 	l.session.Store(nil)
 	s.end(fmt.Errorf("lost the connection to %s: %w", l.node, err))

@@ -142,7 +142,8 @@ func (m *Mesh) Call(ctx context.Context, node string, method byte, body []byte, 
 		var next <-chan time.Time
 		if sent < len(open) {
 			defer open[sent].forget(open[sent].send(method, body, replies))
-			if sent++; sent < len(open) {
+			sent++
+			if sent < len(open) {
 				next = time.After(hedge)
 			}
 		}

@@ -36,12 +36,12 @@ type Options struct {
 
 // Network is this node's end of the cluster's connections.
 type Network struct {
-	opts     Options
-	log      *slog.Logger
-	ctx      context.Context
-	cancel   context.CancelFunc
-	identity atomic.Pointer[pki.Identity]
-	door     door
+	opts       Options
+	log        *slog.Logger
+	ctx        context.Context
+	cancel     context.CancelFunc
+	identity   atomic.Pointer[pki.Identity]
+	handshakes handshakeLimiter
 
 	mu        sync.Mutex
 	members   []ha.Member
@@ -52,6 +52,7 @@ type Network struct {
 	meshes    []*Mesh
 	conns     map[*Conn]struct{}
 	reloadErr error
+	relinked  chan struct{}
 }
 
 // Listen loads the node's certificates and opens its port.
@@ -64,6 +65,7 @@ func Listen(opts Options) (*Network, error) {
 	n := &Network{
 		opts: opts, log: cmp.Or(opts.Logger, slog.New(slog.DiscardHandler)), members: opts.Members,
 		ports: map[string]net.Listener{}, channels: map[string]*listener{}, conns: map[*Conn]struct{}{},
+		relinked: make(chan struct{}),
 	}
 	n.identity.Store(identity)
 	n.addresses = merge(opts.Members)
@@ -138,6 +140,8 @@ type Link struct {
 	Up      bool
 	// Reason says why the link is down.
 	Reason string
+	// Refused says that the machine answered and nothing listened. Rejected says that the handshake failed.
+	Refused, Rejected bool
 }
 
 // Links reports every link that a mesh keeps open, sorted by node.
@@ -157,6 +161,20 @@ func (n *Network) Links() []Link {
 	}
 	slices.SortStableFunc(links, func(a, b Link) int { return cmp.Compare(a.Node, b.Node) })
 	return links
+}
+
+// Relinked returns a channel that closes when a link to any peer next comes up.
+func (n *Network) Relinked() <-chan struct{} {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	return n.relinked
+}
+
+func (n *Network) linkCameUp() {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	close(n.relinked)
+	n.relinked = make(chan struct{})
 }
 
 // Close closes the port and every connection.

@@ -48,7 +48,8 @@ type pair struct {
 func newPair(t *testing.T, links int) pair {
 	p := pair{Site: peertest.New(t, "a", "b")}
 	p.members = []ha.Member{p.Member("a", links), p.Member("b", links)}
-	p.a, p.b = p.Listen(t, "a", p.members), p.Listen(t, "b", p.members)
+	p.a = p.Listen(t, "a", p.members)
+	p.b = p.Listen(t, "b", p.members)
 	p.b.Mesh("echo", echo{})
 	p.mesh = p.a.Mesh("echo", echo{})
 	storetest.Eventually(t, "every link is up", func() bool { return !slices.ContainsFunc(p.a.Links(), func(l peer.Link) bool { return !l.Up }) })
@@ -199,7 +200,8 @@ func TestIdleCallersAreBoundedAndCostPeersNothing(t *testing.T) {
 func TestNewCertificatesAreTakenUpLiveAndBadOnesAreNot(t *testing.T) {
 	t.Parallel()
 	p := newPair(t, 1)
-	old, first := certificate(t, p.Certs, "a"), p.a.Expiry()
+	old := certificate(t, p.Certs, "a")
+	first := p.a.Expiry()
 	must(t, pki.Renew(peertest.Cluster, []string{"a"}, p.Certs, time.Nanosecond))
 	if p.a.Reload() == nil || p.a.CertificateError() == nil || !p.a.Expiry().Equal(first) {
 		t.Fatal("an expired certificate replaced a good one")

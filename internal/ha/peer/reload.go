@@ -27,7 +27,8 @@ func (n *Network) maintain(stamp [sha256.Size]byte) {
 			if err != nil && now != stamp {
 				n.log.Warn("keeping the old certificates", "error", err)
 			}
-			stamp, failed = now, err != nil
+			stamp = now
+			failed = err != nil
 		}
 		n.mu.Lock()
 		if n.ctx.Err() == nil {
@@ -60,6 +61,9 @@ func (n *Network) Reload() error {
 	}
 	return nil
 }
+
+// Identity is the certificate and the key in use.
+func (n *Network) Identity() *pki.Identity { return n.identity.Load() }
 
 // Expiry is when the certificate in use, or a CA above it, ends.
 func (n *Network) Expiry() time.Time { return n.identity.Load().Expiry() }

@@ -13,17 +13,17 @@ func (m *Mesh) accept(handler Handler) {
 		if err != nil || !ok {
 			return
 		}
-		m.hurry(conn.Node)
+		m.redialNow(conn.Node)
 		go m.serve(conn, handler)
 	}
 }
 
-func (m *Mesh) hurry(node string) {
+func (m *Mesh) redialNow(node string) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	for _, l := range m.links[node] {
 		select {
-		case l.hurry <- struct{}{}:
+		case l.redialNow <- struct{}{}:
 		default:
 		}
 	}
@@ -34,14 +34,15 @@ func (m *Mesh) serve(conn *Conn, handler Handler) {
 	ctx, cancel := context.WithCancel(m.ctx)
 	defer cancel()
 	context.AfterFunc(ctx, func() { _ = conn.Close() })
-	setPatience(conn.tls.NetConn(), meshPatience)
+	setDeadTimeout(conn.tls.NetConn(), meshDeadTimeout)
 	respond := func(id uint64, body []byte, err error) {
 		if len(body) > MaxMessage {
 			err = tooLarge(len(body))
 		}
 		f := frame{id: id, kind: replyOK, body: body}
 		if err != nil {
-			f.kind, f.body = replyError, []byte(err.Error())
+			f.kind = replyError
+			f.body = []byte(err.Error())
 		}
 		if _, err := conn.Write(f.encode()); err != nil { // TLS keeps each write whole
 			cancel()

@@ -17,11 +17,11 @@ import (
 // A connection is dead when data or a keep-alive goes unanswered this long.
 // Without a limit, TCP's backoff would keep a healed link silent for minutes.
 const (
-	streamPatience = 5 * time.Second
-	meshPatience   = time.Second
+	streamDeadTimeout = 5 * time.Second
+	meshDeadTimeout   = time.Second
 )
 
-func setPatience(conn net.Conn, patience time.Duration) {
+func setDeadTimeout(conn net.Conn, timeout time.Duration) {
 	tcp, ok := conn.(*net.TCPConn)
 	if !ok {
 		return
@@ -29,7 +29,7 @@ func setPatience(conn net.Conn, patience time.Duration) {
 	// These fail only on a connection that is closed already.
 	_ = tcp.SetKeepAliveConfig(net.KeepAliveConfig{Enable: true, Idle: time.Second, Interval: time.Second, Count: 5})
 	if raw, err := tcp.SyscallConn(); err == nil {
-		_ = setOption(raw, unix.IPPROTO_TCP, unix.TCP_USER_TIMEOUT, int(patience.Milliseconds()))
+		_ = setOption(raw, unix.IPPROTO_TCP, unix.TCP_USER_TIMEOUT, int(timeout.Milliseconds()))
 	}
 }
 

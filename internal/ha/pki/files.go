@@ -1,40 +1,31 @@
 package pki
 
 import (
-	"bytes"
 	"crypto"
 	"crypto/x509"
 	"encoding/pem"
 	"fmt"
-	"io"
-	"os"
+	"strings"
 
-	"smd/internal/ha/durable"
+	"smd/internal/sys/durable"
+	"smd/internal/text/textfile"
 )
 
 const maxFileSize = 1 << 20
 
 // ReadPEM reads a file, and drops what editors and mail add to one.
 func ReadPEM(path string) ([]byte, error) {
-	f, err := os.Open(path)
+	text, err := textfile.Read(path, maxFileSize)
 	if err != nil {
 		return nil, err
 	}
-	defer func() { _ = f.Close() }()
-	data, err := io.ReadAll(io.LimitReader(f, maxFileSize+1))
-	if err != nil {
-		return nil, err
-	}
-	if len(data) > maxFileSize {
-		return nil, fmt.Errorf("%s is larger than 1 MiB", path)
-	}
+	// Where two files were joined, a block can begin in the middle of a line.
+	text = strings.ReplaceAll(text, "-----BEGIN", "\n-----BEGIN")
 	var clean []byte
-	data = bytes.ReplaceAll(data, []byte("\uFEFF"), nil)
-	for line := range bytes.FieldsFuncSeq(data, func(r rune) bool { return r == '\r' || r == '\n' }) {
-		clean = append(append(clean, bytes.TrimSpace(line)...), '\n')
+	for line := range strings.FieldsFuncSeq(text, func(r rune) bool { return r == '\r' || r == '\n' }) {
+		clean = append(clean, strings.TrimSpace(line)+"\n"...)
 	}
-	// Joining two files with no final newline puts two markers on one line.
-	return bytes.ReplaceAll(clean, []byte("----------"), []byte("-----\n-----")), nil
+	return clean, nil
 }
 
 func readCerts(path string) ([]*x509.Certificate, error) {

@@ -16,6 +16,7 @@ type Identity struct {
 	Certificate tls.Certificate
 	cluster     string
 	chain       []*x509.Certificate
+	bundle      []*x509.Certificate
 	roots       *x509.CertPool
 	expiry      time.Time
 }
@@ -28,42 +29,44 @@ func Load(dir, cluster, node string) (*Identity, error) {
 	if err != nil {
 		return nil, err
 	}
-	id := &Identity{cluster: cluster, roots: x509.NewCertPool()}
+	id := &Identity{cluster: cluster, bundle: bundle, roots: x509.NewCertPool()}
 	for _, ca := range bundle {
 		id.roots.AddCert(ca)
 	}
-	if id.chain, err = readCerts(certPath); err != nil {
+	id.chain, err = readCerts(certPath)
+	if err != nil {
 		return nil, err
 	}
 	key, err := ReadPEM(keyPath)
 	if err != nil {
 		return nil, err
 	}
-	if id.Certificate, err = tls.X509KeyPair(encodeCerts(id.chain...), key); err != nil {
+	id.Certificate, err = tls.X509KeyPair(encodeCerts(id.chain...), key)
+	if err != nil {
 		return nil, fmt.Errorf("%s is not the key of %s: %w", keyPath, certPath, err)
 	}
-	name, err := id.verifyAtSomeTime(bundle)
+	path, err := id.verifyAtSomeTime(id.chain)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", certPath, err)
 	}
-	if name != node {
+	id.expiry = slices.MinFunc(path, func(a, b *x509.Certificate) int { return a.NotAfter.Compare(b.NotAfter) }).NotAfter
+	if name := path[0].Subject.CommonName; name != node {
 		return nil, fmt.Errorf("%s is the certificate of node %q, not of %q", certPath, name, node)
 	}
 	return id, nil
 }
 
-// verifyAtSomeTime checks all but the dates of the own certificate, and finds its expiry.
-func (id *Identity) verifyAtSomeTime(bundle []*x509.Certificate) (name string, err error) {
-	for _, cert := range slices.Concat(bundle, id.chain) {
+// verifyAtSomeTime checks all but the dates of a chain.
+func (id *Identity) verifyAtSomeTime(chain []*x509.Certificate) (path []*x509.Certificate, err error) {
+	for _, cert := range slices.Concat(id.bundle, chain) {
 		for _, at := range []time.Time{cert.NotBefore, cert.NotAfter} {
-			var path []*x509.Certificate
-			if path, err = id.verify(id.chain, at); err == nil {
-				id.expiry = slices.MinFunc(path, func(a, b *x509.Certificate) int { return a.NotAfter.Compare(b.NotAfter) }).NotAfter
-				return path[0].Subject.CommonName, nil
+			path, err = id.verify(chain, at)
+			if err == nil {
+				return path, nil
 			}
 		}
 	}
-	return "", err
+	return nil, err
 }
 
 // Stamp changes whenever the files in a node's directory do.
@@ -98,7 +101,8 @@ func (id *Identity) verify(chain []*x509.Certificate, now time.Time) (path []*x5
 	if len(chain) == 0 {
 		return nil, errors.New("no certificate")
 	}
-	leaf, between := chain[0], x509.NewCertPool()
+	leaf := chain[0]
+	between := x509.NewCertPool()
 	for _, cert := range chain[1:] {
 		between.AddCert(cert)
 	}

@@ -126,7 +126,8 @@ func TestNodesOneStepApartInARotationTrustEachOther(t *testing.T) {
 }
 
 func TestASitesOwnCASigns(t *testing.T) {
-	dir, end := t.TempDir(), time.Now().Add(time.Hour).Truncate(time.Second)
+	dir := t.TempDir()
+	end := time.Now().Add(time.Hour).Truncate(time.Second)
 	key, err := rsa.GenerateKey(rand.Reader, 2048)
 	must(t, err)
 	ca := &x509.Certificate{Subject: pkix.Name{CommonName: "own"}, NotBefore: time.Now().Add(-time.Hour), NotAfter: end, IsCA: true, BasicConstraintsValid: true}

@@ -11,10 +11,11 @@ import (
 	"smd/internal/ha"
 	"smd/internal/ha/kv"
 	"smd/internal/ha/peer"
+	"smd/internal/sys/clock"
 )
 
-// forwardedPatience bounds the leader's work on another node's request.
-const forwardedPatience = 10 * time.Second
+// forwardedTimeout bounds the leader's work on another node's request.
+const forwardedTimeout = 10 * time.Second
 
 type verb uint8
 
@@ -119,7 +120,8 @@ func (s *Store) write(ctx context.Context, c kv.Command) (response, error) {
 		return response{}, err
 	}
 	began := time.Now()
-	c.Request, c.Since = rand.Uint64()|1, s.machine.position().Index
+	c.Request = rand.Uint64() | 1
+	c.Since = s.machine.position().Index
 	r, err := s.call(ctx, request{Verb: verbWrite, Command: c.Encode()}, func(index uint64) []byte {
 		c.Since = index
 		return c.Encode()
@@ -130,13 +132,15 @@ func (s *Store) write(ctx context.Context, c kv.Command) (response, error) {
 	return r, err
 }
 
-// call tries leader after leader. refresh makes a stale command new again.
+// call sends a request to the leader, and follows each change of leader until ctx ends.
+// If a write is refused as too old to be checked for repeats, refresh encodes it with a newer index.
 func (s *Store) call(ctx context.Context, req request, refresh func(index uint64) []byte) (response, error) {
 	maybeWritten := false
 	for wait := time.Millisecond; ctx.Err() == nil && s.ctx.Err() == nil; wait = min(2*wait, s.electionTimeout()/4) {
 		n := s.node.Load()
 		view, inTouch := n.currentLeader()
-		r, repeated := response{Outcome: again}, false
+		r := response{Outcome: again}
+		repeated := false
 		// A leader that has gone quiet may still confirm a renewal. A write sent to it would only be left in doubt.
 		if inTouch || (view.id != "" && req.Verb != verbWrite) {
 			r, repeated = n.attempt(ctx, view, req)
@@ -159,9 +163,9 @@ func (s *Store) call(ctx context.Context, req request, refresh func(index uint64
 		case again, unknown:
 		}
 		if view.ctx.Err() != nil && n.ctx.Err() != nil {
-			pause(ctx, wait, nil)
+			clock.Sleep(ctx, wait)
 		} else {
-			pause(ctx, wait, view.ctx.Done())
+			clock.SleepOrWake(ctx, wait, view.ctx.Done())
 		}
 	}
 	return response{}, s.giveUp(ctx, maybeWritten)
@@ -198,7 +202,7 @@ func (n *node) attempt(ctx context.Context, view leaderView, req request) (r res
 	if req.Verb == verbRenew {
 		call = callRenew
 	}
-	answer, err := n.store.send(ctx, nameOf(view.id), call, n.enclose(view.id, encode(req)))
+	answer, err := n.store.send(ctx, nameOf(view.id), call, n.inEnvelope(view.id, encode(req)))
 	if err == nil {
 		r, err = decode[response](answer.Body)
 	}

@@ -123,7 +123,7 @@ func (c *cluster) leader(among ...string) (name string) {
 	}
 	storetest.Eventually(c.t, fmt.Sprint(among, " agree on a leader"), func() bool {
 		name = c.stores[among[0]].Status().Leader
-		return slices.Contains(among, name) && c.stores[name].node.Load().reign.Load() != nil &&
+		return slices.Contains(among, name) && c.stores[name].node.Load().leadership.Load() != nil &&
 			!slices.ContainsFunc(among, func(o string) bool { return c.stores[o].Status().Leader != name })
 	})
 	return name
@@ -142,11 +142,11 @@ func (c *cluster) others(except ...string) []string {
 
 func (c *cluster) steer(avoid ...string) {
 	for _, s := range c.stores {
-		s.Steer(ha.Wishes{Members: c.members, AvoidLeader: avoid})
+		s.Steer(ha.Goal{Members: c.members, AvoidLeader: avoid})
 	}
 }
 
-// settled waits until every wished node shows just the wished members, as voters that are in step.
+// settled waits until every wanted node shows just the wanted members, as voters that are in step.
 func (c *cluster) settled() {
 	c.t.Helper()
 	var want []ha.MemberStatus

@@ -7,7 +7,8 @@ import (
 	"github.com/hashicorp/raft"
 )
 
-// rounds lets every request that has come in since one round began share the next.
+// rounds batches confirmations. A request never joins the round that is under way, whose
+// messages may be older than the request. All that arrive meanwhile share the next one.
 type rounds struct {
 	mu      sync.Mutex
 	next    *round
@@ -23,17 +24,17 @@ type round struct {
 //
 // Raft's VerifyLeader cannot stand in for it: that counts non-voters, and
 // answers to requests that were sent before the call.
-func (r *reign) confirm(ctx context.Context) error {
-	r.rounds.mu.Lock()
-	if r.rounds.next == nil {
-		r.rounds.next = &round{done: make(chan struct{})}
+func (lead *leadership) confirm(ctx context.Context) error {
+	lead.rounds.mu.Lock()
+	if lead.rounds.next == nil {
+		lead.rounds.next = &round{done: make(chan struct{})}
 	}
-	mine := r.rounds.next
-	if !r.rounds.running {
-		r.rounds.running = true
-		go r.runRounds()
+	mine := lead.rounds.next
+	if !lead.rounds.running {
+		lead.rounds.running = true
+		go lead.runRounds()
 	}
-	r.rounds.mu.Unlock()
+	lead.rounds.mu.Unlock()
 	select {
 	case <-mine.done:
 		if mine.confirmed {
@@ -44,25 +45,26 @@ func (r *reign) confirm(ctx context.Context) error {
 	return errNotLeading
 }
 
-func (r *reign) runRounds() {
+func (lead *leadership) runRounds() {
 	for {
-		r.rounds.mu.Lock()
-		current := r.rounds.next
-		r.rounds.next, r.rounds.running = nil, current != nil
-		r.rounds.mu.Unlock()
+		lead.rounds.mu.Lock()
+		current := lead.rounds.next
+		lead.rounds.next = nil
+		lead.rounds.running = current != nil
+		lead.rounds.mu.Unlock()
 		if current == nil {
 			return
 		}
-		current.confirmed = r.poll()
+		current.confirmed = lead.poll()
 		close(current.done)
 	}
 }
 
 // poll asks every voter afresh. A newer leader needs a majority's votes, and
 // a voter stores the newer term before it votes.
-func (r *reign) poll() bool {
-	r.node.support.note(r.term)
-	return r.node.majorityAgrees(r.knowsNoNewerTerm) && r.node.leads(r.term)
+func (lead *leadership) poll() bool {
+	lead.node.support.note(lead.term)
+	return lead.node.majorityAgrees(lead.knowsNoNewerTerm) && lead.node.leads(lead.term)
 }
 
 // majorityAgrees asks every voter at once, and does not wait for the rest.
@@ -74,23 +76,24 @@ func (n *node) majorityAgrees(agrees func(raft.ServerID) bool) bool {
 	}
 	agreed := 0
 	for range voters {
-		if agreed += count(<-answers); agreed >= majority(len(voters)) {
+		agreed += count(<-answers)
+		if agreed >= majority(len(voters)) {
 			return true
 		}
 	}
 	return false
 }
 
-func (r *reign) knowsNoNewerTerm(id raft.ServerID) bool {
-	n := r.node
-	if leads := n.leads(r.term); id == n.id || !leads {
+func (lead *leadership) knowsNoNewerTerm(id raft.ServerID) bool {
+	n := lead.node
+	if leads := n.leads(lead.term); id == n.id || !leads {
 		return leads
 	}
-	ctx, cancel := context.WithTimeout(r.ctx, n.store.patience())
+	ctx, cancel := context.WithTimeout(lead.ctx, n.store.peerTimeout())
 	defer cancel()
 	if !n.silent.Load() {
-		return n.beat(ctx, id, r.term) == nil
+		return n.beat(ctx, id, lead.term) == nil
 	}
 	term, err := ask[uint64](ctx, n, id, callConfirm, none{})
-	return err == nil && term <= r.term
+	return err == nil && term <= lead.term
 }

@@ -1,6 +1,7 @@
 package raftstore
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -12,8 +13,8 @@ import (
 
 	"github.com/hashicorp/raft"
 
-	"smd/internal/ha/durable"
 	"smd/internal/ha/kv"
+	"smd/internal/sys/durable"
 )
 
 // Format is the version of the data directory's layout.
@@ -28,6 +29,8 @@ const (
 	readyDir    = "raft.ready"
 	oldDir      = "raft.old"
 	asidePrefix = "raft.aside-"
+	// divergedFile says that liveDir was replaced because it had diverged.
+	divergedFile = "diverged"
 
 	dbFile   = "raft.db"
 	markFile = "committed"
@@ -108,19 +111,28 @@ type seed struct {
 	// state, unless nil, is stored as a snapshot at index and term.
 	state       *kv.State
 	index, term uint64
+
+	// The rest is for a member that takes its leader's data: the header that it
+	// keeps, the index at which servers was set, and the entries after the snapshot.
+	kept        *header
+	configIndex uint64
+	log         []*raft.Log
 }
 
 // soleSeed makes a node the only voter, with a state that came from a log ending at index and term.
 func soleSeed(id identity, address raft.ServerAddress, state *kv.State, index, term uint64) seed {
 	s := seed{identity: id, servers: []raft.Server{{Suffrage: raft.Voter, ID: id.ID, Address: address}}}
 	if index > 0 || state.Rev() > 0 {
-		s.state, s.index, s.term = state, max(index, state.Index())+1, term+1
+		s.state = state
+		s.index = max(index, state.Index()) + 1
+		s.term = term + 1
 	}
 	return s
 }
 
-// plant replaces liveDir in one step, whenever the power fails. It sets the old one aside if keep says so.
-func (d *dataDir) plant(s seed, keep bool) error {
+// install replaces liveDir with a seed. A power cut leaves the old one or the new one, never a mix.
+// With keep, the old one is set aside and not deleted.
+func (d *dataDir) install(s seed, keep bool) error {
 	err := os.RemoveAll(d.file(buildDir))
 	if err == nil && !d.has(formatFile) {
 		err = durable.WriteFile(d.file(formatFile), fmt.Appendln(nil, Format), 0o600)
@@ -184,8 +196,14 @@ func (s seed) write(dir string) (err error) {
 		first.Term = 1
 		err = db.StoreLog(sealed(&raft.Log{Index: 1, Term: 1, Type: raft.LogConfiguration, Data: raft.EncodeConfiguration(configuration)}))
 	}
+	for _, entry := range s.log {
+		err = errors.Join(err, db.StoreLog(sealed(entry)))
+	}
 	if err != nil {
 		return err
+	}
+	if s.kept != nil {
+		first = *s.kept
 	}
 	return db.Set(headerKey, seal(first))
 }
@@ -195,7 +213,7 @@ func (s seed) writeSnapshot(dir string, configuration raft.Configuration) error 
 	if err != nil {
 		return err
 	}
-	sink, err := snapshots.Create(raft.SnapshotVersionMax, s.index, s.term, configuration, s.index, &transport{})
+	sink, err := snapshots.Create(raft.SnapshotVersionMax, s.index, s.term, configuration, cmp.Or(s.configIndex, s.index), &transport{})
 	if err != nil {
 		return err
 	}

@@ -9,6 +9,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"smd/internal/sys/clock"
+
 	"github.com/hashicorp/raft"
 	raftboltdb "github.com/hashicorp/raft-boltdb/v2"
 )
@@ -36,6 +38,7 @@ type disk struct {
 	*raft.InmemStore // the log's copy in memory
 	ctx              context.Context
 	db               *raftboltdb.BoltStore
+	file             *dbFileWatch
 	health           health
 	opts             *Options
 	stored           func() // called when the log has grown
@@ -46,7 +49,7 @@ type disk struct {
 	lastConfig, lastTerm atomic.Uint64
 
 	header   atomic.Pointer[header] // as on disk
-	voteTerm uint64                 // waits for the candidate's name
+	voteTerm uint64                 // held back until Set brings the candidate, so that both are stored in one write
 	writing  sync.Mutex
 }
 
@@ -62,13 +65,28 @@ func openDisk(ctx context.Context, path string, from *saved, opts *Options, stor
 			return nil, errors.Join(err, db.Close())
 		}
 	}
-	d := &disk{InmemStore: raft.NewInmemStore(), ctx: ctx, db: db, opts: opts, stored: stored}
+	file, err := watchDBFile(path)
+	if err != nil {
+		return nil, errors.Join(err, db.Close())
+	}
+	d := &disk{InmemStore: raft.NewInmemStore(), ctx: ctx, db: db, file: file, opts: opts, stored: stored}
 	d.header.Store(&from.header)
 	d.entries.Store(int64(len(from.logs)))
 	d.lastConfig.Store(from.snapshotConfig)
 	d.lastTerm.Store(from.snapshot.Term)
 	d.note(from.logs)
 	return d, d.InmemStore.StoreLogs(from.logs)
+}
+
+func (d *disk) close() error { return errors.Join(d.db.Close(), d.file.file.Close()) }
+
+// lookLost reports whether the file is lost. It leaves that to a write, if one is under way.
+func (d *disk) lookLost() bool {
+	if !d.writing.TryLock() {
+		return false
+	}
+	defer d.writing.Unlock()
+	return errors.Is(d.file.check(), errDirLost)
 }
 
 func (d *disk) write(do func() error) error {
@@ -81,7 +99,7 @@ func (d *disk) write(do func() error) error {
 			err = d.opts.diskFault()
 		}
 		if err == nil {
-			err = do()
+			err = d.file.guard(do)
 		}
 		took := d.health.end(began, err)
 		if err == nil {
@@ -90,7 +108,7 @@ func (d *disk) write(do func() error) error {
 			}
 			return nil
 		}
-		pause(d.ctx, diskRetry, nil)
+		clock.Sleep(d.ctx, diskRetry)
 	}
 	return errClosed
 }
@@ -127,7 +145,8 @@ func (d *disk) warn(at position) error {
 	})
 }
 
-// voteInDoubt says that this node was warned, and that its log does not yet show the outcome.
+// voteInDoubt says that a leader warned this node that it would lose its vote,
+// and that the log does not yet show whether it did. See warnOfLastVote.
 func (d *disk) voteInDoubt() bool {
 	warned := d.header.Load().Warned
 	return warned.Term != 0 && d.lastTerm.Load() <= warned.Term && d.lastConfig.Load() <= warned.Index
@@ -146,7 +165,8 @@ func (d *disk) StoreLog(entry *raft.Log) error { return d.StoreLogs([]*raft.Log{
 func (d *disk) StoreLogs(entries []*raft.Log) error {
 	onDisk, inMemory := make([]*raft.Log, len(entries)), make([]*raft.Log, len(entries))
 	for i, entry := range entries {
-		onDisk[i], inMemory[i] = sealed(entry), new(*entry)
+		onDisk[i] = sealed(entry)
+		inMemory[i] = new(*entry)
 		d.bytes.Add(int64(len(entry.Data)))
 	}
 	if err := d.write(func() error { return d.db.StoreLogs(onDisk) }); err != nil {
@@ -190,14 +210,18 @@ func (d *disk) SetUint64(key []byte, value uint64) error {
 	if string(key) != termKey {
 		d.voteTerm = value
 	} else if value > d.term() {
-		// This fails only on a node that has stopped and can tell nobody. An error would be a panic.
+		// The library panics on an error here. The write fails only once the node has stopped,
+		// and a stopped node answers nobody, so the term that it did not store is never used.
 		_ = d.changeHeader(func(h *header) { h.Term = max(h.Term, value) })
 	}
 	return nil
 }
 
 func (d *disk) Set(_, candidate []byte) error {
-	return d.changeHeader(func(h *header) { h.VoteTerm, h.VoteFor = d.voteTerm, candidate })
+	return d.changeHeader(func(h *header) {
+		h.VoteTerm = d.voteTerm
+		h.VoteFor = candidate
+	})
 }
 
 // sealed returns a copy of an entry with a checksum, since bolt has none for data.

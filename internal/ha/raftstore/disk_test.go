@@ -93,7 +93,8 @@ func TestLeasesLiveOnWhenEveryDiskIsFull(t *testing.T) {
 func TestAStalledFollowerShowsItsLagAndCatchesUp(t *testing.T) {
 	t.Parallel()
 	c := newCluster(t, "a", "b", "c")
-	c.snapshotEvery, c.election = 50, 3*time.Second
+	c.snapshotEvery = 50
+	c.election = 3 * time.Second
 	c.start("a", "b", "c")
 	c.settled()
 	leader := c.leader()
@@ -160,12 +161,12 @@ func TestACommandOfANewerVersionHaltsTheNodeAndSaysSo(t *testing.T) {
 	t.Parallel()
 	s := alone(t, t.TempDir())
 	rev := storetest.Put(t, s, "key", "value")
-	r := s.node.Load().reign.Load()
+	lead := s.node.Load().leadership.Load()
 	newer := []byte{kv.Version + 1}
-	if _, err := r.write(t.Context(), newer); err == nil || !s.Status().Quorum {
+	if _, err := lead.write(t.Context(), newer); err == nil || !s.Status().Quorum {
 		t.Fatalf("the leader proposed what it cannot read: %v", err)
 	}
-	r.propose(t.Context(), newer, func() {})
+	lead.propose(t.Context(), newer, func() {})
 	if status := s.Status(); status.Quorum || !strings.Contains(status.Reason, "upgrade") {
 		t.Fatalf("status %+v", status)
 	}
@@ -233,7 +234,8 @@ func TestABadDataDirectoryIsRefusedUntouched(t *testing.T) {
 			err := os.CopyFS(dir, os.DirFS(good))
 			paths, _ := filepath.Glob(filepath.Join(dir, tc.file))
 			data, _ := os.ReadFile(paths[0])
-			if err = errors.Join(err, os.Remove(paths[0])); err == nil && tc.change != nil {
+			err = errors.Join(err, os.Remove(paths[0]))
+			if err == nil && tc.change != nil {
 				err = os.WriteFile(paths[0], tc.change(data), 0o600)
 			}
 			if err != nil {

@@ -20,8 +20,8 @@ func (n *node) report() report {
 	}
 }
 
-// takeHeartbeat never waits, so a node with a stuck disk still knows its leader.
-func (n *node) takeHeartbeat(from raft.ServerID, term uint64) (report, error) {
+// handleHeartbeat never waits, so a node with a stuck disk still knows its leader.
+func (n *node) handleHeartbeat(from raft.ServerID, term uint64) (report, error) {
 	n.support.note(term)
 	if term < n.disk.term() || n.noteLeader(from, term, time.Now()).term > term {
 		return report{}, errNewerTerm
@@ -33,14 +33,14 @@ func (n *node) takeHeartbeat(from raft.ServerID, term uint64) (report, error) {
 	if term == n.raft.CurrentTerm() && n.raft.State() == raft.Follower {
 		(*n.transport.fastPath.Load())(raft.RPC{Command: request, RespChan: make(chan raft.RPCResponse, 1)})
 	} else {
-		// A change of term or state is the main loop's business.
-		chore(&n.hearing, func() { _, _ = deliver[raft.AppendEntriesResponse](n.ctx, n, request, nil) })
+		// Only Raft's main loop may change the term or the state.
+		inBackground(&n.deliveringHeartbeat, func() { _, _ = deliver[raft.AppendEntriesResponse](n.ctx, n, request, nil) })
 	}
 	return n.report(), nil
 }
 
-// takePush applies what the leader has committed, whether or not this node has stored it yet.
-func (n *node) takePush(p *push) (report, error) {
+// handlePush applies what the leader has committed, whether or not this node has stored it yet.
+func (n *node) handlePush(p *push) (report, error) {
 	m := n.store.machine
 	if p.After <= m.position().Index && len(p.Commands) > 0 {
 		for _, c := range p.Commands {
@@ -50,12 +50,13 @@ func (n *node) takePush(p *push) (report, error) {
 	}
 	if p.Roster != nil && p.Roster.Stamp.Term >= n.roster.Load().Stamp.Term {
 		n.roster.Store(p.Roster)
-		n.store.tendNow.raise()
+		n.store.monitorNow.raise()
 	}
 	return n.report(), nil
 }
 
-func (n *node) takeTurn(ctx context.Context) (release func(), err error) {
+// lockLog waits until no other message from a leader is changing the log.
+func (n *node) lockLog(ctx context.Context) (release func(), err error) {
 	select {
 	case n.appending <- struct{}{}:
 		return func() { <-n.appending }, nil
@@ -64,7 +65,7 @@ func (n *node) takeTurn(ctx context.Context) (release func(), err error) {
 	}
 }
 
-func (n *node) takeEntries(ctx context.Context, from raft.ServerID, req *raft.AppendEntriesRequest) (*raft.AppendEntriesResponse, error) {
+func (n *node) handleEntries(ctx context.Context, from raft.ServerID, req *raft.AppendEntriesRequest) (*raft.AppendEntriesResponse, error) {
 	if err := checkEntries(req); err != nil {
 		return nil, err
 	}
@@ -72,11 +73,15 @@ func (n *node) takeEntries(ctx context.Context, from raft.ServerID, req *raft.Ap
 	if req.Term >= n.disk.term() {
 		n.noteLeader(from, req.Term, time.Now())
 	}
-	release, err := n.takeTurn(ctx)
+	release, err := n.lockLog(ctx)
 	if err != nil {
 		return nil, err
 	}
 	defer release()
+	if n.overwritesCommitted(req) {
+		n.healFrom(from, req.Term)
+		return nil, errDiverged
+	}
 	// What the snapshot covers is committed, so it matches. The library would
 	// look for it in the log, and refuse a repeated request for ever.
 	if n.disk.termAt(req.PrevLogEntry) == 0 {
@@ -86,7 +91,7 @@ func (n *node) takeEntries(ctx context.Context, from raft.ServerID, req *raft.Ap
 		}
 	}
 	if slices.ContainsFunc(req.Entries, func(e *raft.Log) bool { return e.Type == raft.LogConfiguration }) {
-		defer n.store.tendNow.raise()
+		defer n.store.monitorNow.raise()
 	}
 	return deliver[raft.AppendEntriesResponse](ctx, n, req, nil)
 }
@@ -128,17 +133,18 @@ func (n *node) snapshotIndex() uint64 {
 	return index
 }
 
-func (n *node) takeSnapshot(ctx context.Context, in *installation) (*raft.InstallSnapshotResponse, error) {
+func (n *node) handleSnapshot(ctx context.Context, in *installation) (*raft.InstallSnapshotResponse, error) {
 	req := &in.Request
 	n.support.note(req.Term)
 	_, err := kv.Load(in.Data)
-	if err = errors.Join(err, checkConfiguration(req.Configuration)); err != nil {
+	err = errors.Join(err, checkConfiguration(req.Configuration), n.disk.file.inPlace())
+	if err != nil {
 		return nil, err
 	}
 	if req.SnapshotVersion != raft.SnapshotVersionMax || req.LastLogTerm == 0 || req.LastLogTerm > req.Term {
 		return nil, errors.New("the snapshot's description is wrong")
 	}
-	release, err := n.takeTurn(ctx)
+	release, err := n.lockLog(ctx)
 	if err != nil {
 		return nil, err
 	}

@@ -1,10 +1,11 @@
 package raftstore
 
 import (
+	"errors"
 	"sync"
 	"time"
 
-	"smd/internal/ha/durable"
+	"smd/internal/sys/durable"
 )
 
 // slowWrite is how long a write may take before the disk counts as faulty.
@@ -33,8 +34,12 @@ func (h *health) begin() time.Time {
 func (h *health) end(began time.Time, err error) time.Duration {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	h.began, h.ended, h.took, h.failure = time.Time{}, time.Now(), time.Since(began), err
-	if h.slowRun++; h.took <= h.limit {
+	h.began = time.Time{}
+	h.ended = time.Now()
+	h.took = time.Since(began)
+	h.failure = err
+	h.slowRun++
+	if h.took <= h.limit {
 		h.slowRun = 0
 	}
 	return h.took
@@ -54,7 +59,9 @@ type diskState struct {
 	blocked bool
 	// recheck says that only another write can show whether a slow disk has recovered.
 	recheck bool
-	took    time.Duration
+	// lost says that the directory was deleted or replaced.
+	lost bool
+	took time.Duration
 }
 
 func (h *health) state() diskState {
@@ -63,11 +70,15 @@ func (h *health) state() diskState {
 	s := diskState{took: h.took}
 	switch busy := !h.began.IsZero(); {
 	case h.failure != nil:
-		s.fault, s.blocked = "writes fail: "+durable.Cause(h.failure), true
+		s.fault = "writes fail: " + durable.Cause(h.failure)
+		s.blocked = true
+		s.lost = errors.Is(h.failure, errDirLost)
 	case busy && time.Since(h.began) > h.limit:
-		s.fault, s.blocked = "writes hang or are slow: one takes over "+h.limit.String(), true
+		s.fault = "writes hang or are slow: one takes over " + h.limit.String()
+		s.blocked = true
 	case h.slowRun > 1:
-		s.fault, s.recheck = "writes hang or are slow: one takes over "+h.limit.String(), !busy && time.Since(h.ended) > h.limit
+		s.fault = "writes hang or are slow: one takes over " + h.limit.String()
+		s.recheck = !busy && time.Since(h.ended) > h.limit
 	case h.snapshot != nil:
 		s.fault = "a snapshot cannot be written: " + durable.Cause(h.snapshot)
 	}

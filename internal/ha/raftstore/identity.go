@@ -16,7 +16,7 @@ type identity struct {
 	Cluster string
 	// ID is the node's name, a slash, and a random part.
 	ID raft.ServerID
-	// ClusterID is random. It is empty until the node founds or joins a cluster.
+	// ClusterID is random. It is empty until the node forms or joins a cluster.
 	ClusterID string
 	// Parent is the ClusterID from which this node shrank, and Generation counts the shrinks.
 	Parent     string
@@ -29,8 +29,8 @@ func newIdentity(cluster, node string) identity {
 	return identity{Cluster: cluster, ID: raft.ServerID(node + "/" + randomID())}
 }
 
-// founded returns the identity in a new cluster, which no old member can enter.
-func (id identity) founded() identity {
+// inNewCluster returns the identity in a new cluster, which no old member can enter.
+func (id identity) inNewCluster() identity {
 	return identity{Cluster: id.Cluster, ID: id.ID, ClusterID: randomID()}
 }
 

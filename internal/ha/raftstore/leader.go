@@ -47,13 +47,15 @@ func (t *leaderTracker) set(id raft.ServerID, term uint64) {
 	if t.cancel != nil {
 		t.cancel()
 	}
-	t.view.id, t.view.term = id, term
+	t.view.id = id
+	t.view.term = term
 	t.view.ctx, t.cancel = context.WithCancel(t.parent)
 }
 
 // noteLeader records a leader, and a sign of its life unless at is zero.
 func (n *node) noteLeader(id raft.ServerID, term uint64, at time.Time) leaderView {
-	s, t := n.store, &n.store.leader
+	s := n.store
+	t := &n.store.leader
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if t.parent != n.ctx || term < t.view.term {
@@ -62,11 +64,12 @@ func (n *node) noteLeader(id raft.ServerID, term uint64, at time.Time) leaderVie
 	if term > t.view.term {
 		t.view.count++
 		t.set(id, term)
-		s.tendNow.raise()
+		s.monitorNow.raise()
 	}
 	if at.After(t.view.heard) {
-		if at.Sub(t.view.heard) > s.patience() {
-			s.tendNow.raise()
+		s.caution.over.Store(true)
+		if at.Sub(t.view.heard) > s.peerTimeout() {
+			s.monitorNow.raise()
 		}
 		t.view.heard = at
 	}
@@ -80,5 +83,5 @@ func (n *node) currentLeader() (leaderView, bool) {
 	if view.id == n.id && n.leads(view.term) && !n.silent.Load() {
 		view = n.noteLeader(n.id, view.term, n.contacts.majorityHeard(n.id, votersOf(n.servers())))
 	}
-	return view, view.id != "" && time.Since(view.heard) <= n.store.patience()
+	return view, view.id != "" && time.Since(view.heard) <= n.store.peerTimeout()
 }

@@ -10,14 +10,14 @@ import (
 
 	"github.com/hashicorp/raft"
 
-	"smd/internal/clock"
 	"smd/internal/ha"
 	"smd/internal/ha/kv"
 	"smd/internal/ha/storetest"
+	"smd/internal/sys/clock"
 )
 
 // stubborn is a cluster whose leader takes long to notice that it is cut off.
-func stubborn(t *testing.T, nodes ...string) (*cluster, *reign) {
+func stubborn(t *testing.T, nodes ...string) (*cluster, *leadership) {
 	t.Helper()
 	c := newCluster(t, nodes...)
 	c.election = 3 * time.Second
@@ -25,7 +25,7 @@ func stubborn(t *testing.T, nodes ...string) (*cluster, *reign) {
 	storetest.Put(t, c.stores[nodes[0]], "key", "old")
 	c.steer()
 	c.settled()
-	return c, c.stores[c.leader()].node.Load().reign.Load()
+	return c, c.stores[c.leader()].node.Load().leadership.Load()
 }
 
 func briefly(t *testing.T) context.Context {
@@ -38,11 +38,11 @@ func TestANonVoterCannotConfirmARenewal(t *testing.T) {
 	t.Parallel()
 	c, r := stubborn(t, "a", "b", "c")
 	leader := r.node.store
-	resting := c.others(leader.opts.Self)[0]
+	nonVoter := c.others(leader.opts.Self)[0]
 	lease := storetest.Grant(t, leader, time.Minute)
-	leader.Steer(ha.Wishes{Resting: []string{resting}})
+	leader.Steer(ha.Goal{NonVoters: []string{nonVoter}})
 	storetest.Eventually(t, "there are two voters", func() bool { return len(votersOf(r.node.servers())) == 2 })
-	c.site.Isolate(leader.opts.Self, resting)
+	c.site.Isolate(leader.opts.Self, nonVoter)
 	if _, err := leader.Renew(briefly(t), lease.ID); !errors.Is(err, ha.ErrUnavailable) {
 		t.Fatalf("a leader that reaches only a non-voter answered %v", err)
 	}
@@ -51,7 +51,8 @@ func TestANonVoterCannotConfirmARenewal(t *testing.T) {
 func TestAnAnswerToAnEarlierRequestCannotConfirmARenewal(t *testing.T) {
 	t.Parallel()
 	c, r := stubborn(t, "a", "b", "c")
-	leader, name := r.node.store, r.node.store.opts.Self
+	leader := r.node.store
+	name := r.node.store.opts.Self
 	lease := storetest.Grant(t, leader, time.Minute)
 	c.site.Hold(func(_, to, _ string) bool { return to == name })
 	go func() { _ = r.confirm(t.Context()) }()
@@ -70,7 +71,8 @@ func TestAnAnswerToAnEarlierRequestCannotConfirmARenewal(t *testing.T) {
 func TestADeposedLeaderConfirmsNothing(t *testing.T) {
 	t.Parallel()
 	c, r := stubborn(t, "a", "b", "c")
-	old, name := r.node.store, r.node.store.opts.Self
+	old := r.node.store
+	name := r.node.store.opts.Self
 	lease := storetest.Grant(t, old, time.Minute)
 	c.settled()
 	c.site.Isolate(name)
@@ -94,9 +96,9 @@ func TestAnEndDecidedInAnotherTermIsVoid(t *testing.T) {
 	t.Parallel()
 	s := alone(t, t.TempDir())
 	lease := storetest.Grant(t, s, time.Minute, "held")
-	r := s.node.Load().reign.Load()
-	end := kv.Command{Kind: kv.End, Leases: []ha.LeaseID{lease.ID}, Term: r.term - 1}
-	if result := r.propose(t.Context(), end.Encode(), func() {}); result.Err == nil || storetest.Get(t, s, "held").Rev == 0 {
+	lead := s.node.Load().leadership.Load()
+	end := kv.Command{Kind: kv.End, Leases: []ha.LeaseID{lease.ID}, Term: lead.term - 1}
+	if result := lead.propose(t.Context(), end.Encode(), func() {}); result.Err == nil || storetest.Get(t, s, "held").Rev == 0 {
 		t.Fatalf("the end took effect: %+v", result)
 	}
 }
@@ -110,7 +112,7 @@ func TestALeaseThatIsEndingIsNotRenewed(t *testing.T) {
 	storetest.Eventually(t, "the end waits for the disk", func() bool {
 		s.machine.mu.Lock()
 		defer s.machine.mu.Unlock()
-		return s.machine.reign.leases.Next() == 0
+		return s.machine.leadership.leases.Next() == 0
 	})
 	if _, err := s.Renew(briefly(t), lease.ID); !errors.Is(err, ha.ErrUnavailable) {
 		t.Fatalf("while its end was not stored, a renewal got %v", err)
@@ -153,20 +155,20 @@ func TestANewLeaderHearsOfRenewalsThatItMissed(t *testing.T) {
 	t.Parallel()
 	c, r := stubborn(t, "a", "b", "c")
 	old := r.node.store.opts.Self
-	heirName, supporter := c.others(old)[0], c.others(old)[1]
-	heir := c.stores[heirName]
-	lease := storetest.Grant(t, heir, 4*time.Second, "held")
-	m := storetest.Watch(t, heir, "")
-	m.Reach(storetest.Get(t, heir, "held").Rev)
-	storetest.Eventually(t, "the heir has the whole log", func() bool { return heir.node.Load().raft.LastIndex() == r.node.raft.LastIndex() })
-	c.site.Isolate(heirName)
+	successorName, supporter := c.others(old)[0], c.others(old)[1]
+	successor := c.stores[successorName]
+	lease := storetest.Grant(t, successor, 4*time.Second, "held")
+	m := storetest.Watch(t, successor, "")
+	m.Reach(storetest.Get(t, successor, "held").Rev)
+	storetest.Eventually(t, "the successor has the whole log", func() bool { return successor.node.Load().raft.LastIndex() == r.node.raft.LastIndex() })
+	c.site.Isolate(successorName)
 	time.Sleep(time.Second)
 	sent := time.Now()
 	if _, err := c.stores[supporter].Renew(storetest.Context(t), lease.ID); err != nil {
 		t.Fatal(err)
 	}
 	c.site.Isolate(old)
-	heir.node.Load().campaign()
+	successor.node.Load().campaign()
 	wantFullLength(t, m, lease, sent)
 }
 
@@ -180,10 +182,10 @@ func TestAnElectionCountsAgainstALeaseAndALossOfQuorumDoesNot(t *testing.T) {
 	time.Sleep(2 * gap)
 	c.stores[c.others(old)[0]].node.Load().campaign()
 	next := c.stores[c.leader(c.others(old)...)]
-	<-next.node.Load().reign.Load().ready
+	<-next.node.Load().leadership.Load().ready
 	next.machine.mu.Lock()
 	defer next.machine.mu.Unlock()
-	if left := next.machine.reign.leases.Next().Sub(clock.Now()); left > lease.TTL-gap {
+	if left := next.machine.leadership.leases.Next().Sub(clock.Now()); left > lease.TTL-gap {
 		t.Errorf("the lease has %s left", left)
 	}
 	if counted := kv.ElectionGap(time.Minute, c.election); counted != 0 {

@@ -5,13 +5,10 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"os"
 	"path/filepath"
 	"runtime/debug"
-	"strings"
 	"time"
 
-	"github.com/hashicorp/go-hclog"
 	"github.com/hashicorp/raft"
 	raftboltdb "github.com/hashicorp/raft-boltdb/v2"
 	"go.etcd.io/bbolt"
@@ -41,19 +38,15 @@ func openDB(path string, readOnly bool) (*raftboltdb.BoltStore, error) {
 	})
 }
 
-func openSnapshots(dir string) (*raft.FileSnapshotStore, error) {
-	return raft.NewFileSnapshotStoreWithLogger(dir, 1, hclog.NewNullLogger())
-}
-
 // load changes no data. Whatever would make the library panic later is an error here.
 func (d *dataDir) load(cluster, self string) (*saved, error) {
-	s := &saved{state: kv.New(), mark: readMark(d.file(liveDir, markFile))}
+	s := &saved{state: kv.New(), mark: readCommitMark(d.file(liveDir, markFile))}
 	err := s.readDB(d.file(liveDir, dbFile))
 	if err == nil {
 		err = s.readSnapshot(d.file(liveDir))
 	}
 	if err == nil {
-		err = s.join()
+		err = s.checkLogFollowsSnapshot()
 	}
 	if err != nil {
 		return nil, fmt.Errorf("data directory %s: %w", d.path, damaged(err))
@@ -113,31 +106,20 @@ func (s *saved) readRecords(db *raftboltdb.BoltStore) error {
 }
 
 func (s *saved) readSnapshot(dir string) error {
-	files, _ := os.ReadDir(filepath.Join(dir, "snapshots")) // join notices a snapshot that is missing
-	whole := false
-	for _, f := range files {
-		whole = whole || !strings.HasSuffix(f.Name(), ".tmp")
-	}
-	if !whole {
-		return nil
+	if len(finishedSnapshots(filepath.Join(dir, "snapshots"))) == 0 {
+		return nil // checkLogFollowsSnapshot notices a snapshot that is missing
 	}
 	snapshots, err := openSnapshots(dir)
 	if err != nil {
 		return err
 	}
-	list, err := snapshots.List()
-	if err != nil || len(list) == 0 {
-		return errors.Join(errors.New("the snapshot's description cannot be read"), err)
+	meta, state, err := snapshots.newest()
+	if meta == nil {
+		return err
 	}
-	s.snapshot, s.snapshotConfig = position{list[0].Index, list[0].Term}, list[0].ConfigurationIndex
-	_, file, err := snapshots.Open(list[0].ID)
-	if err == nil {
-		s.state, err = readState(file)
-		err = errors.Join(err, file.Close())
-	}
-	if err != nil {
-		return fmt.Errorf("snapshot %s: %w", list[0].ID, err)
-	}
+	s.snapshot = position{meta.Index, meta.Term}
+	s.snapshotConfig = meta.ConfigurationIndex
+	s.state = state
 	return nil
 }
 
@@ -149,13 +131,14 @@ func readState(r io.Reader) (*kv.State, error) {
 	return kv.Load(data)
 }
 
-// join checks that the log carries on where the snapshot ends.
-func (s *saved) join() error {
+// checkLogFollowsSnapshot checks that the log carries on where the snapshot ends.
+func (s *saved) checkLogFollowsSnapshot() error {
 	if len(s.logs) > 0 && s.logs[0].Index > s.snapshot.Index+1 {
 		return fmt.Errorf("the entries before %d are missing", s.logs[0].Index)
 	}
 	if len(s.logs) > 0 && s.logs[0].Index <= s.snapshot.Index && !s.holds(s.snapshot) {
-		s.logs, s.obsolete = nil, true
+		s.logs = nil
+		s.obsolete = true
 	}
 	if last := s.last(); (len(s.logs) > 0 && last.Term > s.header.Term) || last.Index < s.mark.Index {
 		return errors.New("the end of the log is missing")

@@ -8,10 +8,10 @@ import (
 
 	"github.com/hashicorp/raft"
 
-	"smd/internal/clock"
 	"smd/internal/ha"
 	"smd/internal/ha/feed"
 	"smd/internal/ha/kv"
+	"smd/internal/sys/clock"
 )
 
 // machine is the state with its watches. Committed entries reach it from
@@ -23,12 +23,18 @@ type machine struct {
 	state *kv.State
 	term  uint64 // of the last command
 	// seen also counts the log's changes of membership.
-	seen     uint64
-	advanced chan struct{} // made by a waiter, closed when seen grows
-	reign    *reign        // set while this node leads and has passed its barrier
+	seen uint64
+	// digests holds the state's digest after each recent command, the oldest first.
+	digests    []digest
+	advanced   chan struct{} // made by a waiter, closed when seen grows
+	leadership *leadership   // set while this node leads and has passed its barrier
 }
 
-func newMachine(state *kv.State) *machine { return &machine{state: state, seen: state.Index()} }
+func newMachine(state *kv.State) *machine {
+	m := &machine{state: state, seen: state.Index()}
+	m.noteDigest()
+	return m
+}
 
 func (m *machine) watch(ctx context.Context, done <-chan struct{}, prefix string) <-chan ha.Update {
 	m.mu.Lock()
@@ -59,9 +65,10 @@ func (m *machine) apply(index, term uint64, data []byte) kv.Result {
 		return result
 	}
 	m.term = term
+	m.noteDigest()
 	m.see(index)
-	if m.reign != nil {
-		m.reign.observe(result, clock.Now())
+	if m.leadership != nil {
+		m.leadership.observe(result, clock.Now())
 	}
 	if result.Update.Rev != 0 {
 		m.feed.Publish(result.Update)
@@ -103,10 +110,24 @@ func (m *machine) read(ctx context.Context, index uint64, do func(*kv.State)) er
 func (m *machine) adopt(state *kv.State) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	if state.Index() <= m.state.Index() && state.Rev() <= m.state.Rev() {
-		return
+	if state.Index() > m.state.Index() || state.Rev() > m.state.Rev() {
+		m.take(state)
 	}
-	m.state, m.term = state, 0
+}
+
+// overwrite takes a state in place of one that has diverged. Only then can a watch go backward.
+func (m *machine) overwrite(state *kv.State) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.seen = 0
+	m.take(state)
+}
+
+func (m *machine) take(state *kv.State) {
+	m.state = state
+	m.term = 0
+	m.digests = nil
+	m.noteDigest()
 	m.see(state.Index())
 	m.feed.Publish(ha.Update{Reset: true, Rev: state.Rev(), Put: state.List("")})
 }
@@ -130,7 +151,7 @@ func (f fsm) StoreConfiguration(index uint64, _ raft.Configuration) {
 	if !f.state.Halted() {
 		f.see(index)
 	}
-	f.node.store.tendNow.raise()
+	f.node.store.monitorNow.raise()
 }
 
 // Snapshot may hold more than Raft has applied. That is harmless: all of it

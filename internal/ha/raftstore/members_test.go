@@ -109,7 +109,8 @@ func TestANodeOfAnotherClusterIsRefusedAndNeitherSideChanges(t *testing.T) {
 	c.start("c")
 	c.steer()
 	c.reasonHas("c", "a is in another cluster")
-	n, stranger := c.stores["a"].node.Load(), c.stores["c"].node.Load()
+	n := c.stores["a"].node.Load()
+	stranger := c.stores["c"].node.Load()
 	if _, err := ask[report](t.Context(), n, stranger.id, callHeartbeat, uint64(99)); err == nil {
 		t.Fatal("the stranger took a heartbeat")
 	}
@@ -127,10 +128,10 @@ func TestTheLeadMovesOffAvoidedNodesAndThenStays(t *testing.T) {
 	}
 	changes := c.stores["b"].Status().LeaderChanges
 	for name, s := range c.stores {
-		s.Steer(ha.Wishes{AvoidLeader: []string{name}})
+		s.Steer(ha.Goal{AvoidLeader: []string{name}})
 	}
 	storetest.Eventually(t, "no successor is found", func() bool {
-		_, found := c.stores[c.leader()].node.Load().reign.Load().successor(t.Context(), false)
+		_, found := c.stores[c.leader()].node.Load().leadership.Load().successor(t.Context(), false)
 		return !found
 	})
 	changes = max(changes, c.stores["b"].Status().LeaderChanges)
@@ -148,7 +149,7 @@ func TestALeaderThatClosesPassesOnTheLead(t *testing.T) {
 	c.settled()
 	storetest.Put(t, c.stores["a"], "key", "value")
 	storetest.Eventually(t, "a has a successor", func() bool {
-		_, found := c.stores["a"].node.Load().reign.Load().successor(t.Context(), false)
+		_, found := c.stores["a"].node.Load().leadership.Load().successor(t.Context(), false)
 		return found
 	})
 	if err := c.stores["a"].Close(); err != nil {
@@ -163,7 +164,7 @@ func TestTheElectionTimeoutChangesOnALiveCluster(t *testing.T) {
 	c := running(t, "a", "b", "c")
 	for _, election := range []time.Duration{2 * time.Second, 400 * time.Millisecond} {
 		for _, s := range c.stores {
-			s.Steer(ha.Wishes{Election: election})
+			s.Steer(ha.Goal{Election: election})
 		}
 		for name, s := range c.stores {
 			storetest.Eventually(t, name+" has the new timeout", func() bool { return s.node.Load().election == election })

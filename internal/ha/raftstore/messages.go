@@ -25,6 +25,8 @@ const (
 	callProbe
 	callWarn
 	callSinceSupport
+	callDigest
+	callDiverged
 )
 
 const (
@@ -32,6 +34,7 @@ const (
 	callSnapshot
 	callPush
 	callRequest
+	callReplica
 
 	firstBulkCall = 64
 )
@@ -61,6 +64,8 @@ type hello struct {
 	Unfit bool
 	// Version is the newest command that it can apply.
 	Version int
+	// Committed is the last entry that it knows to be committed.
+	Committed position
 }
 
 // report is a follower's answer to a heartbeat or a push.
@@ -87,10 +92,10 @@ type pushed struct {
 // roster is the membership as the leader sees it. Stamp changes when it does.
 type roster struct {
 	Stamp   position
-	Members []sighting
+	Members []memberHealth
 }
 
-type sighting struct {
+type memberHealth struct {
 	ID        raft.ServerID
 	Reachable bool
 	Lag       uint64
@@ -137,7 +142,7 @@ func (s *Store) send(ctx context.Context, to string, call byte, data []byte) (pe
 	return mesh.Call(ctx, to, call, data, s.electionTimeout()/8)
 }
 
-func (n *node) enclose(to raft.ServerID, body []byte) []byte {
+func (n *node) inEnvelope(to raft.ServerID, body []byte) []byte {
 	h := n.disk.header.Load()
 	return encode(envelope{
 		ClusterID: h.Identity.ClusterID, Generation: h.Identity.Generation, From: n.id, To: to, Term: h.Term, Body: body,
@@ -149,7 +154,7 @@ func ask[Reply, Request any](ctx context.Context, n *node, to raft.ServerID, cal
 	if n.ctx.Err() != nil {
 		return reply, errClosed
 	}
-	answer, err := n.store.send(ctx, nameOf(to), call, n.enclose(to, encode(request)))
+	answer, err := n.store.send(ctx, nameOf(to), call, n.inEnvelope(to, encode(request)))
 	if err != nil {
 		return reply, err
 	}
@@ -158,7 +163,7 @@ func ask[Reply, Request any](ctx context.Context, n *node, to raft.ServerID, cal
 
 // greet asks a node of any cluster, or of none, who it is.
 func (s *Store) greet(ctx context.Context, name string) (hello, error) {
-	ctx, cancel := context.WithTimeout(ctx, s.patience())
+	ctx, cancel := context.WithTimeout(ctx, s.peerTimeout())
 	defer cancel()
 	answer, err := s.send(ctx, name, callHello, nil)
 	if errors.Is(err, context.DeadlineExceeded) {

@@ -9,6 +9,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"smd/internal/sys/clock"
+
 	"github.com/hashicorp/go-hclog"
 	"github.com/hashicorp/raft"
 )
@@ -21,32 +23,39 @@ const (
 )
 
 // node is one run of Raft under one identity. A store replaces its node when
-// it founds a cluster, shrinks it or rejoins it; the machine and its watches stay.
+// it forms a cluster, shrinks it or rejoins it; the machine and its watches stay.
 type node struct {
-	store     *Store
-	ctx       context.Context
-	id        raft.ServerID
-	disk      *disk
-	raft      *raft.Raft
-	transport *transport
-	contacts  contacts
-	support   support
-	markNow   signal
-	election  time.Duration
-	reign     atomic.Pointer[reign]
-	roster    atomic.Pointer[roster]
+	store      *Store
+	ctx        context.Context
+	id         raft.ServerID
+	disk       *disk
+	raft       *raft.Raft
+	snapshots  *snapshotStore
+	transport  *transport
+	contacts   contacts
+	support    support
+	markNow    signal
+	election   time.Duration
+	leadership atomic.Pointer[leadership]
+	roster     atomic.Pointer[roster]
+	// loaded is how far the log was known to be committed when the node started.
+	loaded position
 	// silent says that this leader has stopped its heartbeats, because its disk is stuck.
 	silent atomic.Bool
 	// appending lets one change of the log from a leader through at a time.
 	appending chan struct{}
-	// These are set while a chore runs in the background.
-	snapshotting, probing, hearing, restarting atomic.Bool
-	stop                                       func() error
+	// Each of these is set while its work runs in the background.
+	snapshotting, probing, deliveringHeartbeat, restarting, healing, looking atomic.Bool
+	stop                                                                     func() error
 }
 
 func (s *Store) startNode(from *saved) error {
 	ctx, cancel := context.WithCancel(s.ctx)
 	n := &node{store: s, ctx: ctx, id: from.header.Identity.ID, markNow: newSignal(), appending: make(chan struct{}, 1)}
+	n.loaded = from.snapshot
+	if from.holds(from.mark) && from.mark.Index > from.snapshot.Index {
+		n.loaded = from.mark
+	}
 	n.roster.Store(&roster{})
 	n.support.note(0)
 	n.transport = &transport{node: n, started: make(chan struct{}), inbox: make(chan raft.RPC)}
@@ -56,12 +65,12 @@ func (s *Store) startNode(from *saved) error {
 	}
 	close(n.transport.started)
 	var marking sync.WaitGroup
-	marking.Go(func() { n.keepMark(s.dir.file(liveDir, markFile)) })
+	marking.Go(func() { n.writeCommitMarks(s.dir.file(liveDir, markFile)) })
 	n.stop = sync.OnceValue(func() error {
 		cancel()
 		err := n.raft.Shutdown().Error()
 		marking.Wait()
-		return errors.Join(err, n.disk.db.Close())
+		return errors.Join(err, n.disk.close())
 	})
 	s.leader.reset(ctx)
 	s.node.Store(n)
@@ -78,7 +87,9 @@ func (n *node) open(from *saved) error {
 	if err != nil {
 		return err
 	}
-	if n.disk, err = openDisk(n.ctx, s.dir.file(liveDir, dbFile), from, &s.opts, n.markNow.raise); err != nil {
+	n.snapshots = snapshots
+	n.disk, err = openDisk(n.ctx, s.dir.file(liveDir, dbFile), from, &s.opts, n.markNow.raise)
+	if err != nil {
 		return err
 	}
 	n.election = s.electionTimeout()
@@ -93,11 +104,12 @@ func (n *node) open(from *saved) error {
 	config.BatchApplyCh = true
 	config.ShutdownOnRemove = false
 	config.TrailingLogs = trailingEntries
-	config.SnapshotInterval = 24 * time.Hour // tend takes them
-	config.NoSnapshotRestoreOnStart = true   // load has
+	config.SnapshotInterval = 24 * time.Hour // maybeSnapshot takes them
+	config.NoSnapshotRestoreOnStart = true   // load has restored it already
 	config.NoLegacyTelemetry = true
-	if n.raft, err = raft.NewRaft(config, fsm{s.machine, n}, n.disk, n.disk, snapshots, n.transport); err != nil {
-		return errors.Join(err, n.disk.db.Close())
+	n.raft, err = raft.NewRaft(config, fsm{s.machine, n}, n.disk, n.disk, snapshots, n.transport)
+	if err != nil {
+		return errors.Join(err, n.disk.close())
 	}
 	return nil
 }
@@ -126,6 +138,10 @@ func (s *Store) replace(old *node, change func(*saved) error) error {
 	if s.node.Load() != old {
 		return errors.New("the store's membership has just changed")
 	}
+	// Once the node has stopped, only its directory has its data.
+	if err := errors.Join(old.disk.file.inPlace(), old.mendSnapshot()); err != nil {
+		return err
+	}
 	err := old.stop()
 	var from *saved
 	if err == nil {
@@ -136,11 +152,11 @@ func (s *Store) replace(old *node, change func(*saved) error) error {
 	}
 	for failure := s.restart(); failure != nil; failure = s.restart() {
 		old.disk.health.end(time.Now(), failure)
-		if !pause(s.ctx, time.Second, nil) {
+		if !clock.Sleep(s.ctx, time.Second) {
 			return failure
 		}
 	}
-	s.tendNow.raise()
+	s.monitorNow.raise()
 	return err
 }
 

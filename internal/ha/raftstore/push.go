@@ -8,31 +8,31 @@ import (
 
 // pushTo wakes, or starts, the goroutine that tells a follower what is committed.
 // Raft alone would tell it only by polling, and only after the follower's own write.
-func (r *reign) pushTo(id raft.ServerID) {
-	if id == r.node.id {
+func (lead *leadership) pushTo(id raft.ServerID) {
+	if id == lead.node.id {
 		return
 	}
 	fresh := newSignal()
-	stored, running := r.pushers.LoadOrStore(id, fresh)
+	stored, running := lead.pushers.LoadOrStore(id, fresh)
 	stored.(signal).raise() // only signals are stored
 	if !running {
-		go r.keepPushing(id, fresh)
+		go lead.keepPushing(id, fresh)
 	}
 }
 
 // keepPushing needs no timer: a heartbeat's answer shows a follower that is behind.
-func (r *reign) keepPushing(id raft.ServerID, wake signal) {
-	n := r.node
-	defer r.pushers.Delete(id)
+func (lead *leadership) keepPushing(id raft.ServerID, wake signal) {
+	n := lead.node
+	defer lead.pushers.Delete(id)
 	known := n.contacts.get(id).report
 	for hasServer(n.servers(), id) {
 		select {
 		case <-wake:
-		case <-r.ctx.Done():
+		case <-lead.ctx.Done():
 			return
 		}
-		message, last := r.nextPush(known)
-		ctx, cancel := context.WithTimeout(r.ctx, forwardedPatience)
+		message, last := lead.nextPush(known)
+		ctx, cancel := context.WithTimeout(lead.ctx, forwardedTimeout)
 		answer, err := ask[report](ctx, n, id, callPush, message)
 		cancel()
 		if err != nil {
@@ -46,10 +46,10 @@ func (r *reign) keepPushing(id raft.ServerID, wake signal) {
 }
 
 // nextPush also returns the index of the last command that there is to push.
-func (r *reign) nextPush(known report) (push, uint64) {
-	n := r.node
+func (lead *leadership) nextPush(known report) (push, uint64) {
+	n := lead.node
 	p := push{After: known.Applied}
-	if roster := n.roster.Load(); roster.Stamp != known.Roster && roster.Stamp.Term == r.term {
+	if roster := n.roster.Load(); roster.Stamp != known.Roster && roster.Stamp.Term == lead.term {
 		p.Roster = roster
 	}
 	// Past Raft's commit index, a deposed leader's log may differ from what it has applied.

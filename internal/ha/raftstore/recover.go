@@ -8,6 +8,8 @@ import (
 	"os"
 	"slices"
 
+	"github.com/hashicorp/raft"
+
 	"smd/internal/ha"
 	"smd/internal/ha/kv"
 )
@@ -24,21 +26,23 @@ type Offline struct {
 // rewrite, if not nil, returns the entries to keep. Leases live on for one more length.
 func Recover(at Offline, rewrite func([]ha.Entry) ([]ha.Entry, error)) error {
 	return at.with(false, func(dir *dataDir) error {
-		from, state, err := at.everything(dir)
+		from, state, err := at.loadAll(dir)
 		if err != nil {
 			return err
 		}
 		entries := state.List("")
 		if rewrite != nil {
-			if entries, err = rewrite(entries); err != nil {
+			entries, err = rewrite(entries)
+			if err != nil {
 				return err
 			}
 		}
-		if state, err = state.Rewritten(entries); err != nil {
+		state, err = state.Rewritten(entries)
+		if err != nil {
 			return err
 		}
-		id := newIdentity(at.Cluster, at.Self).founded()
-		return dir.plant(soleSeed(id, addressOf(id.ID, nil), state, from.last().Index, from.header.Term), true)
+		id := newIdentity(at.Cluster, at.Self).inNewCluster()
+		return dir.install(soleSeed(id, addressOf(id.ID, nil), state, from.last().Index, from.header.Term), true)
 	})
 }
 
@@ -53,8 +57,8 @@ func Restore(at Offline, entries []ha.Entry) error {
 		if !dir.empty() {
 			return fmt.Errorf("data directory %s holds data already: move it away first", at.Dir)
 		}
-		id := newIdentity(at.Cluster, at.Self).founded()
-		return dir.plant(soleSeed(id, addressOf(id.ID, nil), state, 0, 0), false)
+		id := newIdentity(at.Cluster, at.Self).inNewCluster()
+		return dir.install(soleSeed(id, addressOf(id.ID, nil), state, 0, 0), false)
 	})
 }
 
@@ -72,7 +76,7 @@ func (at Offline) with(create bool, do func(*dataDir) error) error {
 	return errors.Join(do(dir), dir.close())
 }
 
-func (at Offline) everything(dir *dataDir) (*saved, *kv.State, error) {
+func (at Offline) loadAll(dir *dataDir) (*saved, *kv.State, error) {
 	if dir.empty() {
 		return nil, nil, fmt.Errorf("data directory %s holds no data", at.Dir)
 	}
@@ -124,8 +128,32 @@ func (n *node) canShrink() error {
 		return fmt.Errorf("%w: this node is not a voter, so it may lack committed data", ha.ErrInvalid)
 	case len(voters) > 2:
 		return fmt.Errorf("%w: only one of two voters can carry on alone, and there are %d", ha.ErrInvalid, len(voters))
+	case len(voters) == 2 && len(n.servers()) > 2:
+		// Both voters had to store that it was added, but the peer and it can commit its promotion alone.
+		return fmt.Errorf("%w: a third member is joining, and the peer may have given it a vote", ha.ErrInvalid)
+	case len(voters) == 2 && n.removalInDoubt():
+		return fmt.Errorf("%w: the peer may not know that a third member was removed", ha.ErrInvalid)
 	}
 	return nil
+}
+
+// removalInDoubt says that only this node may have the entry that left two members.
+// The peer and the third could then have elected a leader, and committed without it.
+func (n *node) removalInDoubt() bool {
+	index := n.disk.lastConfig.Load()
+	h := n.disk.header.Load()
+	fromPeer := n.disk.termAt(index) == h.Term && (h.VoteTerm != h.Term || string(h.VoteFor) != string(n.id))
+	if fromPeer || index <= max(n.raft.CommitIndex(), n.store.machine.position().Index, n.loaded.Index) {
+		return false
+	}
+	var entry raft.Log
+	for before := index - 1; n.disk.GetLog(before, &entry) == nil; before-- {
+		if entry.Type == raft.LogConfiguration {
+			return len(raft.DecodeConfiguration(entry.Data).Servers) > 2
+		}
+	}
+	list, err := n.snapshots.List()
+	return err != nil || (len(list) > 0 && len(list[0].Configuration.Servers) > 2)
 }
 
 func (n *node) shrink(from *saved) error {
@@ -138,9 +166,10 @@ func (n *node) shrink(from *saved) error {
 		return kv.ErrTooNew
 	}
 	old := from.header.Identity
-	id := old.founded()
-	id.Parent, id.Generation = old.ClusterID, old.Generation+1
-	return s.dir.plant(soleSeed(id, addressOf(id.ID, s.members()), state, from.last().Index, from.header.Term), false)
+	id := old.inNewCluster()
+	id.Parent = old.ClusterID
+	id.Generation = old.Generation + 1
+	return s.dir.install(soleSeed(id, addressOf(id.ID, s.members()), state, from.last().Index, from.header.Term), false)
 }
 
 // Generation counts how often the cluster has shrunk to one of two voters.

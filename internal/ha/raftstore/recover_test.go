@@ -92,7 +92,8 @@ func TestTheSurvivorOfAPairCarriesOnAndItsPeerRejoins(t *testing.T) {
 	c.steer()
 	lease := storetest.Grant(t, c.stores["a"], time.Minute, "held")
 	for round, names := range [][2]string{{"a", "b"}, {"b", "a"}, {"b", "a"}} {
-		fenced, s := names[0], c.stores[names[1]]
+		fenced := names[0]
+		s := c.stores[names[1]]
 		m := storetest.Watch(t, s, "")
 		before := storetest.Put(t, c.stores[fenced], "before", "")
 		oldID := c.stores[fenced].Status().NodeID
@@ -103,7 +104,8 @@ func TestTheSurvivorOfAPairCarriesOnAndItsPeerRejoins(t *testing.T) {
 			}
 		}
 		after := storetest.Put(t, s, "after", "")
-		if m.Reach(after); m.Entries["before"].Rev != before || s.Generation() != uint64(round+1) {
+		m.Reach(after)
+		if m.Entries["before"].Rev != before || s.Generation() != uint64(round+1) {
 			t.Fatalf("generation %d has %v", s.Generation(), m.Entries)
 		}
 		if _, err := s.Renew(storetest.Context(t), lease.ID); err != nil {
@@ -135,7 +137,7 @@ func TestTwoHalvesThatBothShrankStayApart(t *testing.T) {
 	c.steer()
 	storetest.Eventually(t, "they meet", func() bool { _, err := c.stores["a"].greet(t.Context(), "b"); return err == nil })
 	for name, s := range c.stores {
-		if next, _ := s.node.Load().reign.Load().plan(time.Time{}); next.action == add || string(storetest.Get(t, s, "key").Value) != name {
+		if next, _ := s.node.Load().leadership.Load().plan(time.Time{}); next.action == add || string(storetest.Get(t, s, "key").Value) != name {
 			t.Fatalf("%s lost its data, or takes the step %+v", name, next)
 		}
 	}
@@ -150,28 +152,28 @@ func TestOnlyOneOfTwoVotersCanShrink(t *testing.T) {
 	}
 }
 
-func TestARestingNodeGivesUpItsVoteAndEarnsItBack(t *testing.T) {
+func TestANodeThatShutsDownGivesUpItsVoteAndEarnsItBack(t *testing.T) {
 	t.Parallel()
 	c := running(t, "a", "b")
 	c.settled()
-	resting := c.leader()
-	other := c.others(resting)[0]
+	nonVoter := c.leader()
+	other := c.others(nonVoter)[0]
 	for _, s := range c.stores {
-		s.Steer(ha.Wishes{Members: c.members, Resting: []string{resting}})
+		s.Steer(ha.Goal{Members: c.members, NonVoters: []string{nonVoter}})
 	}
-	storetest.Eventually(t, "it knows that its vote is gone", func() bool { return !c.votes(resting, resting) && !c.votes(other, resting) })
-	c.kill(resting)
+	storetest.Eventually(t, "it knows that its vote is gone", func() bool { return !c.votes(nonVoter, nonVoter) && !c.votes(other, nonVoter) })
+	c.kill(nonVoter)
 	storetest.Put(t, c.stores[other], "key", "written alone")
-	c.site.Isolate(resting)
-	c.start(resting)
-	if err := c.stores[resting].Shrink(t.Context()); !errors.Is(err, ha.ErrInvalid) || c.votes(resting, resting) {
+	c.site.Isolate(nonVoter)
+	c.start(nonVoter)
+	if err := c.stores[nonVoter].Shrink(t.Context()); !errors.Is(err, ha.ErrInvalid) || c.votes(nonVoter, nonVoter) {
 		t.Fatalf("a node without a vote shrank: %v", err)
 	}
 	c.site.Hold(nil)
 	c.steer()
 	c.settled()
 	c.kill(other)
-	if err := c.stores[resting].Shrink(storetest.Context(t)); err != nil || storetest.Get(t, c.stores[resting], "key").Rev == 0 {
+	if err := c.stores[nonVoter].Shrink(storetest.Context(t)); err != nil || storetest.Get(t, c.stores[nonVoter], "key").Rev == 0 {
 		t.Fatalf("with its vote back: %v", err)
 	}
 }
@@ -182,10 +184,10 @@ func TestANodeThatMissedTheLossOfItsVoteCannotShrink(t *testing.T) {
 	leader := r.node.store
 	missed := c.others(leader.opts.Self)[0]
 	// Its log takes nothing more, as if it died just as the change came.
-	if _, err := c.stores[missed].node.Load().takeTurn(t.Context()); err != nil {
+	if _, err := c.stores[missed].node.Load().lockLog(t.Context()); err != nil {
 		t.Fatal(err)
 	}
-	leader.Steer(ha.Wishes{Resting: []string{missed}})
+	leader.Steer(ha.Goal{NonVoters: []string{missed}})
 	storetest.Put(t, leader, "key", "written alone")
 	c.site.Isolate(missed)
 	c.kill(missed)

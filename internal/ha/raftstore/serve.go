@@ -50,7 +50,8 @@ func (n *node) admit(from string, call byte, e envelope) error {
 	if n.disk.identity().ClusterID == "" && (call == callAppend || call == callVote || call == callPreVote) {
 		err := n.disk.changeHeader(func(h *header) {
 			if h.Identity.ClusterID == "" {
-				h.Identity.ClusterID, h.Identity.Generation = e.ClusterID, e.Generation
+				h.Identity.ClusterID = e.ClusterID
+				h.Identity.Generation = e.Generation
 			}
 		})
 		if err != nil {
@@ -71,19 +72,32 @@ func (n *node) dispatch(ctx context.Context, call byte, e envelope) ([]byte, err
 	case callSinceSupport:
 		return answer(e, func(term *uint64) (time.Duration, error) { return n.sinceSupport(*term) })
 	case callHeartbeat:
-		return answer(e, func(term *uint64) (report, error) { return n.takeHeartbeat(e.From, *term) })
+		return answer(e, func(term *uint64) (report, error) { return n.handleHeartbeat(e.From, *term) })
 	case callPush:
-		return answer(e, n.takePush)
+		return answer(e, n.handlePush)
 	case callAppend:
 		return answer(e, func(r *raft.AppendEntriesRequest) (*raft.AppendEntriesResponse, error) {
-			return n.takeEntries(ctx, e.From, r)
+			return n.handleEntries(ctx, e.From, r)
 		})
 	case callSnapshot:
-		return answer(e, func(i *installation) (*raft.InstallSnapshotResponse, error) { return n.takeSnapshot(ctx, i) })
+		return answer(e, func(i *installation) (*raft.InstallSnapshotResponse, error) { return n.handleSnapshot(ctx, i) })
 	case callVote:
-		return relay[raft.RequestVoteRequest, raft.RequestVoteResponse](ctx, n, e)
+		return answer(e, func(r *raft.RequestVoteRequest) (*raft.RequestVoteResponse, error) {
+			return vote[raft.RequestVoteResponse](ctx, n, r, position{r.LastLogIndex, r.LastLogTerm})
+		})
 	case callPreVote:
-		return relay[raft.RequestPreVoteRequest, raft.RequestPreVoteResponse](ctx, n, e)
+		return answer(e, func(r *raft.RequestPreVoteRequest) (*raft.RequestPreVoteResponse, error) {
+			return vote[raft.RequestPreVoteResponse](ctx, n, r, position{r.LastLogIndex, r.LastLogTerm})
+		})
+	case callDigest:
+		return encode(n.store.machine.digest()), nil
+	case callDiverged:
+		if e.Term == n.disk.term() {
+			n.healFrom(e.From, e.Term)
+		}
+		return encode(none{}), nil
+	case callReplica:
+		return answer(e, func(term *uint64) (replica, error) { return n.copyReplica(ctx, *term) })
 	case callTimeoutNow:
 		if e.Term != n.disk.term() { // the library would obey a late copy
 			return nil, errOtherTerm
@@ -95,7 +109,7 @@ func (n *node) dispatch(ctx context.Context, call byte, e envelope) ([]byte, err
 		return answer(e, func(p *position) (none, error) { return none{}, n.disk.warn(*p) })
 	case callRenew, callRequest:
 		return answer(e, func(r *request) (response, error) {
-			ctx, cancel := context.WithTimeout(ctx, forwardedPatience)
+			ctx, cancel := context.WithTimeout(ctx, forwardedTimeout)
 			defer cancel()
 			return n.serve(ctx, *r), nil
 		})
@@ -114,6 +128,13 @@ func answer[Request, Reply any](e envelope, do func(*Request) (Reply, error)) ([
 
 func relay[Request, Reply any](ctx context.Context, n *node, e envelope) ([]byte, error) {
 	return answer(e, func(r *Request) (*Reply, error) { return deliver[Reply](ctx, n, r, nil) })
+}
+
+func vote[Reply, Request any](ctx context.Context, n *node, request *Request, candidate position) (*Reply, error) {
+	if err := n.mayBack(candidate); err != nil {
+		return nil, err
+	}
+	return deliver[Reply](ctx, n, request, nil)
 }
 
 // deliver hands a message to Raft's main loop. Once that has taken it, only the node's end stops the wait.

@@ -30,11 +30,12 @@ func TestLateCopiesOfASnapshotAndItsNextEntriesDoNoHarm(t *testing.T) {
 	t.Parallel()
 	c := newCluster(t, "a", "b")
 	c.start("b")
-	n, ctx := c.stores["b"].node.Load(), storetest.Context(t)
+	n := c.stores["b"].node.Load()
+	ctx := storetest.Context(t)
 	head := raft.RPCHeader{ProtocolVersion: raft.ProtocolVersionMax, ID: []byte("a/1"), Addr: []byte("a/1")}
 	data := kv.New().Snapshot().Encode()
 	for range 2 {
-		installed, err := n.takeSnapshot(ctx, &installation{Data: data, Request: raft.InstallSnapshotRequest{
+		installed, err := n.handleSnapshot(ctx, &installation{Data: data, Request: raft.InstallSnapshotRequest{
 			RPCHeader: head, SnapshotVersion: raft.SnapshotVersionMax, Term: 2, LastLogIndex: 10, LastLogTerm: 2, Size: int64(len(data)),
 			Configuration: raft.EncodeConfiguration(raft.Configuration{Servers: []raft.Server{{ID: "a/1", Address: "a/1"}}}),
 		}})
@@ -44,7 +45,7 @@ func TestLateCopiesOfASnapshotAndItsNextEntriesDoNoHarm(t *testing.T) {
 		if last, _ := n.disk.LastIndex(); last != 11 && n.raft.LastIndex() == 11 {
 			t.Fatal("an acknowledged entry is gone")
 		}
-		appended, err := n.takeEntries(ctx, "a/1", &raft.AppendEntriesRequest{
+		appended, err := n.handleEntries(ctx, "a/1", &raft.AppendEntriesRequest{
 			RPCHeader: head, Term: 2, PrevLogEntry: 10, PrevLogTerm: 2, Entries: []*raft.Log{{Index: 11, Term: 2, Type: raft.LogNoop}},
 		})
 		if err != nil || !appended.Success {

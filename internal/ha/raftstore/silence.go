@@ -7,11 +7,12 @@ import (
 
 	"github.com/hashicorp/raft"
 
-	"smd/internal/clock"
+	"smd/internal/sys/clock"
 )
 
-// support remembers when this node last did something on which a leader could
-// have granted or renewed a lease. Note it before the term is checked.
+// support remembers when this node last answered a leader, or acted as one, in a way
+// on which a grant or a renewal could rest. Callers note the time before they check
+// the term. Otherwise a new leader could ask between the two, and be told too early a time.
 type support struct {
 	mu   sync.Mutex
 	term uint64
@@ -24,7 +25,9 @@ func (s *support) note(term uint64) {
 	defer s.mu.Unlock()
 	switch now := clock.Now(); {
 	case term > s.term:
-		s.term, s.earlier, s.latest = term, max(s.earlier, s.latest), now
+		s.term = term
+		s.earlier = max(s.earlier, s.latest)
+		s.latest = now
 	case term == s.term:
 		s.latest = now
 	default:
@@ -48,21 +51,21 @@ func (n *node) sinceSupport(term uint64) (time.Duration, error) {
 	return clock.Now().Sub(last), nil
 }
 
-// silence returns for how long, at least, no earlier leader has granted or
-// renewed a lease. That took a majority's support after the holder had asked,
-// and one of that majority is among any that answers here.
-func (r *reign) silence() time.Duration {
-	n := r.node
-	ctx, cancel := context.WithTimeout(r.ctx, n.store.electionTimeout()/4)
+// silence returns a time for which no earlier leader has granted or renewed a lease, or zero
+// if a majority cannot say. Each grant and renewal needed the support of a majority after the
+// holder had asked. Any two majorities share a node, so the shortest answer is a safe bound.
+func (lead *leadership) silence() time.Duration {
+	n := lead.node
+	ctx, cancel := context.WithTimeout(lead.ctx, n.store.electionTimeout()/4)
 	defer cancel()
-	// This node's own word is needed for a grant that only its barrier has committed.
-	shortest, _ := n.sinceSupport(r.term)
+	// This node always counts: it may hold an earlier leader's grant that only this term's barrier has committed.
+	shortest, _ := n.sinceSupport(lead.term)
 	var mu sync.Mutex
 	known := n.majorityAgrees(func(id raft.ServerID) bool {
 		if id == n.id {
 			return true
 		}
-		since, err := ask[time.Duration](ctx, n, id, callSinceSupport, r.term)
+		since, err := ask[time.Duration](ctx, n, id, callSinceSupport, lead.term)
 		if err != nil {
 			return false
 		}

@@ -18,6 +18,7 @@ func (s *Store) Status() ha.Status {
 	view, inTouch := n.currentLeader()
 	status := ha.Status{
 		NodeID:        strings.TrimPrefix(string(n.id), s.opts.Self+"/"),
+		ClusterID:     n.disk.identity().ClusterID,
 		Quorum:        inTouch,
 		LeaderChanges: view.count,
 		Silence:       time.Since(view.heard),
@@ -25,16 +26,19 @@ func (s *Store) Status() ha.Status {
 	}
 	switch {
 	case s.ctx.Err() != nil:
-		status.Quorum, status.Reason = false, errClosed.Error()
+		status.Quorum = false
+		status.Reason = errClosed.Error()
 	case s.machine.halted():
-		status.Quorum, status.Reason = false, kv.ErrTooNew.Error()
+		status.Quorum = false
+		status.Reason = kv.ErrTooNew.Error()
 	case inTouch:
 		status.Leader = nameOf(view.id)
 	default:
 		status.Reason = *s.reason.Load()
 	}
-	if fault := n.disk.health.state().fault; fault != "" {
-		status.Disk = "data directory " + s.opts.Dir + ": " + fault
+	if disk := n.disk.health.state(); disk.fault != "" {
+		status.Disk = "data directory " + s.opts.Dir + ": " + disk.fault
+		status.DirLost = disk.lost
 	}
 	return status
 }
@@ -45,8 +49,8 @@ func (s *Store) Changed() <-chan struct{} { return s.changed }
 // memberStatuses takes who votes from this node's own log, and the rest from the leader.
 func (n *node) memberStatuses(inTouch bool) []ha.MemberStatus {
 	seen := n.roster.Load().Members
-	if n.reign.Load() != nil {
-		seen = n.sightings()
+	if n.leadership.Load() != nil {
+		seen = n.memberHealths()
 	}
 	var members []ha.MemberStatus
 	for _, o := range n.servers() {
@@ -54,11 +58,13 @@ func (n *node) memberStatuses(inTouch bool) []ha.MemberStatus {
 		if addresses := addressesOf(o); len(addresses) > 0 {
 			m.Address = addresses[0]
 		}
-		if i := slices.IndexFunc(seen, func(s sighting) bool { return s.ID == o.ID }); i >= 0 {
-			m.Reachable, m.Lag = seen[i].Reachable, seen[i].Lag
+		if i := slices.IndexFunc(seen, func(s memberHealth) bool { return s.ID == o.ID }); i >= 0 {
+			m.Reachable = seen[i].Reachable
+			m.Lag = seen[i].Lag
 		}
 		if o.ID == n.id && !inTouch {
-			m.Reachable, m.Voter = true, m.Voter && !n.disk.voteInDoubt()
+			m.Reachable = true
+			m.Voter = m.Voter && !n.disk.voteInDoubt()
 		}
 		members = append(members, m)
 	}
@@ -66,11 +72,11 @@ func (n *node) memberStatuses(inTouch bool) []ha.MemberStatus {
 	return members
 }
 
-func (n *node) sightings() []sighting {
+func (n *node) memberHealths() []memberHealth {
 	committed := n.raft.CommitIndex()
-	var list []sighting
-	for _, o := range n.standings() {
-		s := sighting{ID: o.ID, Reachable: o.reachable}
+	var list []memberHealth
+	for _, o := range n.serverStates() {
+		s := memberHealth{ID: o.ID, Reachable: o.reachable}
 		if o.ID != n.id {
 			s.Lag = committed - min(n.contacts.get(o.ID).stored, committed)
 		}
@@ -80,7 +86,7 @@ func (n *node) sightings() []sighting {
 }
 
 func differs(a, b ha.Status) bool {
-	return a.NodeID != b.NodeID || a.Quorum != b.Quorum || a.Reason != b.Reason || a.Leader != b.Leader ||
+	return a.NodeID != b.NodeID || a.ClusterID != b.ClusterID || a.Quorum != b.Quorum || a.Reason != b.Reason || a.Leader != b.Leader ||
 		a.LeaderChanges != b.LeaderChanges || a.Disk != b.Disk ||
 		!slices.EqualFunc(a.Members, b.Members, func(x, y ha.MemberStatus) bool {
 			x.Lag = y.Lag

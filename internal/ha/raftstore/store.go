@@ -1,7 +1,3 @@
-// Package raftstore is the embedded ha.Store: hashicorp/raft on bolt.
-//
-// Raft orders writes. Reads and renewals never touch its log or the disk:
-// the leader answers from memory once a majority has confirmed its term.
 package raftstore
 
 import (
@@ -23,8 +19,8 @@ import (
 const (
 	defaultElection = 200 * time.Millisecond
 	minElection     = 5 * time.Millisecond
-	// closePatience is how long Close waits for a disk that may be hung.
-	closePatience = 3 * time.Second
+	// closeTimeout is how long Close waits for a disk that may be hung.
+	closeTimeout = 3 * time.Second
 )
 
 var errClosed = errors.New("the store is closed")
@@ -54,20 +50,21 @@ type Options struct {
 
 // Store is one node's part of the Raft store.
 type Store struct {
-	opts     Options
-	log      *slog.Logger
-	ctx      context.Context
-	cancel   context.CancelFunc
-	dir      *dataDir
-	machine  *machine
-	leader   leaderTracker
-	changed  signal
-	tendNow  signal
-	seekNow  signal
-	election atomic.Int64
-	wishes   atomic.Pointer[wishes]
-	meshes   atomic.Pointer[meshes]
-	reason   atomic.Pointer[string] // why there is no quorum, as last found
+	opts        Options
+	log         *slog.Logger
+	ctx         context.Context
+	cancel      context.CancelFunc
+	dir         *dataDir
+	machine     *machine
+	leader      leaderTracker
+	changed     signal
+	monitorNow  signal
+	discoverNow signal
+	election    atomic.Int64
+	goal        atomic.Pointer[goal]
+	meshes      atomic.Pointer[meshes]
+	caution     caution
+	reason      atomic.Pointer[string] // why there is no quorum, as last found
 
 	node      atomic.Pointer[node]
 	replacing sync.Mutex // held while one node gives way to the next
@@ -76,11 +73,12 @@ type Store struct {
 
 var _ ha.Store = (*Store)(nil)
 
-type wishes struct {
-	members []ha.Member // nil until Steer gives some
-	since   time.Time   // when members last changed
-	avoid   []string
-	resting []string
+// goal is the last ha.Goal that Steer was given.
+type goal struct {
+	members   []ha.Member // nil until Steer gives some
+	since     time.Time   // when members last changed
+	avoid     []string
+	nonVoters []string
 }
 
 // Open starts the store, and returns before there is a quorum.
@@ -91,13 +89,15 @@ func Open(opts Options) (*Store, error) {
 	}
 	s := &Store{
 		opts: opts, log: cmp.Or(opts.Logger, slog.New(slog.DiscardHandler)),
-		changed: newSignal(), tendNow: newSignal(), seekNow: newSignal(),
+		changed: newSignal(), monitorNow: newSignal(), discoverNow: newSignal(),
 	}
+	s.caution.started = time.Now()
 	s.election.Store(int64(opts.Election))
-	s.wishes.Store(&wishes{})
+	s.goal.Store(&goal{})
 	s.reason.Store(new(noLeaderYet))
 	var err error
-	if s.dir, err = openDataDir(opts.Dir); err != nil {
+	s.dir, err = openDataDir(opts.Dir)
+	if err != nil {
 		return nil, err
 	}
 	s.ctx, s.cancel = context.WithCancel(context.Background())
@@ -109,18 +109,19 @@ func Open(opts Options) (*Store, error) {
 	if opts.Network != nil {
 		s.Attach(opts.Network)
 	}
-	go s.tend()
-	go s.seek()
+	go s.monitor()
+	go s.discover()
 	return s, nil
 }
 
 func (s *Store) start() error {
 	if s.dir.empty() {
+		s.caution.over.Store(true) // a new node has promised nothing that it could forget
 		first, err := s.firstSeed()
 		if err != nil {
 			return err
 		}
-		if err := s.dir.plant(first, false); err != nil {
+		if err := s.dir.install(first, false); err != nil {
 			return err
 		}
 	}
@@ -134,13 +135,14 @@ func (s *Store) start() error {
 
 // firstSeed is a whole cluster for one node alone, and only an ID for one of several.
 func (s *Store) firstSeed() (seed, error) {
-	self, members := s.opts.Self, s.opts.Members
+	self := s.opts.Self
+	members := s.opts.Members
 	if len(members) > 0 && !slices.Contains(names(members), self) {
 		return seed{}, fmt.Errorf("node %s is not among the members %v", self, names(members))
 	}
 	id := newIdentity(s.opts.Cluster, self)
 	if len(members) <= 1 {
-		return soleSeed(id.founded(), addressOf(id.ID, members), kv.New(), 0, 0), nil
+		return soleSeed(id.inNewCluster(), addressOf(id.ID, members), kv.New(), 0, 0), nil
 	}
 	if s.opts.Network == nil {
 		return seed{}, errors.New("a cluster of several nodes needs certificates: make them with `smd certs init`")
@@ -154,11 +156,11 @@ func (s *Store) Attach(network *peer.Network) {
 	if old := s.meshes.Swap(m); old != nil && old.network != network {
 		old.close()
 	}
-	if members := s.wishes.Load().members; members != nil {
+	if members := s.goal.Load().members; members != nil {
 		network.SetMembers(members)
 	}
 	network.Keep(membersOf(s.node.Load().servers()))
-	s.seekNow.raise()
+	s.discoverNow.raise()
 }
 
 // Watch implements ha.Store.
@@ -167,28 +169,30 @@ func (s *Store) Watch(ctx context.Context, prefix string) <-chan ha.Update {
 }
 
 // Steer implements ha.Store. It also passes the members on to the network.
-func (s *Store) Steer(w ha.Wishes) {
-	next := *s.wishes.Load()
-	next.avoid, next.resting = slices.Clone(w.AvoidLeader), slices.Clone(w.Resting)
+func (s *Store) Steer(w ha.Goal) {
+	next := *s.goal.Load()
+	next.avoid = slices.Clone(w.AvoidLeader)
+	next.nonVoters = slices.Clone(w.NonVoters)
 	same := func(a, b ha.Member) bool { return a.Name == b.Name && slices.Equal(a.Addresses, b.Addresses) }
 	if len(w.Members) > 0 && !slices.EqualFunc(w.Members, next.members, same) {
-		next.members, next.since = slices.Clone(w.Members), time.Now()
+		next.members = slices.Clone(w.Members)
+		next.since = time.Now()
 		if m := s.meshes.Load(); m != nil {
 			m.network.SetMembers(next.members)
 		}
 	}
-	s.wishes.Store(&next)
+	s.goal.Store(&next)
 	if w.Election >= minElection && s.election.Swap(int64(w.Election)) != int64(w.Election) {
-		s.tendNow.raise()
+		s.monitorNow.raise()
 	}
-	if r := s.node.Load().reign.Load(); r != nil {
-		r.governNow.raise()
+	if lead := s.node.Load().leadership.Load(); lead != nil {
+		lead.reconcileNow.raise()
 	}
 }
 
 // members is who should vote, as far as this node knows.
 func (s *Store) members() []ha.Member {
-	if members := s.wishes.Load().members; members != nil {
+	if members := s.goal.Load().members; members != nil {
 		return members
 	}
 	return s.opts.Members
@@ -196,15 +200,15 @@ func (s *Store) members() []ha.Member {
 
 func (s *Store) electionTimeout() time.Duration { return time.Duration(s.election.Load()) }
 
-// patience is how long a peer may be silent before it counts as gone.
-func (s *Store) patience() time.Duration { return max(2*s.electionTimeout(), 150*time.Millisecond) }
+// peerTimeout is how long a peer may be silent before it counts as gone.
+func (s *Store) peerTimeout() time.Duration { return max(2*s.electionTimeout(), 150*time.Millisecond) }
 
 // Close hands leadership on, if it can, and stops the store.
 func (s *Store) Close() error { return s.close() }
 
 func (s *Store) shutDown() error {
-	if r := s.node.Load().reign.Load(); r != nil {
-		r.abdicate()
+	if lead := s.node.Load().leadership.Load(); lead != nil {
+		lead.stepDown()
 	}
 	s.cancel()
 	if m := s.meshes.Load(); m != nil {
@@ -219,7 +223,7 @@ func (s *Store) shutDown() error {
 	select {
 	case err := <-done:
 		return err
-	case <-time.After(closePatience):
+	case <-time.After(closeTimeout):
 		return fmt.Errorf("the disk under %s does not answer", s.opts.Dir)
 	}
 }

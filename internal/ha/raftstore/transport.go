@@ -10,6 +10,7 @@ import (
 	"github.com/hashicorp/raft"
 
 	"smd/internal/ha/kv"
+	"smd/internal/sys/clock"
 )
 
 // maxBatchBytes bounds the commands in one message, past the first.
@@ -32,7 +33,7 @@ type transport struct {
 
 var (
 	_ raft.Transport   = (*transport)(nil)
-	_ raft.WithPreVote = (*transport)(nil) // without it, pre-vote is off in silence
+	_ raft.WithPreVote = (*transport)(nil) // without it, the library turns pre-vote off and says nothing
 )
 
 func (t *transport) Consumer() <-chan raft.RPC { return t.inbox }
@@ -59,7 +60,8 @@ func (t *transport) AppendEntries(id raft.ServerID, _ raft.ServerAddress, req *r
 	}
 	size := 0
 	for i, entry := range req.Entries {
-		if size += len(entry.Data); i > 0 && size > maxBatchBytes {
+		size += len(entry.Data)
+		if i > 0 && size > maxBatchBytes {
 			req.Entries = req.Entries[:i]
 			break
 		}
@@ -68,8 +70,9 @@ func (t *transport) AppendEntries(id raft.ServerID, _ raft.ServerAddress, req *r
 	last := req.PrevLogEntry + uint64(len(req.Entries))
 	req.LeaderCommitIndex = min(req.LeaderCommitIndex, last)
 	body := encode(req)
-	return t.insist(id, req.Term, callAppend, body, func(reply []byte) (err error) {
-		if *resp, err = decode[raft.AppendEntriesResponse](reply); err == nil && resp.Success {
+	return t.sendUntilAnswered(id, req.Term, callAppend, body, func(reply []byte) (err error) {
+		*resp, err = decode[raft.AppendEntriesResponse](reply)
+		if err == nil && resp.Success {
 			t.node.contacts.heard(id, func(c *contact) { c.stored = last })
 		}
 		return err
@@ -81,23 +84,24 @@ func (t *transport) heartbeat(id raft.ServerID, term uint64, resp *raft.AppendEn
 	if n.silent.Load() || !n.leads(term) {
 		return errSilent
 	}
-	// The library beats ten times in an election timeout. Fewer will do, and confirmations count too.
+	// The library asks for ten heartbeats in an election timeout. Fewer will do, and a confirmation counts as one.
 	if time.Since(n.contacts.get(id).beat) > max(n.election/5, min(n.election/2, n.election-beatRoom)) {
-		ctx, cancel := context.WithTimeout(n.ctx, n.store.patience())
+		ctx, cancel := context.WithTimeout(n.ctx, n.store.peerTimeout())
 		defer cancel()
 		if err := n.beat(ctx, id, term); err != nil {
 			return err
 		}
 	}
 	answer := n.contacts.get(id).report
-	if r := n.reign.Load(); r != nil && (answer.Applied < n.store.machine.position().Index || answer.Roster != n.roster.Load().Stamp) {
-		r.pushTo(id)
+	if lead := n.leadership.Load(); lead != nil && (answer.Applied < n.store.machine.position().Index || answer.Roster != n.roster.Load().Stamp) {
+		lead.pushTo(id)
 	}
 	resp.Success = true
 	return nil
 }
 
-// beatRoom is the time that a long election timeout leaves for the library's next beat, and for that to be late.
+// beatRoom is the part of a long election timeout that must be left when a heartbeat becomes due.
+// It covers the wait for the library's next call, even if that is late.
 const beatRoom = 120 * time.Millisecond
 
 // beat fails if the follower knows a newer term.
@@ -105,7 +109,10 @@ func (n *node) beat(ctx context.Context, id raft.ServerID, term uint64) error {
 	sent := time.Now()
 	answer, err := ask[report](ctx, n, id, callHeartbeat, term)
 	if err == nil {
-		n.contacts.heard(id, func(c *contact) { c.beat, c.report = sent, answer })
+		n.contacts.heard(id, func(c *contact) {
+			c.beat = sent
+			c.report = answer
+		})
 	}
 	return err
 }
@@ -118,27 +125,28 @@ func (t *transport) InstallSnapshot(id raft.ServerID, _ raft.ServerAddress, req 
 	if err != nil {
 		return err
 	}
-	return t.insist(id, req.Term, callSnapshot, encode(installation{*req, data}), func(reply []byte) (err error) {
-		if *resp, err = decode[raft.InstallSnapshotResponse](reply); err == nil && resp.Success {
+	return t.sendUntilAnswered(id, req.Term, callSnapshot, encode(installation{*req, data}), func(reply []byte) (err error) {
+		*resp, err = decode[raft.InstallSnapshotResponse](reply)
+		if err == nil && resp.Success {
 			t.node.contacts.heard(id, func(c *contact) { c.stored = req.LastLogIndex })
 		}
 		return err
 	})
 }
 
-// insist repeats a call for as long as it matters. Told of the failures,
-// Raft would back off for up to ten seconds after the follower is back.
-func (t *transport) insist(id raft.ServerID, term uint64, call byte, body []byte, take func([]byte) error) error {
+// sendUntilAnswered repeats a call while this node leads the term and the follower is a member.
+// If Raft saw the failures, it would back off for up to ten seconds after the follower is back.
+func (t *transport) sendUntilAnswered(id raft.ServerID, term uint64, call byte, body []byte, take func([]byte) error) error {
 	n := t.node
 	view := n.noteLeader(n.id, term, time.Time{})
-	message := n.enclose(id, body)
+	message := n.inEnvelope(id, body)
 	for wait := 2 * time.Millisecond; view.term == term && n.leads(term); wait = min(2*wait, 100*time.Millisecond) {
 		if !n.silent.Load() {
 			if answer, err := n.store.send(view.ctx, nameOf(id), call, message); err == nil {
 				return take(answer.Body)
 			}
 		}
-		if !hasServer(n.servers(), id) || !pause(view.ctx, wait, nil) {
+		if !hasServer(n.servers(), id) || !clock.Sleep(view.ctx, wait) {
 			break
 		}
 	}
@@ -146,17 +154,20 @@ func (t *transport) insist(id raft.ServerID, term uint64, call byte, body []byte
 }
 
 func (t *transport) RequestVote(id raft.ServerID, _ raft.ServerAddress, req *raft.RequestVoteRequest, resp *raft.RequestVoteResponse) error {
-	return canvass(t, id, callVote, req, resp)
+	return askForVote(t, id, callVote, req, resp)
 }
 
 func (t *transport) RequestPreVote(id raft.ServerID, _ raft.ServerAddress, req *raft.RequestPreVoteRequest, resp *raft.RequestPreVoteResponse) error {
-	return canvass(t, id, callPreVote, req, resp)
+	return askForVote(t, id, callPreVote, req, resp)
 }
 
-func canvass[Request, Reply any](t *transport, id raft.ServerID, call byte, req *Request, resp *Reply) (err error) {
+func askForVote[Request, Reply any](t *transport, id raft.ServerID, call byte, req *Request, resp *Reply) (err error) {
 	<-t.started
 	if t.node.store.machine.halted() {
 		return kv.ErrTooNew // it could not serve as leader
+	}
+	if err := t.node.mayBack(position{t.node.raft.LastIndex(), t.node.disk.lastTerm.Load()}); err != nil {
+		return err
 	}
 	ctx, cancel := context.WithTimeout(t.node.ctx, 2*t.node.raft.ReloadableConfig().ElectionTimeout)
 	defer cancel()

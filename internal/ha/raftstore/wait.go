@@ -2,7 +2,6 @@ package raftstore
 
 import (
 	"context"
-	"time"
 
 	"github.com/hashicorp/raft"
 )
@@ -17,18 +16,6 @@ func (s signal) raise() {
 	case s <- struct{}{}:
 	default:
 	}
-}
-
-// pause waits for d, or for wake if it is not nil, and says whether ctx is still alive.
-func pause(ctx context.Context, d time.Duration, wake <-chan struct{}) bool {
-	timer := time.NewTimer(d)
-	defer timer.Stop()
-	select {
-	case <-timer.C:
-	case <-wake:
-	case <-ctx.Done():
-	}
-	return ctx.Err() == nil
 }
 
 // await bounds a call of the library, which can hang for as long as the disk does.

@@ -103,10 +103,12 @@ func watches(t *testing.T, s []ha.Store) {
 		}
 		key := "w/" + strconv.Itoa(i)
 		rev := commit(t, s[0], nil, ha.Txn{Then: []ha.Op{{Key: key, Value: []byte("v")}, {Key: "w0"}}})
-		if some.Reach(rev); string(some.Entries[key].Value) != "v" || some.Entries[key].Rev != rev || some.Has("w0") {
+		some.Reach(rev)
+		if string(some.Entries[key].Value) != "v" || some.Entries[key].Rev != rev || some.Has("w0") {
 			t.Fatalf("after revision %d the watch has %v", rev, some.Entries)
 		}
-		if some.Reach(commit(t, s[1], nil, ha.Txn{Then: []ha.Op{{Key: key, Delete: true}}})); some.Has(key) {
+		some.Reach(commit(t, s[1], nil, ha.Txn{Then: []ha.Op{{Key: key, Delete: true}}}))
+		if some.Has(key) {
 			t.Fatal("the watch missed a deletion")
 		}
 		all.Reach(commit(t, store, nil, ha.Txn{}))
@@ -131,7 +133,8 @@ func slowWatch(t *testing.T, s []ha.Store) {
 		last = commit(t, s[i%len(s)], nil, ha.Txn{Then: []ha.Op{{Key: "s/a", Value: value}, {Key: "s/b", Value: value}, {Key: "s/odd", Delete: i%2 == 1}}})
 	}
 	for m.Rev < last {
-		if m.Next(); m.Entries["s/a"].Rev != m.Entries["s/b"].Rev {
+		m.Next()
+		if m.Entries["s/a"].Rev != m.Entries["s/b"].Rev {
 			t.Fatalf("half a transaction: %v", m.Entries)
 		}
 	}

@@ -134,14 +134,16 @@ func (m *Mirror) Next() (u ha.Update) {
 	if u.Rev < m.Rev {
 		m.tb.Fatalf("the watch went back from revision %d to %d", m.Rev, u.Rev)
 	}
-	if m.Rev = u.Rev; u.Reset {
+	m.Rev = u.Rev
+	if u.Reset {
 		clear(m.Entries)
 	}
 	for _, key := range u.Deleted {
 		delete(m.Entries, key)
 	}
 	for _, e := range u.Put {
-		if m.Entries[e.Key] = e; e.Rev > u.Rev {
+		m.Entries[e.Key] = e
+		if e.Rev > u.Rev {
 			m.tb.Fatalf("update %d has %q at revision %d", u.Rev, e.Key, e.Rev)
 		}
 	}

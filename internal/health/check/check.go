@@ -13,7 +13,8 @@ import (
 	"time"
 
 	"smd/internal/config"
-	"smd/internal/services/driver"
+	"smd/internal/driver"
+	"smd/internal/text/say"
 )
 
 // Env is what a check needs beside its config.
@@ -36,10 +37,12 @@ func Run(ctx context.Context, c config.Check, env Env) driver.Result {
 	switch {
 	case r.OK():
 	case ctx.Err() != nil:
-		r.Health, r.Reason = driver.Unsure, "interrupted"
+		r.Health = driver.Unsure
+		r.Reason = "interrupted"
 	// A socket's deadline can pass just before the context's does.
 	case r.Took >= c.Timeout:
-		r.Health, r.Reason = driver.Unsure, fmt.Sprintf("no answer within %s", c.Timeout)
+		r.Health = driver.Unsure
+		r.Reason = fmt.Sprintf("no answer within %s", say.Duration(c.Timeout))
 	}
 	r.Reason = Name(c) + ": " + r.Reason
 	return r
@@ -93,8 +96,8 @@ func answer(health driver.Health, format string, args ...any) driver.Result {
 	return driver.Result{Health: health, Reason: fmt.Sprintf(format, args...)}
 }
 
-// failure words an error without its text, which can quote the other side.
-// What this node itself lacks says nothing about the service.
+// failure describes an error without using its text, which can quote what the other side sent.
+// A shortage on this node says nothing about the service.
 func failure(err error, otherwise string) driver.Result {
 	if dns, ok := errors.AsType[*net.DNSError](err); ok {
 		if dns.IsNotFound {

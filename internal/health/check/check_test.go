@@ -13,7 +13,7 @@ import (
 	"time"
 
 	"smd/internal/config"
-	"smd/internal/services/driver"
+	"smd/internal/driver"
 )
 
 func run(t *testing.T, c config.Check, env Env) driver.Result {

@@ -3,13 +3,10 @@ package check
 import (
 	"context"
 	"errors"
-	"fmt"
 	"os"
 	"os/exec"
-	"path/filepath"
 	"runtime"
 	"slices"
-	"strconv"
 	"strings"
 	"sync"
 	"syscall"
@@ -17,7 +14,8 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"smd/internal/services/driver"
+	"smd/internal/driver"
+	"smd/internal/sys/proc"
 )
 
 const (
@@ -31,7 +29,9 @@ func execute(ctx context.Context, command, vars []string) driver.Result {
 	var output tail
 	cmd := exec.Command(command[0], command[1:]...)
 	cmd.Env = append(slices.DeleteFunc(os.Environ(), meantForDaemon), vars...)
-	cmd.Stdout, cmd.Stderr, cmd.WaitDelay = &output, &output, drainTime
+	cmd.Stdout = &output
+	cmd.Stderr = &output
+	cmd.WaitDelay = drainTime
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true, Pdeathsig: syscall.SIGKILL}
 
 	// A program on a hung disk blocks both its start and its end, so neither is waited for here.
@@ -70,7 +70,11 @@ func supervise(ctx context.Context, cmd *exec.Cmd) driver.Result {
 	}
 	pid := cmd.Process.Pid
 	killed := make(chan struct{})
-	stop := context.AfterFunc(ctx, func() { killTree(pid); close(killed) })
+	stop := context.AfterFunc(ctx, func() {
+		// Some descendants have a group of their own, as timeout(1) and sudo make.
+		proc.KillWithDescendants(pid)
+		close(killed)
+	})
 	// The process is reaped only after the kills, so its ID cannot have passed to another.
 	for errors.Is(unix.Waitid(unix.P_PID, pid, new(unix.Siginfo), unix.WEXITED|unix.WNOWAIT, nil), unix.EINTR) {
 	}
@@ -96,22 +100,6 @@ func judge(status syscall.WaitStatus) driver.Result {
 		r.Health = driver.Degraded
 	}
 	return r
-}
-
-// killTree also reaches descendants with a group of their own, as timeout(1) and sudo make.
-func killTree(pid int) {
-	_ = unix.Kill(pid, unix.SIGSTOP) // so that it neither forks nor reaps meanwhile
-	lists, _ := filepath.Glob(fmt.Sprintf("/proc/%d/task/*/children", pid))
-	for _, list := range lists {
-		children, _ := os.ReadFile(list)
-		for word := range strings.FieldsSeq(string(children)) {
-			if child, err := strconv.Atoi(word); err == nil {
-				killTree(child)
-			}
-		}
-	}
-	_ = unix.Kill(-pid, unix.SIGKILL)
-	_ = unix.Kill(pid, unix.SIGKILL)
 }
 
 // tail keeps the end of what is written to it.

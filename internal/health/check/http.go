@@ -8,7 +8,7 @@ import (
 	"net/url"
 	"strings"
 
-	"smd/internal/services/driver"
+	"smd/internal/driver"
 )
 
 const (

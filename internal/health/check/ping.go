@@ -13,7 +13,7 @@ import (
 	"golang.org/x/net/ipv4"
 	"golang.org/x/net/ipv6"
 
-	"smd/internal/services/driver"
+	"smd/internal/driver"
 )
 
 // echoes are spread over one attempt, so that one lost packet is not a bad answer.

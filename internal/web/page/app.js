@@ -4,11 +4,9 @@ import { showServices } from "./services.js";
 // The daemon answers at least every 2 s, so a longer silence means that it is gone or frozen.
 const patience = 6000;
 const maxAlarms = 5;
-const tones = { critical: "bad", major: "warn", minor: "warn" };
 
 function showHeader(view) {
-  const tone = view.healthy ? "ok" : !view.quorum || view.alarms.some((a) => a.severity === "critical") ? "bad" : "warn";
-  const verdict = view.healthy ? "All is well" : view.alarms.length ? count(view.alarms.length, "alarm") : view.summary;
+  const { tone, word: verdict } = view.verdict;
   document.title = `${verdict} · ${view.cluster} · smd`;
   fill($("cluster"), view.cluster, (name) => name);
   fill($("verdict"), [tone, verdict], () => el("span", `badge ${tone}`, verdict));
@@ -17,7 +15,7 @@ function showHeader(view) {
 }
 
 function alarm(a) {
-  return el("article", `card ${tones[a.severity]}`,
+  return el("article", `card ${a.tone}`,
     el("div", "heading", el("h3", "", `${a.kind} ${a.subject}`),
       el("span", "muted", [a.severity, a.id].filter(Boolean).join(" · "), ticking(" · for ", a.since))),
     el("p", "", a.reason),
@@ -26,33 +24,55 @@ function alarm(a) {
 
 function alarms(all) {
   const more = all.slice(maxAlarms);
-  return [...all.slice(0, maxAlarms).map(alarm), more.length > 0 && el("details", "", el("summary", "", count(more.length, "more alarm")), more.map(alarm))];
+  const folded = el("details", "", el("summary", "", count(more.length, "more alarm")), more.map(alarm));
+  folded.open = $("alarms").querySelector("details")?.open ?? false;
+  return [...all.slice(0, maxAlarms).map(alarm), more.length > 0 && folded];
+}
+
+function strategy(s) {
+  if (!s) return [];
+  const noun = s.phase === "abort" ? "undo" : "step";
+  const bar = el("progress");
+  bar.max = Math.max(1, s.total);
+  bar.value = s.ended;
+  return el("article", `card ${s.tone}`,
+    el("div", "heading", el("h3", "", `strategy ${s.name}`), el("span", `badge ${s.tone}`, s.state, ticking(" for ", s.since))),
+    bar,
+    s.running
+      ? el("p", "", `${noun} ${s.ended + 1} of ${s.total}: ${s.running}`, ticking(", with at most ", s.deadline, " left"))
+      : el("p", "", `${s.ended} of ${count(s.total, noun)} ended`),
+    el("p", "muted", s.reason));
+}
+
+function domain(d, live) {
+  const where = d.active ? `${live ? "active" : "was active"} on ${d.active}` : d.reason;
+  return el("div", "item", el("b", `dot ${!d.active ? "bad" : live ? d.failover.tone : "old"}`, d.name), el("p", "", where), d.active && el("p", "muted", d.failover.word));
+}
+
+function copy(c) {
+  const lag = c.lag_seconds >= 1 && `, ${span(c.lag_seconds * 1000)} behind`;
+  return el("div", "item", el("b", `dot ${c.tone}`, `${c.service} on ${c.node}`), el("p", "", `${c.role}, ${c.word}`, lag), el("p", "muted", c.reason));
 }
 
 function node(n, domains, leader) {
-  const tone = !n.online ? "bad" : n.role === "active" ? "ok" : n.role === "unavailable" || n.admin !== "unlocked" ? "warn" : "off";
-  const held = domains.filter((d) => d.active === n.name);
+  const old = n.tone === "old";
+  const held = old ? [] : domains.filter((d) => d.active === n.name);
   const facts = [n.admin !== "unlocked" && n.admin, n.name === leader && "Raft leader", n.version].filter(Boolean);
-  return el("article", `card ${tone}`,
-    el("div", "heading", el("h3", "", n.name), el("span", `badge ${tone}`, n.online ? n.role : "offline")),
-    held.length ? held.map((d) => el("p", "", `holds domain ${d.name}`, ticking(" for ", d.since), `, epoch ${d.epoch}`)) : el("p", "", n.reason),
+  return el("article", `card ${n.tone}`,
+    el("div", "heading", el("h3", "", n.name), el("span", `badge ${n.tone}`, n.word)),
+    held.length ? held.map((d) => el("p", "", `holds domain ${d.name}`, ticking(" for ", d.since), `, epoch ${d.epoch}`)) : el("p", "", old ? "not heard of since the quorum was lost" : n.reason),
     el("p", "muted", facts.join(" · ")));
 }
 
 function work([items, more]) {
   if (items.length === 0) return el("p", "muted", "No node is locked, and no job is running.");
   return [...items.map((w) => el("div", "item",
-    el("b", `dot ${w.state === "running" ? "ok" : "warn"}`, `${w.kind} ${w.name}`),
+    el("b", `dot ${w.tone}`, `${w.kind} ${w.name}`),
     el("p", "", w.reason),
+    w.progress && el("p", "", w.progress),
     w.waiting_for && el("p", "", `waiting for ${w.waiting_for}`),
     el("p", "muted", w.state, ticking(" for ", w.since), w.owner && ` · ${w.owner}`))),
   more > 0 && el("p", "muted", `and ${count(more, "more job")}; see smd job list`)];
-}
-
-function eventTone(e) {
-  if (/failed|quarantined|raised|lapsed|lost/.test(e.kind)) return "bad";
-  if (/swact|failover|activated|claimed|takeover/.test(e.kind)) return "move";
-  return /recovered|cleared/.test(e.kind) ? "ok" : "off";
 }
 
 // timeline folds a run of like events, so that a crash loop does not push the swacts off the page.
@@ -60,28 +80,43 @@ function timeline(events) {
   const runs = [];
   for (const e of events) {
     const last = runs.at(-1);
-    if (last?.kind === "service-failed" && e.kind === last.kind && e.subject === last.subject && e.node === last.node) runs[runs.length - 1] = { ...e, times: last.times + 1 };
+    if (last?.lane === "restarts" && e.kind === last.kind && e.subject === last.subject && e.node === last.node) runs[runs.length - 1] = { ...e, times: last.times + 1 };
     else runs.push({ ...e, times: 1 });
   }
-  return runs.reverse().map((e) => el("li", "item",
-    el("div", "heading", el("b", `dot ${eventTone(e)}`, `${e.kind} ${e.subject}`, e.times > 1 && ` ×${e.times}`), el("span", "muted", ticking("", e.time, " ago"))),
-    el("p", "", e.reason), el("p", "muted", `${new Date(e.time).toLocaleTimeString()} on ${e.node}`)));
+  return runs.reverse().map((e) => {
+    const item = el("li", "item",
+      el("div", "heading", el("b", `dot ${e.tone}`, `${e.kind} ${e.subject}`, e.times > 1 && ` ×${e.times}`), el("span", "muted", ticking("", e.time, " ago"))),
+      el("p", "", e.reason), el("p", "muted", `${new Date(e.time).toLocaleTimeString()} on ${e.node}`));
+    item.dataset.key = `${e.time} ${e.kind} ${e.subject}`;
+    return item;
+  });
+}
+
+// showTimeline keeps the event that the reader has scrolled to where it is, however many arrive above it.
+function showTimeline(events) {
+  const list = $("timeline");
+  const top = (item) => item.getBoundingClientRect().top - list.getBoundingClientRect().top;
+  const read = list.scrollTop > 0 && [...list.children].find((item) => top(item) >= 0);
+  const was = read && top(read);
+  fill(list, events, timeline);
+  const same = read && [...list.children].find((item) => item.dataset.key === read.dataset.key);
+  if (same) list.scrollTop += top(same) - was;
 }
 
 // strip draws swacts and restarts on one time axis, where a loop shows at a glance.
 function strip(events) {
-  const lanes = [["swacts", "move", ["swact", "failover"]], ["restarts", "bad", ["service-failed"]]];
-  const marked = events.filter((e) => lanes.some(([, , kinds]) => kinds.includes(e.kind)));
+  const lanes = ["swacts", "restarts"];
+  const marked = events.filter((e) => e.lane);
   if (marked.length === 0) return [];
   const length = Math.max(60000, (now() - Date.parse(marked[0].time)) * 1.05);
-  const mark = (e, tone) => {
-    const line = el("i", tone);
+  const mark = (e) => {
+    const line = el("i", e.tone);
     line.style.right = `${Math.min(100, Math.max(0, (now() - Date.parse(e.time)) / length * 100))}%`;
     line.title = e.reason;
     return line;
   };
   return [
-    ...lanes.flatMap(([name, tone, kinds]) => [el("span", "", name), el("div", "lane", marked.filter((e) => kinds.includes(e.kind)).map((e) => mark(e, tone)))]),
+    ...lanes.flatMap((name) => [el("span", "", name), el("div", "lane", marked.filter((e) => e.lane === name).map(mark))]),
     el("span"), el("div", "axis", el("span", "", `${span(length)} ago`), el("span", "", "now")),
   ];
 }
@@ -94,7 +129,12 @@ function show(view) {
   fill($("nodes"), [view.nodes, view.domains, view.leader], () => view.nodes.map((n) => node(n, view.domains, view.leader)));
   showServices(view);
   fill($("work"), [view.work, view.more_jobs], work);
-  fill($("timeline"), view.events, timeline);
+  fill($("strategy"), view.strategy ?? null, strategy);
+  fill($("domains"), [view.domains, view.quorum], () => view.domains.map((d) => domain(d, view.quorum || d.active === view.node)));
+  $("domains").parentNode.hidden = view.domains.length === 0;
+  fill($("copies"), view.copies, (copies) => copies.map(copy));
+  $("data").hidden = view.copies.length === 0;
+  showTimeline(view.events);
   $("strip").replaceChildren(...strip(view.events));
 }
 
@@ -112,7 +152,8 @@ async function follow() {
   for (let last; ;) {
     try {
       const answer = await fetch(`status.json?after=${last?.frame ?? ""}`, { signal: AbortSignal.timeout(patience) });
-      if (!answer.ok) throw new Error((await answer.text()).trim());
+      // The text may be a proxy's whole page.
+      if (!answer.ok) throw new Error(`the answer was HTTP ${answer.status}`);
       last = await answer.json();
       document.body.classList.remove("lost");
       $("lost").hidden = true;

@@ -15,7 +15,7 @@ const shown = new WeakMap();
 // fill redraws a node only when its data has changed, which keeps a selection or a focus in it.
 export function fill(node, data, draw) {
   const key = JSON.stringify(data, (name, value) =>
-    name === "since" || name === "next_try" ? Math.round(Date.parse(value) / 5000) : value);
+    ["since", "next_try", "deadline"].includes(name) ? Math.round(Date.parse(value) / 5000) : value);
   if (shown.get(node) === key) return;
   shown.set(node, key);
   node.replaceChildren(...[draw(data)].flat().filter(Boolean));

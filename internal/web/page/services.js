@@ -4,7 +4,6 @@ import { layout } from "./layout.js";
 // Up to this many services, each shows its reason in the graph.
 const roomy = 12;
 const maxTrouble = 6;
-const ranks = ["ok", "off", "waiting", "warn", "bad"];
 
 let graph = { layers: [], edges: [], nodes: new Map() };
 let shape = "";
@@ -13,31 +12,9 @@ let chips = new Map();
 let selected = "";
 let shown;
 
-function judge(i) {
-  if (i.quarantined) return i.state === "enabled-active" ? ["warn", "on trial"] : ["bad", "quarantined"];
-  if (i.status === "failed") return ["bad", "failed"];
-  if (i.status) return ["warn", i.status];
-  if (i.unmanaged) return ["warn", "unmanaged"];
-  if (i.state === "enabled-active") return ["ok", i.state];
-  if (i.state === "disabled" && i.desired === "enabled-active") return ["waiting", "waiting"];
-  return [["disabled", "enabled-standby", "unknown"].includes(i.state) ? "off" : "waiting", i.state];
-}
-
-// summarize picks the instance that speaks for a service: the active's, unless another is in trouble.
-function summarize(service, view) {
-  const active = view.domains.find((d) => d.name === service.domain)?.active;
-  const online = service.instances.filter((i) => view.nodes.find((n) => n.name === i.node)?.online);
-  const rank = (i) => (judge(i)[0] === "off" ? -1 : ranks.indexOf(judge(i)[0]));
-  const worst = [...(online.length ? online : service.instances)].sort((a, b) => rank(b) - rank(a))[0];
-  const own = service.instances.find((i) => i.node === active);
-  const instance = own && (judge(own)[0] !== "ok" || rank(worst) < ranks.indexOf("warn")) ? own : worst;
-  const [tone, word] = judge(instance);
-  return { ...service, tone: own && instance !== own ? "warn" : tone, word, node: instance.node, reason: instance.reason };
-}
-
 export function showServices(view) {
   shown = view;
-  services = new Map(view.services.map((s) => [s.name, summarize(s, view)]));
+  services = new Map(view.services.map((s) => [s.name, s]));
   const next = JSON.stringify([$("graph").clientWidth, view.services.map((s) => [s.name, s.needs, s.after])]);
   if (next !== shape) {
     shape = next;
@@ -48,11 +25,11 @@ export function showServices(view) {
     const chip = chips.get(s.name);
     chip.dataset.tone = s.tone;
     chip.title = `${s.name} is ${s.word} on ${s.node}: ${s.reason}`;
-    fill(chip, all.length <= roomy ? [s.word, s.node, s.reason] : [s.tone === "ok" || s.tone === "waiting" ? "" : s.word], ([word, node, reason]) =>
-      [el("b", "", s.name), word && el("span", "word", node ? `${word} on ${node}` : word), reason && el("small", "", reason)]);
+    fill(chip, all.length <= roomy ? [s.word, s.node, s.tone === "old" ? "" : s.reason] : [s.tone === "ok" || s.tone === "waiting" ? "" : s.word], ([word, node, reason]) =>
+      [el("b", "", s.name), word && el("span", "word", node && word !== "down" ? `${word} on ${node}` : word), reason && el("small", "", reason)]);
   }
-  showTally(all);
-  showTrouble(all);
+  showTally(view.tally);
+  showTrouble(all.length <= roomy ? [] : view.trouble);
   showSelection();
 }
 
@@ -70,19 +47,15 @@ function build(list) {
   $("layers").replaceChildren(...graph.layers.map((layer) => el("div", "layer", layer.map((name) => chips.get(name)))));
 }
 
-function showTally(all) {
-  const words = { ok: "running", off: "not running", waiting: "waiting", warn: "degraded", bad: "failed" };
-  const tally = [...ranks].reverse().map((tone) => [tone, all.filter((s) => s.tone === tone).length]).filter(([, n]) => n);
-  fill($("tally"), tally, () => tally.map(([tone, n]) => el("span", `dot ${tone}`, `${n} ${words[tone]}`)));
+function showTally(tally) {
+  fill($("tally"), tally, () => tally.map((c) => el("span", `dot ${c.tone}`, `${c.services} ${c.word}`)));
 }
 
 // showTrouble gives the reasons that a crowded graph has no room for, causes first.
-function showTrouble(all) {
-  const troubled = all.length <= roomy ? [] : all.filter((s) => ranks.indexOf(s.tone) >= ranks.indexOf("waiting"))
-    .sort((a, b) => ranks.indexOf(b.tone) - ranks.indexOf(a.tone));
-  const rows = troubled.slice(0, maxTrouble).map((s) => [s.name, s.tone, s.node, s.reason]);
+function showTrouble(troubled) {
+  const rows = troubled.slice(0, maxTrouble);
   fill($("trouble"), [rows, troubled.length], () => [
-    ...rows.map(([name, tone, node, reason]) => {
+    ...rows.map(({ name, tone, node, reason }) => {
       const row = el("button", "row", el("b", `dot ${tone}`, name), ` on ${node}: ${reason}`);
       row.onclick = () => select(name);
       return row;
@@ -101,12 +74,27 @@ function select(name) {
 
 const related = (name) => name === selected || graph.nodes.get(selected).above?.has(name) || graph.nodes.get(name).above?.has(selected);
 
+const wanted = () => $("find").value.trim().toLowerCase();
+const matches = () => graph.layers.flat().filter((name) => name.toLowerCase().includes(wanted()));
+
+function find() {
+  select("");
+  if (wanted()) chips.get(matches()[0])?.scrollIntoView({ block: "nearest" });
+}
+
+// selectNextMatch goes round the matches, one for each press of Enter.
+function selectNextMatch() {
+  const found = matches();
+  if (found.length > 0) select(found[(found.indexOf(selected) + 1) % found.length]);
+}
+
 function showSelection() {
   if (!services.has(selected)) selected = "";
-  const wanted = $("find").value.trim().toLowerCase();
+  const found = matches();
+  fill($("found"), [found.length, wanted()], () => wanted() && (found.length === 0 ? "no match" : `${found.length} of ${chips.size}`));
   for (const [name, chip] of chips) {
     chip.setAttribute("aria-pressed", name === selected);
-    chip.classList.toggle("faded", selected ? !related(name) : !name.toLowerCase().includes(wanted));
+    chip.classList.toggle("faded", selected ? !related(name) : !name.toLowerCase().includes(wanted()));
   }
   $("detail").hidden = !selected;
   if (selected) fill($("detail"), services.get(selected), detail);
@@ -121,7 +109,7 @@ function detail(s) {
     el("div", "heading", el("h3", "", s.name), el("code", "", `smd why ${s.name}`), close),
     el("p", "muted", facts.filter(Boolean).join("; ")),
     ...s.instances.map((i) => el("p", "",
-      el("b", `dot ${judge(i)[0]}`, `${i.node}: ${judge(i)[1]}`), ticking(" for ", i.since), ` · ${i.reason}`,
+      el("b", `dot ${i.tone}`, `${i.node}: ${i.word}`), ticking(" for ", i.since), ` · ${i.reason}`,
       el("span", "muted", ` · ${i.budget_left} of ${count(s.budget, "restart")} left`, ticking(", next try in ", i.next_try)))),
   ];
 }
@@ -151,5 +139,6 @@ function drawEdges() {
 
 addEventListener("resize", () => shown && showServices(shown));
 new ResizeObserver(drawEdges).observe($("layers"));
-$("find").oninput = () => select("");
+$("find").oninput = find;
+$("find").onkeydown = (event) => { if (event.key === "Enter") selectNextMatch(); };
 addEventListener("keydown", (event) => { if (event.key === "Escape") select(""); });

@@ -19,7 +19,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"smd/internal/clock"
+	"smd/internal/sys/clock"
 	"smd/test/judge"
 )
 
@@ -94,7 +94,8 @@ func Read(dir, pattern string) ([]Run, error) {
 	}
 	runs := make([]Run, len(paths))
 	for i, path := range paths {
-		if runs[i], err = look(path); err != nil {
+		runs[i], err = look(path)
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -123,7 +124,8 @@ func look(path string) (Run, error) {
 		return r, fmt.Errorf("%s: %w", path, err)
 	}
 	r.To = max(r.From, clock.Instant(stamp))
-	if r.Alive = lock.Type != unix.F_UNLCK; r.Alive && before > r.To {
+	r.Alive = lock.Type != unix.F_UNLCK
+	if r.Alive && before > r.To {
 		r.To = before
 		Stamp(f, before)
 	}

@@ -18,7 +18,7 @@ import (
 	"syscall"
 	"time"
 
-	"smd/internal/clock"
+	"smd/internal/sys/clock"
 	"smd/test/judge"
 	"smd/test/rig/record"
 )
@@ -28,11 +28,19 @@ var (
 	node       = flag.String("node", os.Getenv("SMD_NODE"), "the node's name")
 	listen     = flag.String("listen", "", "answer each connection to this `address` with the node and the epoch")
 	everywhere = flag.Bool("everywhere", false, "the service is all-active")
-	startDelay = flag.Duration("start-delay", 0, "wait before listening and notifying")
-	stopDelay  = flag.Duration("stop-delay", 0, "go on serving after SIGTERM")
+	startDelay = flag.Duration("start-delay", usually(100*time.Millisecond), "wait before listening and notifying")
+	stopDelay  = flag.Duration("stop-delay", usually(300*time.Millisecond), "go on serving after SIGTERM")
 	helper     = flag.Bool("helper", false, "start a child in a session of its own, which would outlive this process and counts as part of the run")
 	asHelper   = flag.Bool("as-helper", false, "be that child")
 )
+
+// usually makes the service slow, as real ones are, unless its cluster asks for instant ones.
+func usually(d time.Duration) time.Duration {
+	if _, err := os.Stat(beside("instant")); err == nil {
+		return 0
+	}
+	return d
+}
 
 func main() {
 	log.SetFlags(0)

@@ -77,7 +77,8 @@ func (s *Site) Hold(rule Rule) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	close(s.changed)
-	s.rule, s.changed = rule, make(chan struct{})
+	s.rule = rule
+	s.changed = make(chan struct{})
 }
 
 // Isolate parts the nodes from all others, in silence.

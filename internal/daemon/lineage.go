@@ -1,0 +1,91 @@
+package daemon
+
+import (
+	"context"
+	"crypto/rand"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"smd/internal/datadir"
+	"smd/internal/engine"
+	"smd/internal/ha/etcdstore"
+	"smd/internal/sys/clock"
+)
+
+const (
+	// memoryInterval bounds how often the memory is written. On etcd it follows every change.
+	memoryInterval = 250 * time.Millisecond
+	// locateTimeout bounds one try at asking etcd which one it is.
+	locateTimeout = time.Second
+)
+
+// clusterFacts is the shell's part in telling one cluster from another of the same name.
+type clusterFacts struct {
+	// unsaved is the memory that the data directory lacks. saving is held by the goroutine that paces the writes, and writing during one.
+	unsaved         atomic.Pointer[engine.Memory]
+	saving, writing sync.Mutex
+	// question is the engine's last Locate.
+	question atomic.Uint64
+}
+
+func (d *daemon) peerOptions() engine.PeerOptions {
+	memory, err := datadir.ReadMemory(d.DataDir)
+	if err != nil {
+		d.Logger.Warn("starting without what the node knew of other clusters", "error", err)
+	}
+	return engine.PeerOptions{
+		Random: strings.ToLower(rand.Text()[:14]), Memory: memory, DataDir: d.DataDir,
+		Callable: d.lonePort.Load() != nil || d.network.Load() != nil,
+	}
+}
+
+// followCluster sets off what a step asks for about the cluster's identity.
+func (d *daemon) followCluster(out engine.Output) {
+	if out.Introduction != nil {
+		d.introducer.set(*out.Introduction)
+	}
+	if out.Memory != nil && d.cluster.unsaved.Swap(out.Memory) == nil {
+		go d.saveMemory()
+	}
+	if out.Locate != 0 {
+		d.cluster.question.Store(out.Locate)
+		go d.locate(out.Locate)
+	}
+}
+
+// saveMemory writes until the newest memory is on disk. The store raises the alarm for a bad disk.
+func (d *daemon) saveMemory() {
+	d.cluster.saving.Lock()
+	defer d.cluster.saving.Unlock()
+	for d.cluster.unsaved.Load() != nil {
+		d.writeMemory()
+		if !clock.Sleep(d.done, memoryInterval) {
+			return
+		}
+	}
+}
+
+func (d *daemon) writeMemory() {
+	d.cluster.writing.Lock()
+	defer d.cluster.writing.Unlock()
+	if memory := d.cluster.unsaved.Load(); memory != nil && datadir.WriteMemory(d.DataDir, *memory) == nil {
+		d.cluster.unsaved.CompareAndSwap(memory, nil)
+	}
+}
+
+// locate asks until etcd answers, or the engine has a newer question.
+func (d *daemon) locate(question uint64) {
+	store, ok := d.store.(*etcdstore.Store)
+	for ok && d.cluster.question.Load() == question {
+		ctx, cancel := context.WithTimeout(d.done, locateTimeout)
+		place, err := store.Place(ctx)
+		cancel()
+		if err == nil {
+			d.tell(func(e *engine.Engine) { e.Located(question, place) })
+			return
+		}
+		ok = clock.Sleep(d.done, locateTimeout/20)
+	}
+}

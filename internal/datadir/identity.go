@@ -1,0 +1,54 @@
+package datadir
+
+import (
+	"crypto/sha256"
+	"encoding/hex"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"golang.org/x/sys/unix"
+
+	"smd/internal/state"
+	"smd/internal/sys/clock"
+	"smd/internal/sys/durable"
+	"smd/internal/text/textfile"
+)
+
+// machineFiles are where firmware gives a machine's own ID. /etc/machine-id would not do, since it is copied with the disk.
+var machineFiles = []string{"/sys/class/dmi/id/product_uuid", "/sys/firmware/devicetree/base/serial-number"}
+
+// Identity tells the node that runs from a data directory from any other of its name. storeID is the store's ID of the directory.
+func Identity(dataDir, storeID string) state.Identity {
+	id := state.Identity{NodeID: lastingID(dataDir, storeID), Boot: clock.BootID()}
+	for _, file := range machineFiles {
+		if serial, err := os.ReadFile(file); err == nil && id.Machine == "" { //nolint:gosec // a fixed list
+			id.Machine = digest(serial)
+		}
+	}
+	var dir unix.Stat_t
+	path, _ := filepath.Abs(dataDir)
+	if path, err := filepath.EvalSymlinks(path); err == nil && unix.Stat(path, &dir) == nil {
+		id.Dir = digest(fmt.Append(nil, path, dir.Ino))
+	}
+	return id
+}
+
+// lastingID is the first ID that the store gave the directory. The store takes a new one whenever it
+// sets its data aside and joins again, but the node and its guard are still the same ones then.
+func lastingID(dataDir, storeID string) string {
+	path := filepath.Join(dataDir, "identity")
+	if kept, err := textfile.Read(path, 1024); err == nil && strings.TrimSpace(kept) != "" {
+		return strings.TrimSpace(kept)
+	}
+	// If this fails, a later daemon may count as another node, which is the safe mistake.
+	_ = durable.WriteFile(path, []byte(storeID+"\n"), 0o600)
+	return storeID
+}
+
+// digest keeps a serial number out of the store, which a witness can read.
+func digest(data []byte) string {
+	sum := sha256.Sum256(data)
+	return hex.EncodeToString(sum[:8])
+}

@@ -1,0 +1,114 @@
+package ip
+
+import (
+	"cmp"
+	"errors"
+	"time"
+
+	"smd/internal/driver"
+	"smd/internal/driver/host"
+	"smd/internal/sys/clock"
+)
+
+const (
+	defaultAnnounce = 5 * time.Second
+	// firstRepeat is the pause after a first announcement. It doubles up to the configured interval.
+	firstRepeat = 100 * time.Millisecond
+	// tick bounds a sleep. Waking more than gap late shows that the process or the machine was paused.
+	tick = time.Second
+	gap  = 300 * time.Millisecond
+	// maxWrongTime is how long an address may stay wrong before the service has failed.
+	maxWrongTime = 3 * time.Second
+)
+
+// maintainer holds what the loop of maintain remembers.
+type maintainer struct {
+	*Address
+	running    bool // the link is up and has carrier
+	repeat     time.Duration
+	announceAt clock.Instant
+	// announced is when the address was last claimed, and askAt when the lease's next renewal is overdue.
+	announced, askAt clock.Instant
+	wrongSince       clock.Instant
+}
+
+// maintain holds the address in place, renews it and announces it, until it is over.
+func (a *Address) maintain(changes *subscription, running bool) {
+	defer changes.cancel()
+	if a.service.Domain != "" {
+		defer a.listen()()
+	}
+	m := maintainer{Address: a, running: running, repeat: firstRepeat, announceAt: clock.Now().Add(firstRepeat)}
+	_, leaseMoved := a.host.Lease()
+	for {
+		due := clock.Earliest(m.askAt, min(m.announceAt, clock.Now().Add(tick)))
+		select {
+		case <-a.over:
+			return
+		case <-changes.wake:
+		case <-leaseMoved:
+			m.expectRenewal()
+		case <-a.contested:
+			m.announceAt = min(m.announceAt, max(clock.Now(), m.announced.Add(firstRepeat/2)))
+		case <-time.After(due.Sub(clock.Now())):
+		}
+		_, leaseMoved = a.host.Lease()
+		if err := m.repair(changes, clock.Now().Sub(due) > gap); err != nil {
+			a.end()
+			a.host.Ended(host.Failed(driver.Unknown, err.Error()))
+			return
+		}
+	}
+}
+
+// expectRenewal sets when to ask for a successor. A late renewal is all that shows of a pause in which the clock stood still.
+func (m *maintainer) expectRenewal() {
+	m.askAt = 0
+	if own := m.host.Tenure(); own.Epoch != 0 && own.Renew != 0 {
+		m.askAt = clock.Now().Add(own.Renew + max(own.Renew/10, firstRepeat/4))
+	}
+}
+
+// repair puts the address right. It returns an error once that has failed for too long.
+func (m *maintainer) repair(changes *subscription, paused bool) error {
+	seen, added, err := m.ensure(func() error { return nil })
+	now := clock.Now()
+	wasRunning := m.running
+	m.running = err == nil && seen.running()
+	if m.running {
+		err = seen.trouble()
+	}
+	if m.askAt != 0 && now >= m.askAt {
+		m.askAt = now.Add(firstRepeat)
+		if m.running {
+			_ = m.announce(seen.link, toAsk)
+		}
+	}
+	if err != nil || !m.running {
+		m.repeat = firstRepeat
+		m.announceAt = now.Add(firstRepeat)
+		m.running = false
+		// The service has not failed: node checks deal with a link that is down, and the guard with a lapse.
+		if err == nil || errors.Is(err, errOver) {
+			m.wrongSince = 0
+			return nil
+		}
+		m.wrongSince = cmp.Or(m.wrongSince, now)
+		if now.Sub(m.wrongSince) < maxWrongTime {
+			return nil
+		}
+		return err
+	}
+	m.wrongSince = 0
+	if changes.linkWasDown(seen.link.Attrs().Index) || paused || added || !wasRunning {
+		m.repeat = firstRepeat / 2
+		m.announceAt = now
+	}
+	if now >= m.announceAt {
+		_ = m.announce(seen.link, toClaim) // the start has reported it if this cannot work
+		m.repeat = min(2*m.repeat, cmp.Or(m.service.IP.Announce, defaultAnnounce))
+		m.announceAt = now.Add(m.repeat)
+		m.announced = now
+	}
+	return nil
+}

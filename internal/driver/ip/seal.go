@@ -1,0 +1,43 @@
+package ip
+
+import (
+	"bytes"
+	"crypto/hmac"
+	"crypto/sha256"
+	"encoding/binary"
+	"slices"
+
+	"smd/internal/driver/host"
+)
+
+// A seal follows each announcement, where Ethernet has its padding, and proves which epoch the sender holds.
+// A machine that was paused with its clock has no quicker way to learn that it has a successor.
+//
+// It is the mark, six bytes of the epoch, and eight of an HMAC.
+const (
+	sealMark = "smd1"
+	sealSize = 18
+)
+
+// seal is empty unless the node holds an epoch in a known cluster.
+func seal(t host.Tenure) []byte {
+	if t.ClusterID == "" || t.Epoch == 0 {
+		return nil
+	}
+	epoch := binary.BigEndian.AppendUint64(nil, t.Epoch)[2:]
+	proof := hmac.New(sha256.New, []byte(t.ClusterID))
+	proof.Write(slices.Concat(epoch, []byte(t.Domain)))
+	return slices.Concat([]byte(sealMark), epoch, proof.Sum(nil))[:sealSize]
+}
+
+// sealedEpoch returns the epoch that a seal proves in the tenure's cluster and domain, or zero.
+func sealedEpoch(t host.Tenure, heard []byte) uint64 {
+	if len(heard) != sealSize || !bytes.HasPrefix(heard, []byte(sealMark)) {
+		return 0
+	}
+	t.Epoch = binary.BigEndian.Uint64(slices.Concat([]byte{0, 0}, heard[len(sealMark):][:6]))
+	if !hmac.Equal(heard, seal(t)) {
+		return 0
+	}
+	return t.Epoch
+}

@@ -1,0 +1,184 @@
+package systemd
+
+import (
+	"encoding/json"
+	"fmt"
+	"path"
+	"regexp"
+	"slices"
+	"strings"
+
+	"smd/internal/config"
+)
+
+// command is one Exec line of a unit, with the outcome of its last run.
+type command struct {
+	path    string
+	args    []string // the first is the program's name
+	mayFail bool
+	// flags stand for the line's prefixes, such as "privileged" for "+".
+	flags          []string
+	exitKind, exit int32
+}
+
+// field returns one value of a D-Bus structure.
+func field[T any](values []any, i int) (value T) {
+	if i < len(values) {
+		value, _ = values[i].(T)
+	}
+	return value
+}
+
+func (s state) commands(properties ...string) []command {
+	var commands []command
+	for _, name := range properties {
+		extended := property[[][]any](s.properties, name+"Ex")
+		for i, line := range property[[][]any](s.properties, name) {
+			c := command{
+				path:     field[string](line, 0),
+				args:     field[[]string](line, 1),
+				mayFail:  field[bool](line, 2),
+				exitKind: field[int32](line, 8),
+				exit:     field[int32](line, 9),
+			}
+			if i < len(extended) {
+				c.flags = field[[]string](extended[i], 2)
+			}
+			commands = append(commands, c)
+		}
+	}
+	return commands
+}
+
+func (s state) stopCommands() []command { return s.commands("ExecStopPre", "ExecStop", "ExecStopPost") }
+
+func (c command) program() string { return path.Base(c.path) }
+
+func (c command) operands() []string { return c.args[min(1, len(c.args)):] }
+
+func (c command) succeeded() bool { return c.exitKind == exited && (c.exit == 0 || c.mayFail) }
+
+// lingers says why a kill is not sure to end the unit's work. It is empty if it is.
+// A stop command counts as work outside the unit unless it is known to be none.
+func (s state) lingers() string {
+	if s.is(".mount", ".automount", ".swap") {
+		return s.id + " has no process to kill, and the kernel may refuse to undo it"
+	}
+	for _, c := range s.stopCommands() {
+		if !s.needlessAfterKill(c) {
+			return fmt.Sprintf("%s has a stop command (%s) that may undo more than a kill does", s.id, c.program())
+		}
+	}
+	if launcher := s.launcher(); launcher != "" {
+		return fmt.Sprintf("%s works through %s, and so outside its own processes", s.id, launcher)
+	}
+	return ""
+}
+
+func (s state) launcher() string {
+	for _, c := range s.commands("ExecStart") {
+		if name := config.Launcher(append([]string{c.path}, c.operands()...)); name != "" {
+			return name
+		}
+	}
+	return ""
+}
+
+// endsBySignalAlone reports whether only the unit's own process, if it is asked to stop, can end its work.
+func (s state) endsBySignalAlone() bool {
+	return s.launcher() != "" && !slices.ContainsFunc(s.stopCommands(), func(c command) bool { return !s.needlessAfterKill(c) })
+}
+
+// controlPrograms maps a program that asks a daemon to exit to the programs that start that daemon.
+var controlPrograms = map[string][]string{
+	"pg_ctl":        {"pg_ctl", "postgres", "postmaster"},
+	"pg_ctlcluster": {"pg_ctlcluster"},
+	"nginx":         {"nginx"},
+	"apachectl":     {"apachectl", "httpd"},
+	"apache2ctl":    {"apache2ctl"},
+	"httpd":         {"httpd"},
+	"rndc":          {"named"},
+	"redis-cli":     {"redis-server"},
+	"rabbitmqctl":   {"rabbitmq-server"},
+	"mysqladmin":    {"mysqld", "mariadbd"},
+}
+
+// needlessAfterKill reports whether a stop command has nothing left to do once the unit's processes are dead.
+func (s state) needlessAfterKill(c command) bool {
+	program := c.program()
+	switch {
+	case slices.Contains([]string{"true", "sleep", "echo", "logger"}, program):
+		return true
+	case s.remains() || s.oneshot():
+		// No process of the unit stands for its work.
+		return false
+	}
+	line := strings.Join(c.operands(), " ")
+	pidFile := property[string](s.properties, "PIDFile")
+	switch program {
+	case "kill":
+		return signalsMainProcess("kill "+line, pidFile)
+	case "sh", "bash", "dash":
+		script, isScript := strings.CutPrefix(line, "-c ")
+		return isScript && signalsMainProcess(script, pidFile)
+	case "start-stop-daemon":
+		named := pidFileOption.FindStringSubmatch(line)
+		return named != nil && samePIDFile(named[1], pidFile)
+	case "rm":
+		return !slices.ContainsFunc(c.operands(), func(arg string) bool { return !optionOrRuntimeFile.MatchString(arg) })
+	}
+	return slices.ContainsFunc(s.commands("ExecStart"), func(start command) bool {
+		return slices.Contains(controlPrograms[program], start.program())
+	})
+}
+
+var (
+	killLine            = regexp.MustCompile(`^(?:/usr)?(?:/bin/)?kill (?:-s \w+ |-\w+ )?(?:\$MAINPID|\$\{MAINPID\}|\$\((?:/usr)?(?:/bin/)?cat ([\w./-]+)\))$`)
+	pidFileOption       = regexp.MustCompile(`(?:^| )(?:--pidfile[ =]|-p )(\S+)`)
+	optionOrRuntimeFile = regexp.MustCompile(`^(?:-\w+|(?:/var)?/run/\S+\.(?:pid|sock|socket|lock))$`)
+)
+
+func signalsMainProcess(line, pidFile string) bool {
+	found := killLine.FindStringSubmatch(line)
+	return found != nil && (found[1] == "" || samePIDFile(found[1], pidFile))
+}
+
+// samePIDFile allows for systemd's turning /var/run into /run.
+func samePIDFile(a, b string) bool {
+	return strings.TrimPrefix(a, "/var") == strings.TrimPrefix(b, "/var")
+}
+
+// engineFailed is the status with which docker and podman say that they have failed, and not the container.
+const engineFailed = 125
+
+// lostItsContainer reports whether a client has ended in a way that leaves its container running.
+func (s state) lostItsContainer() bool { return s.exitKind > exited || s.exit == engineFailed }
+
+type savedCommand struct {
+	Path        string
+	Args, Flags []string
+	MayFail     bool
+}
+
+// savedCommands is empty for a transient unit, which has no file to lose, and which systemd forgets once it has stopped.
+func (s state) savedCommands() string {
+	var saved []savedCommand
+	for _, c := range s.stopCommands() {
+		saved = append(saved, savedCommand{Path: c.path, Args: c.args, Flags: c.flags, MayFail: c.mayFail})
+	}
+	if len(saved) == 0 || property[bool](s.properties, "Transient") {
+		return ""
+	}
+	text, _ := json.Marshal(saved) // it holds plain data only
+	return string(text)
+}
+
+func restoreCommands(text string) []command {
+	var saved []savedCommand
+	_ = json.Unmarshal([]byte(text), &saved) // savedCommands wrote it
+	var commands []command
+	for _, c := range saved {
+		commands = append(commands, command{path: c.Path, args: c.Args, flags: c.Flags, mayFail: c.MayFail})
+	}
+	return commands
+}

@@ -1,0 +1,104 @@
+package systemd
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"smd/internal/config"
+	"smd/internal/text/textfile"
+)
+
+const (
+	lastingDir = "/etc/systemd/system"
+	// runtimeDir is empty after a boot.
+	runtimeDir = "/run/systemd/system"
+
+	namedDropIn = "50-smd.conf"
+	heading     = "# smd runs this unit, and removes this file when it no longer does.\n[Unit]\n"
+)
+
+// These files carry the name of the service's unit, so that they can be found when the part's ties have changed.
+func partDropIn(unit string) string  { return "50-smd-part-of-" + unit + ".conf" }
+func orderDropIn(unit string) string { return "50-smd-order-of-" + unit + ".conf" }
+
+// dropIn is a file that smd adds to a unit. It goes to the first of dirs that can be written.
+type dropIn struct {
+	unit, file, text string
+	dirs             []string
+}
+
+// controlOf returns the drop-in that leaves a part's starts and restarts to smd, and marks its processes.
+func controlOf(s config.Service, name string, r role) dropIn {
+	d := dropIn{unit: name, file: partDropIn(s.Systemd.Unit), text: heading, dirs: []string{lastingDir, runtimeDir}}
+	if r == roleNamed {
+		d.file = namedDropIn
+	}
+	// smd does not restart a part whose end is no failure, so systemd still may.
+	restarted := r == roleNamed || r == roleWanted || r == roleServed
+	if restarted {
+		d.text += "StartLimitIntervalSec=0\n"
+	}
+	if s.Domain != "" {
+		d.text += "ConditionPathExists=" + filepath.Join(permitDir, name) + "\n"
+	}
+	if filepath.Ext(name) != ".service" {
+		return d
+	}
+	d.text += fmt.Sprintf("\n[Service]\n%s%d\n", markSetting, markOf(s.Systemd.Unit).Slack(s.Domain == ""))
+	if restarted {
+		d.text += "Restart=no\nRestartForceExitStatus=\n"
+	}
+	return d
+}
+
+// orderOf returns the drop-in that keeps a part up at shutdown until the guard has handed over,
+// since stops run in the reverse order. It does not outlast a boot, so it can never hold one up.
+func orderOf(s config.Service, name, guard string) dropIn {
+	return dropIn{unit: name, file: orderDropIn(s.Systemd.Unit), text: heading + "Before=" + guard + "\n", dirs: []string{runtimeDir}}
+}
+
+// write returns where the drop-in is, and whether it had to be written.
+func (d dropIn) write() (path string, changed bool, err error) {
+	for _, dir := range d.dirs {
+		path = filepath.Join(dir, d.unit+".d", d.file)
+		if old, _ := textfile.Read(path, 4096); old == d.text {
+			return path, false, nil
+		}
+		err = errors.Join(
+			os.MkdirAll(filepath.Dir(path), 0o755),
+			os.WriteFile(path+"~", []byte(d.text), 0o644),
+			os.Rename(path+"~", path),
+		)
+		if err == nil {
+			return path, true, nil
+		}
+	}
+	return "", false, fmt.Errorf("cannot write a drop-in for %s: %w", d.unit, err)
+}
+
+// dropInPaths lists all of smd's drop-ins.
+func dropInPaths() []string {
+	lasting, _ := filepath.Glob(lastingDir + "/*.d/50-smd*.conf")
+	runtime, _ := filepath.Glob(runtimeDir + "/*.d/50-smd*.conf")
+	return slices.Concat(lasting, runtime)
+}
+
+// writtenFor reports whether a drop-in belongs to the service of the given unit.
+func writtenFor(path, unit string) bool {
+	dir, file := filepath.Split(path)
+	return file == partDropIn(unit) || file == orderDropIn(unit) || file == namedDropIn && filepath.Base(dir) == unit+".d"
+}
+
+// removeDropIns removes those of the listed drop-ins that belong to a unit's service, but for the kept ones.
+func removeDropIns(listed []string, unit string, kept []string) (removed bool) {
+	for _, path := range listed {
+		if writtenFor(path, unit) && !slices.Contains(kept, path) && os.Remove(path) == nil {
+			removed = true
+			_ = os.Remove(filepath.Dir(path))
+		}
+	}
+	return removed
+}

@@ -1,0 +1,110 @@
+package systemd
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+
+	sd "github.com/coreos/go-systemd/v22/dbus"
+	"golang.org/x/sys/unix"
+)
+
+// Kill implements host.Killer. It ends the parts' processes without waiting for systemd, and then has systemd agree.
+//
+// systemd skips ExecStop= once the main process has been killed. So the processes of a
+// part that lingers are halted at once, and killed only when its stop has begun.
+func (u *Unit) Kill(ctx context.Context) error {
+	if !running() {
+		return nil
+	}
+	u.end()
+	halted := map[string]processes{}
+	defer func() {
+		for _, rest := range halted {
+			rest.kill()
+		}
+	}()
+	strike := func(name string, e entry) {
+		switch {
+		case e.Cgroup == "" || e.Spared || halted[name] != nil:
+		case e.Lingers == "":
+			killCgroup(e.Cgroup)
+		default:
+			halted[name] = signalCgroup(e.Cgroup, unix.SIGSTOP, func(pid int) bool { return !e.Stopping || pid == e.PID })
+		}
+	}
+	needsStop := false
+	for name, e := range u.remembered() {
+		strike(name, e)
+		needsStop = needsStop || e.Spared || e.Lingers != ""
+	}
+	// A stop command may need the daemon that runs in a session.
+	if !needsStop {
+		for _, session := range u.sessions() {
+			killCgroup(session)
+		}
+	}
+	stops := stopper{unit: u}
+	g, err := u.await(ctx, func(g group) bool {
+		known := u.remembered()
+		for _, p := range g {
+			switch e := known[p.name]; {
+			case p.gone():
+			case e.Lingers == "" && !p.cleansUp(), p.down():
+				p.kill(ctx)
+			case e.Lingers != "":
+				strike(p.name, e)
+				if !p.up() {
+					halted[p.name].kill()
+				}
+			}
+		}
+		return stops.advance(ctx, g) && g.gone()
+	})
+	if err := cmp.Or(err, u.killSessions(ctx)); err != nil {
+		return err
+	}
+	u.mu.Lock()
+	cutShort := func(p part) bool { return u.cutShort[p.name] && p.lingers() != "" }
+	p, owes := g.find(cutShort)
+	u.mu.Unlock()
+	if !owes {
+		p, owes = g.find(u.owesStop)
+	}
+	if owes {
+		return fmt.Errorf("the stop command of %s has yet to succeed", p.name)
+	}
+	u.forgetParts(g)
+	return nil
+}
+
+// cleansUp reports whether only the part's stop commands are still running.
+func (p part) cleansUp() bool { return p.pid == 0 && (p.sub == "stop" || p.sub == "stop-post") }
+
+// kill also asks systemd, which knows of a main process outside the cgroup, and of cgroup v1.
+func (p part) kill(ctx context.Context) {
+	if p.cgroup != "" {
+		killCgroup(p.cgroup)
+	}
+	_ = askOnce(ctx, answerWait, func(ctx context.Context, conn *sd.Conn) error {
+		return conn.KillUnitWithTarget(ctx, p.name, sd.All, int32(unix.SIGKILL))
+	})
+}
+
+// killAll ends a stop that has had its time. It spares nothing.
+func (u *Unit) killAll(ctx context.Context) (group, error) {
+	for _, e := range u.remembered() {
+		if e.Cgroup != "" {
+			killCgroup(e.Cgroup)
+		}
+	}
+	stops := stopper{unit: u}
+	return u.await(ctx, func(g group) bool {
+		for _, p := range g {
+			if !p.gone() {
+				p.kill(ctx)
+			}
+		}
+		return stops.advance(ctx, g) && g.gone()
+	})
+}

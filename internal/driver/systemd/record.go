@@ -1,0 +1,126 @@
+package systemd
+
+import (
+	"cmp"
+	"encoding/json"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"smd/internal/text/textfile"
+)
+
+const maxRecord = 1 << 20
+
+// record is what is known of a service's parts, by their names. It is kept beside
+// the permits, for whoever must kill them when systemd is silent or the guard has died.
+type record map[string]entry
+
+// entry is one part of a record. Its JSON form passes between versions.
+type entry struct {
+	Role   role
+	Cgroup string `json:",omitempty"`
+	PID    int    `json:",omitempty"`
+	// Lingers says why a kill is not sure to end the part.
+	Lingers string `json:",omitempty"`
+	// Spared says that a kill would leave the part's work with nothing to end it.
+	Spared bool `json:",omitempty"`
+	// Stopping says that systemd is running the part's stop.
+	Stopping bool `json:",omitempty"`
+	// Owed says that the part's stop must succeed: it lingers, was active, and did not end by itself.
+	Owed bool `json:",omitempty"`
+	// Commands are the stop commands, as JSON, that the part had when it last lingered by its unit file.
+	Commands string `json:",omitempty"`
+	// Orphaned says that the part has lost those while it ran, so systemd stops it without them.
+	Orphaned bool `json:",omitempty"`
+}
+
+func recordPath(unit string) string { return filepath.Join(permitDir, unit+".parts") }
+
+func readRecord(unit string) record {
+	r := record{}
+	if text, err := textfile.Read(recordPath(unit), maxRecord); err == nil && json.Unmarshal([]byte(text), &r) == nil && r != nil {
+		return r
+	}
+	if cgroup := permitted(unit); cgroup != "" {
+		return record{unit: {Role: roleNamed, Cgroup: cgroup}}
+	}
+	return record{}
+}
+
+// write ignores errors. Without the file, a kill asks systemd for the parts.
+func (r record) write(unit string) {
+	path := recordPath(unit)
+	if len(r) == 0 {
+		_ = os.Remove(path)
+		return
+	}
+	data, _ := json.Marshal(r) // it holds plain data only
+	_ = os.Mkdir(permitDir, 0o700)
+	if os.WriteFile(path+"~", data, 0o600) == nil {
+		_ = os.Rename(path+"~", path)
+	}
+}
+
+// after returns the record as a survey leaves it. watched says that nothing has asked the service to stop.
+func (r record) after(g group, watched bool) record {
+	next := record{}
+	for _, p := range g {
+		old := r[p.name]
+		e := entry{
+			Role:   p.role,
+			Cgroup: cmp.Or(p.cgroup, old.Cgroup),
+			PID:    p.pid,
+			// What was started under an earlier unit file still needs its stop.
+			Lingers:  cmp.Or(p.lingers(), old.Lingers),
+			Spared:   p.endsBySignalAlone(),
+			Stopping: p.active == "deactivating",
+		}
+		e.Spared = e.Spared || old.Spared && p.load != "loaded"
+		e.Commands = old.Commands
+		if p.up() && p.lingers() != "" {
+			e.Commands = p.savedCommands()
+		} else {
+			e.Orphaned = old.Orphaned || old.Owed && old.Commands != "" && p.lingers() == ""
+		}
+		switch {
+		case p.up():
+			e.Owed = e.Lingers != ""
+		case e.Orphaned:
+			e.Owed = true
+		case p.active == "inactive":
+			// Its stop has succeeded, or an operator has reset its failure.
+		default:
+			e.Owed = old.Owed && (!watched || p.remains() || e.Spared && p.lostItsContainer())
+		}
+		// A part that may start at any time is listed too, so that its permit can be found.
+		if !p.gone() || e.Owed || watched && p.role != roleConnection {
+			next[p.name] = e
+		}
+	}
+	return next
+}
+
+func (r record) roles() map[string]role {
+	roles := map[string]role{}
+	for name, e := range r {
+		roles[name] = e.Role
+	}
+	return roles
+}
+
+// lingers says why a kill is not sure to end the service. It is empty if it is.
+func (r record) lingers(g group) string {
+	for _, p := range g {
+		if why := p.lingers(); why != "" {
+			return why
+		}
+	}
+	for _, name := range slices.Sorted(maps.Keys(r)) {
+		if r[name].Lingers != "" {
+			return r[name].Lingers
+		}
+	}
+	return ""
+}

@@ -1,0 +1,66 @@
+package systemd
+
+import "strings"
+
+// watcher is told whenever one of its units may have changed. The lock of the bus guards it.
+type watcher struct {
+	changes chan struct{}
+	units   map[string]bool
+}
+
+func watch(unit string) *watcher {
+	w := &watcher{changes: make(chan struct{}, 1), units: map[string]bool{unit: true}}
+	bus.Lock()
+	defer bus.Unlock()
+	if bus.watchers == nil {
+		bus.watchers = map[*watcher]bool{}
+	}
+	bus.watchers[w] = true
+	return w
+}
+
+// cover watches a group's parts from now on. A new part may have changed
+// before it was watched, so it counts as a change.
+func (w *watcher) cover(g group) {
+	units := map[string]bool{}
+	for _, p := range g {
+		units[p.name] = true
+		units[p.id] = true
+		if p.accepts {
+			units[strings.TrimSuffix(p.id, ".socket")+"@"] = true
+		}
+	}
+	bus.Lock()
+	defer bus.Unlock()
+	for unit := range units {
+		if !w.units[unit] {
+			w.tell()
+		}
+	}
+	w.units = units
+}
+
+func (w *watcher) tell() {
+	select {
+	case w.changes <- struct{}{}:
+	default:
+	}
+}
+
+func (w *watcher) stop() {
+	bus.Lock()
+	defer bus.Unlock()
+	delete(bus.watchers, w)
+}
+
+// wake tells the watchers of a unit or of its template. For "" it tells them all.
+func wake(unit string) {
+	template := unit[:strings.IndexByte(unit, '@')+1]
+	bus.Lock()
+	defer bus.Unlock()
+	for w := range bus.watchers {
+		if unit == "" || w.units[unit] || template != "" && w.units[template] {
+			w.tell()
+		}
+	}
+}

@@ -1,0 +1,249 @@
+package engine
+
+import (
+	"fmt"
+	"reflect"
+	"slices"
+	"time"
+
+	"smd/internal/ha"
+	"smd/internal/notice"
+	"smd/internal/state"
+)
+
+// Memory is what a node keeps in its data directory beside the store: about the clusters of its name, and about itself.
+type Memory struct {
+	// Lineage is that of the node's cluster on etcd. The Raft store is its own memory.
+	Lineage state.Lineage `json:",omitzero"`
+	// Newest is the revision of the last change that the node saw there, and Own that of its own last change.
+	Newest ha.Revision `json:",omitempty"`
+	Own    ha.Revision `json:",omitempty"`
+	// Rivals holds the last word of each node that is in another cluster.
+	Rivals map[string]Heard `json:",omitempty"`
+
+	// InTouchAt is the wall time at which the node last lost its quorum, or ended with one.
+	InTouchAt time.Time `json:",omitzero"`
+	// Raised holds the alarms that it could not store, by name, Notices the word of them that its hooks
+	// have yet to pass on, and Held its epoch of each domain. All are replaced, and never changed.
+	Notices []notice.Entry      `json:",omitempty"`
+	Raised  map[string]OwnAlarm `json:",omitempty"`
+	Held    map[string]uint64   `json:",omitempty"`
+}
+
+// lineage is the node's knowledge of which cluster it is in.
+type lineage struct {
+	// raftID is the Raft store's ID of the cluster.
+	raftID string
+	// place names the node's etcd. It is empty from each reset of the view until the store has answered question.
+	place    string
+	question uint64
+	memory   Memory
+	// behind says that etcd has been seen to lack a change that the node remembers.
+	behind bool
+
+	// own has no ID while the node is in no cluster, or cannot tell.
+	own state.Lineage
+	// pending says that own is not settled yet, and wrongStore why the store is not the cluster's.
+	pending    bool
+	wrongStore string
+	// wentBack says that the store is an older state of the cluster, and does not say so yet.
+	wentBack bool
+	// awaited names a controller that has not reported since the store went back.
+	awaited string
+}
+
+// SetRaftID brings the Raft store's ID of the cluster, with each change of the store's status.
+func (e *Engine) SetRaftID(id string) {
+	e.queue(func() {
+		e.lineage.raftID = id
+		e.stale = true
+	})
+}
+
+// Located brings the answer to Output.Locate.
+func (e *Engine) Located(question uint64, place string) {
+	e.queue(func() {
+		if question == e.lineage.question {
+			e.lineage.place = place
+			e.stale = true
+		}
+	})
+}
+
+// noticeReset runs before an update is applied. After a reset the store may be another, or an older one.
+func (e *Engine) noticeReset(u ha.Update) {
+	if !u.Reset {
+		return
+	}
+	if e.onEtcd() {
+		e.lineage.place = ""
+		e.lineage.question++
+		e.out.Locate = e.lineage.question
+	}
+	if u.Rev < e.view.Rev {
+		// A lane would wait for a revision that this store has yet to reach.
+		for _, l := range e.calls.lanes {
+			l.rev = min(l.rev, u.Rev)
+		}
+		e.configs.seen = vouchingInputs{}
+		e.time.askedAt = 0
+	}
+}
+
+func (e *Engine) onEtcd() bool { return e.configs.whole.Etcd != nil }
+
+// founded reports whether the store holds a cluster. One that has lost only its config still counts.
+func (e *Engine) founded() bool {
+	id := e.view.Lineages.Value(state.Current).ID
+	return e.view.Configs.Rev(state.Current) != 0 || (id != "" && (id == e.lineage.raftID || id == e.lineage.memory.Lineage.ID))
+}
+
+// newLineage is that of a cluster that has had none.
+func (e *Engine) newLineage() state.Lineage {
+	l := state.Lineage{ID: e.lineage.raftID, Alone: len(e.configs.whole.Nodes) == 1 && e.configs.version <= 1}
+	if e.onEtcd() {
+		l.ID = e.newClusterID()
+		l.Place = e.lineage.place
+	}
+	return l
+}
+
+func (e *Engine) newClusterID() string {
+	return fmt.Sprint(e.Peers.Random, e.view.Lineages.Rev(state.Current))
+}
+
+// found adds the lineage to the change that stores a cluster's first config.
+func (e *Engine) found(c *state.Change) {
+	if !e.founded() {
+		l := e.newLineage()
+		l.Founded = max(1, e.wall.Unix())
+		e.view.Lineages.Swap(c, state.Current, l)
+	}
+}
+
+// followLineage works out which cluster the node is in, and keeps the stored record true.
+func (e *Engine) followLineage() {
+	l := &e.lineage
+	stored := e.view.Lineages.Value(state.Current)
+	l.wrongStore = ""
+	l.awaited = ""
+	l.wentBack = false
+	l.pending = !e.calls.fresh || (e.onEtcd() && l.place == "") || (!e.onEtcd() && l.raftID == "")
+	var want state.Lineage
+	if e.onEtcd() {
+		want = e.lineageOnEtcd(stored)
+	} else {
+		want = e.lineageOnRaft(stored)
+	}
+	if want.ID == "" || l.pending || e.view.Lineages.Unreadable(state.Current) {
+		return
+	}
+	want.Alone = want.Alone && len(e.configs.whole.Nodes) == 1
+	if stored.Unsettled && want.ID == stored.ID {
+		l.awaited = e.awaitedController()
+		want.Unsettled = l.awaited != ""
+	}
+	// On etcd the ID counts only once it is stored, since another node may store its own first.
+	l.pending = e.onEtcd() && want.ID != stored.ID
+	if !reflect.DeepEqual(want, stored) {
+		c := &state.Change{}
+		e.view.Lineages.Swap(c, state.Current, want)
+		if want.Unsettled && want.ID != stored.ID {
+			c.Log(state.EventRecovered, "cluster", e.Node+" found a copy or an older state of the cluster in etcd, so changes may be lost")
+		}
+		// A mere copy of the keys is as good as its source, if every controller is there to have its data measured.
+		if l.wentBack || (stored.Unsettled && !want.Unsettled && len(e.unreportedControllers()) > 0) {
+			e.distrustCopies("etcd holds a state of the cluster that may have missed a promotion", c)
+		}
+		e.propose("lineage", c)
+	}
+}
+
+// lineageOnRaft takes the ID from the store, which makes a new one whenever it starts over from one copy.
+func (e *Engine) lineageOnRaft(stored state.Lineage) state.Lineage {
+	l := &e.lineage
+	switch {
+	case !e.founded() || l.raftID == "":
+		l.own = state.Lineage{}
+	case stored.ID == "":
+		l.own = e.newLineage()
+	case stored.ID == l.raftID || stored.DescendsFrom(l.raftID): // the view can be ahead of the store's status
+		l.own = stored
+	default:
+		l.own = stored.Successor(l.raftID)
+	}
+	return l.own
+}
+
+// lineageOnEtcd compares what etcd holds with what the node remembers, and returns what etcd should hold.
+func (e *Engine) lineageOnEtcd(stored state.Lineage) state.Lineage {
+	l := &e.lineage
+	known := l.memory.Lineage
+	l.own = stored
+	newest, own := e.lastChanges()
+	// The first view is the node's own cache, which may be older than its memory. Any later one is
+	// judged at once, because the node's next write could hide the gap in an etcd that others use too.
+	if stored.ID == known.ID && (l.question > 1 || !l.pending) {
+		l.behind = l.behind || newest < l.memory.Newest || (own != 0 && own < l.memory.Own)
+	}
+	wentBack := known.ID != "" && (stored.ID == "" || known.DescendsFrom(stored.ID) || (stored.ID == known.ID && l.behind))
+	switch {
+	case !e.founded():
+		l.own = state.Lineage{}
+		if known.ID != "" && !l.pending {
+			l.wrongStore = fmt.Sprintf("%s belongs to the cluster with ID %s, but its etcd holds no cluster", e.Node, known.ID)
+		}
+		return l.own
+	case l.pending:
+		return stored
+	case wentBack:
+		l.wentBack = true
+		return l.placed(known.Copy(e.newClusterID(), e.wall))
+	case stored.ID == "":
+		return e.newLineage()
+	case known.ID != "" && stored.ID != known.ID && !stored.DescendsFrom(known.ID):
+		l.wrongStore = fmt.Sprintf("%s belongs to the cluster with ID %s, but its etcd holds the one with ID %s", e.Node, known.ID, stored.ID)
+		return state.Lineage{}
+	case stored.Place != "" && stored.Place != l.place:
+		return l.placed(stored.Copy(e.newClusterID(), e.wall))
+	}
+	l.behind = false
+	l.memory.Lineage = stored
+	l.memory.Newest = newest
+	l.memory.Own = own
+	return l.placed(stored)
+}
+
+func (l *lineage) placed(record state.Lineage) state.Lineage {
+	record.Place = l.place
+	return record
+}
+
+// lastChanges returns the revision of the last change by any node, and by this one. Each change rewrites its node's clock.
+func (e *Engine) lastChanges() (newest, own ha.Revision) {
+	for node := range e.view.Clocks.All() {
+		newest = max(newest, e.view.Clocks.Rev(node))
+	}
+	return newest, e.view.Clocks.Rev(e.Node)
+}
+
+// unreportedControllers lists those that have said nothing since the cluster's lineage last changed.
+func (e *Engine) unreportedControllers() []string {
+	since := e.view.Lineages.Rev(state.Current)
+	return slices.DeleteFunc(e.configs.whole.Controllers(), func(node string) bool { return e.view.Reports.Rev(node) > since })
+}
+
+// awaitedController names a controller that may still run what the store has forgotten.
+func (e *Engine) awaitedController() string {
+	for _, node := range e.unreportedControllers() {
+		if !e.offSince(node, e.view.Lineages.Rev(state.Current)) {
+			return node
+		}
+	}
+	return ""
+}
+
+// offSince reports whether a fence or an operator has said, after a revision, that a node is off.
+func (e *Engine) offSince(node string, rev ha.Revision) bool {
+	return e.view.Fences.Value(node).Phase == state.Done && e.view.Fences.Rev(node) > rev
+}

@@ -1,0 +1,115 @@
+package engine
+
+import (
+	"fmt"
+	"reflect"
+	"slices"
+	"strings"
+
+	"smd/internal/state"
+	"smd/internal/sys/clock"
+)
+
+// LinkState is how far a connection to a peer gets.
+type LinkState int
+
+// The states, from the worst to the best.
+const (
+	// LinkSilent means that nothing answers: the machine is off, or the packets are dropped.
+	LinkSilent LinkState = iota
+	// LinkRefused means that the machine answers, and nothing listens.
+	LinkRefused
+	// LinkRejected means that something listens, and the two do not accept each other.
+	LinkRejected
+	LinkUp
+)
+
+// Link is this node's connection to one address of a peer.
+type Link struct {
+	Node, Address string
+	State         LinkState
+}
+
+// Links is all of a node's links. It is empty with etcd as the store.
+type Links []Link
+
+// best returns the link to a node that gets furthest.
+func (all Links) best(node string) (best Link, found bool) {
+	for _, l := range all {
+		if l.Node == node && (!found || l.State > best.State) {
+			best = l
+			found = true
+		}
+	}
+	return best, found
+}
+
+func (all Links) up(node string) bool {
+	l, _ := all.best(node)
+	return l.State == LinkUp
+}
+
+// explain adds what the links show of a node that is missing, and the command that follows from that.
+func (all Links) explain(node string, a state.Alarm) state.Alarm {
+	l, known := all.best(node)
+	switch {
+	case !known:
+	case l.State == LinkSilent:
+		host, port := splitAddress(l.Address)
+		a.Reason += fmt.Sprintf("; nothing answers at %s, so %s is off or cut off", l.Address, node)
+		a.Next = fmt.Sprintf("ping -c 3 %s   # if that answers, a firewall blocks port %s; if not, check the power and the cables of %s", host, port, node)
+	case l.State == LinkRefused:
+		a.Reason += fmt.Sprintf("; %s is up, but refuses connections at %s", node, l.Address)
+		a.Next = "systemctl start smd   # on " + node
+	case l.State == LinkRejected:
+		a.Reason += fmt.Sprintf("; %s answers at %s, but the handshake fails", node, l.Address)
+		fallthrough
+	default:
+		a.Next = "journalctl -u smd -n 50   # on " + node
+	}
+	return a
+}
+
+func splitAddress(address string) (host, port string) {
+	i := max(0, strings.LastIndexByte(address, ':'))
+	return strings.Trim(address[:i], "[]"), strings.TrimPrefix(address[i:], ":")
+}
+
+// linkWatch is what the node has made of its links.
+type linkWatch struct {
+	last      Links
+	downSince map[string]clock.Instant
+	alarms    []state.Alarm
+	unreached []string
+}
+
+// SetLinks brings a look at the links. The shell takes one every few seconds.
+// A link counts as down once its node has stayed online for a lease's length, and so has not died.
+func (e *Engine) SetLinks(links Links) {
+	e.queue(func() {
+		old := e.links
+		next := linkWatch{last: links, downSince: map[string]clock.Instant{}}
+		for _, l := range links {
+			n, _ := e.configs.whole.Node(l.Node)
+			number := slices.Index(n.Addresses, l.Address) + 1
+			// Without quorum, nothing tells a dead link from a dead node.
+			if l.State == LinkUp || number == 0 || !e.view.Online(l.Node) || !e.pair.store.Quorum {
+				continue
+			}
+			// Both ends name the link alike, so that it is one alarm.
+			subject := fmt.Sprintf("%s,%s,%d", min(e.Node, l.Node), max(e.Node, l.Node), number)
+			next.downSince[subject] = e.trueSince(true, old.downSince[subject])
+			if e.now.Sub(next.downSince[subject]) < e.configs.whole.Timing.Lease {
+				continue
+			}
+			host, port := splitAddress(l.Address)
+			next.alarms = append(next.alarms, state.AlarmLinkDown.Raise(subject,
+				fmt.Sprintf("%s cannot reach %s at %s, though that node is online", e.Node, l.Node, l.Address), host, e.Node, port))
+			if !links.up(l.Node) && !slices.Contains(next.unreached, l.Node) {
+				next.unreached = append(next.unreached, l.Node)
+			}
+		}
+		e.links = next
+		e.stale = e.stale || !reflect.DeepEqual(old, next)
+	})
+}

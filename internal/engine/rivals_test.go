@@ -1,0 +1,135 @@
+package engine
+
+import (
+	"testing"
+	"time"
+
+	"smd/internal/config"
+	"smd/internal/ha"
+	"smd/internal/state"
+	"smd/internal/swact"
+	"smd/internal/sys/clock"
+)
+
+// asker is the engine of node a, in a cluster that is stored and has the ID "x".
+type asker struct {
+	*Engine
+	at clock.Instant
+}
+
+func newAsker(t *testing.T) *asker {
+	cfg, err := config.Parse("test", []byte(`
+cluster: test
+nodes:
+  - {name: a, address: 192.0.2.1}
+  - {name: b, address: 192.0.2.2}
+  - {name: w, address: 192.0.2.3, witness: true}
+groups: [{name: main, services: [{name: web, exec: {command: [/bin/true]}}]}]
+`))
+	if err != nil {
+		t.Fatal(err)
+	}
+	a := &asker{at: clock.Instant(time.Hour)}
+	a.Engine = New(Options{Node: "a", File: cfg}, a.at)
+	c := &state.Change{}
+	a.view.Configs.Put(c, state.Current, state.Config{Version: 1, Source: cfg.Source})
+	a.view.Lineages.Put(c, state.Current, state.Lineage{ID: "x", Founded: 100})
+	u := ha.Update{Reset: true, Rev: 1}
+	for _, op := range c.Txn(state.Origin{Node: "a"}).Then {
+		u.Put = append(u.Put, ha.Entry{Key: op.Key, Value: op.Value, Rev: 1})
+	}
+	a.SetRaftID("x")
+	a.Watched(u)
+	a.calls.fresh = true
+	a.after(0)
+	return a
+}
+
+func (a *asker) after(d time.Duration) {
+	a.at = a.at.Add(d)
+	a.Step(a.at, time.Time{})
+}
+
+func (a *asker) hears(node string, said swact.Introduction) {
+	a.PeerIntroduced(node, said)
+	a.PeerAsked(node, "x")
+	a.after(0)
+}
+
+func activeIn(id string, founded int64) swact.Introduction {
+	return swact.Introduction{Lineage: state.Lineage{ID: id, Founded: founded}, Quorum: true, Active: true, Running: true, InService: true}
+}
+
+func TestTheFirstRoundEndsWithTheLastAnswerOrAfterASecond(t *testing.T) {
+	for _, answered := range []bool{true, false} {
+		a := newAsker(t)
+		a.hears("b", swact.Introduction{})
+		a.after(AskInterval - time.Millisecond)
+		if a.mayNotClaim() == "" {
+			t.Fatal("it may claim before w has had its chance")
+		}
+		if answered {
+			a.hears("w", swact.Introduction{})
+		} else {
+			a.after(time.Millisecond)
+		}
+		if why := a.mayNotClaim(); why != "" {
+			t.Fatal(why)
+		}
+	}
+}
+
+func TestOnlyAControllersWordStopsServicesOrHoldsUpAFailover(t *testing.T) {
+	for node, believed := range map[string]bool{"b": true, "w": false, "removed": false} {
+		a := newAsker(t)
+		a.hears("b", activeIn("x", 100))
+		a.hears(node, activeIn("older", 1))
+		a.after(AskInterval)
+		if (a.mayNotClaim() != "") != believed || (a.rivals.giveWay != "") != believed || len(a.rivals.alarms) != 1 {
+			t.Errorf("on the word of %s: no claim: %q, give way: %q, alarms: %v", node, a.mayNotClaim(), a.rivals.giveWay, a.rivals.alarms)
+		}
+	}
+}
+
+func TestTheSurvivorOfAPairClaimsAtOnceUnderItsNewID(t *testing.T) {
+	a := newAsker(t)
+	a.hears("b", activeIn("x", 100))
+	a.after(AskInterval)
+	a.SetRaftID("y")
+	a.after(0)
+	if why := a.mayNotClaim(); why != "" || !a.lineage.own.DescendsFrom("x") {
+		t.Fatalf("with the lineage %+v: %s", a.lineage.own, why)
+	}
+}
+
+func TestAPeersWordEndsOnlyTheSessionThatItNames(t *testing.T) {
+	for _, c := range []struct {
+		from, cluster string
+		session       ha.SessionID
+		ends          bool
+	}{{"b", "x", 7, true}, {"w", "x", 7, true}, {"b", "x", 6, false}, {"b", "y", 7, false}, {"removed", "x", 7, false}} {
+		a := newAsker(t)
+		a.session.holder = ha.ResumeLeaseHolder(ha.Grant{Session: 7, Deadline: a.at.Add(time.Minute)}, time.Second)
+		a.calls.fresh = false // the node has heard nothing of the store since its pause
+		a.hears(c.from, swact.Introduction{Lineage: state.Lineage{ID: c.cluster}, Ended: map[string]ha.SessionID{"a": c.session}})
+		if ended := a.sessionID() == 0; ended != c.ends {
+			t.Errorf("%+v: the session has ended: %t", c, ended)
+		}
+	}
+}
+
+func TestANodeTellsOfTheSessionsThatItHasSeenEnd(t *testing.T) {
+	for _, reset := range []bool{false, true} {
+		a := newAsker(t)
+		c := &state.Change{}
+		a.view.Sessions.Put(c, "b", state.Session{ID: 7})
+		op := c.Txn(state.Origin{Node: "b"}).Then[0]
+		a.Watched(ha.Update{Rev: 2, Put: []ha.Entry{{Key: op.Key, Value: op.Value, Rev: 2}}})
+		a.Watched(ha.Update{Rev: 3, Reset: reset, Deleted: []string{op.Key}})
+		a.after(0)
+		// A replica that is being replaced lacks live sessions too.
+		if told := a.introduction().Ended["b"] == 7; told == reset {
+			t.Errorf("after a reset: %t; told: %t", reset, told)
+		}
+	}
+}

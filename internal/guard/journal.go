@@ -1,0 +1,153 @@
+package guard
+
+import (
+	"encoding/json"
+	"errors"
+	"os"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"smd/internal/driver"
+	"smd/internal/sys/clock"
+	"smd/internal/text/textfile"
+)
+
+const (
+	// journalWait is the longest that a start waits for its record.
+	journalWait = 20 * time.Millisecond
+	// pruneDelay lets several stops share one rewrite. A record that stays too long costs at worst a needless stop.
+	pruneDelay = 100 * time.Millisecond
+)
+
+// journal tells the next guard what this one has left. The file holds one JSON value of type leftovers, and
+// then one for each unit that has started since. It is not synced, since nothing in it matters after a reboot.
+type journal struct {
+	path string
+	wake chan struct{}
+
+	mu      sync.Mutex
+	added   []driver.Unit
+	stale   bool // the file is to be written afresh
+	pruning bool
+	written chan struct{}
+}
+
+func newJournal(h home) *journal {
+	return &journal{path: h.path("journal"), wake: make(chan struct{}, 1), written: make(chan struct{})}
+}
+
+// read returns nothing for a journal that is missing, damaged or of another boot.
+func (j *journal) read() leftovers {
+	var l leftovers
+	data, err := textfile.Read(j.path, maxMessage)
+	in := json.NewDecoder(strings.NewReader(data))
+	if err != nil || in.Decode(&l) != nil || l.Boot != clock.BootID() {
+		return leftovers{}
+	}
+	for {
+		var u driver.Unit
+		if in.Decode(&u) != nil {
+			return l
+		}
+		l.Units = append(slices.DeleteFunc(l.Units, func(old driver.Unit) bool { return old.Service.Name == u.Service.Name }), u)
+	}
+}
+
+// add asks for the record of a unit that is about to start. The channel closes once that is written.
+func (j *journal) add(u driver.Unit) <-chan struct{} {
+	return j.ask(func() { j.added = append(j.added, u) })
+}
+
+// rewrite asks for the whole file afresh.
+func (j *journal) rewrite() <-chan struct{} {
+	return j.ask(func() {
+		j.stale = true
+		j.pruning = false
+	})
+}
+
+func (j *journal) ask(note func()) <-chan struct{} {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	note()
+	nudge(j.wake)
+	return j.written
+}
+
+// prune soon drops the records of what has stopped.
+func (j *journal) prune() {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	if !j.pruning {
+		j.pruning = true
+		time.AfterFunc(pruneDelay, func() { j.rewrite() })
+	}
+}
+
+// await waits for a write, but not for a slow disk.
+func (j *journal) await(written <-chan struct{}) {
+	if written == nil {
+		return
+	}
+	select {
+	case <-written:
+	case <-time.After(journalWait):
+	}
+}
+
+// runJournal does all writing of the journal, so that nothing else waits for the disk.
+func (g *guard) runJournal() {
+	j, boot := g.journal, clock.BootID()
+	failing := false
+	for range j.wake {
+		j.mu.Lock()
+		added, stale, written := j.added, j.stale, j.written
+		j.added = nil
+		j.stale = false
+		j.written = make(chan struct{})
+		j.mu.Unlock()
+		var err error
+		if stale || failing || j.append(added) != nil {
+			g.mu.Lock()
+			l := leftovers{Boot: boot, Scope: g.scope, Units: g.core.Journal()}
+			g.mu.Unlock()
+			err = j.write(l)
+		}
+		if err != nil && !failing {
+			g.log.Warn("cannot write the guard's journal", "error", err)
+		}
+		failing = err != nil
+		close(written)
+	}
+}
+
+func (j *journal) append(units []driver.Unit) error {
+	file, err := os.OpenFile(j.path, os.O_WRONLY|os.O_APPEND, 0)
+	if err != nil {
+		return err
+	}
+	for _, u := range units {
+		err = errors.Join(err, json.NewEncoder(file).Encode(u))
+	}
+	return errors.Join(err, file.Close())
+}
+
+func (j *journal) write(l leftovers) error {
+	data, err := json.Marshal(l)
+	if err != nil {
+		return err
+	}
+	next := j.path + ".new"
+	if err := os.WriteFile(next, data, 0o600); err != nil {
+		return err
+	}
+	// Renaming over a file makes ext4 write it out first, and an exchange does not.
+	if unix.Renameat2(unix.AT_FDCWD, next, unix.AT_FDCWD, j.path, unix.RENAME_EXCHANGE) == nil {
+		return os.Remove(next)
+	}
+	return os.Rename(next, j.path)
+}

@@ -1,0 +1,111 @@
+package guard_test
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"strings"
+	"syscall"
+	"testing"
+
+	"smd/internal/driver"
+	"smd/internal/guard"
+	. "smd/internal/guard/guardtest"
+	"smd/internal/guard/wire"
+)
+
+func must(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+// forgetHome leaves things as a guard's daemon does that could not write its record.
+func forgetHome(t *testing.T, d *Daemon) {
+	t.Helper()
+	must(t, os.Remove(d.Options.DataDir+"/guard-directory"))
+}
+
+func TestADaemonWithAnotherSocketFindsTheGuard(t *testing.T) {
+	for _, recorded := range []bool{true, false} {
+		t.Run(fmt.Sprint("recorded ", recorded), func(t *testing.T) {
+			d := armed(t)
+			first, service := d.Hello.PID, d.Do(driver.Start, d.Shell("a", "exec sleep 120"), driver.Running).PID
+			client := d.Client
+			t.Cleanup(func() { _ = client.KillGuard(context.Background()) })
+			_ = d.Close()
+			if !recorded {
+				forgetHome(t, d)
+			}
+			d.Options.Socket = d.Dir + "/other.sock"
+			out, err := exec.CommandContext(t.Context(), "timeout", "5", os.Args[0], "guard", "--data-dir", d.Dir, "--socket", d.Options.Socket).CombinedOutput()
+			if err == nil || !strings.Contains(string(out), "running already") {
+				t.Errorf("a second guard got %v: %s", err, out)
+			}
+			d.Connect()
+			if d.Hello.PID != first || d.Hello.Units["a"].Last.PID != service {
+				t.Fatalf("a second guard has started: %+v", d.Hello)
+			}
+			d.Call(wire.Request{Op: wire.Configure, Settings: &wire.Settings{Node: "one"}})
+			d.Do(driver.Start, d.Shell("b", "echo $SMD_SOCKET >socket; exec sleep 120"), driver.Running)
+			if got := d.File("socket"); got != d.Options.Socket {
+				t.Errorf("a new service is told of %s", got)
+			}
+		})
+	}
+}
+
+func TestAGuardWithAnotherSocketFindsWhatTheLastOneLeft(t *testing.T) {
+	d := armed(t)
+	d.Do(driver.Start, newAgent(t, d, "a", "").Service, driver.Running)
+	Eventually(t, "the agent is in the journal", func() bool {
+		journal, _ := os.ReadFile(d.Options.Socket + ".guard/journal")
+		return strings.Contains(string(journal), `"a"`)
+	})
+	must(t, d.KillGuard(t.Context()))
+	d.Options.Socket = d.Dir + "/other.sock"
+	d.Connect()
+	if _, listed := d.Hello.Units["a"]; !listed {
+		t.Errorf("the new guard knows nothing of the agent: %+v", d.Hello)
+	}
+}
+
+func TestAGuardThatLeftNothingFreesItsSocket(t *testing.T) {
+	d := armed(t)
+	d.Call(wire.Request{Op: wire.Quit})
+	Eventually(t, "the guard exits", func() bool { return !Alive(d.Hello.PID) })
+	d.Options.Socket = d.Dir + "/other.sock"
+	d.Connect()
+	if _, err := os.Stat(d.Options.Socket + ".guard/socket"); err != nil {
+		t.Error(err)
+	}
+}
+
+func TestACopyOfADataDirectoryHasAGuardOfItsOwn(t *testing.T) {
+	d, clone := armed(t), New(t)
+	record, err := os.ReadFile(d.Dir + "/guard-directory")
+	must(t, errors.Join(err, os.WriteFile(clone.Dir+"/guard-directory", record, 0o600)))
+	_ = d.Close()
+	clone.Connect()
+	if clone.Hello.PID == d.Hello.PID {
+		t.Error("the copy has taken the guard")
+	}
+}
+
+func TestAGuardWhoseDirectoryIsGoneGetsNoRival(t *testing.T) {
+	d := armed(t)
+	_ = d.Close()
+	must(t, os.RemoveAll(d.Options.Socket+".guard"))
+	rival, _, err := guard.Connect(t.Context(), d.Options)
+	if err == nil {
+		_ = rival.KillGuard(t.Context())
+	}
+	if err == nil || !strings.Contains(err.Error(), fmt.Sprint("kill ", d.Hello.PID)) {
+		t.Fatalf("got %v", err)
+	}
+	must(t, syscall.Kill(d.Hello.PID, syscall.SIGTERM))
+	d.Connect()
+}

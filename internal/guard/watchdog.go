@@ -1,0 +1,74 @@
+package guard
+
+import (
+	"os"
+	"sync"
+	"time"
+
+	"smd/internal/guard/core"
+	"smd/internal/guard/watchdog"
+)
+
+// watchdogFeeder owns the node's watchdog. A device can be slow, so it has
+// a lock of its own, which is taken before the guard's.
+type watchdogFeeder struct {
+	wake chan struct{}
+
+	mu sync.Mutex
+	watchdog.Feeder
+	starving bool
+}
+
+// runWatchdog updates the watchdog for as long as the guard lives.
+func (g *guard) runWatchdog() {
+	for {
+		var tick <-chan time.Time
+		if pause := g.updateWatchdog(); pause > 0 {
+			tick = time.After(pause)
+		}
+		select {
+		case <-tick:
+		case <-g.watchdog.wake:
+		}
+	}
+}
+
+// updateWatchdog does with the device what the core says, and tells the core what came of it.
+// It returns how soon to do so again, or zero if only new settings can give it anything to do.
+func (g *guard) updateWatchdog() time.Duration {
+	w := &g.watchdog
+	w.mu.Lock()
+	defer w.mu.Unlock()
+
+	g.mu.Lock()
+	now := g.stepLocked(core.Tick{})
+	order := g.core.Watchdog(now)
+	g.mu.Unlock()
+
+	g.step(core.WatchdogUpdated{Protection: w.Update(order.Want, order.Starve)})
+	starving := order.Starve && w.Armed.Device != ""
+	if starving && !w.starving {
+		g.log.Error("the watchdog is not fed while services of a closed epoch may be running")
+	}
+	w.starving = starving
+	return w.Pause(order.Want, order.Starve)
+}
+
+// releaseWatchdog disarms the device for the guard's exit, unless something is left.
+func (g *guard) releaseWatchdog() {
+	w := &g.watchdog
+	w.mu.Lock() // never unlocked, so that nothing arms it again
+	g.mu.Lock()
+	clean := g.core.Clean()
+	g.mu.Unlock()
+	if !clean && w.Armed.Device != "" {
+		g.log.Error("a service has not stopped, so the watchdog will reset this node")
+		return
+	}
+	_ = w.Disarm() // one that will not stop is among the unstoppable now
+	for _, o := range w.Unstoppable {
+		if err := watchdog.Keep(o.FD, g.opts.Shell, os.Getenv(UnitVar) != ""); err != nil {
+			g.log.Error("the watchdog has nowayout, so it will reset this node unless smd starts again in time", "device", o.Device, "error", err)
+		}
+	}
+}

@@ -1,0 +1,77 @@
+package jobrun
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"syscall"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"smd/internal/sys/proc"
+)
+
+// killPause spaces the rounds of SIGKILL for a tree that forks as it dies.
+const killPause = 10 * time.Millisecond
+
+func adoptOrphans() error {
+	if err := unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0); err != nil {
+		return fmt.Errorf("cannot become a subreaper: %w", err)
+	}
+	return nil
+}
+
+// reap collects children, and sends the exit status of one of them. With gone,
+// it goes on until there are none, and then closes that.
+func reap(pid int, gone chan<- struct{}) <-chan int {
+	exited := make(chan int, 1)
+	go func() {
+		for {
+			var status syscall.WaitStatus
+			switch reaped, err := syscall.Wait4(-1, &status, 0, nil); {
+			case errors.Is(err, syscall.ECHILD) && gone != nil:
+				close(gone)
+				return
+			case reaped == pid:
+				exited <- shellStatus(status)
+				if gone == nil {
+					return
+				}
+			}
+		}
+	}()
+	return exited
+}
+
+func shellStatus(s syscall.WaitStatus) int {
+	if s.Signaled() {
+		return 128 + int(s.Signal())
+	}
+	return s.ExitStatus()
+}
+
+// killAll returns once this process has no descendant left.
+func killAll() {
+	for {
+		reaped, err := syscall.Wait4(-1, nil, syscall.WNOHANG, nil)
+		if errors.Is(err, syscall.ECHILD) {
+			return
+		} else if reaped == 0 {
+			signalAll(0, syscall.SIGKILL)
+			time.Sleep(killPause)
+		}
+	}
+}
+
+// signalAll signals every descendant of this process, but for one that it spares.
+func signalAll(spared int, signals ...syscall.Signal) {
+	if err := unix.Waitid(unix.P_ALL, 0, new(unix.Siginfo), unix.WEXITED|unix.WNOHANG|unix.WNOWAIT, nil); errors.Is(err, syscall.ECHILD) {
+		return // it has no child, so /proc need not be read
+	}
+	for _, p := range proc.Descendants(os.Getpid()) {
+		if p.PID != spared {
+			p.Signal(signals...)
+		}
+	}
+}

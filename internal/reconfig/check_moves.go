@@ -1,0 +1,184 @@
+package reconfig
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"strings"
+
+	"smd/internal/config"
+	"smd/internal/state"
+	"smd/internal/swact"
+)
+
+// placements maps a service's name, and each resource that it has on some node, to the services that have it.
+type placements struct {
+	byName     serviceMap
+	byResource map[string][]*config.Service
+	resources  map[string][]string // by name
+}
+
+func placementsOf(cfg *config.Config) placements {
+	p := placements{byName: servicesByName(cfg), byResource: map[string][]*config.Service{}, resources: map[string][]string{}}
+	for _, node := range cfg.Controllers() {
+		for s := range cfg.ForNode(node).Services() {
+			if resource := s.Resource(); !slices.Contains(p.resources[s.Name], resource) {
+				p.resources[s.Name] = append(p.resources[s.Name], resource)
+				p.byResource[resource] = append(p.byResource[resource], p.byName[s.Name])
+			}
+		}
+	}
+	return p
+}
+
+// has reports whether a service of another config is here too, as the same thing in the same domain.
+func (p placements) has(s *config.Service, other placements) bool {
+	here := p.byName[s.Name]
+	return here != nil && here.Domain == s.Domain && slices.Equal(p.resources[s.Name], other.resources[s.Name])
+}
+
+// predecessors returns the services here that next has dropped, and that its service s may be by name or by resource.
+func (p placements) predecessors(s *config.Service, next placements) []*config.Service {
+	found := []*config.Service{p.byName[s.Name]}
+	for _, resource := range next.resources[s.Name] {
+		found = append(found, p.byResource[resource]...)
+	}
+	return slices.DeleteFunc(found, func(was *config.Service) bool { return was == nil || next.has(was, p) })
+}
+
+// checkMoves refuses to give a domain something that may still run outside it.
+// Only within one domain does a stop on one node come before a start on another.
+func (c Cluster) checkMoves(next *config.Config) error {
+	before := placementsOf(c.Config)
+	after := placementsOf(next)
+	var added []*config.Service
+	for s := range next.Services() {
+		if s.Domain == "" || before.has(s, after) {
+			continue
+		}
+		added = append(added, s)
+		for _, was := range before.predecessors(s, after) {
+			if was.Domain != s.Domain {
+				return state.Refuse(state.NotNow, "%s would start in domain %s while %s may still run on another node as part of group %s; "+
+					"remove it in one change, and add it in the next", s.Name, s.Domain, was.Name, was.Group)
+			}
+		}
+		if node := c.nodeStillRunning(s.Name, c.View.Active(s.Domain)); before.byName[s.Name] == nil && node != "" {
+			return state.Refuse(state.NotNow, "%s is still on %s from an earlier config; %s", s.Name, node, c.wayOn(node))
+		}
+	}
+	if len(added) == 0 {
+		return nil
+	}
+	return c.checkEarlierConfigs(added, after)
+}
+
+// checkEarlierConfigs refuses a service while some node may still run the same thing under an earlier config.
+func (c Cluster) checkEarlierConfigs(added []*config.Service, after placements) error {
+	known := servicesByName(c.Config)
+	oldest := c.View.Configs.Value(state.Current).Version
+	for _, stored := range History(c.View) {
+		if stored.Version >= oldest {
+			continue
+		}
+		cfg, err := config.ParseStored("an earlier config", []byte(stored.Source))
+		if err != nil {
+			break
+		}
+		oldest = stored.Version
+		past := placementsOf(cfg)
+		maps.Copy(known, past.byName)
+		for _, s := range added {
+			for _, was := range past.predecessors(s, after) {
+				if err := c.checkEnded(s, was, stored.Version); err != nil {
+					return err
+				}
+			}
+		}
+	}
+	return c.checkForgotten(added[0], oldest, known)
+}
+
+// checkEnded refuses s unless its predecessor, which a version of the config had, has ended on every node.
+func (c Cluster) checkEnded(s, was *config.Service, version uint64) error {
+	// Within one domain, the active stops the old one before it starts the new or hands over.
+	node := c.nodeStillRunning(was.Name, c.View.Active(s.Domain))
+	if was.Domain != s.Domain {
+		node = cmp.Or(c.nodeBehind(was.Domain, version), c.nodeStillRunning(was.Name, ""))
+	}
+	if node == "" {
+		return nil
+	}
+	return state.Refuse(state.NotNow, "%s would start in domain %s while %s, which may be the same thing, may still run on %s under version %d of the config; %s",
+		s.Name, s.Domain, was.Name, node, version, c.wayOn(node))
+}
+
+// checkForgotten refuses s while a node may run something of a config that is no longer kept, since that could be anything.
+func (c Cluster) checkForgotten(s *config.Service, oldest uint64, known serviceMap) error {
+	var node string
+	for domain := range c.View.Domains.All() {
+		behind := c.nodeBehind(domain, oldest-1)
+		if report, reported := c.View.Reports.Get(behind); reported && report.Config < oldest && domain != s.Domain {
+			node = behind
+		}
+	}
+	for key := range c.View.Services.All() {
+		if _, name, _ := strings.Cut(key, "/"); known[name] == nil {
+			node = cmp.Or(node, c.nodeStillRunning(name, ""))
+		}
+	}
+	if node == "" {
+		return nil
+	}
+	return state.Refuse(state.NotNow, "%s would start in domain %s while %s may still run the same thing under a config that is no longer kept; %s",
+		s.Name, s.Domain, node, c.wayOn(node))
+}
+
+func (c Cluster) wayOn(node string) string {
+	if c.View.Online(node) {
+		return "add it once it has stopped there"
+	}
+	return "add it once " + node + " is back, or if it is off, say so with 'smd node confirm-down " + node + "'"
+}
+
+// nodeBehind names a node that may run a domain's services as a version of the config had them, whatever
+// its reports say. The domain "" stands for the all-active services, which go on without a lease.
+func (c Cluster) nodeBehind(domain string, version uint64) string {
+	for _, node := range c.Config.Controllers() {
+		report, reported := c.View.Reports.Get(node)
+		switch online := c.View.Online(node); {
+		case !reported:
+		case c.View.Sessions.Rev(node) != 0 && report.Config <= version:
+			return node // even a standby, since it may yet take over, and the guard of a node whose daemon is away
+		case !online && domain == "" && !c.View.StillOff(node):
+			return node
+		}
+	}
+	spec, _ := c.Config.Domain(domain)
+	spec.Name = domain
+	if o, lost := (swact.Cluster{Config: c.Config, View: c.View, Now: c.Now, Domain: spec}).Obstacle(); lost {
+		return o.Node
+	}
+	return ""
+}
+
+// nodeStillRunning names a live node, or a removed one that fell silent, that still runs a service as an earlier config had it.
+func (c Cluster) nodeStillRunning(service, except string) string {
+	_, configured := c.Config.Service(service)
+	for node := range c.View.Sessions.All() {
+		r, reported := c.View.Services.Get(state.OnNode(node, service))
+		idle := r.State == state.Disabled || r.State == state.EnabledStandby
+		// A service of that name that runs and is meant to is the present config's.
+		present := configured && r.State != state.Disabling && r.State != state.EnabledGoStandby
+		if reported && !idle && !present && node != except {
+			return node
+		}
+	}
+	for key := range c.View.Services.All() {
+		node, name, _ := strings.Cut(key, "/")
+		if _, member := c.Config.Node(node); !member && name == service && c.View.MayOutliveLease(key) {
+			return node
+		}
+	}
+	return ""
+}

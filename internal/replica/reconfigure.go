@@ -1,0 +1,113 @@
+package replica
+
+import (
+	"maps"
+	"slices"
+
+	"smd/internal/config"
+	"smd/internal/state"
+)
+
+// Reconfigure adds to a change of the config what keeps the records true of the data, which outlasts names and members.
+func Reconfigure(old, next *config.Config, v *state.View, now state.Time, c *state.Change) {
+	moved := map[string]bool{}
+	written := map[string]bool{}
+	for _, s := range All(next, v) {
+		name := s.Service.Name
+		from := s.predecessors(old)
+		if len(from) == 0 || (Set{Config: old, View: v, Service: s.Service}).untracked() {
+			continue
+		}
+		rec := s.merged(from)
+		before := maps.Clone(rec.Copies)
+		was, configured := old.Service(name)
+		renewed := !configured || !was.Promotable() || was.Domain != s.Service.Domain
+		if renewed {
+			rec.Epoch = 0 // so that a copy is chosen afresh
+		}
+		for _, node := range slices.Concat(old.Controllers(), slices.Collect(maps.Keys(before))) {
+			switch {
+			case rec.Copies[node].Stale != "":
+			case !slices.Contains(next.Controllers(), node):
+				rec.Copies[node] = state.Copy{Stale: "its node was no controller for a while", Since: now}
+			case configured && !was.Promotable() && !serves(v, node, was):
+				rec.Copies[node] = state.Copy{Stale: "the service was not promotable for a while", Since: now}
+			}
+		}
+		for _, source := range from {
+			moved[source] = moved[source] || source != name
+		}
+		if renewed || !maps.Equal(before, rec.Copies) {
+			v.Replicas.Swap(c, name, rec)
+			written[name] = true
+		}
+	}
+	for _, source := range slices.Sorted(maps.Keys(moved)) {
+		if moved[source] && !written[source] {
+			v.Replicas.RequireUnchanged(c, source)
+			v.Replicas.Delete(c, source)
+		}
+	}
+}
+
+// serves reports whether a node runs a plain service now, and so has its latest data.
+func serves(v *state.View, node string, s *config.Service) bool {
+	return v.Active(s.Domain) == node && v.Services.Value(state.OnNode(node, s.Name)).State == state.EnabledActive
+}
+
+// merged returns the first of some records, with each copy stale that is so in any of them.
+func (s Set) merged(names []string) state.Replica {
+	rec := editable(s.View.Replicas.Value(names[0]))
+	for _, name := range names[1:] {
+		other := s.View.Replicas.Value(name)
+		rec.Used = rec.Used || other.Used
+		for node := range rec.Copies {
+			if _, known := other.Copies[node]; !known && other.Used {
+				delete(rec.Copies, node)
+			}
+		}
+		for node, entry := range other.Copies {
+			if entry.Stale != "" {
+				rec.Copies[node] = entry
+			}
+		}
+	}
+	return rec
+}
+
+// predecessors names the records that are likeliest to tell of the service's data, if any may. To take
+// one too many only narrows the first choice to the copies that were current in that one.
+func (s Set) predecessors(old *config.Config) []string {
+	if was, configured := old.Service(s.Service.Name); configured && was.Promotable() {
+		if _, recorded := s.View.Replicas.Get(was.Name); recorded {
+			return []string{was.Name}
+		}
+		return nil
+	}
+	var best []string
+	bestLikeness := 0
+	for name, rec := range s.View.Replicas.All() {
+		if _, staying := s.Config.Service(name); staying && name != s.Service.Name {
+			continue
+		}
+		was, leaving := old.Service(name)
+		likeness := 0
+		if rec.Resource == s.Service.ResourceDigest() {
+			likeness += 4
+		}
+		if name == s.Service.Name {
+			likeness += 2
+		}
+		if leaving && was.Domain == s.Service.Domain {
+			likeness++
+		}
+		switch {
+		case likeness > bestLikeness:
+			best = []string{name}
+			bestLikeness = likeness
+		case likeness == bestLikeness && likeness > 0:
+			best = append(best, name)
+		}
+	}
+	return best
+}

@@ -1,0 +1,26 @@
+package replica
+
+import (
+	"maps"
+	"slices"
+
+	"smd/internal/state"
+)
+
+// older reports whether a node runs an smd that keeps no track of copies. It neither reports on its own nor records a promotion.
+func (s Set) older(node string) bool {
+	kinds := s.View.Reports.Value(node).Kinds
+	return len(kinds) > 0 && !slices.Contains(kinds, s.View.Replicas.Key(""))
+}
+
+// untracked reports whether the record may miss promotions, as it does until every controller is upgraded. Until
+// then each copy counts as current, as it does for the older nodes. No such node can run a service with a replica key.
+func (s Set) untracked() bool {
+	return s.Service.Replica == nil && slices.ContainsFunc(s.Config.Controllers(), s.older)
+}
+
+// forget drops what the record says of the copies, since an older node's promotion would make it untrue. Marks stay.
+func forget(rec *state.Replica) {
+	maps.DeleteFunc(rec.Copies, func(_ string, c state.Copy) bool { return !c.Marked })
+	rec.Used = false
+}

@@ -1,0 +1,240 @@
+package replica
+
+import (
+	"cmp"
+	"fmt"
+	"math"
+	"slices"
+	"time"
+
+	"smd/internal/state"
+	"smd/internal/sys/clock"
+)
+
+// standalone is SM's word for a copy that has no connection to the others.
+const standalone = "data-standalone"
+
+// sample is a position of the promoted copy, and when it was first seen.
+type sample struct {
+	at       clock.Instant
+	position uint64
+}
+
+// standby is what the holder remembers of another copy.
+type standby struct {
+	// inStep says whether the copy has looked so since the instant since, which is zero if nothing waits for a probe.
+	inStep bool
+	since  clock.Instant
+	// outSince is since when it has not been in step, or zero.
+	outSince clock.Instant
+	// target is the primary's position when the copy came into step, once that is known.
+	target *uint64
+	// position is the last that was read, if one was.
+	position *uint64
+	// behindSince is when the primary first had more than that, or zero.
+	behindSince clock.Instant
+}
+
+// OutOfStep says what the store shows against a copy's keeping up with the promoted one, lag aside.
+// arriving says that it may merely not have heard of the promotion yet.
+func (s Set) OutOfStep(node string) (why string, arriving bool) {
+	rec := s.Record()
+	r, reported := s.Reading(node)
+	primary, _ := s.Reading(rec.Primary)
+	score, _ := s.View.Score(node, s.Service)
+	switch {
+	case s.View.Sessions.Rev(node) == 0:
+		return "its node went offline", false
+	case !reported:
+		return "its node has not reported on it", true
+	case r.Role == state.CopyDown:
+		return "it went down: " + cmp.Or(r.Trouble, "it is not running"), false
+	case r.Role != state.CopyStandby:
+		return "it was not running as a standby", true
+	case r.Followed != rec.Promotion && r.Trouble != "":
+		return "it could not follow " + rec.Primary + ": " + r.Trouble, true
+	case r.Followed != rec.Promotion:
+		return "it had not followed " + rec.Primary, true
+	case r.Condition != "":
+		return "its agent said " + r.Condition, false
+	case primary.Condition == standalone:
+		return "the agent on " + rec.Primary + " said " + standalone, false
+	case s.Scored(node) && score <= 0:
+		return "its agent gave it no promotion score", false
+	case s.Scored(node) && score < s.Service.InStepScore(len(s.Config.Controllers())):
+		return fmt.Sprintf("its agent gave it the score %d, which it gives to a copy that is not in step", score), false
+	}
+	return "", false
+}
+
+// watchStandbys keeps the record true of the other copies while the holder's is promoted.
+func (d *decider) watchStandbys() {
+	rec := editable(d.Record())
+	_, known := rec.Copies[d.Node]
+	switch {
+	case d.untracked() && rec.Used:
+		d.put(rec)
+		return
+	case d.untracked():
+		return
+	case !rec.Used || !known || rec.Copies[d.Node].Stale != "":
+		// Tracking has just begun, or all copies were distrusted while this one served on.
+		rec.Used = true
+		rec.Copies[d.Node] = d.currentCopy(d.Node, d.Now)
+		d.put(rec)
+		return
+	case rec.Unguarded != d.Local.Reading.Link.Unguarded:
+		rec.Unguarded = d.Local.Reading.Link.Unguarded
+		d.put(rec)
+		return
+	}
+	d.notePosition()
+	d.noteStrangers(rec)
+	if d.standbys == nil {
+		d.standbys = map[string]*standby{}
+	}
+	for _, node := range d.Config.Controllers() {
+		if node == d.Node {
+			continue
+		}
+		if d.standbys[node] == nil {
+			d.standbys[node] = &standby{}
+		}
+		d.watchStandby(rec, node, d.standbys[node])
+	}
+	if d.Change != nil {
+		d.put(rec)
+	}
+}
+
+func (d *decider) watchStandby(rec state.Replica, node string, w *standby) {
+	why, arriving := d.OutOfStep(node)
+	if why != "" {
+		w.position = nil
+		w.behindSince = 0
+		w.outSince = cmp.Or(w.outSince, d.Uptime)
+	} else {
+		w.outSince = 0
+		why = d.lagsTooFar(node, w)
+	}
+	current := d.Stale(node) == ""
+	mayReturn := !rec.Copies[node].Marked && !d.Service.Synchronous()
+	switch {
+	case current && d.View.Sessions.Rev(node) == 0:
+		d.makeStale(rec, node, why)
+	case current && why != "" && (!arriving || !d.waitsUntil(w.outSince.Add(d.Service.MaxLag()))):
+		if d.outlived(w, false) {
+			d.makeStale(rec, node, why)
+		}
+	case !current && why == "" && mayReturn:
+		if d.outlived(w, true) && d.caughtUp(w) {
+			rec.Copies[node] = d.currentCopy(node, d.Now)
+			d.View.Readings.RequireUnchanged(d.change(), state.OnNode(node, d.Service.Name))
+			d.change().Log(state.EventCopyCurrent, d.Service.Name, fmt.Sprintf("the copy of %s on %s is current: it is in step with %s", d.Service.Name, node, d.Node))
+		}
+	default:
+		w.since = 0
+		w.target = nil
+	}
+}
+
+// outlived reports whether the promoted copy has been seen well since another copy began to look as it does.
+func (d *decider) outlived(w *standby, inStep bool) bool {
+	if w.since < d.began || w.inStep != inStep {
+		w.since = d.Uptime
+		w.inStep = inStep
+		w.target = nil
+	}
+	d.ProbeAfter = max(d.ProbeAfter, w.since)
+	return d.SeenAt >= w.since
+}
+
+// caughtUp reports whether a copy has all that the primary had when it came into step, keeps up,
+// and has nothing that the primary lacks. An old primary that was not rewound has.
+func (d *decider) caughtUp(w *standby) bool {
+	if !d.Service.Positioned() {
+		return true
+	}
+	own := d.Local.Reading.Position
+	if !own.Known {
+		return false
+	}
+	if w.target == nil {
+		w.target = &own.Value
+	}
+	return w.position != nil && *w.position >= *w.target && *w.position <= own.Value && d.lag(w) <= d.Service.Replica.Interval
+}
+
+// notePosition keeps the positions of the last MaxLag.
+func (d *decider) notePosition() {
+	own := d.Local.Reading.Position
+	switch {
+	case !d.Service.Positioned() || d.SeenAt < d.began || !own.Known && d.Service.Synchronous():
+		return
+	case !own.Known:
+		own.Value = math.MaxUint64 // no standby can show that it has all that the primary may have
+	}
+	d.samples = slices.DeleteFunc(d.samples, func(s sample) bool { return s.position > own.Value })
+	if n := len(d.samples); n == 0 || d.samples[n-1].position != own.Value {
+		d.samples = append(d.samples, sample{at: d.Uptime, position: own.Value})
+	}
+	for len(d.samples) > 1 && d.Uptime.Sub(d.samples[1].at) > d.Service.MaxLag() {
+		d.samples = d.samples[1:]
+	}
+}
+
+// lagsTooFar measures a copy's lag, and says so if it is more than the service allows.
+func (d *decider) lagsTooFar(node string, w *standby) string {
+	if !d.Service.Positioned() {
+		return ""
+	}
+	if r, _ := d.Live(node, d.Heard[node]); r.Position.Known {
+		w.position = &r.Position.Value
+	}
+	// A copy whose position has never been read counts as empty.
+	first := slices.IndexFunc(d.samples, func(s sample) bool { return w.position == nil || s.position > *w.position })
+	switch {
+	case first < 0:
+		w.behindSince = 0
+	case first > 0 || w.behindSince == 0:
+		w.behindSince = d.samples[first].at
+	}
+	if d.Lags == nil {
+		d.Lags = map[string]time.Duration{}
+	}
+	d.Lags[node] = d.lag(w).Round(100 * time.Millisecond)
+	switch {
+	case w.behindSince == 0 || d.waitsUntil(w.behindSince.Add(d.Service.MaxLag())):
+		return ""
+	case !d.Local.Reading.Position.Known:
+		return fmt.Sprintf("nothing showed for %s that it kept up, as the primary's position could not be read", d.Service.MaxLag())
+	}
+	return fmt.Sprintf("it fell more than %s behind", d.Service.MaxLag())
+}
+
+// lag is the least by which a copy is behind, since its position may be one interval old.
+func (d *decider) lag(w *standby) time.Duration {
+	if w.behindSince == 0 {
+		return 0
+	}
+	return max(0, d.Uptime.Sub(w.behindSince)-d.Service.Replica.Interval)
+}
+
+// WatchForAbsentHolder is any node's part while the holder's daemon restarts and its copy serves on: a copy whose
+// node is offline, or has joined anew since, becomes stale. A synchronous primary waits for its standbys meanwhile.
+func (s Set) WatchForAbsentHolder(now state.Time) *state.Change {
+	if s.Stage() != state.Promoted || s.View.Online(s.Primary()) || s.untracked() || s.Service.Synchronous() {
+		return nil
+	}
+	d := &decider{Set: s, Local: Local{Node: s.Primary(), Now: now}}
+	rec := editable(s.Record())
+	for _, node := range s.currentOthers(s.Primary()) {
+		if joined := s.View.Sessions.Rev(node); joined == 0 || joined > s.View.Sessions.Rev(s.Primary()) {
+			d.makeStale(rec, node, "its node went offline")
+		}
+	}
+	if d.Change != nil {
+		d.put(rec)
+	}
+	return d.Change
+}

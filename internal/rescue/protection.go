@@ -1,0 +1,90 @@
+package rescue
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	"smd/internal/config"
+	"smd/internal/reconfig"
+	"smd/internal/state"
+)
+
+// lastConfigs lists the configs that the old cluster may have run last, the stored one first.
+// The data may be old, so a file that it does not know may be a later version.
+func (r Request) lastConfigs(stored *config.Config, v *state.View) []*config.Config {
+	configs := []*config.Config{stored}
+	if !slices.ContainsFunc(reconfig.History(v), func(past state.Config) bool { return past.Source == r.File.Source }) {
+		configs = append(configs, r.File)
+	}
+	return configs
+}
+
+// otherControllers lists the controllers of those configs, apart from this node.
+func (r Request) otherControllers(configs []*config.Config) (others []string) {
+	for _, cfg := range configs {
+		for _, node := range cfg.Controllers() {
+			if node != r.Node && !slices.Contains(others, node) {
+				others = append(others, node)
+			}
+		}
+	}
+	return others
+}
+
+// checkDropped refuses to forget a controller whose all-active services may go on, as they need no lease.
+func (r Request) checkDropped(stored, next *config.Config) error {
+	for _, node := range stored.Controllers() {
+		if stored.HasAllActive() && !r.OthersDown && node != r.Node && !slices.Contains(next.Controllers(), node) {
+			return fmt.Errorf("%s may still run its all-active services, and the new config does not list it as a controller; once every old controller is off, add --confirm-down", node)
+		}
+	}
+	return nil
+}
+
+// protection is how long another node's services may outlast the old cluster's quorum,
+// whichever of the configs it ran. Zero is for ever.
+func protection(configs []*config.Config, v *state.View, name string) (longest time.Duration) {
+	was := v.Domains.Value(name)
+	for i, cfg := range configs {
+		if i > 0 {
+			// The record is of the stored config. Only its watchdog carries over to a later one that keeps it.
+			was = state.Domain{Cover: state.Cover{Protection: was.Watchdog}}
+			if slices.ContainsFunc(cfg.Nodes, func(n config.Node) bool { return !n.Witness && n.Watchdog == nil }) {
+				was.Protection = 0
+			}
+		}
+		wait := protectionUnder(cfg, was, v, name)
+		if wait == 0 {
+			return 0
+		}
+		longest = max(longest, wait)
+	}
+	return longest
+}
+
+func protectionUnder(cfg *config.Config, was state.Domain, v *state.View, name string) time.Duration {
+	// A daemon that was restarting held a longer lease.
+	const restartLease = 30 * time.Second
+	lease := cfg.Timing.Lease
+	for _, s := range v.Sessions.All() {
+		if s.Away {
+			lease = max(restartLease, cfg.Timing.Lease+time.Second)
+		}
+	}
+	spec, _ := cfg.Domain(name)
+	assumed := spec.AssumeStoppedAfter
+	// The wait for one try of a fence says nothing of how long an agent takes to stop.
+	if !was.OneFenceTry || !cfg.Dirty(name) {
+		assumed = max(assumed, was.Protection)
+	}
+	switch {
+	case cfg.Pair() || was.Pair:
+		return 0 // its active keeps running without quorum
+	case !cfg.Dirty(name) && !was.Dirty:
+		return lease
+	case assumed == 0:
+		return 0
+	}
+	return lease + assumed
+}

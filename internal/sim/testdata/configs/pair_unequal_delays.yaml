@@ -1,0 +1,10 @@
+cluster: pair
+nodes:
+  - {name: c0, address: "10.0.0.10:7420", fence: {agent: fence_ipmilan, delay: 5s}}
+  - {name: c1, address: "10.0.0.11:7420", fence: {agent: fence_ipmilan, delay: 20s}}
+groups:
+  - name: main
+    services:
+      - {name: db, exec: {command: [/bin/db]}, restart: {retry: 2s}}
+      - {name: vim, exec: {command: [/bin/vim]}, needs: [db], restart: {retry: 2s}}
+      - {name: vim-api, exec: {command: [/bin/vim-api]}, needs: [vim], restart: {retry: 2s}}

@@ -1,0 +1,28 @@
+package state
+
+// Identity tells a node from another that has the same name, such as a spare or a clone.
+type Identity struct {
+	// NodeID is the random ID of the node's data directory. A copy of the directory has the same.
+	NodeID string
+	// Machine is the hardware's own ID, if it has one. A disk that is copied to another machine does not bring it along.
+	Machine string `json:",omitempty"`
+	// Boot is the kernel's ID of this boot, and Dir tells the data directory from a copy within that boot.
+	Boot string `json:",omitempty"`
+	Dir  string `json:",omitempty"`
+}
+
+// Continues reports whether the node is the one that had an earlier identity, and so can know
+// what is left of that one's services. Either it has rebooted since, or it is in the same boot
+// with the same directory, which has only one guard at a time. A part that either side lacks,
+// as a record of an older smd does, is not held against it.
+func (now Identity) Continues(earlier Identity) bool {
+	agree := func(a, b string) bool { return a == "" || b == "" || a == b }
+	return agree(now.NodeID, earlier.NodeID) && agree(now.Machine, earlier.Machine) &&
+		(now.Boot != earlier.Boot || agree(now.Dir, earlier.Dir))
+}
+
+// HeldBy reports whether a node's session is held by the one that had an identity.
+func (v *View) HeldBy(node string, earlier Identity) bool {
+	s, live := v.Sessions.Get(node)
+	return live && s.Continues(earlier)
+}

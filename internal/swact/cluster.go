@@ -1,0 +1,49 @@
+package swact
+
+import (
+	"cmp"
+	"slices"
+
+	"smd/internal/config"
+	"smd/internal/state"
+)
+
+// Cluster is what every decision about a domain starts from.
+type Cluster struct {
+	Config *config.Config
+	View   *state.View
+	Now    state.Time
+	Domain config.Domain
+}
+
+func (c Cluster) record() state.Domain { return c.View.Domains.Value(c.Domain.Name) }
+
+func (c Cluster) swact() state.Swact { return c.View.Swacts.Value(c.Domain.Name) }
+
+// recoveries returns the recovery swacts that count against the budget now.
+func (c Cluster) recoveries() []state.Time {
+	return slices.DeleteFunc(slices.Clone(c.record().Recoveries), func(at state.Time) bool {
+		return c.Now >= at.Add(c.Domain.Swact.Window)
+	})
+}
+
+// SwactsLeft is what remains of the budget for recovery swacts.
+func (c Cluster) SwactsLeft() int { return max(0, c.Domain.Swact.Budget-len(c.recoveries())) }
+
+// previous is the last active. Before there was one, it is the first controller.
+func (c Cluster) previous() string {
+	rec := c.record()
+	return cmp.Or(rec.Holder, rec.Previous, c.Config.Controllers()[0])
+}
+
+// leaving returns the swact that is taking the domain away from its present epoch, if there is one.
+func (c Cluster) leaving() (state.Swact, bool) {
+	s := c.swact()
+	return s, s.Epoch == c.record().Epoch && (s.Phase == state.Waiting || s.Phase == state.Stopping)
+}
+
+// moving returns the swact for which the active is stopping, or has stopped, if there is one.
+func (c Cluster) moving() (state.Swact, bool) {
+	s, leaving := c.leaving()
+	return s, leaving && s.Phase == state.Stopping
+}

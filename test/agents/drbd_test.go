@@ -1,0 +1,108 @@
+//go:build chaos
+
+package agents
+
+import (
+	"os/exec"
+	"strings"
+	"syscall"
+	"testing"
+	"time"
+
+	"smd/internal/testenv"
+	"smd/test/agents/site"
+	"smd/test/rig"
+)
+
+func startDRBD(t *testing.T) site.DRBD {
+	t.Parallel()
+	d := site.NewDRBD(t, rig.Options{})
+	showOutputOnFailure(t, d.Cluster, "disk")
+	d.Start()
+	return d
+}
+
+// awaitNotReady waits until the standby no longer counts, and sees a swact refused.
+func awaitNotReady(t *testing.T, d site.DRBD, why string) {
+	t.Helper()
+	active := d.Active()
+	active.Await("the standby is not ready with "+why, func(s rig.Status) bool { return len(s.Domains[0].Standbys) == 0 })
+	if r := active.Smd("swact"); r.Code == 0 || !strings.Contains(r.String(), "its copy of disk") {
+		t.Fatalf("a swact with %s: %s", why, r)
+	}
+}
+
+func TestDRBDStandbyIsReadyOnlyWhileItIsUpToDateAndConnected(t *testing.T) {
+	d := startDRBD(t)
+	standby := d.Standby()
+	for _, state := range []string{"Inconsistent", "Outdated"} {
+		d.SetDisk(standby, state)
+		awaitNotReady(t, d, "a disk that is "+state)
+		d.SetDisk(standby, "UpToDate")
+		d.AwaitHealthy()
+	}
+	old := d.Active()
+	old.MustSmd("swact")
+	if d.Role(old) != "Secondary" || d.Role(standby) != "Primary" {
+		t.Fatalf("after the swact, %s is %s and %s is %s", old, d.Role(old), standby, d.Role(standby))
+	}
+	d.AwaitHealthy()
+	d.CutLink()
+	awaitNotReady(t, d, "a link that is cut")
+}
+
+func TestDRBDFailsOverOnlyToADiskThatHasAScore(t *testing.T) {
+	d := startDRBD(t)
+	active, standby := d.Active(), d.Standby()
+	active.Kill()
+	d.SetDisk(standby, "Consistent")
+	standby.Await("no copy can be promoted", func(s rig.Status) bool { return len(s.AlarmsOf("no-current-copy")) > 0 })
+	d.Throughout(time.Second, "no promotion is tried", func() bool { return standby.Status().Service("disk", standby).State == "enabled-standby" })
+	d.SetDisk(standby, "UpToDate")
+	d.Eventually("the standby is promoted", func() bool { return d.Role(standby) == "Primary" })
+	active.Boot()
+	d.AwaitHealthy()
+}
+
+func startUnguardedDRBD(t *testing.T) site.DRBD {
+	d := startDRBD(t)
+	d.DropFencing()
+	d.Active().Await("the lack of a policy is an alarm", rig.Raised("copy-unguarded"))
+	return d
+}
+
+func TestDRBDWithoutFencingSwactsButDoesNotFailOver(t *testing.T) {
+	d := startUnguardedDRBD(t)
+	d.Active().MustSmd("swact")
+	d.AwaitHealthy()
+	active, standby := d.Active(), d.Standby()
+	active.Kill()
+	standby.Await("no copy can be promoted", rig.Raised("no-current-copy"))
+	d.Throughout(time.Second, "the standby is not promoted", func() bool { return d.Role(standby) == "Secondary" })
+	standby.MustSmd("swact", "--to", standby.Name, "--accept-data-loss")
+}
+
+func TestDRBDWithoutFencingIsNotHandedOverALinkThatHasJustBroken(t *testing.T) {
+	d := startUnguardedDRBD(t)
+	active, standby := d.Active(), d.Standby()
+	// The standby has yet to notice, as with a link that goes silent.
+	d.CutLinkFor(active)
+	active.StopDaemon(syscall.SIGINT)
+	d.Throughout(4*time.Second, "the standby is not promoted", func() bool { return d.Role(standby) == "Secondary" })
+	standby.Await("no copy can be promoted", rig.Raised("no-current-copy"))
+}
+
+func TestADRBDThatStandsAloneIsACriticalAlarm(t *testing.T) {
+	d := startDRBD(t)
+	d.WriteFile("drbd/connection", "StandAlone\n")
+	if alarm := d.Active().Await("it is an alarm", rig.Raised("split-brain")).AlarmsOf("split-brain")[0]; alarm.Severity != "critical" {
+		t.Errorf("got %+v", alarm)
+	}
+}
+
+func TestDRBDsHandlersAreClean(t *testing.T) {
+	handlers := []string{rig.RepoFile(t, "configs/drbd/fence-peer"), rig.RepoFile(t, "configs/drbd/unfence-peer")}
+	if out, err := exec.Command(testenv.Program(t, "shellcheck"), handlers...).CombinedOutput(); err != nil {
+		t.Errorf("%v\n%s", err, out)
+	}
+}

@@ -1,0 +1,54 @@
+//go:build chaos
+
+package chaos
+
+import (
+	"syscall"
+	"testing"
+
+	"smd/test/rig"
+)
+
+const agentCopies = "domains: [{name: controller, assume_stopped_after: 1s}]\n" + rig.WebConfig + `
+        needs: [db]
+      - name: db
+        ocf: {agent: "test:Copy", promotable: true, monitor: {interval: 500ms}}
+`
+
+const copyAgent = `#!/bin/sh
+state=$(dirname "$SMD_SOCKET")/$SMD_SERVICE.state
+case $1 in
+start | demote) echo 0 >"$state" ;;
+promote) echo 8 >"$state"; echo $SMD_NODE >>$DIR/promoted ;;
+stop) rm -f "$state" ;;
+monitor) exit "$(cat "$state" 2>/dev/null || echo 7)" ;;
+meta-data) echo '<resource-agent name="Copy"><parameters/></resource-agent>' ;;
+esac
+`
+
+// The release records no promotion, so what the upgraded node recorded before must not count.
+func TestTheLastPrimaryIsPromotedAfterItsUpgradeByAReboot(t *testing.T) {
+	t.Parallel()
+	c := rig.New(t, rig.Options{Config: agentCopies})
+	c.WriteFile("ocf/resource.d/test/Copy", copyAgent)
+	for _, n := range c.Nodes {
+		n.Env = append(n.Env, "OCF_ROOT="+c.Path("ocf"))
+	}
+	first, second := c.Nodes[0], c.Nodes[1]
+	second.Binary = rig.ReleasedBinary(t)
+	c.Boot()
+	first.Await("it has settled", rig.Status.Settled)
+	if !c.RunsOn("web", first) {
+		first.MustSmd("swact", "--to", first.Name)
+	}
+	c.AwaitRunning("web", first)
+	first.Kill()
+	c.AwaitRunning("web", second)
+	second.StopDaemon(syscall.SIGINT)
+	second.Kill()
+	second.Binary = ""
+	second.Boot()
+	c.AwaitRunning("web", second)
+	first.Boot()
+	second.Await("all is well", func(s rig.Status) bool { return s.Healthy })
+}

@@ -1,0 +1,190 @@
+//go:build chaos
+
+package chaos
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+	"time"
+
+	"smd/test/rig"
+)
+
+func TestTheActiveOfAPairWinsWheneverTheDevicesReturn(t *testing.T) {
+	t.Parallel()
+	// The outages end before the standby's first turn, during it, and after it.
+	for _, outage := range []time.Duration{5 * time.Second, 7 * time.Second, 9 * time.Second} {
+		for how, fail := range map[string]func(*rig.Node){"refused": (*rig.Node).BreakFence, "silent": (*rig.Node).HangFence} {
+			t.Run(fmt.Sprint(how, " for ", outage), func(t *testing.T) {
+				t.Parallel()
+				c := startPair(t)
+				first, second := c.Nodes[0], c.Nodes[1]
+				for _, n := range c.Nodes {
+					n.SlowFence()
+					fail(n)
+				}
+				first.Isolate()
+				c.Throughout(outage, "nothing is fenced", func() bool { return len(c.Fences()) == 0 })
+				first.MendFence()
+				second.MendFence()
+				c.Eventually("a node is off", func() bool { return !first.On() || !second.On() })
+				wantFences(t, c, "controller-0 fenced controller-1")
+				first.Await("the active goes on alone", func(s rig.Status) bool { return s.Quorum })
+			})
+		}
+	}
+}
+
+func TestAPairFencesNobodyWhileARemovedNodeStillVotes(t *testing.T) {
+	t.Parallel()
+	c := rig.New(t, rig.Options{Config: rig.WebConfig, Nodes: []string{"controller-0", "controller-1", "controller-2"}, Fences: true})
+	first, removed, next := c.Nodes[0], c.Nodes[1], c.Nodes[2]
+	c.MakeCerts()
+	c.WriteFile("smd.yaml", c.Header(first, removed)+rig.WebConfig)
+	first.Boot()
+	removed.Boot()
+	first.Await("all is well", func(s rig.Status) bool { return s.Healthy })
+	first.MustSmd("config", "apply", "--no-wait", c.WriteFile("next.yaml", c.Header(first, next)+rig.WebConfig))
+	removed.Await("it knows that it was removed", rig.Raised("node-removed"))
+	removed.Unplug(0)
+	c.Throughout(lease+4*rig.FenceDelay, "nothing is fenced", func() bool { return len(c.Fences()) == 0 })
+	if !c.RunsOn("web", first) {
+		t.Error("the active has stopped")
+	}
+}
+
+func TestAPausedStandbyKeepsTheTurnsOfAPairApart(t *testing.T) {
+	t.Parallel()
+	c := startPair(t)
+	first, second := c.Nodes[0], c.Nodes[1]
+	for _, n := range c.Nodes {
+		n.SlowFence()
+		n.BreakFence()
+	}
+	unfenced := func() bool { return len(c.Fences()) == 0 }
+	second.Isolate()
+	second.Freeze()
+	cut := time.Now()
+	c.Throughout(2*rig.FenceDelay, "nothing is fenced", unfenced)
+	for _, n := range c.Nodes {
+		n.MendFence()
+	}
+	c.Throughout(time.Until(cut.Add(3*rig.FenceDelay)), "nothing is fenced", unfenced)
+	second.Thaw()
+	c.Eventually("a node is off", func() bool { return !first.On() || !second.On() })
+	if rig.Poll(4*time.Second, func() bool { return !first.On() && !second.On() }) {
+		t.Errorf("both nodes are off: %q", c.Fences())
+	}
+}
+
+func neverBothOff(t *testing.T, c *rig.Cluster) {
+	t.Helper()
+	first, second := c.Nodes[0], c.Nodes[1]
+	c.Eventually("a node is off", func() bool { return !first.On() || !second.On() })
+	if rig.Poll(4*time.Second, func() bool { return !first.On() && !second.On() }) {
+		t.Errorf("both nodes are off: %q", c.Fences())
+	}
+}
+
+// The order comes on the standby just before the active's turn.
+func TestAnOperatorsFenceKeepsTheTurnsOfAPairApart(t *testing.T) {
+	t.Parallel()
+	for name, meanwhile := range map[string]func(*rig.Node){"running": func(*rig.Node) {}, "rebooted": (*rig.Node).Reboot} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			c := startPair(t)
+			first, second := c.Nodes[0], c.Nodes[1]
+			for _, n := range c.Nodes {
+				n.SlowFence()
+				n.BreakFence()
+			}
+			unfenced := func() bool { return len(c.Fences()) == 0 }
+			first.Isolate()
+			secondRound := time.Now().Add(lease + 4*rig.FenceDelay)
+			meanwhile(second)
+			c.Throughout(lease+2*rig.FenceDelay, "nothing is fenced", unfenced)
+			for _, n := range c.Nodes {
+				n.MendFence()
+			}
+			c.Throughout(time.Until(secondRound)-1200*time.Millisecond, "nothing is fenced", unfenced)
+			second.SpawnSmd("node", "fence", first.Name)
+			neverBothOff(t, c)
+		})
+	}
+}
+
+func TestFencesFromBothSidesOfAPausedPairTakeTurns(t *testing.T) {
+	t.Parallel()
+	c := startPair(t)
+	first, second := c.Nodes[0], c.Nodes[1]
+	first.MustSmd("pause")
+	second.Await("it is paused", func(s rig.Status) bool { return s.Paused })
+	first.Isolate()
+	for _, n := range c.Nodes {
+		n.SlowFence()
+		n.Await("it has no quorum", func(s rig.Status) bool { return !s.Quorum })
+	}
+	first.SpawnSmd("node", "fence", second.Name)
+	second.SpawnSmd("node", "fence", first.Name)
+	neverBothOff(t, c)
+}
+
+func TestFencesFromBothSidesOfAPairThatHasQuorumLeaveOneOn(t *testing.T) {
+	t.Parallel()
+	c := startPair(t)
+	first, second := c.Nodes[0], c.Nodes[1]
+	for _, n := range c.Nodes {
+		n.SlowFence()
+	}
+	first.SpawnSmd("node", "fence", second.Name)
+	second.SpawnSmd("node", "fence", first.Name)
+	neverBothOff(t, c)
+}
+
+func TestANodeThatIsBeingFencedDoesNotFenceBack(t *testing.T) {
+	t.Parallel()
+	c := startPair(t)
+	first, second := c.Nodes[0], c.Nodes[1]
+	first.HangFence()
+	second.MustSmd("node", "fence", first.Name, "--no-wait")
+	c.Eventually("the active knows of the fence", func() bool { return strings.Contains(first.MustSmd("events"), "is fencing") })
+	first.Isolate()
+	c.Throughout(lease+2*rig.FenceDelay, "the standby stays on", second.On)
+}
+
+// reuniteDuringAPowerOff returns a pair that has quorum again, while the standby's power-off is still on its way to the active.
+func reuniteDuringAPowerOff(t *testing.T) *rig.Cluster {
+	t.Helper()
+	// The power-off must take longer than a flap and the lease after it.
+	c := rig.Start(t, rig.Options{Config: rig.WebConfig, Nodes: []string{"controller-0", "controller-1"}, Fences: true, FenceDelay: 4 * lease})
+	first, second := c.Nodes[0], c.Nodes[1]
+	first.SlowFence()
+	second.BreakFence()
+	first.Isolate()
+	c.Eventually("the standby has sent its power-off", func() bool { return len(c.Fences()) == 1 })
+	second.MendFence()
+	c.Heal()
+	first.Await("quorum is back", func(s rig.Status) bool { return s.Quorum })
+	return c
+}
+
+func wantOnlyTheActiveOff(t *testing.T, c *rig.Cluster) {
+	t.Helper()
+	c.Eventually("the active is off", func() bool { return !c.Nodes[0].On() })
+	wantFences(t, c, "controller-1 fenced controller-0")
+}
+
+func TestALinkThatFlapsDuringAPowerOffLeavesOneOn(t *testing.T) {
+	t.Parallel()
+	c := reuniteDuringAPowerOff(t)
+	c.Nodes[0].Isolate()
+	wantOnlyTheActiveOff(t, c)
+}
+
+func TestAnOrderDuringAPowerOffLeavesOneOn(t *testing.T) {
+	t.Parallel()
+	c := reuniteDuringAPowerOff(t)
+	c.Nodes[0].MustSmd("node", "fence", c.Nodes[1].Name, "--no-wait")
+	wantOnlyTheActiveOff(t, c)
+}

@@ -1,0 +1,202 @@
+//go:build chaos
+
+package chaos
+
+import (
+	"os"
+	"slices"
+	"strings"
+	"syscall"
+	"testing"
+	"time"
+
+	"smd/internal/testenv"
+	"smd/test/rig"
+	"smd/test/rig/record"
+)
+
+func applyBody(c *rig.Cluster, n *rig.Node, body string) {
+	n.MustSmd("config", "apply", "--no-wait", c.WriteFile("next.yaml", c.Header(c.Nodes...)+body))
+}
+
+func neverPromoted(c *rig.Cluster, n *rig.Node) {
+	c.Throughout(6*time.Second, "the stale copy is not promoted", func() bool { return !slices.Contains(promotions(c), n.Name) })
+}
+
+func TestAStaleCopyThatIsAheadLosesToACurrentOne(t *testing.T) {
+	c := startCopies(t, threeControllers)
+	first, current, diverged := c.Nodes[0], c.Nodes[1], c.Nodes[2]
+	diverged.Kill()
+	first.Await("the copy is stale", copyIs(diverged, false))
+	c.WriteFile("position@"+current.Name, "500")
+	c.WriteFile("position@"+first.Name, "500")
+	c.WriteFile("position@"+diverged.Name, "900")
+	diverged.Boot()
+	c.Throughout(5*time.Second, "the copy that is ahead stays stale", func() bool { return copyIs(diverged, false)(first.Status()) })
+	first.Kill()
+	c.AwaitRunning("web", current)
+}
+
+func TestARenameKeepsAStaleCopyStale(t *testing.T) {
+	c := startCopies(t, nil)
+	first, second := c.Nodes[0], c.Nodes[1]
+	c.WriteFile("position@"+second.Name, "900")
+	first.MustSmd("replica", "mark-stale", "db", "--node", second.Name, "--reason", "it has diverged")
+	applyBody(c, first, strings.NewReplacer("name: db", "name: pg", "[db]", "[pg]").Replace(copiesConfig))
+	neverPromoted(c, second)
+}
+
+func TestAPairsFencedStandbyIsNotPromotedWithoutAWord(t *testing.T) {
+	t.Parallel()
+	c := rig.Start(t, rig.Options{Config: copiesConfig, Nodes: []string{"controller-0", "controller-1"}, Fences: true})
+	first, second := c.Nodes[0], c.Nodes[1]
+	first.Await("all is well", func(s rig.Status) bool { return s.Healthy })
+	second.Kill()
+	first.Await("the standby's copy is stale", copyIs(second, false))
+	c.WriteFile("position@"+first.Name, "500")
+	first.Kill()
+	second.Boot()
+	c.Throughout(3*time.Second, "nothing is promoted", func() bool { return len(promotions(c)) == 1 })
+	second.MustSmd("node", "confirm-down", first.Name)
+	neverPromoted(c, second)
+	second.MustSmd("swact", "--to", second.Name, "--accept-data-loss")
+	c.AwaitRunning("web", second)
+}
+
+func TestAnActiveWhosePositionFailsGivesWay(t *testing.T) {
+	t.Parallel()
+	c := rig.Start(t, rig.Options{Config: copiesConfig + "        start_timeout: 2s\n"})
+	first, second := c.Nodes[0], c.Nodes[1]
+	first.Await("all is well", func(s rig.Status) bool { return s.Healthy })
+	c.WriteFile("position@"+first.Name, "error")
+	first.MustSmd("service", "restart", "db", "--no-wait")
+	c.AwaitRunning("web", second)
+}
+
+func TestTheReplicaBlockComesAndGoesAndTheServiceMoves(t *testing.T) {
+	t.Parallel()
+	_, db, _ := strings.Cut(copiesConfig, "needs: [db]\n")
+	plain, _, _ := strings.Cut(db, "        replica:")
+	body := func(a, b string) string {
+		return "domains: [{name: a}, {name: b}]\ngroups:\n" +
+			"  - name: ga\n    domain: a\n    services:\n      - {name: one, exec: {command: [$STANDIN]}}\n" + a +
+			"  - name: gb\n    domain: b\n    services:\n      - {name: two, exec: {command: [$STANDIN, -listen, ':8081']}}\n" + b
+	}
+	c := rig.Start(t, rig.Options{Config: body(plain, "")})
+	first, second := c.Nodes[0], c.Nodes[1]
+	apply := func(text string) rig.Result {
+		return first.Smd("config", "apply", c.WriteFile("next.yaml", c.Header(c.Nodes...)+text))
+	}
+	c.AwaitHealthy()
+	first.MustSmd("swact", "--domain", "b")
+	for _, text := range []string{body(db, ""), body(plain, ""), body(db, ""), body("", ""), body("", db)} {
+		if r := apply(text); r.Code != 0 {
+			t.Fatal(r)
+		}
+		c.AwaitHealthy()
+	}
+	if r := apply(body(db, "")); r.Code == 0 {
+		t.Error("a move in one change was accepted")
+	}
+	if got, want := promotions(c), []string{first.Name, first.Name, second.Name}; !slices.Equal(got, want) {
+		t.Errorf("promoted %v, want %v", got, want)
+	}
+}
+
+func TestAfterEtcdWentBackNoStaleCopyIsPromoted(t *testing.T) {
+	t.Parallel()
+	c := rig.Start(t, rig.Options{Config: copiesConfig, Etcd: true})
+	first, second := c.Nodes[0], c.Nodes[1]
+	first.Await("all is well", func(s rig.Status) bool { return s.Healthy })
+	etcdctl, snapshot := testenv.Program(t, "etcdctl"), c.Path("etcd.db")
+	c.Client.MustRun(etcdctl, "--endpoints", c.Etcd[0].Endpoint, "snapshot", "save", snapshot)
+	first.MustSmd("replica", "mark-stale", "db", "--node", second.Name)
+	c.WriteFile("position@"+first.Name, "500")
+	second.Await("its copy is stale", copyIs(second, false))
+	first.Kill()
+	second.Await("the domain stays down", rig.Raised("no-current-copy"))
+	var all []string
+	for _, m := range c.Etcd {
+		m.Kill()
+		all = append(all, m.Name+"=http://"+m.IP+":12380")
+	}
+	for _, m := range c.Etcd {
+		if err := os.RemoveAll(m.Dir + "/data"); err != nil {
+			t.Fatal(err)
+		}
+		m.MustRun(etcdctl, "snapshot", "restore", snapshot, "--name", m.Name, "--data-dir", m.Dir+"/data",
+			"--initial-cluster", strings.Join(all, ","), "--initial-advertise-peer-urls", "http://"+m.IP+":12380")
+		m.Start()
+	}
+	second.Await("it sees that etcd went back", rig.Raised("store-went-back"))
+	second.Await("the primary is offline", func(s rig.Status) bool { return s.Quorum && !s.Member(first).Online })
+	second.MustSmd("node", "confirm-down", first.Name)
+	neverPromoted(c, second)
+}
+
+// slowPromotion notes a promotion half way through its command. The copy is a primary from then until its process ends.
+var slowPromotion = strings.Replace(copiesConfig, "sleep 0.2; echo $SMD_NODE >>$DIR/promoted",
+	"touch $DIR/before@$SMD_NODE; sleep 1; echo $SMD_NODE >>$DIR/promoted; touch $DIR/after@$SMD_NODE; sleep 1", 1)
+
+func TestADaemonThatIsKilledInAPromotionLeavesNoSecondPrimary(t *testing.T) {
+	t.Parallel()
+	for _, stage := range []string{"before", "after"} {
+		t.Run(stage, func(t *testing.T) {
+			t.Parallel()
+			c := rig.Start(t, rig.Options{Config: slowPromotion})
+			first, second := c.Nodes[0], c.Nodes[1]
+			first.Await("all is well", func(s rig.Status) bool { return s.Healthy })
+			first.MustSmd("swact", "--no-wait")
+			c.Eventually("the stage is reached", func() bool {
+				_, err := os.Stat(c.Path(stage + "@" + second.Name))
+				return err == nil
+			})
+			running := c.Running("db")
+			promoted := running[slices.IndexFunc(running, func(r record.Run) bool { return r.Node == second.Name })].PID
+			second.StopDaemon(syscall.SIGKILL)
+			second.Isolate()
+			second.Boot()
+			c.Eventually("the first is promoted again", func() bool {
+				all := promotions(c)
+				return len(all) > 1 && all[len(all)-1] == first.Name
+			})
+			if slices.ContainsFunc(c.Running("db"), func(r record.Run) bool { return r.PID == promoted }) {
+				t.Errorf("the promoted copy on %s still runs: %v", second, promotions(c))
+			}
+		})
+	}
+}
+
+func TestAnUnmanagedStandbyThatIsDownBecomesStale(t *testing.T) {
+	t.Parallel()
+	config := rig.WebConfig + `      - {name: db, ocf: {agent: "heartbeat:Stateful", promotable: true, params: {state: "$DIR/state@${node.id}"}, monitor: {interval: 1s}}}
+`
+	c := rig.New(t, rig.Options{Config: config + assuming("10m"), NodeKeys: withID})
+	for _, n := range c.Nodes {
+		n.Env = append(n.Env, "HA_RSCTMP="+n.Dir, "HA_LOGFACILITY=none")
+	}
+	c.Boot()
+	c.AwaitHealthy()
+	active, standby := c.Active(), c.Standby()
+	active.MustSmd("service", "unmanage", "db")
+	standby.Await("it is unmanaged", func(s rig.Status) bool { return s.Service("db", standby).Unmanaged })
+	if err := os.Remove(c.Path("state@" + standby.Name)); err != nil {
+		t.Fatal(err)
+	}
+	active.Await("the copy is stale", copyIs(standby, false))
+}
+
+func TestACopyThatNeverRanThePlainServiceIsNotPromoted(t *testing.T) {
+	c := startCopies(t, nil)
+	first, second := c.Nodes[0], c.Nodes[1]
+	plain, _, _ := strings.Cut(copiesConfig, "        replica:")
+	first.MustSmd("config", "apply", c.WriteFile("next.yaml", c.Header(c.Nodes...)+plain))
+	c.AwaitRunning("db", first)
+	c.WriteFile("position@"+first.Name, "500")
+	first.MustSmd("service", "stop", "db")
+	first.Smd("swact") // it reports that web cannot start
+	second.Await("it is active", func(s rig.Status) bool { return s.Active() == second.Name })
+	second.MustSmd("config", "rollback")
+	second.MustSmd("service", "start", "db", "--no-wait")
+	neverPromoted(c, second)
+}

@@ -1,0 +1,96 @@
+//go:build chaos
+
+package chaos
+
+import (
+	"os"
+	"strings"
+	"syscall"
+	"testing"
+	"time"
+
+	"smd/test/rig"
+)
+
+func withID(n *rig.Node) string { return "vars: {id: " + n.Name + "}" }
+
+// Each domain's assumption is far above what its own stop takes.
+func TestASlowStopInOneDomainDelaysNoStopInAnother(t *testing.T) {
+	t.Parallel()
+	c := rig.New(t, rig.Options{Config: `
+domains: [{name: a, assume_stopped_after: 5s}, {name: b, assume_stopped_after: 10m}]
+groups:
+  - {name: ga, domain: a, services: [{name: quick, lsb: {script: $DIR/quick}, stop_timeout: 4s}]}
+  - {name: gb, domain: b, services: [{name: slow, lsb: {script: $DIR/slow}, stop_timeout: 30s}]}
+`})
+	for _, name := range []string{"quick", "slow"} {
+		c.WriteFile(name, strings.NewReplacer("busy", name, "stop@", name+"-stop@").Replace(busyScript))
+	}
+	c.Boot()
+	status := c.AwaitHealthy()
+	holder := c.Node(status.Domains[0].Active)
+	if status.Domains[1].Active != holder.Name {
+		holder.MustSmd("swact", "--domain", "b", "--to", holder.Name)
+	}
+	holder.MustSmd("service", "restart", "slow") // so that it is the first to be stopped
+	c.AwaitHealthy()
+	other := holder.Peers()[0]
+	c.WriteFile("slow-stop@"+holder.Name, "15")
+	holder.StopDaemon(syscall.SIGKILL)
+	c.AwaitRunning("quick", other)
+}
+
+// So it is when the package of a running service is removed.
+func TestAServiceWhoseScriptIsGoneIsNotTakenForStopped(t *testing.T) {
+	t.Parallel()
+	for how, fault := range map[string]func(*rig.Node){
+		"the guard is killed": func(n *rig.Node) { n.SignalGuard(syscall.SIGKILL) },
+		"smd is stopped and started": func(n *rig.Node) {
+			n.StopDaemon(syscall.SIGINT)
+			n.Boot()
+		},
+	} {
+		t.Run(how, func(t *testing.T) {
+			t.Parallel()
+			config := rig.WebConfig + "      - {name: busy, lsb: {script: \"$DIR/busy-${node.id}\"}}\n" + assuming("10m")
+			c := rig.New(t, rig.Options{Config: config, NodeKeys: withID})
+			for _, n := range c.Controllers() {
+				c.WriteFile("busy-"+n.Name, busyScript)
+			}
+			c.Boot()
+			c.AwaitHealthy()
+			active, standby := c.Active(), c.Standby()
+			if err := os.Remove(c.Path("busy-" + active.Name)); err != nil {
+				t.Fatal(err)
+			}
+			standby.Smd("swact") // it fails
+			awaitFailedStop(c, active)
+			fault(active)
+			staysDown(c, standby, 8*time.Second)
+		})
+	}
+}
+
+func TestARemovedServiceWhoseStopLiesIsRememberedByTheNextDaemon(t *testing.T) {
+	t.Parallel()
+	c := startBusy(t, rig.Options{Config: assuming("10m")})
+	active, standby := c.Active(), c.Standby()
+	c.WriteFile("stop@"+active.Name, "lies")
+	applyBody(c, standby, rig.WebConfig+assuming("10m"))
+	standby.Await("an alarm tells of the stop", rig.Raised("stop-failed"))
+	active.StopDaemon(syscall.SIGTERM)
+	active.Boot()
+	standby.Await("the daemon is back", func(s rig.Status) bool { return s.Member(active).Online })
+	standby.Smd("swact", "--to", standby.Name, "--timeout", "5s") // it is refused, or fails
+	staysDown(c, standby, 3*time.Second)
+	c.WriteFile("stop@"+active.Name, "0")
+	c.Eventually("the service has stopped", func() bool { return len(c.Running("busy")) == 0 })
+}
+
+func TestAnAddressOnARenamedInterfaceIsRemoved(t *testing.T) {
+	t.Parallel()
+	c := rig.Start(t, rig.Options{Config: "groups: [{name: main, services: [{name: vip, ip: {address: $VIP/24, interface: eth1}}]}]\n", TwoLinks: true})
+	active, standby := c.Active(), c.Standby()
+	active.MustRun("sh", "-ec", "ip link set eth1 down; ip link set eth1 name oam0; ip link set oam0 up")
+	standby.MustSmd("swact", "--force")
+}

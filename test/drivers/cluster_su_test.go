@@ -1,0 +1,177 @@
+//go:build chaos
+
+package drivers
+
+import (
+	"errors"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"smd/internal/guard/guardtest"
+	"smd/test/rig"
+	"smd/test/systemdbox"
+)
+
+// loginUnits are a machine's bus and logind.
+func loginUnits() map[string]string {
+	return map[string]string{
+		"dbus.socket": "[Unit]\nDefaultDependencies=no\n[Socket]\nListenStream=/run/dbus/system_bus_socket\n",
+		"dbus.service": "[Unit]\nRequires=dbus.socket\nAfter=dbus.socket\n[Service]\nType=notify\n" +
+			"ExecStart=/usr/bin/dbus-daemon --system --address=systemd: --nofork --nopidfile --systemd-activation\n",
+		"systemd-logind.service": "[Unit]\nWants=dbus.service\nAfter=dbus.service\nBefore=smd.service smd-guard.service\n" +
+			"[Service]\nType=notify\nExecStart=/lib/systemd/systemd-logind\n",
+		"user@.service":             "[Service]\nType=oneshot\nRemainAfterExit=yes\nExecStart=/bin/true\n",
+		"user-runtime-dir@.service": "[Service]\nType=oneshot\nRemainAfterExit=yes\nExecStart=/bin/mkdir -p /run/user/%i\n",
+	}
+}
+
+// suServer notes its runs as dbUnit does, and its cgroup.
+const suServer = `#!/bin/sh
+cd "$1"; exec 9>lock; flock -n 9 || echo overlap >>runs; cat /proc/self/cgroup >cgroup; echo $NODE >>runs; exec sleep 600
+`
+
+// startSuSite runs a script as db, in which SERVER stands for suServer, and waits until that runs in a session.
+func startSuSite(t *testing.T, kind, script string) site {
+	return startSuSiteWith(t, kind, script, systemdbox.Options{})
+}
+
+func startSuSiteWith(t *testing.T, kind, script string, opts systemdbox.Options) site {
+	dir := t.TempDir()
+	script = "#!/bin/sh\n" + strings.ReplaceAll(script, "SERVER", dir+"/server "+dir) + "\n"
+	err := errors.Join(
+		os.WriteFile(dir+"/server", []byte(suServer), 0o755),
+		os.WriteFile(dir+"/start", []byte(script), 0o755),
+		// The server runs as nobody.
+		os.Chmod(dir, 0o777),
+		os.Chmod(filepath.Dir(dir), 0o777),
+	)
+	if err != nil {
+		t.Fatal(err)
+	}
+	units, config := loginUnits(), oneDB
+	units["db.service"] = "[Service]\nEnvironmentFile=/etc/default/smd\nExecStart=" + dir + "/start\n"
+	if kind == "exec" {
+		config = "groups: [{name: main, services: [{name: db, exec: {command: [" + dir + "/start]}}]}]\n"
+	}
+	opts.Writable = []string{dir}
+	opts.Units = units
+	opts.Enabled = []string{"systemd-logind.service"}
+	s := startSiteWith(t, config, opts)
+	if err := os.Symlink(dir+"/runs", s.Dir+"/runs"); err != nil {
+		t.Fatal(err)
+	}
+	s.awaitRun(1, 0, true)
+	if cgroup, _ := os.ReadFile(dir + "/cgroup"); !strings.Contains(string(cgroup), "session-") {
+		t.Fatalf("su has opened no session; is libpam-systemd installed?\n%s", cgroup)
+	}
+	return s
+}
+
+func TestAServiceUnderSuEndsAtTheDeadline(t *testing.T) {
+	t.Parallel()
+	for _, kind := range []string{"exec", "unit"} {
+		t.Run(kind, func(t *testing.T) {
+			s := startSuSite(t, kind, "exec su -s /bin/sh nobody -c 'SERVER'")
+			s.Boxes[0].Run("systemctl", "kill", "--signal=STOP", "--kill-whom=main", "smd")
+			s.awaitRun(2, 1, false)
+		})
+	}
+}
+
+func TestAServiceUnderSuThatTheReleaseStartedEndsAtASwact(t *testing.T) {
+	t.Parallel()
+	for _, kind := range []string{"exec", "unit"} {
+		t.Run(kind, func(t *testing.T) {
+			s := startSuSiteWith(t, kind, "su -s /bin/sh nobody -c 'SERVER'", systemdbox.Options{Released: true})
+			s.Install(t, rig.Binary(t))
+			for _, box := range s.Boxes {
+				box.Run("systemctl", "restart", "smd")
+				box.Run(s.Smd, "wait", "--timeout", "30s")
+			}
+			first := s.Boxes[0]
+			first.Eventually("the server is marked", func() bool {
+				return first.Run("sh", "-c", "cat /proc/$(pgrep -u nobody -x sleep)/timerslack_ns") != "50000"
+			})
+			first.Run(s.Smd, "swact")
+			s.awaitRun(2, 1, false)
+		})
+	}
+}
+
+// leftBySu leaves a server of which no ancestor shows whose it is.
+const leftBySu = "su -s /bin/sh nobody -c 'SERVER &'\necho $$ >/run/wrapper\nexec sleep 600"
+
+func TestADaemonThatSuLeftBehindEndsAtASwact(t *testing.T) {
+	t.Parallel()
+	for _, kind := range []string{"exec", "unit"} {
+		t.Run(kind, func(t *testing.T) {
+			s := startSuSite(t, kind, leftBySu)
+			s.Boxes[0].Run(s.Smd, "swact")
+			s.awaitRun(2, 1, false)
+		})
+	}
+}
+
+func TestADaemonThatSuLeftBehindEndsWithItsGuard(t *testing.T) {
+	t.Parallel()
+	for _, kind := range []string{"exec", "unit"} {
+		t.Run(kind, func(t *testing.T) {
+			s := startSuSite(t, kind, leftBySu)
+			s.Boxes[0].Run("systemctl", "kill", "--signal=STOP", "--kill-whom=main", "smd")
+			s.Boxes[0].Run("systemctl", "kill", "--signal=KILL", "--kill-whom=main", "smd-guard")
+			s.awaitRun(2, 1, false)
+		})
+	}
+}
+
+func TestADaemonThatSuLeftBehindEndsWithItsWrapper(t *testing.T) {
+	t.Parallel()
+	for kind, end := range map[string]string{"exec": "kill $(cat /run/wrapper)", "unit": "systemctl stop db"} {
+		t.Run(kind, func(t *testing.T) {
+			s := startSuSite(t, kind, leftBySu)
+			box := s.Boxes[0]
+			box.Eventually("su has exited", func() bool { return box.Command("test", "-s", "/run/wrapper").Run() == nil })
+			box.Run("sh", "-c", end)
+			s.awaitRun(2, 0, false)
+		})
+	}
+}
+
+func TestARestartOfAnAllActiveServiceEndsItsSuAndSparesItsUsersLogins(t *testing.T) {
+	t.Parallel()
+	// With another name for PAM, su opens a session as sshd does for a user. Root needs no password for chfn.
+	const script = `#!/bin/sh
+[ -e /run/sshd ] || { sed s/su-l/chfn/ /bin/su >/run/sshd; chmod +x /run/sshd; }
+/run/sshd -l -s /bin/sh nobody -c 'exec sleep 601' &
+su -s /bin/sh nobody -c 'sleep 602 &'
+exec sleep 600
+`
+	for _, kind := range []string{"exec", "unit"} {
+		t.Run(kind, func(t *testing.T) {
+			dir := t.TempDir()
+			if err := os.WriteFile(dir+"/server", []byte(script), 0o755); err != nil {
+				t.Fatal(err)
+			}
+			units, driver := loginUnits(), "exec: {command: ["+dir+"/server]}"
+			if kind == "unit" {
+				units["login.service"] = "[Service]\nExecStart=" + dir + "/server\n"
+				driver = "systemd: {unit: login.service}"
+			}
+			config := "groups: [{name: main, mode: all-active, services: [{name: login, " + driver + "}]}]\n"
+			s := startSiteWith(t, config, systemdbox.Options{Writable: []string{dir}, Units: units, Enabled: []string{"systemd-logind.service"}})
+			box := s.Boxes[0]
+			await := func(what, want string) {
+				t.Helper()
+				guardtest.Eventually(t, what, func() bool {
+					return slices.Equal(strings.Fields(box.Run("sh", "-c", "for n in 601 602; do pgrep -c -u nobody -fx \"sleep $n\"; done; true")), strings.Fields(want))
+				})
+			}
+			await("a user and su are logged in", "1 1")
+			box.Run(s.Smd, "service", "restart", "login")
+			await("two users and one su are logged in", "2 1")
+		})
+	}
+}

@@ -1,0 +1,61 @@
+package main
+
+func init() {
+	mutants = append(mutants, []mutant{{
+		name: "attribute-bounded-when-read", file: "internal/attribute/attribute.go",
+		old: "if !t.alphabet.holds(value) {", replacement: "if false {",
+		pkg: "./internal/attribute", test: "TestAValueThatCouldRunACommandIsNeitherWrittenNorRead", symptom: "reached the agent",
+	}, {
+		name: "standbys-follow-only-controllers", file: "internal/attribute/primary.go",
+		old: "slices.Contains(hosts, host)", replacement: "host != \"\"",
+		pkg: "./internal/attribute", test: "TestStandbysArePointedOnlyAtAController", symptom: "reads as",
+	}, {
+		name: "reading-a-score-shows-scores", file: "internal/attribute/attribute.go",
+		old: "\t\tc.noteScores(t, change)\n", replacement: "",
+		pkg: "./internal/attribute", test: "TestAnyCallThatTouchesAScoreShowsThatTheServiceHasScores", symptom: "has no scores",
+	}, {
+		name: "demotion-needs-no-store", file: "internal/driver/agent/agent.go",
+		old: "call.Action == driver.Stop || call.Action == driver.Demote || (", replacement: "call.Action == driver.Stop || (",
+		pkg: "./test/agents", test: "TestAPrimaryThatLosesItsLeaseIsDemotedQuickly", symptom: "has not ended",
+	}, {
+		name: "unstored-score-is-no-measurement", file: "internal/driver/agent/agent.go",
+		old: "r.Unrecorded = end.missedStore()", replacement: "r.Unrecorded = false",
+		pkg: "./test/agents", test: "TestAScoreThatCouldNotBeStoredIsNoMeasurement", symptom: "old score",
+	}, {
+		name: "copy-from-before-scores-needs-none", file: "internal/driver/agent/copy.go",
+		old: "r.ScoreUnknown = a.memory.ScoreUnknown", replacement: "r.ScoreUnknown = false",
+		pkg: "./test/agents", test: "TestStatefulKeepsWorkingThroughAnUpgrade", symptom: "no promotion score",
+	}, {
+		name: "older-controller-is-not-stale", file: "internal/replica/set.go",
+		old: "!entry.Marked && s.untracked()", replacement: "false",
+		pkg: "./test/agents", test: "TestStatefulKeepsWorkingThroughAnUpgrade", symptom: "is stale",
+	}, {
+		name: "failed-promotion-is-no-primary", file: "internal/replica/set.go",
+		old: "if rec.Served {", replacement: "if true {",
+		pkg: "./test/agents", test: "TestACopyWhosePromotionFailedIsNotTakenForTheLastPrimary", symptom: "masters holds",
+	}, {
+		name: "notification-about-a-dead-primary", file: "internal/guard/core/action.go",
+		old: "want.Copies.Deposes(u.spec.Copies)", replacement: "false",
+		pkg: "./test/agents", test: "TestANotificationAboutADeadPrimaryHoldsUpNoFailover", symptom: "promoted again",
+	}, {
+		name: "drbd-needs-its-highest-score", file: "internal/config/driver_ocf.go",
+		old: "\treturn connected\n", replacement: "\treturn min(connected, 1)\n",
+		pkg: "./test/agents", test: "TestDRBDStandbyIsReadyOnlyWhileItIsUpToDateAndConnected", symptom: "not ready with",
+	}, {
+		name: "only-the-holder-recovers-a-primary", file: "internal/driver/agent/copy.go",
+		old: "call.HoldsEpoch()", replacement: "true",
+		pkg: "./internal/guard", test: "TestOnlyTheEpochsHolderIsToldToRecoverItsPrimary", symptom: "is to be promoted",
+	}, {
+		name: "failed-pre-demote-is-checked", file: "internal/driver/agent/copy.go",
+		old: "announced.OK() || !r.OK()", replacement: "true",
+		pkg: "./internal/guard", test: "TestADemotionWhoseNotificationFailsIsChecked", symptom: "counts as demoted",
+	}, {
+		name: "stop-after-a-lapse-is-bounded", file: "internal/driver/agent/timeouts.go",
+		old: "return min(timeout, assumed)", replacement: "return timeout",
+		pkg: "./internal/guard", test: "TestAStopAfterALapseEndsBeforeTheTakeover", symptom: "outlasts the assumption",
+	}, {
+		name: "agent-times-itself", file: "internal/guard/act.go",
+		old: "!e.Unit.Service.Traits().SelfTimed", replacement: "true",
+		pkg: "./internal/guard", test: "TestAnAgentMayTakeAsLongAsItAdvertises", symptom: "timed out",
+	}}...)
+}

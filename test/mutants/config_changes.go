@@ -1,0 +1,46 @@
+package main
+
+// These protect against what a change of the config, or a restore, could lose track of.
+func init() {
+	mutants = append(mutants, []mutant{{
+		name: "one-thing-in-one-domain", file: "internal/config/copies.go",
+		old: "other.Domain != s.Domain", replacement: "false",
+		pkg: "./internal/config", test: "TestOneThingIsRefusedInTwoDomains", symptom: "got <nil>",
+	}, {
+		name: "a-restore-reads-the-file-too", file: "internal/rescue/protection.go",
+		old: "append(configs, r.File)", replacement: "append(configs, stored)",
+		pkg: "./internal/rescue", test: "TestADomainWaitsForTheStricterOfTheDataAndTheFile", symptom: "an agent in the file",
+	}, {
+		name: "one-try-is-no-assumption", file: "internal/rescue/protection.go",
+		old: "!was.OneFenceTry ||", replacement: "true ||",
+		pkg: "./internal/rescue", test: "TestADomainWaitsForTheStricterOfTheDataAndTheFile", symptom: "an agent after one try",
+	}, {
+		name: "a-silent-node-keeps-its-all-active-services", file: "internal/reconfig/check.go",
+		old: " c.checkAllActive(next),", replacement: "",
+		pkg: "./internal/reconfig", test: "TestASilentControllerStaysWhileItMayRunAllActiveServices", symptom: "got <nil>",
+	}, {
+		name: "a-removed-domain-keeps-its-holder", file: "internal/reconfig/check.go",
+		old: `if holder == "" ||`, replacement: `if holder == "" || !configured ||`,
+		pkg: "./internal/reconfig", test: "TestTheLostHolderOfARemovedDomainStaysUntilItIsKnownToBeOff", symptom: "got <nil>",
+	}, {
+		name: "confirm-down-any-holder", file: "internal/swact/fence.go",
+		old: `name != "" && d.Holder == name`, replacement: `name == "" && d.Holder == name`,
+		pkg: "./internal/reconfig", test: "TestAHolderThatHasLeftTheConfigCanBeConfirmedDown", symptom: "there is no node",
+	}, {
+		name: "a-removed-service-still-alarms", file: "internal/health/alarms.go",
+		old: "append(alarms, removedAlarms(cfg, v)...)", replacement: "alarms",
+		pkg: "./internal/health", test: "TestAFailedStopIsAnAlarmWhateverTheConfigSays", symptom: "the alarms are []",
+	}, {
+		name: "a-removed-node-stops-before-it-departs", file: "internal/engine/members.go",
+		old: " || !e.services.Whole().Stopped()", replacement: "",
+		pkg: sim, test: "TestScenarios", symptom: "removed_node_stops_before_it_departs",
+	}, {
+		name: "a-witness-needs-no-kubeconfig", file: "internal/engine/kube.go",
+		old: "e.view.CoordinatingController(", replacement: "e.view.Coordinator(",
+		pkg: sim, test: "TestScenarios", symptom: "though it is a witness",
+	}, {
+		name: "a-restore-needs-a-voucher", file: "internal/rescue/trust.go",
+		old: "	return j, vouched\n", replacement: "	return j, true\n",
+		pkg: "./internal/rescue", test: "TestARestoreTakesNoConfigThatNoControllerVouchedFor", symptom: "the older file",
+	}}...)
+}

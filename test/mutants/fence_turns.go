@@ -1,0 +1,42 @@
+package main
+
+// These protect when a fence is sent, and that a takeover waits for it.
+func init() {
+	mutants = append(mutants, []mutant{{
+		name: "a-stall-moves-no-turn", file: "internal/engine/stall.go",
+		old: "clock.Earliest(p.stall.lostBy, now)", replacement: "now",
+		pkg: sim, test: "TestScenarios", symptom: "have powered each other off",
+	}, {
+		name: "sit-out-a-round-after-a-stall", file: "internal/engine/stall.go",
+		old: "		s.longEnded = now\n", replacement: "",
+		pkg: sim, test: "TestScenarios", symptom: "pair_stalled_standby_sits_out_a_round",
+	}, {
+		name: "wait-for-a-power-off-to-land", file: "internal/engine/exposure.go",
+		old: "		x.ended = e.now\n", replacement: "",
+		pkg: sim, test: "TestScenarios", symptom: "have powered each other off",
+	}, {
+		name: "the-one-try-follows-the-lease", file: "internal/swact/obstacle.go",
+		old: " && fence.Session != rec.Session", replacement: "",
+		pkg: sim, test: "TestScenarios", symptom: "two actives",
+	}, {
+		name: "the-one-try-is-owed", file: "internal/swact/obstacle.go",
+		old: "		o.FenceOwed = true\n", replacement: "",
+		pkg: sim, test: "TestScenarios", symptom: "two actives",
+	}, {
+		name: "the-wait-counts-from-the-try", file: "internal/swact/obstacle.go",
+		old: "max(o.Until, fence.Began.Add(o.Wait))", replacement: "max(o.Until)",
+		pkg: "./internal/swact", test: "TestATakeoverWaitsForOneTryOfAFenceAndNoLonger", symptom: "a late attempt under way",
+	}}...)
+}
+
+func init() {
+	mutants = append(mutants, []mutant{{
+		name: "one-sided-quorum-ends-no-loss", file: "internal/engine/pair.go",
+		old: "!e.pairFacts().Leads {", replacement: "true {",
+		pkg: "./internal/sim", test: "TestScenarios/pair_one_sided_quorum_shifts_no_turn", symptom: "powered each other off",
+	}, {
+		name: "a-turn-is-the-longer-delay", file: "internal/swact/turns.go",
+		old: "t.Offset = turn\n", replacement: "t.Offset = peer.Fence.Delay\n",
+		pkg: "./internal/sim", test: "TestScenarios/pair_turns_follow_the_longer_delay", symptom: "powered each other off",
+	}}...)
+}

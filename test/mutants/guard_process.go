@@ -1,0 +1,22 @@
+package main
+
+func init() {
+	const guard = "./internal/guard"
+	mutants = append(mutants, []mutant{{
+		name: "guard-is-found-by-its-record", file: "internal/guard/locate.go",
+		old: "	return last\n", replacement: "	return own\n",
+		pkg: guard, test: "TestAGuardWithAnotherSocketFindsWhatTheLastOneLeft", symptom: "knows nothing of the agent",
+	}, {
+		name: "guard-is-found-without-a-record", file: "internal/guard/locate.go",
+		old: "return p.PID, homeOf(socket)", replacement: "return 0, homeOf(socket)",
+		pkg: guard, test: "TestADaemonWithAnotherSocketFindsTheGuard", symptom: "a second guard has started",
+	}, {
+		name: "guard-of-a-copy-is-another", file: "internal/guard/locate.go",
+		old: " || readNote(last.path(ownerFile)) != id", replacement: "",
+		pkg: guard, test: "TestACopyOfADataDirectoryHasAGuardOfItsOwn", symptom: "has taken the guard",
+	}, {
+		name: "guard-has-a-sentinel", file: "internal/guard/main.go",
+		old: "	g.startSentinel()\n", replacement: "",
+		pkg: guard, test: "TestChildrenEndWhenGuardAndDaemonDieTogether", symptom: "runs on",
+	}}...)
+}

@@ -1,0 +1,34 @@
+package main
+
+func init() {
+	const (
+		core     = "./internal/guard/core"
+		watchdog = "./internal/guard/watchdog"
+		devices  = "TestWhatADeviceCanBeCountedOnFor"
+	)
+	mutants = append(mutants, []mutant{{
+		name: "watchdog-close-feeds-it", file: "internal/guard/watchdog/watchdog.go",
+		old: "twice := 2 * f.Timeout", replacement: "twice := f.Timeout",
+		pkg: watchdog, test: devices, symptom: "want 22s",
+	}, {
+		name: "watchdog-must-outlive-the-guard", file: "internal/guard/watchdog/watchdog.go",
+		old: "!f.MagicClose && !f.NoWayOut", replacement: "false",
+		pkg: watchdog, test: devices, symptom: "stops on close",
+	}, {
+		name: "watchdog-is-left-alone-to-starve", file: "internal/guard/watchdog/feeder.go",
+		old: "	case !starve:", replacement: "	case !starve || f.Armed.Watchdog != *want:",
+		pkg: watchdog, test: "TestTheFeederFollowsItsSetting", symptom: "open a",
+	}, {
+		name: "watchdog-starves-under-a-new-guard", file: "internal/guard/core/journal.go",
+		old: "return u.epochInUse() != 0 &&", replacement: "return u.spec.Epoch != 0 &&",
+		pkg: "./internal/guard", test: "TestANewGuardLeavesTheWatchdogAloneAfterAFalseStop", symptom: "the device went from",
+	}, {
+		name: "watchdog-starves-for-survivors", file: "internal/guard/core/journal.go",
+		old: "g.survivors = e.Survivors", replacement: "g.survivors = false",
+		pkg: core, test: "TestWatchdog", symptom: "want: starve",
+	}, {
+		name: "watchdog-of-an-old-setting", file: "internal/guard/core/watchdog.go",
+		old: "		g.protection.ResetWithin = 0\n", replacement: "",
+		pkg: core, test: "TestWatchdog", symptom: "want: dog 0s",
+	}}...)
+}

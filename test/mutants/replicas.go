@@ -1,0 +1,90 @@
+package main
+
+// The storms must find the first four by themselves, from the data alone.
+func init() {
+	mutants = append(mutants, []mutant{{
+		name: "a-stale-copy-is-barred", file: "internal/replica/choose.go",
+		old: "if why := s.Stale(node); why != \"\" {", replacement: "if why := s.Stale(node); false {",
+		pkg: sim, test: "TestStormsOfData", seeds: 400, symptom: "a stale copy is promoted",
+	}, {
+		name: "an-offline-copy-goes-stale", file: "internal/replica/watch.go",
+		old: "\t\td.watchStandby(rec, node, d.standbys[node])\n", replacement: "",
+		pkg: sim, test: "TestStormsOfData", seeds: 400, symptom: "a stale copy is promoted",
+	}, {
+		name: "a-lagging-copy-goes-stale", file: "internal/replica/watch.go",
+		old: "case w.behindSince == 0 || d.waitsUntil(", replacement: "case w.behindSince >= 0 || d.waitsUntil(",
+		pkg: sim, test: "TestStormsOfData", seeds: 400, symptom: "a stale copy is promoted",
+	}, {
+		name: "a-mark-is-stored", file: "internal/replica/mark.go",
+		old: "\trec.Copies[m.Node] = state.Copy{Stale: why, Marked: true, Since: now}\n", replacement: "",
+		pkg: sim, test: "TestStormsOfData", seeds: 400, symptom: "a stale copy is promoted",
+	}, {
+		name: "the-dead-primary-goes-stale", file: "internal/replica/promote.go",
+		old: "case d.View.Sessions.Rev(node) == 0:", replacement: "case d.View.Sessions.Rev(node) < 0:",
+		pkg: sim, test: "TestScenarios", symptom: "newest_copy_is_promoted",
+	}, {
+		name: "the-newest-copy-wins", file: "internal/replica/choose.go",
+		old: "position: r.Position.Value}", replacement: "position: 0}",
+		pkg: sim, test: "TestScenarios", symptom: "a stale copy is promoted",
+	}, {
+		name: "a-silent-copy-is-waited-for", file: "internal/replica/choose.go",
+		old: "case !m.taken() && !s.mayPassOver(other):", replacement: "case false:",
+		pkg: sim, test: "TestScenarios", symptom: "silent_copy_is_not_passed_over",
+	}, {
+		name: "copies-are-measured-afresh", file: "internal/replica/choose.go",
+		old: "r.Answers != s.Question() || ", replacement: "",
+		pkg: sim, test: "TestScenarios", symptom: "outdated_copy_is_not_promoted",
+	}, {
+		name: "a-dead-primary-marks-nothing", file: "internal/replica/choose.go",
+		old: "\"data-outdated\", \"data-syncing\"}", replacement: "\"data-outdated\", \"data-syncing\", \"data-standalone\"}",
+		pkg: sim, test: "TestScenarios", symptom: "primary_that_crashes_for_good_hands_over",
+	}, {
+		name: "only-mark-current-lifts-a-mark", file: "internal/replica/watch.go",
+		old: "!rec.Copies[node].Marked && !d.Service.Synchronous()", replacement: "true",
+		pkg: sim, test: "TestScenarios", symptom: "mark_outlasts_the_evidence",
+	}, {
+		name: "a-deposed-handler-has-no-say", file: "internal/replica/mark.go",
+		old: "case m.Epoch != 0 && (", replacement: "case false && (",
+		pkg: sim, test: "TestScenarios", symptom: "handler_marks_before_it_goes_on",
+	}, {
+		name: "the-primary-outlives-the-evidence", file: "internal/replica/watch.go",
+		old: "return d.SeenAt >= w.since", replacement: "return true",
+		pkg: "./internal/replica", test: "TestACopyGoesStaleOnlyOnceThePrimaryIsSeenWellAfterwards", symptom: "before the primary",
+	}, {
+		name: "a-recovery-distrusts-the-copies", file: "internal/rescue/rewrite.go",
+		old: "\t\tr.distrustCopies(p, v, c)\n", replacement: "",
+		pkg: chaos, test: "TestAfterARecoveryNoCopyIsPromotedWithoutAWord", symptom: "no-current-copy",
+	}, {
+		name: "a-record-follows-a-rename", file: "internal/replica/reconfigure.go",
+		old: "if len(from) == 0 || ", replacement: "if !slices.Contains(from, name) || ",
+		pkg: sim, test: "TestScenarios", symptom: "a stale copy is promoted",
+	}, {
+		name: "a-leaving-primary-still-watches", file: "internal/engine/replicas.go",
+		old: "if d.armed != 0 && e.view.Active", replacement: "if d.role.Run && e.view.Active",
+		pkg: sim, test: "TestScenarios", symptom: "standby_that_dies_during_a_swact_is_stale",
+	}, {
+		name: "a-pair-that-was-off-distrusts-its-copies", file: "internal/engine/pair.go",
+		old: "p.missedChanges = !p.inStep", replacement: "p.missedChanges = false",
+		pkg: chaos, test: "TestAPairsFencedStandbyIsNotPromotedWithoutAWord", symptom: "the stale copy is not promoted",
+	}, {
+		name: "an-absent-holder-is-stood-in-for", file: "internal/replica/watch.go",
+		old: "s.View.Online(s.Primary()) || s.untracked()", replacement: "true",
+		pkg: sim, test: "TestScenarios", symptom: "restart_of_the_daemon_hides_no_dead_standby",
+	}, {
+		name: "an-older-node-voids-the-record", file: "internal/replica/upgrade.go",
+		old: "\trec.Used = false\n", replacement: "\trec.Used = true\n",
+		pkg: chaos, test: "TestTheLastPrimaryIsPromotedAfterItsUpgradeByAReboot", symptom: "waited in vain",
+	}, {
+		name: "an-etcd-that-went-back-distrusts-the-copies", file: "internal/engine/lineage.go",
+		old: "\t\t\te.distrustCopies(", replacement: "\t\t\tfunc(string, *state.Change) {}(",
+		pkg: chaos, test: "TestAfterEtcdWentBackNoStaleCopyIsPromoted", symptom: "the stale copy is not promoted",
+	}, {
+		name: "an-unmanaged-copy-is-still-judged", file: "internal/services/copy.go",
+		old: `case svc.control.UnmanagedBy != "" && c.doubt != "":`, replacement: "case false:",
+		pkg: chaos, test: "TestAnUnmanagedStandbyThatIsDownBecomesStale", symptom: "the copy is stale",
+	}, {
+		name: "a-plain-service-is-current-where-it-runs", file: "internal/replica/reconfigure.go",
+		old: " && v.Services.Value(state.OnNode(node, s.Name)).State == state.EnabledActive", replacement: "",
+		pkg: chaos, test: "TestACopyThatNeverRanThePlainServiceIsNotPromoted", symptom: "the stale copy is not promoted",
+	}}...)
+}

@@ -1,0 +1,69 @@
+package main
+
+func init() {
+	mutants = append(mutants, []mutant{{
+		name: "each-domain-is-evicted-by-itself", file: "internal/guard/core/evict.go",
+		old: "return u.spec.Service.Domain == domain }", replacement: "return domain == domains[0] }",
+		pkg: chaos, test: "TestASlowStopInOneDomainDelaysNoStopInAnother", symptom: "the judge found",
+	}, {
+		name: "an-inherited-agent-counts-as-started", file: "internal/guard/act.go",
+		old: "host.Saved{Started: true}", replacement: "host.Saved{}",
+		pkg: chaos, test: "TestAServiceWhoseScriptIsGoneIsNotTakenForStopped", symptom: "did not stay true",
+	}, {
+		name: "the-next-daemon-hears-of-an-unconfirmed-stop", file: "internal/guard/core/request.go",
+		old: "u.held || u.unconfirmed != 0", replacement: "u.held",
+		pkg: chaos, test: "TestARemovedServiceWhoseStopLiesIsRememberedByTheNextDaemon", symptom: "did not stay true",
+	}, {
+		name: "an-operators-fence-waits-for-the-turn", file: "internal/engine/pair.go",
+		old: "case !e.isOwnTurn(facts):", replacement: "case p.order == nil && !e.isOwnTurn(facts):",
+		pkg: chaos, test: "TestAnOperatorsFenceKeepsTheTurnsOfAPairApart", symptom: "both nodes are off",
+	}, {
+		name: "a-booted-node-lets-a-round-pass", file: "internal/engine/pair.go",
+		old: "next = p.answersSince + turns.Round + turns.Offset", replacement: "next = 0",
+		pkg: chaos, test: "TestAnOperatorsFenceKeepsTheTurnsOfAPairApart", symptom: "rebooted",
+	}, {
+		name: "an-address-follows-its-interface", file: "internal/driver/ip/ip.go",
+		old: "\t\terr = removeExpiring(a.prefix.Addr())\n\t}\n\tif err == nil &&", replacement: "\t\terr = nil\n\t}\n\tif false &&",
+		pkg: chaos, test: "TestAnAddressOnARenamedInterfaceIsRemoved", symptom: "the judge found",
+	}, {
+		name: "a-unit-without-its-file-owes-its-stop", file: "internal/driver/systemd/record.go",
+		old: `old.Owed && old.Commands != ""`, replacement: "false",
+		pkg: "./test/drivers", test: "TestLingeringUnitThatLosesItsFileBlocksTheSwact", symptom: "stop",
+	}, {
+		name: "a-killed-client-owes-its-stop", file: "internal/driver/systemd/record.go",
+		old: " || e.Spared && p.lostItsContainer())", replacement: ")",
+		pkg: "./test/drivers", test: "TestContainerWhoseClientIsKilledBlocksTheSwact", symptom: "stop",
+	}, {
+		name: "a-new-part-is-reported-at-once", file: "internal/driver/systemd/start.go",
+		old: "\t\t\t\tu.host.Inspected(found)\n", replacement: "",
+		pkg: "./test/drivers", test: "TestGuardReportsANewLingeringPartUnasked", symptom: "no inspected came",
+	}, {
+		name: "a-kill-covers-a-login", file: "internal/sys/proc/session.go",
+		old: `if users == "" {`, replacement: `if true {`,
+		pkg: "./test/drivers", test: "TestAServiceUnderSuEndsAtTheDeadline", symptom: "overlap",
+	}, {
+		name: "a-sweep-covers-a-login", file: "internal/sys/proc/scope.go",
+		old: "logins.outside(s.Cgroup, s.marks()...)", replacement: "logins.outside(s.Cgroup)",
+		pkg: "./test/drivers", test: "TestADaemonThatSuLeftBehindEndsWithItsGuard", symptom: "overlap",
+	}, {
+		name: "a-units-stop-covers-a-login", file: "internal/driver/systemd/stop.go",
+		old: "err := u.killSessions(ctx); err != nil", replacement: "err := error(nil); err != nil",
+		pkg: "./test/drivers", test: "TestADaemonThatSuLeftBehindEndsWithItsWrapper", symptom: "overlap",
+	}, {
+		name: "a-restart-spares-a-users-login", file: "internal/sys/proc/session.go",
+		old: " && s.switchesUser()", replacement: "",
+		pkg: "./test/drivers", test: "TestARestartOfAnAllActiveServiceEndsItsSuAndSparesItsUsersLogins", symptom: "two users",
+	}, {
+		name: "a-successors-announcement-ends-the-lease", file: "internal/driver/ip/listen.go",
+		old: "a.host.Superseded(epoch)", replacement: "",
+		pkg: "./test/drivers", test: "TestAHolderYieldsOnlyToALaterEpochOfItsOwnCluster", symptom: "no lapsed came",
+	}, {
+		name: "only-a-sealed-announcement-counts", file: "internal/driver/ip/seal.go",
+		old: "!hmac.Equal(heard, seal(t))", replacement: "false",
+		pkg: "./test/drivers", test: "TestAHolderYieldsOnlyToALaterEpochOfItsOwnCluster", symptom: "lapsed",
+	}, {
+		name: "a-node-that-is-being-fenced-sits-out", file: "internal/engine/pair.go",
+		old: "settledIn = max(settledIn, turns.Round)", replacement: "",
+		pkg: chaos, test: "TestANodeThatIsBeingFencedDoesNotFenceBack", symptom: "the standby stays on",
+	}}...)
+}

@@ -1,0 +1,79 @@
+package main
+
+const raftstore = "./internal/ha/raftstore"
+
+func init() {
+	mutants = append(mutants, []mutant{{
+		name: "ask-before-founding", file: "internal/engine/rivals.go",
+		old: "return false\n\t}\n\tunasked :=", replacement: "_ = 0\n\t}\n\tunasked :=",
+		pkg: ops, test: "TestAWipedFirstNodeWithItsOldFileFoundsNoSecondCluster", symptom: "web",
+	}, {
+		name: "remember-the-cluster", file: "internal/engine/rivals.go",
+		old: "e.lineage.memory = e.Peers.Memory", replacement: "",
+		pkg: ops, test: "TestANodeFoundsNoSecondClusterInAnEmptyEtcd", symptom: "second-cluster alarm",
+	}, {
+		name: "remember-a-rival", file: "internal/engine/rivals.go",
+		old: "h.Active = false\n\t\te.rivals.heard[node] = h", replacement: "_ = node",
+		pkg: ops, test: "TestTheOldMajorityClaimsNothingAfterARecovery", symptom: "web runs on controller-1 alone",
+	}, {
+		name: "no-claim-beside-a-rival", file: "internal/swact/rivals.go",
+		old: `case peer.Lineage.ID == "" || peer.Lineage.ID == own.Lineage.ID:`, replacement: "case true:",
+		pkg: ops, test: "TestThePeerOfAStaleNodeThatWentOnAloneClaimsNothingAndKeepsItsData", symptom: "web runs on controller-1 alone",
+	}, {
+		name: "give-way", file: "internal/engine/domains.go",
+		old: "l.GiveWay = e.rivals.giveWay", replacement: "",
+		pkg: ops, test: "TestOfTwoActivesThatMeetTheOneThatWasReplacedGivesWay", symptom: "waited in vain",
+	}, {
+		name: "notice-a-copy-of-etcd", file: "internal/engine/lineage.go",
+		old: `case stored.Place != "" && stored.Place != l.place:`, replacement: "case false:",
+		pkg: ops, test: "TestACopyOfEtcdIsASecondCluster", symptom: "store-went-back alarm",
+	}, {
+		name: "notice-that-etcd-went-back", file: "internal/engine/lineage.go",
+		old: "	case wentBack:", replacement: "	case wentBack && false:",
+		pkg: ops, test: "TestAfterEtcdWentBackNoNodeClaimsUntilEveryControllerIsAccountedFor", symptom: "store-went-back",
+	}, {
+		name: "doubt-a-witness", file: "internal/engine/rivals.go",
+		old: "case controller, e.neverHadPeers():", replacement: "case true:",
+		pkg: "./internal/engine", test: "TestOnlyAControllersWordStopsServicesOrHoldsUpAFailover", symptom: "on the word of",
+	}, {
+		name: "heal-a-replica", file: "internal/ha/raftstore/heal.go",
+		old: "if err := n.heal(leader, term); err != nil", replacement: "if err := errDiverged; err != nil",
+		pkg: ops, test: "TestReplicasThatDivergedAreHealedAndFailOverAgain", symptom: "store-diverged",
+	}, {
+		name: "compare-replicas", file: "internal/ha/raftstore/leadership.go",
+		old: "go lead.compareReplicas()", replacement: "",
+		pkg: raftstore, test: "TestAReplicaThatHasDivergedIsNamedAndHealed", symptom: "the replicas agree",
+	}, {
+		name: "doubt-the-own-log", file: "internal/ha/raftstore/abstain.go",
+		old: "case c.over.Load() ||", replacement: "case true ||",
+		pkg: raftstore, test: "TestAVoterFromAnOldCopyElectsNoLeaderThatLacksWhatAPeerHasCommitted", symptom: "elected without the write",
+	}, {
+		name: "notice-a-lost-directory", file: "internal/ha/raftstore/disk.go",
+		old: "d.file.guard(do)", replacement: "do()",
+		pkg: raftstore, test: "TestANodeWhoseDirectoryIsLostAcknowledgesNothing/deleted", symptom: "a write was acknowledged",
+	}, {
+		name: "check-a-snapshots-description", file: "internal/ha/raftstore/snapshots.go",
+		old: "err = s.checkDescription(list[0])", replacement: "",
+		pkg: raftstore, test: "TestEveryFlippedBitOfASnapshotsDescriptionIsRefusedOrHarmless", symptom: "was believed",
+	}, {
+		name: "mend-a-snapshot", file: "internal/ha/raftstore/monitor.go",
+		old: "if n.snapshots.doubted.Swap(false) {", replacement: "if false {",
+		pkg: raftstore, test: "TestALeaderReplacesItsDamagedSnapshotForAFollowerThatNeedsIt", symptom: "the watch gave nothing",
+	}, {
+		name: "no-shrink-with-a-third-member", file: "internal/ha/raftstore/recover.go",
+		old: "len(voters) == 2 && len(n.servers()) > 2:", replacement: "false:",
+		pkg: raftstore, test: "TestShrinkRefusesWhileThePeerMayHaveAMajorityWithAThirdMember", symptom: "it shrank",
+	}, {
+		name: "no-shrink-while-a-removal-is-in-doubt", file: "internal/ha/raftstore/recover.go",
+		old: "len(voters) == 2 && n.removalInDoubt():", replacement: "false:",
+		pkg: raftstore, test: "TestShrinkRefusesWhileThePeerMayHaveAMajorityWithAThirdMember", symptom: "it shrank",
+	}, {
+		name: "churn-confirm-renewals", file: "internal/ha/raftstore/leadership.go",
+		old: "	if err := lead.confirm(ctx); err != nil {\n		return 0, err", replacement: "	if err := ctx.Err(); err != nil {\n		return 0, err",
+		pkg: raftstore, test: "TestChurn", symptom: " early",
+	}, {
+		name: "churn-count-from-the-last-renewal", file: "internal/ha/kv/leases.go",
+		old: "-min(gap, l.TTL/2)", replacement: "-l.TTL/2",
+		pkg: raftstore, test: "TestChurn", symptom: " early",
+	}}...)
+}

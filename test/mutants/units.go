@@ -1,0 +1,69 @@
+package main
+
+func init() {
+	mutants = append(mutants, []mutant{{
+		name: "unit-covers-its-parts", file: "internal/driver/systemd/parts.go",
+		old: "return g.withRoles(), nil", replacement: "return g[:1], nil",
+		pkg: "./test/drivers", test: "TestPartsOfDebiansPostgreSQLAreCovered", symptom: "outlived the stop",
+	}, {
+		name: "unit-covers-what-it-triggers", file: "internal/driver/systemd/parts.go",
+		old: "return !s.systemdsOwn() })", replacement: "return false })",
+		pkg: "./test/drivers", test: "TestPartsThatAUnitTriggersAreCovered", symptom: "outlived the stop",
+	}, {
+		name: "shared-unit-is-no-part", file: "internal/driver/systemd/parts.go",
+		old: "if v.usedOutside(ctx, p, g) {", replacement: "if false {",
+		pkg: "./test/drivers", test: "TestPartsOfATargetAreCoveredAndWhatIsSharedIsNot", symptom: "shares was stopped",
+	}, {
+		name: "part-needs-a-permit", file: "internal/driver/systemd/dropin.go",
+		old: "if s.Domain != \"\" {", replacement: "if s.Domain != \"\" && r == roleNamed {",
+		pkg: "./test/drivers", test: "TestPartsOfATargetAreCoveredAndWhatIsSharedIsNot", symptom: "without a permit",
+	}, {
+		name: "kill-without-cgroup-kill", file: "internal/driver/systemd/cgroup.go",
+		old: "func(int) bool { return true }", replacement: "func(int) bool { return false }",
+		pkg: "./test/drivers", test: "TestPartsDieWithNeitherSystemdNorCgroupKill", symptom: "outlived the deadline",
+	}, {
+		name: "lingering-unit-is-halted-first", file: "internal/driver/systemd/kill.go",
+		old: "unix.SIGSTOP", replacement: "unix.SIGKILL",
+		pkg: "./test/drivers", test: "TestLingeringUnitHasItsOwnStopRunHoweverItEnds", symptom: "as the unit's own",
+	}, {
+		name: "skipped-stop-command-runs", file: "internal/driver/systemd/stop.go",
+		old: "skipped := p.failed() || u.cutShort[p.name]", replacement: "skipped := false",
+		pkg: "./test/drivers", test: "TestLingeringUnitHasItsOwnStopRunHoweverItEnds", symptom: "its work outlived",
+	}, {
+		name: "failed-stop-command-counts", file: "internal/driver/systemd/record.go",
+		old: "e.Owed = e.Lingers != \"\"", replacement: "e.Owed = false",
+		pkg: "./test/drivers", test: "TestLingeringUnitIsNotGoneUntilItsStopSucceeds", symptom: "a failed stop command gave",
+	}, {
+		name: "lingering-start-is-withheld", file: "internal/driver/systemd/start.go",
+		old: " && call.TrustsKill", replacement: " && false",
+		pkg: "./test/drivers", test: "TestLingeringUnitHasItsOwnStopRunHoweverItEnds", symptom: "would not wait",
+	}, {
+		name: "order-closes-no-cycle", file: "internal/driver/systemd/order.go",
+		old: " && !o.follows(ctx, p.state, map[string]bool{})", replacement: "",
+		pkg: "./test/drivers", test: "TestEnabledUnitsOrderedAfterTheBootOrSmdCloseNoCycle", symptom: "ordering cycle",
+	}, {
+		name: "finding-makes-a-domain-dirty", file: "internal/services/service.go",
+		old: " || svc.whyLingers != \"\"", replacement: "",
+		pkg: "./internal/services", test: "TestARestartedDaemonLearnsThatARunningUnitLingers", symptom: "does not show",
+	}, {
+		name: "lingering-stop-needs-confirming", file: "internal/guard/core/unit.go",
+		old: " && a.result.Lingers == \"\"", replacement: "",
+		pkg: "./internal/guard/core", test: "TestWhatAKillMayNotEndIsTreatedAsAnAgent", symptom: "run probe box",
+	}, {
+		name: "mount-waits-for-the-kills", file: "internal/guard/core/evict.go",
+		old: "case s.Traits().Undo.Sure():", replacement: "case !s.Agent():",
+		pkg: "./internal/guard/core", test: "TestWhatAKillMayNotEndIsTreatedAsAnAgent", symptom: "kill data",
+	}, {
+		name: "all-active-agent-is-a-clone", file: "internal/driver/agent/command.go",
+		old: " || s.Domain == \"\" && !s.Traits().Exclusive", replacement: "",
+		pkg: "./test/drivers", test: "TestStockFilesystemRefusesExt4OnEveryNode", symptom: "did not refuse",
+	}, {
+		name: "replacement-waits", file: "internal/services/intent.go",
+		old: "case !svc.established:", replacement: "case false:",
+		pkg: "./test/drivers", test: "TestRenamedServiceStartsOnlyAfterItsSlowStop", symptom: "overlap",
+	}, {
+		name: "no-move-under-a-new-name", file: "internal/reconfig/check_moves.go",
+		old: "if len(added) == 0 {", replacement: "if len(added) >= 0 {",
+		pkg: "./test/drivers", test: "TestRenamedServiceJoinsAnotherDomainOnlyAfterItsSlowStop", symptom: "overlap",
+	}}...)
+}
