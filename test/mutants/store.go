@@ -75,5 +75,9 @@ func init() {
 		name: "churn-count-from-the-last-renewal", file: "internal/ha/kv/leases.go",
 		old: "-min(gap, l.TTL/2)", replacement: "-l.TTL/2",
 		pkg: raftstore, test: "TestChurn", symptom: " early",
+	}, {
+		name: "a-diverged-replica-writes-nothing", file: "internal/ha/raftstore/leadership.go",
+		old: "req.State != nil && ", replacement: "false && ",
+		pkg: "./internal/ha/raftstore", test: "TestAReplicaThatHasDivergedGetsNoWriteIn", symptom: "its write ended with",
 	}}...)
 }

@@ -32,6 +32,8 @@ type request struct {
 	Key     string     `cbor:",omitempty"`
 	Lease   ha.LeaseID `cbor:",omitempty"`
 	Command []byte     `cbor:",omitempty"`
+	// State, in a write from another node, stands for that node's copy. An older smd sends none.
+	State *digest `cbor:",omitempty"`
 }
 
 type response struct {
@@ -201,6 +203,9 @@ func (n *node) attempt(ctx context.Context, view leaderView, req request) (r res
 	call := callRequest
 	if req.Verb == verbRenew {
 		call = callRenew
+	}
+	if req.Verb == verbWrite {
+		req.State = new(n.store.machine.digest())
 	}
 	answer, err := n.store.send(ctx, nameOf(view.id), call, n.inEnvelope(view.id, encode(req)))
 	if err == nil {

@@ -41,6 +41,13 @@ func (m *machine) contradicts(other digest) bool {
 	return other.Index >= m.digests[0].Index && other.Index <= m.state.Index() && !slices.Contains(m.digests, other)
 }
 
+// passedThrough reports whether this state is known to have been the same as another.
+func (m *machine) passedThrough(other digest) bool {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return slices.Contains(m.digests, other)
+}
+
 // compareReplicas finds followers whose state has diverged, for as long as this node leads.
 // Raft itself cannot: it trusts that no voter forgets, and one that is back from a copy of its disk has.
 func (lead *leadership) compareReplicas() {

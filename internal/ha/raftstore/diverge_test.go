@@ -1,6 +1,7 @@
 package raftstore
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"os"
@@ -13,6 +14,7 @@ import (
 	"github.com/hashicorp/raft"
 
 	"smd/internal/ha"
+	"smd/internal/ha/kv"
 	"smd/internal/ha/storetest"
 )
 
@@ -255,4 +257,35 @@ func TestShrinkRefusesWhileThePeerMayHaveAMajorityWithAThirdMember(t *testing.T)
 			t.Fatalf("it shrank: %v", err)
 		}
 	})
+}
+
+// Until it is healed, such a replica would judge its own claim by records that no other has.
+func TestAReplicaThatHasDivergedGetsNoWriteIn(t *testing.T) {
+	t.Parallel()
+	c := running(t, "a", "b", "c")
+	c.settled()
+	follower := c.stores["a"]
+	if follower.Status().Leader == "a" {
+		follower = c.stores["b"]
+	}
+	storetest.Put(t, follower, "key", "")
+	c.agree()
+	// Its healing is held up, and its copy has a lease that no other has.
+	release, err := follower.node.Load().lockLog(storetest.Context(t))
+	if err != nil {
+		t.Fatal(err)
+	}
+	follower.machine.mu.Lock()
+	follower.machine.state.Do(kv.Command{Kind: kv.Grant, TTL: time.Minute})
+	follower.machine.digests[len(follower.machine.digests)-1].Sum = follower.machine.state.Digest()
+	follower.machine.mu.Unlock()
+	soon, cancel := context.WithTimeout(storetest.Context(t), 300*time.Millisecond)
+	defer cancel()
+	_, err = follower.Grant(soon, time.Minute)
+	release()
+	if !errors.Is(err, ha.ErrUnavailable) {
+		t.Fatalf("its write ended with %v", err)
+	}
+	storetest.Put(t, follower, "key", "healed")
+	c.agree()
 }

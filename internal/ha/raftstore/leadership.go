@@ -175,6 +175,10 @@ func (n *node) serve(ctx context.Context, req request) response {
 	case <-ctx.Done():
 		return response{Outcome: again}
 	}
+	// Each node works out for itself what a write does. One whose copy has diverged could see its own claim succeed where all others see it fail.
+	if req.State != nil && !n.store.machine.passedThrough(*req.State) {
+		return response{Outcome: again}
+	}
 	var resp response
 	err := ha.ErrInvalid
 	switch req.Verb {
