@@ -38,6 +38,8 @@ type Domain struct {
 	Epoch  uint64    `json:"epoch"`
 	Since  time.Time `json:"since,omitzero"`
 	Reason string    `json:"reason"`
+	// Outlook tells of a failback or another optional move that lies ahead. Reason includes it.
+	Outlook string `json:"outlook,omitempty"`
 	// Standbys are the controllers to which a failover would work now.
 	Standbys []string `json:"standbys"`
 	// Ranking has every controller: the active, then those in line to take over, then those that cannot.
@@ -57,6 +59,8 @@ type Standing struct {
 	Place int `json:"place"`
 	// Barred says why it cannot take the domain at all.
 	Barred string `json:"barred,omitempty"`
+	// RuledOut says that the reason is the domain's nodes or apart_from, and so no fault.
+	RuledOut bool `json:"ruled_out,omitempty"`
 	// NotReady says why it is a target for a failover only.
 	NotReady string `json:"not_ready,omitempty"`
 	// NoFailover says why a failover to it would not work now.
@@ -188,6 +192,8 @@ type Swact struct {
 	Reason string `json:"reason"`
 	// WaitingFor names the jobs or the hook that a waiting swact waits for.
 	WaitingFor string `json:"waiting_for,omitempty"`
+	// PassedOver, in a dry run, says of each other controller why it is not the target.
+	PassedOver []string `json:"passed_over,omitempty"`
 	// Steps are those that have ended; in a dry run, those that would be taken.
 	Steps   []SwactStep `json:"steps"`
 	Seconds float64     `json:"seconds"`

@@ -26,7 +26,7 @@ type Member struct {
 // Members lists the controllers, each with its role in a service. A witness runs nothing, so agents never hear of it.
 func (c Cluster) Members(s *config.Service) []Member {
 	var members []Member
-	for _, node := range c.Config.Controllers() {
+	for _, node := range c.Config.NodesFor(s) {
 		m := Member{Name: node, Role: Stopped}
 		// A node whose daemon restarts keeps its services, so it counts as online.
 		m.Online = node == c.Node || c.View.Sessions.Rev(node) != 0

@@ -121,6 +121,9 @@ func (a *app) printHeadline(p *printer, s api.Status) {
 			} else if d.Swact != nil && d.Swact.Cause != string(state.Start) {
 				text += ", after a " + causeWords(d.Swact.Cause)
 			}
+			if d.Outlook != "" {
+				text += "; " + d.Outlook
+			}
 		}
 		p.paragraph("", normal.of(text))
 	}

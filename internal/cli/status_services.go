@@ -15,15 +15,17 @@ func printServices(p *printer, s api.Status, all, shown []status.Row) {
 	}
 	p.printf("\n")
 	if len(shown) > 0 {
-		header := "SERVICE"
-		for _, instance := range shown[0].Instances {
-			header += "\t" + instance.Node
-		}
+		nodes := nodesOf(s, shown)
+		header := "SERVICE\t" + strings.Join(nodes, "\t")
 		var rows [][]cell
 		for _, row := range shown {
 			cells := []cell{normal.of(row.Name)}
-			for _, instance := range row.Instances {
-				cells = append(cells, stateCell(instance))
+			for _, node := range nodes {
+				if instance, has := row.On(node); has {
+					cells = append(cells, stateCell(instance))
+				} else {
+					cells = append(cells, dim.of("-"))
+				}
 			}
 			rows = append(rows, append(cells, normal.of(say.WithWords(row.Worst.Reason, row.Worst.Said))))
 		}
@@ -32,6 +34,16 @@ func printServices(p *printer, s api.Status, all, shown []status.Row) {
 	if len(shown) < len(all) {
 		p.paragraph("", dim.of(hiddenServices(s, all, shown)))
 	}
+}
+
+// nodesOf names the nodes that have any of some services, in the config's order.
+func nodesOf(s api.Status, rows []status.Row) (nodes []string) {
+	for _, n := range s.Nodes {
+		if slices.ContainsFunc(rows, func(r status.Row) bool { _, has := r.On(n.Name); return has }) {
+			nodes = append(nodes, n.Name)
+		}
+	}
+	return nodes
 }
 
 func hiddenServices(s api.Status, all, shown []status.Row) string {

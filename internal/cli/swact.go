@@ -92,13 +92,16 @@ func (a *app) swact(ctx context.Context, req api.SwactRequest, noWait bool) erro
 	if s.Phase != "done" {
 		return fmt.Errorf("the swact failed: %s; see 'smd status'", s.Reason)
 	}
-	a.warnOfFailures(ctx, s.To)
+	a.warnAfterSwact(ctx, s.Domain, s.To)
 	return nil
 }
 
-// warnOfFailures is needed because a swact can be done although a service did not come up.
-func (a *app) warnOfFailures(ctx context.Context, node string) {
+// warnAfterSwact is needed because a swact can be done although a service did not come up, or a failback will undo it.
+func (a *app) warnAfterSwact(ctx context.Context, domain, node string) {
 	status, _ := a.client().Status(ctx, api.StatusQuery{Node: node}) // the swact is done either way
+	if outlook := domainNamed(status, domain).Outlook; outlook != "" {
+		a.err.printf("%s\n", yellow.of("note: "+outlook+"; a lock keeps it off a node"))
+	}
 	failed := slices.DeleteFunc(status.Services, func(s api.Service) bool { return s.Node != node || s.Status != "failed" })
 	if len(failed) == 1 {
 		a.err.printf("%s\n", yellow.of(fmt.Sprintf("warning: %s has failed on %s; see 'smd why %[1]s'", failed[0].Name, node)))
@@ -181,4 +184,7 @@ func printSwactPlan(p *printer, s api.Swact) {
 		rows = append(rows, []cell{dim.of(fmt.Sprintf("%3d.", i+1)), normal.of(step.Node), normal.of(what)})
 	}
 	p.table("", rows)
+	for _, reason := range s.PassedOver {
+		p.paragraph("", dim.of(reason))
+	}
 }

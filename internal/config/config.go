@@ -22,6 +22,8 @@ type Config struct {
 	Kubernetes *Kubernetes // nil: no coordination with Kubernetes
 	// MaxParallelStarts throttles starts on each node. Zero means no limit.
 	MaxParallelStarts int
+	// Spread gives a domain to the controller that has the fewest.
+	Spread bool `json:",omitempty"`
 	// Source is the file's text, without a BOM and with plain line ends.
 	Source string `json:"-"`
 
@@ -96,6 +98,12 @@ type Domain struct {
 	AssumeStoppedAfter time.Duration
 	// Checks tell whether clients can reach a controller.
 	Checks []Check
+	// Nodes lists the controllers that may run it, the preferred first. Nil allows all.
+	Nodes []string `json:",omitempty"`
+	// Failback, if not zero, is how long a preferred controller must be fit before the domain returns to it.
+	Failback time.Duration `json:",omitempty"`
+	// ApartFrom lists, in the config's order, the domains with which it never shares a node, whichever of the two says so.
+	ApartFrom []string `json:",omitempty"`
 }
 
 // SwactBudget bounds a domain's recovery swacts.

@@ -21,14 +21,13 @@ func (r *reader) checkCopies() {
 
 // identities lists what a service is on each controller.
 func (r *reader) identities(s *Service) []string {
-	if _, block := s.Driver(); block == nil {
-		return nil
-	}
 	var all []string
-	for _, n := range r.controllers {
+	for _, n := range r.among(s.Nodes) {
 		local := expander{n}.service(*s)
-		if _, block := local.Driver(); block.identity() != "" {
-			all = append(all, block.identity())
+		for _, part := range local.parts() {
+			if identity := part.identity(); identity != "" {
+				all = append(all, identity)
+			}
 		}
 	}
 	return all

@@ -24,6 +24,21 @@ type Driver interface {
 	inlineValues() (values map[string]string, instead string)
 }
 
+// A compound block holds several things, each of which another service could hold instead.
+type compound interface{ parts() []Driver }
+
+// parts returns a block for each thing that the service holds.
+func (s *Service) parts() []Driver {
+	switch _, block := s.Driver(); block := block.(type) {
+	case nil:
+		return nil
+	case compound:
+		return block.parts()
+	default:
+		return []Driver{block}
+	}
+}
+
 // Traits is what the rest of smd must know of a driver.
 type Traits struct {
 	Undo Undo
@@ -31,6 +46,8 @@ type Traits struct {
 	Inspected bool
 	// Exclusive says that two nodes can never rightly hold the same resource.
 	Exclusive bool
+	// Interface is the card through which clients reach the service, if the driver knows.
+	Interface string
 	// MayMount says that starting the service may bring files that its dependents use.
 	MayMount bool
 	// InstalledLocally says that the driver's own files never lie on what another service mounts.
@@ -159,4 +176,15 @@ func (s *Service) Resource() string {
 		return block.resource()
 	}
 	return "the service " + s.Name
+}
+
+// Resources is Resource for each thing that the service holds.
+func (s *Service) Resources() []string {
+	resources := []string{s.Resource()}
+	for i, part := range s.parts() {
+		if i > 0 {
+			resources = append(resources, part.resource())
+		}
+	}
+	return resources
 }

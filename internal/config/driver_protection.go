@@ -9,7 +9,7 @@ import (
 func (c *Config) Unprotected(node string, s *Service) bool {
 	n, _ := c.Node(node)
 	domain, _ := c.Domain(s.Domain)
-	controllers := c.Controllers()
+	controllers := c.NodesFor(s)
 	return s.Domain != "" && len(controllers) > 1 && slices.Contains(controllers, node) && !n.Protected() && domain.AssumeStoppedAfter == 0
 }
 

@@ -15,7 +15,8 @@ const (
 	MaxServices = 5000
 	MaxChecks   = 16 // of one service or domain
 	MaxHooks    = 64
-	MaxLinks    = 4 // addresses of one node
+	MaxLinks    = 4  // addresses of one node
+	MaxApart    = 64 // domains that one must be apart from; a claim has a condition for each
 )
 
 // Problems is the error of Parse and Load for a bad config: one `file:line: message` on each line.
@@ -33,7 +34,11 @@ func Load(path string) (*Config, error) {
 // Parse checks a config and fills in its defaults. Its error is a Problems
 // that lists all that is wrong. name appears in those messages.
 func Parse(name string, data []byte) (*Config, error) {
-	return parseAndCheck(name, data, (*reader).checkCopies)
+	return parseAndCheck(name, data, func(r *reader) {
+		r.checkCopies()
+		r.checkOwnAddresses()
+		r.checkRoom()
+	})
 }
 
 // ParseStored reads a config that a cluster has accepted. It leaves out the checks
@@ -71,6 +76,7 @@ type reader struct {
 	// controllers are the nodes for which per-node values must be valid.
 	controllers []Node
 	edges       []edge
+	apart       []edge
 	services    int
 	// expanded counts the bytes that per-node values have grown to.
 	expanded int
@@ -80,7 +86,7 @@ type declaration struct{ kind, name string }
 
 func (r *reader) read() {
 	top := r.file.Root().Map("the config", "cluster", "nodes", "groups", "timing", "domains",
-		"hooks", "etcd", "kubernetes", "max_parallel_starts")
+		"hooks", "etcd", "kubernetes", "max_parallel_starts", "spread")
 	if !top.Set() {
 		top.Errorf("the file is empty")
 	}
@@ -100,9 +106,12 @@ func (r *reader) read() {
 	}
 	c.Kubernetes = r.kubernetes(top.Get("kubernetes"))
 	c.MaxParallelStarts = top.Get("max_parallel_starts").Int(0, 0, MaxServices)
+	c.Spread = top.Get("spread").Bool(false)
 
 	r.checkGraph()
 	r.dropUnprovisioned()
+	r.resolveApart()
+	r.checkNeededNodes()
 	r.checkProtection()
 }
 
@@ -127,9 +136,11 @@ func (r *reader) unique(kind, name string, v yamlfile.Value) {
 var defaultSwact = SwactBudget{Budget: 3, Window: time.Hour}
 
 func (r *reader) domain(v yamlfile.Value) Domain {
-	m := v.Map("a domain", "name", "swact", "assume_stopped_after", "checks")
+	m := v.Map("a domain", "name", "swact", "assume_stopped_after", "checks", "nodes", "failback", "apart_from")
 	swact := m.Get("swact").Map("swact", "budget", "window")
-	return Domain{
+	nodes := r.allowedNodes(m.Get("nodes"))
+	defer r.only(nodes)()
+	d := Domain{
 		Name: r.declare("domain", m.Require("name")),
 		Swact: SwactBudget{
 			Budget: swact.Get("budget").Int(defaultSwact.Budget, 0, 1000),
@@ -137,11 +148,22 @@ func (r *reader) domain(v yamlfile.Value) Domain {
 		},
 		AssumeStoppedAfter: m.Get("assume_stopped_after").Duration(0),
 		Checks:             r.checks(m.Get("checks")),
+		Nodes:              nodes,
+		Failback:           m.Get("failback").Duration(0),
 	}
+	if d.Failback > 0 && d.Swact.Budget == 0 {
+		m.Get("failback").Errorf("a domain has as many failbacks as its swact budget says, and that is 0; raise it, or leave failback out")
+	}
+	for _, item := range m.Get("apart_from").OneOrMore(MaxApart) {
+		if other := item.Name(); other != "" {
+			r.apart = append(r.apart, edge{d.Name, "apart_from", other, item.Line()})
+		}
+	}
+	return d
 }
 
 func (r *reader) group(v yamlfile.Value) Group {
-	m := v.Map("a group", "name", "services", "mode", "domain", "provisioned")
+	m := v.Map("a group", "name", "services", "mode", "domain", "nodes", "provisioned")
 	g := Group{
 		Name: r.declare("group", m.Require("name")),
 		Mode: yamlfile.OneOf(m.Get("mode"), ActiveStandby, ActiveStandby, AllActive),
@@ -152,13 +174,15 @@ func (r *reader) group(v yamlfile.Value) Group {
 	} else if domain.Set() {
 		domain.Errorf("an all-active group runs on every controller, so it has no domain")
 	}
+	nodes := r.groupNodes(g, m.Get("nodes"))
+	defer r.only(nodes)()
 	for _, s := range m.Get("services").List(MaxServices) {
 		r.services++
 		if r.services > MaxServices {
 			m.Errorf("the config has more than the limit of %d services", MaxServices)
 			break
 		}
-		g.Services = append(g.Services, r.service(s, g))
+		g.Services = append(g.Services, r.service(s, g, nodes))
 	}
 	return g
 }

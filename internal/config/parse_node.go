@@ -113,15 +113,6 @@ func (r *reader) fence(n Node, v yamlfile.Value) *Fence {
 
 // checkProtection refuses a domain that could be left dirty with no way to take it over.
 func (r *reader) checkProtection() {
-	var bare []string
-	for _, n := range r.controllers {
-		if !n.Protected() {
-			bare = append(bare, n.Name)
-		}
-	}
-	if len(r.controllers) < 2 || len(bare) == 0 {
-		return
-	}
 	settled := map[string]bool{}
 	for _, d := range r.cfg.Domains {
 		settled[d.Name] = d.AssumeStoppedAfter > 0
@@ -129,6 +120,10 @@ func (r *reader) checkProtection() {
 	for s := range r.cfg.Services() {
 		if s.Domain != "" && s.Kind() != "" && !s.Traits().Undo.Sure() && !settled[s.Domain] {
 			settled[s.Domain] = true
+			bare := r.unprotected(s.Nodes)
+			if len(bare) == 0 {
+				continue
+			}
 			kind := "a mount unit"
 			if s.Agent() {
 				kind = "an " + s.Kind() + " service"
@@ -139,4 +134,15 @@ func (r *reader) checkProtection() {
 				s.Name, kind, strings.Join(bare, " and "), s.Domain)
 		}
 	}
+}
+
+// unprotected names those of a domain's nodes that have neither a watchdog nor a fence agent. One node alone needs none.
+func (r *reader) unprotected(allowed []string) (bare []string) {
+	nodes := r.among(allowed)
+	for _, n := range nodes {
+		if !n.Protected() && len(nodes) > 1 {
+			bare = append(bare, n.Name)
+		}
+	}
+	return bare
 }

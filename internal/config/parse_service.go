@@ -8,7 +8,7 @@ import (
 	"smd/internal/text/say"
 )
 
-func (r *reader) service(v yamlfile.Value, g Group) Service {
+func (r *reader) service(v yamlfile.Value, g Group, nodes []string) Service {
 	m := v.Map("a service", slices.Concat([]string{"name"}, DriverKinds(), []string{
 		"needs", "after", "start_after", "stop_after", "impact", "start_timeout", "stop_timeout", "health", "restart", "replica", "provisioned",
 	})...)
@@ -16,6 +16,7 @@ func (r *reader) service(v yamlfile.Value, g Group) Service {
 		Name:         r.declare("service", m.Require("name")),
 		Group:        g.Name,
 		Domain:       g.Domain,
+		Nodes:        nodes,
 		Impact:       yamlfile.OneOf(m.Get("impact"), Critical, Critical, Major, Minor),
 		StartTimeout: m.Get("start_timeout").Duration(30 * time.Second),
 		StopTimeout:  m.Get("stop_timeout").Duration(20 * time.Second),
@@ -54,13 +55,15 @@ func (r *reader) checks(v yamlfile.Value) []Check {
 	return checks
 }
 
+var defaultCheck = Check{Interval: 2 * time.Second, Timeout: time.Second, Failures: 3}
+
 func (r *reader) check(v yamlfile.Value) Check {
 	kinds := []string{"http", "tcp", "exec", "link", "gateway", "etcd", "rollout"}
 	m := v.Map("a check", slices.Concat(kinds, []string{"interval", "timeout", "failures", "grace"})...)
 	c := Check{
-		Interval: m.Get("interval").Duration(2 * time.Second),
-		Timeout:  m.Get("timeout").Duration(time.Second),
-		Failures: m.Get("failures").Int(3, 1, 1000),
+		Interval: m.Get("interval").Duration(defaultCheck.Interval),
+		Timeout:  m.Get("timeout").Duration(defaultCheck.Timeout),
+		Failures: m.Get("failures").Int(defaultCheck.Failures, 1, 1000),
 		Grace:    m.Get("grace").DurationIn(0, 0, yamlfile.MaxDuration),
 	}
 	switch kind := m.ExactlyOne("kind", kinds...); kind {

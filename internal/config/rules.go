@@ -67,6 +67,20 @@ func validCIDR(s string) string {
 		"an address with its prefix length, such as 10.0.0.2/24 or fd00::2/64")
 }
 
+func validNetwork(s string) string {
+	p, err := netip.ParsePrefix(s)
+	return must(err == nil && p == p.Masked(), "a network such as 10.1.0.0/16, or 0.0.0.0/0 or ::/0 for the default route")
+}
+
+func validIP(s string) string {
+	a, err := netip.ParseAddr(s)
+	return must(err == nil && a.Zone() == "", "an IP address, without a prefix length")
+}
+
+func addressLabel(s string) string {
+	return must(oneWord(s) == "" && len(s) <= 15, "one word of at most 15 characters, such as eth0:vip")
+}
+
 func validHost(s string) string {
 	if _, err := netip.ParseAddr(s); err == nil {
 		return oneWord(s) // a zone can hold anything

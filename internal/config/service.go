@@ -23,6 +23,8 @@ type Service struct {
 	Group  string
 	Domain string // empty for an all-active service
 	Impact Impact
+	// Nodes is that of its domain, or of its all-active group. Nil is every controller.
+	Nodes []string `json:",omitempty"`
 
 	Exec    *Exec    `json:",omitempty"`
 	IP      *IP      `json:",omitempty"`

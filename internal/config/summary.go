@@ -39,6 +39,7 @@ func (c *Config) Summary() []string {
 	if c.Tolerates() == 0 {
 		return lines
 	}
+	lines = append(lines, c.domainTolerances()...)
 	if c.Pair() {
 		delay := max(c.Nodes[0].Fence.Delay, c.Nodes[1].Fence.Delay)
 		return append(lines, fmt.Sprintf("A failover starts about %s after the active dies (the lease and the fence delay), plus the time to power it off.",
@@ -46,6 +47,9 @@ func (c *Config) Summary() []string {
 	}
 	lines = append(lines, c.failover())
 	for _, d := range c.Domains {
+		if len(d.Nodes) == 1 {
+			continue
+		}
 		if c.Dirty(d.Name) {
 			lines = append(lines, fmt.Sprintf("The domain %s has agents or mounts, so its failover also waits for %s.", d.Name, c.protection(d)))
 		} else if slices.ContainsFunc(c.Nodes, Node.Protected) {
@@ -66,6 +70,28 @@ func (c *Config) tolerance() string {
 		return "It tolerates the failure of 1 node, as long as the other can fence it (two-controller mode)."
 	}
 	return fmt.Sprintf("It tolerates the failure of %s: %d of its %d voters make a quorum.", failures, len(c.Nodes)/2+1, len(c.Nodes))
+}
+
+// domainTolerances says how many failures each domain tolerates, if rules can make that differ from the cluster's number.
+func (c *Config) domainTolerances() (lines []string) {
+	if !slices.ContainsFunc(c.Domains, func(d Domain) bool { return d.Nodes != nil || d.ApartFrom != nil }) {
+		return nil
+	}
+	for _, d := range c.Domains {
+		where := "any controller"
+		if d.Nodes != nil {
+			where = say.Or(d.Nodes)
+		}
+		if d.ApartFrom != nil {
+			where += ", apart from " + strings.Join(d.ApartFrom, ", ")
+		}
+		tolerates := "no failure of its node"
+		if n := c.DomainTolerates(d); n > 0 {
+			tolerates = "the failure of " + say.Count(n, "node")
+		}
+		lines = append(lines, fmt.Sprintf("The domain %s runs on %s, and tolerates %s.", d.Name, where, tolerates))
+	}
+	return lines
 }
 
 func (c *Config) failover() string {
@@ -123,7 +149,7 @@ func (c *Config) Warnings() []string {
 	}
 	for s := range c.Services() {
 		_, block := s.Driver()
-		if block.Traits().Exclusive && s.Domain == "" && len(c.Controllers()) > 1 && !strings.Contains(block.resource(), varPrefix) {
+		if block.Traits().Exclusive && s.Domain == "" && len(c.NodesFor(s)) > 1 && !strings.Contains(block.resource(), varPrefix) {
 			warn("%s is all-active, so every controller will hold %s at once", s.Name, block.resource())
 		}
 	}

@@ -26,6 +26,8 @@ func (d *daemon) Swact(ctx context.Context, by api.Caller, req api.SwactRequest)
 	}
 	if req.DryRun {
 		answer.Steps = status.DryRunSwact(o.Before, domain, planned)
+		spec, _ := o.Before.Config.Domain(domain)
+		answer.PassedOver = o.Before.Cluster(spec, o.Now).PassedOver(planned.To)
 	}
 	if req.DryRun && answer.WaitingFor != "" {
 		answer.Steps = slices.Insert(answer.Steps, 0, api.SwactStep{Node: planned.From, Action: "wait for " + answer.WaitingFor})

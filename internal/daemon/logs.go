@@ -24,7 +24,8 @@ func (d *daemon) Logs(ctx context.Context, q api.LogQuery) (api.LogPage, error) 
 		return api.LogPage{}, refusal(err)
 	}
 	controllers := s.Config.Controllers()
-	nearest := controllers[max(0, slices.Index(controllers, d.Node))]
+	nodes := s.Config.NodesFor(spec)
+	nearest := nodes[max(0, slices.Index(nodes, d.Node))]
 	q.Node = cmp.Or(q.Node, s.View.Active(spec.Domain), nearest)
 	switch {
 	case !slices.Contains(controllers, q.Node):

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"smd/internal/api"
+	"smd/internal/datadir"
 	"smd/internal/engine"
 	"smd/internal/ha"
 	"smd/internal/ha/peer"
@@ -29,12 +30,15 @@ func (d *daemon) openNetwork(cluster string, members []ha.Member) error {
 		return nil
 	}
 	d.closeLonePort()
-	network, err := peer.Listen(peer.Options{Cluster: cluster, Self: d.Node, Members: members, TLSDir: d.TLSDir, Logger: d.Logger})
+	network, err := peer.Listen(peer.Options{
+		Cluster: cluster, Self: d.Node, Members: members, TLSDir: d.TLSDir, Logger: d.Logger, Hosts: datadir.ReadHosts(d.DataDir),
+	})
 	if err != nil {
 		return err
 	}
 	d.network.Store(network)
 	d.followIdentity()
+	go d.keepHostsSaved(network)
 	go d.answerIntroductions(network.Listener(introChannel))
 	go d.receiveReadings(network.Listener(readingsChannel))
 	server := &http.Server{Handler: api.WithTrials(api.LogsHandler(d.localLogs), d.tryForPeer), ReadHeaderTimeout: 5 * time.Second}
@@ -44,6 +48,15 @@ func (d *daemon) openNetwork(cluster string, members []ha.Member) error {
 		raft.Attach(network)
 	}
 	return nil
+}
+
+// keepHostsSaved lets the node find its peers after a restart, even if no name server answers.
+func (d *daemon) keepHostsSaved(network *peer.Network) {
+	for hosts := network.NextHosts(d.done); hosts != nil; hosts = network.NextHosts(d.done) {
+		if err := datadir.WriteHosts(d.DataDir, hosts); err != nil {
+			d.Logger.Warn("cannot save the addresses of the peers", "error", err)
+		}
+	}
 }
 
 // networkWatch follows the config with the network, and looks at its certificate.

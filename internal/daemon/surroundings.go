@@ -1,6 +1,8 @@
 package daemon
 
 import (
+	"errors"
+	"io/fs"
 	"reflect"
 	"slices"
 	"time"
@@ -11,6 +13,7 @@ import (
 	"smd/internal/reconfig"
 	"smd/internal/state"
 	"smd/internal/sys/clock"
+	"smd/internal/sys/proc"
 )
 
 const (
@@ -31,6 +34,7 @@ func (d *daemon) watchSurroundings() {
 	go d.keepTrustSaved()
 	go d.watch("replica", lookAtReplica)
 	go d.watchLinks()
+	go d.watchInterfaces()
 	go d.watch("network", new(networkWatch).look)
 }
 
@@ -93,7 +97,7 @@ func (w *programWatch) look(s *engine.Snapshot) {
 	w.lacking = slices.DeleteFunc(w.lacking, func(service *config.Service) bool {
 		err := preflight(service)
 		if err != nil {
-			lacks = append(lacks, engine.Lack{Service: service.Name, Reason: err.Error(), Probe: guard.Probe(*service, err)})
+			lacks = append(lacks, lackOf(service, err))
 		}
 		return err == nil
 	})
@@ -101,6 +105,14 @@ func (w *programWatch) look(s *engine.Snapshot) {
 		w.told = lacks
 		w.d.tell(func(e *engine.Engine) { e.SetLacks(lacks) })
 	}
+}
+
+func lackOf(service *config.Service, err error) engine.Lack {
+	lack := engine.Lack{Service: service.Name, Reason: err.Error(), Probe: guard.Probe(*service, err)}
+	if program, ok := errors.AsType[*proc.ProgramError](err); ok && errors.Is(program, fs.ErrNotExist) {
+		lack.File = program.Path
+	}
+	return lack
 }
 
 // withoutMounted leaves out the services whose files an agent that they need may bring along.

@@ -92,6 +92,8 @@ type Result struct {
 	ScoreUnknown bool `json:",omitempty"`
 	// StartTimeout and StopTimeout are an agent's on this node. They can be longer than the config's defaults.
 	StartTimeout, StopTimeout time.Duration `json:",omitempty"`
+	// Rival is the MAC address of another host that answers for an address of the service.
+	Rival string `json:",omitempty"`
 	// Position is what a probe read from the service's position command, if it has one.
 	Position Position `json:",omitzero"`
 	// Link is what a probe learnt of the replication by asking the service itself.

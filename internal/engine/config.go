@@ -18,6 +18,8 @@ type configs struct {
 	whole, local *config.Config
 	// supervised is the one that the services' summaries were made under.
 	supervised *config.Config
+	// heldOver lists the domains whose services the node has only because it still holds them.
+	heldOver []string
 	// version is the stored config's, or zero for the local file.
 	version uint64
 	parsed  *Parsed
@@ -104,16 +106,45 @@ func (e *Engine) useConfig(p *Parsed, version uint64) {
 	}
 	c.whole = p.whole
 	c.local = p.local
-	var specs []*config.Service
-	if e.controller() {
-		specs = slices.Collect(c.local.Services())
-	}
-	e.services.Configure(specs, c.whole.MaxParallelStarts)
+	e.configureServices()
 	e.configureDomains()
 	e.configureGuard()
 	e.out.Config = c.whole
+}
+
+// configureServices gives the supervisor the services that this node has. It does not even look for the others, whose programs it may lack.
+func (e *Engine) configureServices() {
+	c := &e.configs
+	c.heldOver = e.heldOver()
+	var specs []*config.Service
+	for s := range c.local.Services() {
+		if e.controller() && (s.AllowedOn(e.Node) || slices.Contains(c.heldOver, s.Domain)) {
+			specs = append(specs, s)
+		}
+	}
+	e.services.Configure(specs, c.whole.MaxParallelStarts)
+	c.supervised = nil
 	e.publisher.sweep = true
 	e.stale = true
+}
+
+// heldOver lists the domains that the node may no longer run, and has yet to release.
+func (e *Engine) heldOver() (names []string) {
+	for _, spec := range e.configs.whole.Domains {
+		if spec.Allows(e.Node) {
+			continue
+		}
+		if d := e.domains[spec.Name]; e.view.Domains.Value(spec.Name).Holder == e.Node || (d != nil && d.armed != 0) {
+			names = append(names, spec.Name)
+		}
+	}
+	return names
+}
+
+func (e *Engine) followHeldOver() {
+	if !slices.Equal(e.heldOver(), e.configs.heldOver) {
+		e.configureServices()
+	}
 }
 
 func (e *Engine) controller() bool {

@@ -8,6 +8,7 @@ import (
 
 	"smd/internal/config"
 	"smd/internal/guard/wire"
+	"smd/internal/ha"
 	"smd/internal/services"
 	"smd/internal/state"
 	"smd/internal/swact"
@@ -19,6 +20,9 @@ type domain struct {
 	// armed is the epoch that the guard is armed for, and closed the last that it has closed.
 	armed, closed          uint64
 	freeSince, rankedSince clock.Instant
+	// better is the session of the node that the domain is to move to, which has been that since betterSince.
+	better      ha.SessionID
+	betterSince clock.Instant
 	// yieldTo is a node with a better copy of a service, and yieldWhy says what is wrong with this one's.
 	yieldTo, yieldWhy string
 	role              services.Role
@@ -47,9 +51,10 @@ func (e *Engine) configureDomains() {
 	}
 	for _, spec := range e.configs.local.Domains {
 		d := e.domain(spec.Name)
-		for _, c := range spec.Checks {
-			d.checks = append(d.checks, &nodeCheck{Check: c, due: e.now, since: e.now})
+		if !spec.Allows(e.Node) {
+			continue
 		}
+		d.checks = e.nodeChecksOf(spec)
 	}
 }
 
@@ -68,10 +73,26 @@ func (e *Engine) decideDomains() {
 		}
 		spec, _ := e.configs.whole.Domain(name)
 		spec.Name = name
-		decision := swact.Decide(e.cluster(spec), e.local(name, d))
+		decision := e.decideDomain(spec, d)
 		e.maintenance().AfterSwact(name, decision.Change)
 		e.follow(name, d, decision)
 	}
+}
+
+func (e *Engine) decideDomain(spec config.Domain, d *domain) swact.Decision {
+	decision := swact.Decide(e.cluster(spec), e.local(spec.Name, d))
+	if decision.Better != d.better {
+		// The time that was counted is another node's.
+		d.better = decision.Better
+		d.betterSince = e.trueSince(d.better != 0, 0)
+		decision = swact.Decide(e.cluster(spec), e.local(spec.Name, d))
+	}
+	if decision.Move != nil {
+		if _, err := e.maintenance().PlanSwact(spec, *decision.Move, decision.Change); err != nil {
+			decision.Change = nil
+		}
+	}
+	return decision
 }
 
 func (e *Engine) local(name string, d *domain) swact.Local {
@@ -86,6 +107,7 @@ func (e *Engine) local(name string, d *domain) swact.Local {
 		Blocker: e.maintenance().SwactBlocker(name),
 	}
 	l.RankedSince = e.timeAt(d.rankedSince)
+	l.BetterSince = e.timeAt(d.betterSince)
 	l.YieldTo = d.yieldTo
 	l.YieldWhy = d.yieldWhy
 	l.NoClaim = e.mayNotClaim()
@@ -103,6 +125,8 @@ func (e *Engine) local(name string, d *domain) swact.Local {
 	if _, configured := e.configs.whole.Domain(name); !configured && l.Leave == "" {
 		l.Leave = "the domain was removed from the config"
 	}
+	// The summary may be from before the node had the domain's services.
+	l.Stopped = l.Stopped && (e.configs.supervised != nil || !slices.Contains(e.configs.heldOver, name))
 	// A domain without services has nothing to wait for.
 	l.Settled = l.Settled || (sum.Services == 0 && !sum.Probing)
 	l.Quiet = l.Settled && !sum.Busy && sum.Stuck == "" && e.configs.supervised == e.configs.whole
@@ -176,7 +200,7 @@ func (e *Engine) supervise() {
 	e.configs.supervised = e.configs.whole
 	for _, act := range out.Acts {
 		if s := &act.Unit.Service; s.Domain == "" && s.Agent() {
-			act.Unit.Copies.Nodes = e.configs.whole.Controllers() // for clone_max
+			act.Unit.Copies.Nodes = e.configs.whole.NodesFor(s) // for clone_max
 		}
 		if act.Why != "" {
 			e.logf(slog.LevelInfo, act.Unit.Service.Name, "%s: %s", act.Action, act.Why)

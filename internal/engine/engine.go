@@ -100,6 +100,7 @@ type Engine struct {
 	housekeeping housekeeping
 	outages      outages
 	links        linkWatch
+	lacks        lacks
 	ownAlarms    ownAlarms
 	fencers      map[string]*fencer
 	pair         pair
@@ -232,6 +233,7 @@ func (e *Engine) decide() {
 	e.storeFirstConfig()
 	e.followConfig()
 	e.followTrust()
+	e.followHeldOver()
 	e.decideDomains()
 	e.decideReplicas()
 	e.supervise()

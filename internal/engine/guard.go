@@ -95,6 +95,8 @@ func (e *Engine) FromGuard(event wire.Event) {
 			e.services.Ended(event.Service, event.Result)
 		case wire.Inspected:
 			e.services.Inspected(event.Service, event.Result)
+		case wire.Changed:
+			e.services.Changed(event.Service)
 		case wire.Lapsed:
 			if holder := e.session.holder; holder != nil && holder.Session == event.Session {
 				e.lapse(cmp.Or(event.Refused, "it was not renewed in time"), false)

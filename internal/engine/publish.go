@@ -1,7 +1,6 @@
 package engine
 
 import (
-	"fmt"
 	"log/slog"
 	"maps"
 	"reflect"
@@ -35,9 +34,7 @@ type publisher struct {
 	services int
 	outbox   []state.Event
 	problems map[string][]state.Alarm
-	// lacks says, by domain, what the node does not have of what the services need.
-	lacks  map[string]string
-	expiry int64
+	expiry   int64
 }
 
 // SetProblems brings the alarms that only the shell can see, such as a full
@@ -49,37 +46,6 @@ func (e *Engine) SetProblems(source string, alarms []state.Alarm) {
 		}
 		e.stale = e.stale || !reflect.DeepEqual(alarms, e.publisher.problems[source])
 		e.publisher.problems[source] = alarms
-	})
-}
-
-// A Lack is something that a service needs, and this node does not have.
-type Lack struct {
-	Service, Reason string
-	// Probe is a command that looks for it.
-	Probe string
-}
-
-// SetLacks brings the result of a look at what the services need.
-func (e *Engine) SetLacks(lacks []Lack) {
-	var alarms []state.Alarm
-	if len(lacks) > 0 {
-		a := state.AlarmCannotRun.Raise(e.Node, fmt.Sprintf("%s lacks what %s needs: %s", e.Node, lacks[0].Service, lacks[0].Reason))
-		if len(lacks) > 1 {
-			a.Reason += fmt.Sprintf(" (and %d more)", len(lacks)-1)
-		}
-		a.Next = lacks[0].Probe + "   # on " + e.Node + "; install it there as on the other controllers, and this clears by itself"
-		alarms = append(alarms, a)
-	}
-	e.SetProblems("programs", alarms)
-	e.queue(func() {
-		byDomain := map[string]string{}
-		for _, lack := range slices.Backward(lacks) {
-			if s, ok := e.configs.whole.Service(lack.Service); ok {
-				byDomain[s.Domain] = fmt.Sprintf("it lacks what %s needs", s.Name)
-			}
-		}
-		e.stale = e.stale || !maps.Equal(byDomain, e.publisher.lacks)
-		e.publisher.lacks = byDomain
 	})
 }
 
@@ -198,7 +164,7 @@ func (e *Engine) sessionBeganSinceReport() bool {
 func (e *Engine) report() state.Report {
 	r := state.Report{
 		Session: e.sessionID(), Version: e.Version, Config: e.configs.version, Refused: e.configs.refused, Kinds: state.Kinds,
-		CertificateExpiry: e.publisher.expiry, Leaving: e.ending.leaving, Problems: slices.Concat(e.nameProblems(), e.configProblems(), e.fenceProblems(), e.watchdogProblems()),
+		CertificateExpiry: e.publisher.expiry, Leaving: e.ending.leaving, Problems: slices.Concat(e.nameProblems(), e.configProblems(), e.fenceProblems(), e.watchdogProblems(), e.lackProblems()),
 	}
 	r.CanVouch = e.vouching.notary != nil
 	r.Strict = e.vouching.notary != nil && e.vouching.memory.Strict
@@ -224,7 +190,7 @@ func (e *Engine) report() state.Report {
 func (e *Engine) fitness(name string, d *domain) state.Fitness {
 	sum := e.services.Summary(name)
 	f := state.Fitness{Probing: sum.Probing && d.armed == 0, Behind: sum.Behind}
-	f.Lacks = e.publisher.lacks[name]
+	f.Lacks = e.lacks.byDomain[name]
 	switch {
 	case d.armed != 0:
 		f.Behind = ""

@@ -3,6 +3,7 @@ package engine
 import (
 	"maps"
 	"reflect"
+	"slices"
 
 	"smd/internal/replica"
 	"smd/internal/services"
@@ -52,7 +53,7 @@ func (e *Engine) replicaSets() []replica.Set {
 	if !e.controller() || !e.calls.fresh {
 		return nil
 	}
-	return replica.All(e.configs.whole, e.view)
+	return slices.DeleteFunc(replica.All(e.configs.whole, e.view), func(s replica.Set) bool { return !s.Service.AllowedOn(e.Node) })
 }
 
 // decideReplicas gives each copy its task, under the roles as just decided.

@@ -39,6 +39,7 @@ func (g *guard) openInstance(e core.OpenInstance) {
 	}
 	s.instance = instanceOf(host.Host{
 		Procs: g.procs, Log: s.log, Lease: g.lease, Ended: ended, Inspected: inspected,
+		Changed:    func() { g.step(core.ServiceChanged{Service: e.Service.Name, Instance: e.ID}) },
 		Tenure:     func() host.Tenure { return g.tenure(e.Service.Domain) },
 		Superseded: func(epoch uint64) { g.step(core.Superseded{Domain: e.Service.Domain, Epoch: epoch}) },
 	}, e.Service)

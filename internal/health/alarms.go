@@ -13,8 +13,8 @@ import (
 // Alarms returns the alarms about services.
 func Alarms(cfg *config.Config, v *state.View) []state.Alarm {
 	var alarms []state.Alarm
-	controllers := cfg.Controllers()
 	for s := range cfg.Services() {
+		controllers := v.NodesWith(cfg, s)
 		control := v.Controls.Value(s.Name)
 		if control.UnmanagedBy != "" {
 			alarms = append(alarms, state.AlarmUnmanaged.Raise(s.Name,
@@ -44,7 +44,7 @@ func removedAlarms(cfg *config.Config, v *state.View) (alarms []state.Alarm) {
 		if r.Condition != state.ActionFailure || !v.Online(node) {
 			continue
 		}
-		if _, configured := cfg.Service(name); configured && slices.Contains(cfg.Controllers(), node) {
+		if s, configured := cfg.Service(name); configured && slices.Contains(v.NodesWith(cfg, s), node) {
 			continue
 		}
 		a := state.AlarmStopFailed.Raise(name, fmt.Sprintf("%s on %s, where the config no longer has it: %s", name, node, r.Reason))
@@ -107,6 +107,9 @@ func reportAlarm(v *state.View, s *config.Service, controllers []string) (found 
 		switch {
 		case r.Condition == state.ActionFailure:
 			return raise(state.AlarmStopFailed), true
+		case r.Rival != "":
+			found = state.AlarmAddressConflict.Raise(s.Name, fmt.Sprintf("%s on %s: %s", s.Name, node, r.Reason), r.Rival, node)
+			ok = true
 		case r.Status == state.StatusDegraded && !ok:
 			found = raise(state.AlarmServiceDegraded)
 			ok = true

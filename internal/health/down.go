@@ -42,8 +42,13 @@ func Outages(cfg *config.Config, v *state.View) (outages []Outage) {
 			add(s.Name, s, v.Active(s.Domain))
 			continue
 		}
+		if s.Nodes != nil && !slices.ContainsFunc(working, s.AllowedOn) {
+			add(s.Name, s, "")
+		}
 		for _, node := range working {
-			add(state.OnNode(node, s.Name), s, node)
+			if s.AllowedOn(node) {
+				add(state.OnNode(node, s.Name), s, node)
+			}
 		}
 	}
 	return outages
@@ -139,7 +144,9 @@ func (o Outage) severity(cfg *config.Config, v *state.View) state.Severity {
 func (in incident) alarm(cfg *config.Config, v *state.View) state.Alarm {
 	name, node := in.root.service.Name, in.root.node
 	reason := fmt.Sprintf("%s is down on %s: %s", name, node, cmp.Or(in.root.report.Reason, "the node has yet to report on it"))
-	if node == "" {
+	if node == "" && in.root.service.Domain == "" {
+		reason = name + " is down: none of its nodes is online and unlocked"
+	} else if node == "" {
 		reason = name + " is down: no node is active"
 	} else if !v.Online(node) {
 		reason = fmt.Sprintf("%s may be down on %s: %s", name, node, in.root.report.Reason)
@@ -152,7 +159,7 @@ func (in incident) alarm(cfg *config.Config, v *state.View) state.Alarm {
 		}
 		others[o.service.Name] = true
 	}
-	a := state.AlarmServiceDown.Raise(in.subject, reason, name, cmp.Or(node, cfg.Controllers()[0]))
+	a := state.AlarmServiceDown.Raise(in.subject, reason, name, cmp.Or(node, cfg.NodesFor(in.root.service)[0]))
 	a.Severity = severity
 	a.Said = in.root.report.Said
 	if entry := v.Entry(node, name); entry.Failures > 0 {

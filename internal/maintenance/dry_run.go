@@ -26,11 +26,26 @@ func (c Cluster) DryRunLock(node string, l state.Lock) []string {
 	add(len(jobs) > 0 && !l.Force, "wait up to %s for %s", l.Deadline.Sub(c.Now).Round(time.Second), describeJobs(jobs))
 	add(c.inKubernetes(node), "wait for labelled Kubernetes Jobs and pods")
 	hooks(config.BeforeLock)
-	for _, d := range c.domainsToMove(node) {
-		add(true, "swact domain %s to %s", d.Name, c.domain(d).Ranking(node)[0].Node)
-	}
+	steps = append(steps, c.dryRunMoves(node)...)
 	add(c.inKubernetes(node) && c.evicts(node), "cordon, drain and taint %s in Kubernetes", node)
 	add(c.evicts(node), "stop every service on %s", node)
 	hooks(config.AfterLock)
+	return steps
+}
+
+// dryRunMoves says where each of a node's domains would go, and why not to the other nodes.
+func (c Cluster) dryRunMoves(node string) (steps []string) {
+	for _, d := range c.domainsToMove(node, false) {
+		domain := c.domain(d)
+		if domain.Confined() {
+			steps = append(steps, fmt.Sprintf("stop domain %s, which may run nowhere else", d.Name))
+			continue
+		}
+		to := domain.Ranking(node)[0].Node
+		steps = append(steps, fmt.Sprintf("swact domain %s to %s%s", d.Name, to, inBrackets(strings.Join(domain.PassedOver(to), "; "))))
+		var move state.Change
+		c.View.Swacts.Put(&move, d.Name, state.Swact{To: to, Phase: state.Waiting, Epoch: c.View.Domains.Value(d.Name).Epoch})
+		c.View = c.View.With(&move)
+	}
 	return steps
 }

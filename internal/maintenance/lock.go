@@ -69,7 +69,7 @@ func (c Cluster) checkLock(r LockRequest, own []string) error {
 	if why := c.whyNeeded(r.Node, r.Force, r.Silent); why != "" {
 		return state.Refuse(state.NotNow, "%s", why)
 	}
-	for _, d := range c.domainsToMove(r.Node) {
+	for _, d := range c.domainsToMove(r.Node, r.Force) {
 		// A swact under way may yet move the domain, or end; the lock waits for it.
 		if !c.View.Swacts.Value(d.Name).Open() {
 			if _, err := swact.Plan(c.domain(d), swact.Request{Force: r.Force}, &state.Change{}); err != nil {
@@ -187,9 +187,9 @@ func (c Cluster) evicts(node string) bool {
 	return len(controllers) > 1 && slices.Contains(controllers, node)
 }
 
-// domainsToMove returns the domains that a lock must move away from a node.
-func (c Cluster) domainsToMove(node string) []config.Domain {
+// domainsToMove returns the domains that a lock must move away from a node. A forced one stops those that may run nowhere else.
+func (c Cluster) domainsToMove(node string, force bool) []config.Domain {
 	return slices.DeleteFunc(slices.Clone(c.Config.Domains), func(d config.Domain) bool {
-		return !c.evicts(node) || c.View.Active(d.Name) != node
+		return !c.evicts(node) || c.View.Active(d.Name) != node || (force && c.domain(d).Confined())
 	})
 }

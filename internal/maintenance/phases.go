@@ -66,10 +66,15 @@ func (m *lockMachine) prepare() string {
 }
 
 func (m *lockMachine) swactAway() string {
+	var awaited string
 	for _, d := range m.Config.Domains {
-		if awaited := m.moveDomain(d); awaited != "" || m.Phase != state.LockSwacting {
-			return awaited
+		awaited = cmp.Or(awaited, m.followSwact(d))
+		if m.Phase != state.LockSwacting {
+			return ""
 		}
+	}
+	if asked := m.askForSwacts(); awaited != "" || asked != "" {
+		return cmp.Or(awaited, asked)
 	}
 	limit := phaseLimit
 	if m.inKubernetes(m.node) {
@@ -82,42 +87,53 @@ func (m *lockMachine) swactAway() string {
 	return ""
 }
 
-// moveDomain asks for the swact that takes a domain off the node, or follows the one under
-// way.
-func (m *lockMachine) moveDomain(d config.Domain) string {
+// followSwact says what a domain's swact keeps the lock waiting for, and gives the lock up if that has failed.
+func (m *lockMachine) followSwact(d config.Domain) string {
 	s := m.View.Swacts.Value(d.Name)
 	id, asked := m.Swacts[d.Name]
 	active := m.evicts(m.node) && m.View.Active(d.Name) == m.node
 	switch ours := asked && id == s.ID; {
 	case ours && s.Phase == state.Failed && (active || !m.Force):
 		m.giveUp("its swact failed: " + s.Reason)
-		return ""
 	case s.Phase == state.Waiting && active && !ours && m.refuseDeadlock(m.Jobs, m.Blockers(m.node, s.Jobs)) != nil:
 		m.giveUp("another swact waits for the job that asked for the lock")
-		return ""
 	case s.Open() && (ours || active):
 		return fmt.Sprintf("the %s%s", swact.Describe(s), inBrackets(m.SwactBlocker(d.Name)))
-	case !active:
-		return ""
 	}
+	return ""
+}
+
+// askForSwacts sets the node's domains moving side by side, as many as one change holds, and names the first thing to wait for.
+func (m *lockMachine) askForSwacts() (awaited string) {
 	request := swact.Request{From: m.node, Force: m.Force, By: m.By, Reason: lockOwner(m.Lock) + " is locking " + m.node, Jobs: m.Jobs}
-	planned, err := m.planSwact(d, request, m.change)
-	if err != nil {
-		return fmt.Sprintf("a standby (%v)", err)
-	}
 	swacts := map[string]uint64{}
 	maps.Copy(swacts, m.Swacts)
-	swacts[d.Name] = planned.ID
-	m.Swacts = swacts
-	m.changed = true
-	return "the " + swact.Describe(planned)
+	planner := m.Cluster
+	for _, d := range m.domainsToMove(m.node, m.Force) {
+		if m.View.Swacts.Value(d.Name).Open() || m.change.Len() >= state.MaxWrites/2 {
+			awaited = cmp.Or(awaited, "the swact of domain "+d.Name)
+			continue
+		}
+		planned, err := planner.PlanSwact(d, request, m.change)
+		if err != nil {
+			awaited = cmp.Or(awaited, fmt.Sprintf("a standby (%v)", err))
+			continue
+		}
+		// The next domain's choice counts this one at its target.
+		planner.View = m.View.With(m.change)
+		swacts[d.Name] = planned.ID
+		m.Swacts = swacts
+		m.changed = true
+		awaited = cmp.Or(awaited, "the "+swact.Describe(planned))
+	}
+	return awaited
 }
 
 func (m *lockMachine) drain() string {
 	if m.kubeTask() == Drain {
 		return cmp.Or(m.Kube.Waiting, "Kubernetes to drain "+m.node)
 	}
-	if len(m.domainsToMove(m.node)) > 0 {
+	if len(m.domainsToMove(m.node, m.Force)) > 0 {
 		// A failover has brought a domain back meanwhile.
 		m.Swacts = nil
 		m.enter(state.LockSwacting, phaseLimit+m.hookTime())
@@ -144,6 +160,8 @@ func (m *lockMachine) stop() string {
 		m.Warning = m.local.Stuck
 	case !ordered || !m.local.Stopped:
 		return "the services on " + m.node + " to stop"
+	case len(m.domainsToMove(m.node, false)) > 0:
+		return m.node + " to release its domains"
 	}
 	m.Admin = state.Locked
 	m.log(state.EventLocked, "%s is locked by %s%s", m.node, lockOwner(m.Lock), inBrackets(m.Reason))

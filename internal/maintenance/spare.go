@@ -6,7 +6,9 @@ import (
 	"slices"
 	"strings"
 
+	"smd/internal/config"
 	"smd/internal/state"
+	"smd/internal/swact"
 )
 
 // spareCheck asks whether the cluster can do without a node.
@@ -20,7 +22,7 @@ type spareCheck struct {
 func (c Cluster) whyNeeded(node string, force bool, silent []string) string {
 	s := spareCheck{c, node, silent}
 	// A node that is down already takes nothing more away.
-	if why := s.lastController(); why != "" || s.down(node) {
+	if why := s.lastController(force); why != "" || s.down(node) {
 		return why
 	}
 	return s.neededVoter(force)
@@ -30,28 +32,69 @@ func (s spareCheck) down(node string) bool {
 	return !s.hasLease(node) || slices.Contains(s.silent, node)
 }
 
-// lastController says why no other controller could run the services, if none could.
-func (s spareCheck) lastController() string {
+// lastController says why no other controller could run something that the node has, if none could.
+func (s spareCheck) lastController(force bool) string {
 	if !s.evicts(s.node) {
 		return ""
 	}
+	if why := s.noneAmong(s.Config.Controllers(), nil); why != "" {
+		return "it is the last controller that can run services: " + why
+	}
+	for _, d := range s.Config.Domains {
+		if why := s.lastNodeOf(s.domain(d), force); why != "" {
+			return why
+		}
+	}
+	for _, g := range s.Config.Groups {
+		if g.Mode != config.AllActive || len(g.Services) == 0 {
+			continue
+		}
+		nodes := g.Services[0].Nodes
+		if why := s.noneAmong(nodes, nil); why != "" && slices.Contains(nodes, s.node) {
+			return fmt.Sprintf("it is the last node that can run group %s: %s", g.Name, why)
+		}
+	}
+	return ""
+}
+
+func (s spareCheck) lastNodeOf(c swact.Cluster, force bool) string {
+	d := c.Domain
+	active := s.View.Active(d.Name)
+	switch {
+	case active == s.node && c.Confined() && force:
+		return ""
+	case active == s.node && c.Confined():
+		return fmt.Sprintf("the rules give domain %s no other node; --force stops it until the unlock", d.Name)
+	case active != s.node && (!d.Allows(s.node) || c.Standing(s.node).RuledOut()):
+		return ""
+	}
+	why := s.noneAmong(s.Config.NodesOf(d), &c)
+	switch {
+	case why == "":
+		return ""
+	case len(s.Config.Domains) == 1 && d.Nodes == nil:
+		return "it is the last controller that can run services: " + why
+	}
+	return fmt.Sprintf("it is the last controller that can run domain %s: %s", d.Name, why)
+}
+
+// noneAmong says why none of some other nodes can be counted on, for a domain if one is given. It is empty if one can, or if there is no other.
+func (s spareCheck) noneAmong(nodes []string, domain *swact.Cluster) string {
 	var reasons []string
-	for _, other := range s.Config.Controllers() {
+	for _, other := range nodes {
 		if other == s.node {
 			continue
 		}
 		why := s.whyUnavailable(other)
-		for _, d := range s.Config.Domains {
-			if barred := s.domain(d).Standing(other).Barred; why == "" && barred != "" {
-				why = fmt.Sprintf("%s cannot take over, as %s", other, barred)
-			}
+		if domain != nil && why == "" && domain.Standing(other).Barred != "" {
+			why = fmt.Sprintf("%s cannot take over, as %s", other, domain.Standing(other).Barred)
 		}
 		if why == "" || (s.down(s.node) && s.View.Admin(other) == state.Unlocked) {
 			return ""
 		}
 		reasons = append(reasons, why)
 	}
-	return "it is the last controller that can run services: " + strings.Join(reasons, ", ")
+	return strings.Join(reasons, ", ")
 }
 
 // neededVoter says why quorum needs the node, if it does. Another locked node

@@ -18,10 +18,11 @@ func (c Cluster) Swact(d config.Domain, r swact.Request, by Caller, ch *state.Ch
 	}
 	r.By = by.Name
 	r.Jobs = own
-	return c.planSwact(d, r, ch)
+	return c.PlanSwact(d, r, ch)
 }
 
-func (c Cluster) planSwact(d config.Domain, r swact.Request, ch *state.Change) (state.Swact, error) {
+// PlanSwact is Swact for one that smd itself asks for.
+func (c Cluster) PlanSwact(d config.Domain, r swact.Request, ch *state.Change) (state.Swact, error) {
 	hooks := len(c.hookNames(config.BeforeSwact)) > 0
 	switch {
 	case !hooks && r.Force:

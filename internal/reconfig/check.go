@@ -22,7 +22,7 @@ type Cluster struct {
 
 // Check refuses a config that makes no sense for this cluster, or that is not safe to go to now.
 func (c Cluster) Check(next *config.Config) error {
-	return cmp.Or(SameCluster(c.Config, next), c.checkAgents(next), c.checkHolders(next), c.checkJobs(next), c.checkQuorum(next), c.checkAllActive(next), c.checkMoves(next))
+	return cmp.Or(SameCluster(c.Config, next), c.checkAgents(next), c.checkHolders(next), c.checkHeldOver(next), c.checkJobs(next), c.checkQuorum(next), c.checkAllActive(next), c.checkMoves(next))
 }
 
 // SameCluster refuses a config of another cluster, or of another store.
@@ -49,7 +49,7 @@ func storeOf(cfg *config.Config) string {
 // a domain that has left the config keeps its holder until that has stopped everything.
 func (c Cluster) checkHolders(next *config.Config) error {
 	for _, l := range c.View.Leftovers.All() {
-		if _, domainStays := next.Domain(l.Domain); !slices.Contains(next.Controllers(), l.Node) || !domainStays {
+		if d, domainStays := next.Domain(l.Domain); !slices.Contains(next.NodesOf(d), l.Node) || !domainStays {
 			return state.Refuse(state.NotNow, "domain %s and %s must stay as they are for now: on %[2]s, %s; if it is off, say so with 'smd node confirm-down %[2]s'", l.Domain, l.Node, l.Reason)
 		}
 	}
@@ -74,6 +74,39 @@ func (c Cluster) checkHolders(next *config.Config) error {
 		}
 	}
 	return nil
+}
+
+// checkHeldOver lets a change take a domain's node from it only if that can go on as it is until a planned swact has moved it.
+func (c Cluster) checkHeldOver(next *config.Config) error {
+	for _, d := range next.Domains {
+		holder := c.View.Domains.Value(d.Name).Holder
+		if holder == "" || d.Allows(holder) {
+			continue
+		}
+		if why := c.upsets(next, d.Name, holder); why != "" {
+			return state.Refuse(state.NotNow, "%s cannot leave the nodes of domain %s while it holds it, as %s; run 'smd swact --domain %[2]s --from %[1]s' first", holder, d.Name, why)
+		}
+	}
+	return nil
+}
+
+// upsets says why a node that a config drops from a domain could not go on running it under that config.
+func (c Cluster) upsets(next *config.Config, domain, node string) string {
+	before := servicesByName(c.Config.ForNode(node))
+	local := next.ForNode(node)
+	after := servicesByName(local)
+	for s := range local.Services() {
+		switch was := before[s.Name]; {
+		case s.Domain != domain:
+		case s.Promotable():
+			return "it has the primary copy of " + s.Name
+		case was == nil || was.Fingerprint() != s.Fingerprint() || slices.Contains(serviceKeys(was, s), "health"):
+			return "the same change would alter " + s.Name + " there"
+		case slices.ContainsFunc(s.Needs, func(need string) bool { return after[need].Domain == "" && !after[need].AllowedOn(node) }):
+			return "the same change takes away what " + s.Name + " needs there"
+		}
+	}
+	return ""
 }
 
 // drops reports whether a controller is none in the next config.

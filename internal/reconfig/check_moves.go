@@ -22,9 +22,11 @@ func placementsOf(cfg *config.Config) placements {
 	p := placements{byName: servicesByName(cfg), byResource: map[string][]*config.Service{}, resources: map[string][]string{}}
 	for _, node := range cfg.Controllers() {
 		for s := range cfg.ForNode(node).Services() {
-			if resource := s.Resource(); !slices.Contains(p.resources[s.Name], resource) {
-				p.resources[s.Name] = append(p.resources[s.Name], resource)
-				p.byResource[resource] = append(p.byResource[resource], p.byName[s.Name])
+			for _, resource := range s.Resources() {
+				if s.AllowedOn(node) && !slices.Contains(p.resources[s.Name], resource) {
+					p.resources[s.Name] = append(p.resources[s.Name], resource)
+					p.byResource[resource] = append(p.byResource[resource], p.byName[s.Name])
+				}
 			}
 		}
 	}

@@ -55,7 +55,7 @@ func Diff(old, next *config.Config, where Placement) []Step {
 		field{"cluster", old.Cluster, next.Cluster}, field{"timing", old.Timing, next.Timing},
 		field{"etcd", old.Etcd, next.Etcd}, field{"hooks", old.Hooks, next.Hooks},
 		field{"kubernetes", old.Kubernetes, next.Kubernetes},
-		field{"max_parallel_starts", old.MaxParallelStarts, next.MaxParallelStarts},
+		field{"max_parallel_starts", old.MaxParallelStarts, next.MaxParallelStarts}, field{"spread", old.Spread, next.Spread},
 	) {
 		step := Step{Action: Update, Kind: KindSetting, Name: key, Reason: "it changed"}
 		switch {
@@ -148,7 +148,8 @@ func domainSteps(old, next *config.Config) (steps []Step) {
 	for _, d := range next.Domains {
 		was, kept := old.Domain(d.Name)
 		keys := differing(field{"swact", was.Swact, d.Swact}, field{"checks", was.Checks, d.Checks},
-			field{"assume_stopped_after", was.AssumeStoppedAfter, d.AssumeStoppedAfter})
+			field{"assume_stopped_after", was.AssumeStoppedAfter, d.AssumeStoppedAfter},
+			field{"nodes", was.Nodes, d.Nodes}, field{"failback", was.Failback, d.Failback}, field{"apart_from", was.ApartFrom, d.ApartFrom})
 		if !kept {
 			steps = append(steps, Step{Action: Add, Kind: KindDomain, Name: d.Name, Reason: "a controller claims it"})
 		} else if len(keys) > 0 {

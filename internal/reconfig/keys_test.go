@@ -25,6 +25,7 @@ func fullConfig(driverField string) *config.Config {
 	cfg.Nodes[0].Witness = false
 	service := &cfg.Groups[0].Services[0]
 	service.Name = "s"
+	service.Nodes[0] = "c0"
 	for _, other := range driverFields() {
 		if other != driverField {
 			reflect.ValueOf(service).Elem().FieldByName(other).SetZero()
@@ -133,6 +134,8 @@ func TestAnUnknownDriverIsNotTrustedToEnd(t *testing.T) {
 func TestAChangeToAnyKeyIsNamed(t *testing.T) {
 	// Each service holds a copy of these, and is compared by that.
 	copied := []string{"Groups.Name", "Groups.Mode", "Groups.Domain"}
+	// This is a copy of the domain's.
+	copied = append(copied, servicePath+"Nodes")
 	for _, field := range driverFields() {
 		old := fullConfig(field)
 		for path := range leaves(old) {
@@ -148,7 +151,7 @@ func TestAChangeToAnyKeyIsNamed(t *testing.T) {
 
 func TestEveryKeyOfAServiceRestartsItOrIsTuning(t *testing.T) {
 	tuning := []string{
-		"Name", "Group", "Impact", "Needs", "After", "StartAfter", "StopAfter", "StartTimeout", "StopTimeout", "Health", "Restart", "Replica",
+		"Name", "Group", "Nodes", "Impact", "Needs", "After", "StartAfter", "StopAfter", "StartTimeout", "StopTimeout", "Health", "Restart", "Replica",
 		"IP.Announce", "OCF.Monitor", "OCF.Defaults", "OCF.PromoteTimeout", "OCF.DemoteTimeout", "LSB.Monitor",
 	}
 	for _, field := range driverFields() {
@@ -170,7 +173,7 @@ func TestEveryKeyOfAServiceRestartsItOrIsTuning(t *testing.T) {
 
 func TestEveryTextTakesPerNodeValuesOrIsAName(t *testing.T) {
 	literal := []string{
-		"Cluster", "Domains.Name", "Groups.Name", "Groups.Mode", "Groups.Domain", "Hooks.Name", "Hooks.On", "Etcd.Prefix",
+		"Cluster", "Domains.Name", "Domains.Nodes", "Domains.ApartFrom", "Groups.Name", "Groups.Mode", "Groups.Domain", "Hooks.Name", "Hooks.On", "Etcd.Prefix",
 		"Nodes", // Parse fills in a node's own settings.
 	}
 	literalInService := []string{"Group", "Domain", "Impact", "Needs", "After", "StartAfter", "StopAfter", "OCF.Provider", "OCF.Type"}

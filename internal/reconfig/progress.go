@@ -8,6 +8,7 @@ import (
 
 	"smd/internal/ha"
 	"smd/internal/state"
+	"smd/internal/swact"
 )
 
 // Progress is how far the nodes are with a version of the config.
@@ -72,12 +73,16 @@ func (c Cluster) pendingMember() string {
 	return ""
 }
 
-// pendingDomain waits for the first claim of a new domain, if any controller could make it.
+// pendingDomain waits for the first claim of a new domain, if any controller could make it, and for a swact that a rule calls for.
 func (c Cluster) pendingDomain() string {
-	able := slices.ContainsFunc(c.Config.Controllers(), func(node string) bool {
-		return c.View.Online(node) && c.View.Admin(node) == state.Unlocked
-	})
 	for _, d := range c.Config.Domains {
+		domain := swact.Cluster{Config: c.Config, View: c.View, Now: c.Now, Domain: d}
+		if domain.MustMove() {
+			return "waiting for domain " + d.Name + " to move"
+		}
+		able := slices.ContainsFunc(c.Config.NodesOf(d), func(node string) bool {
+			return c.View.Online(node) && c.View.Admin(node) == state.Unlocked && !domain.Standing(node).RuledOut()
+		})
 		rec := c.View.Domains.Value(d.Name)
 		if able && !c.View.Paused() && rec.Holder == "" {
 			return "waiting for a controller to claim domain " + d.Name
@@ -97,7 +102,7 @@ func (c Cluster) pendingService() string {
 		// A service that has failed is not waited for: its restart budget decides what follows.
 		switch {
 		case !c.View.Online(node) || r.Status == state.StatusFailed:
-		case wanted[name] == nil:
+		case wanted[name] == nil || !c.View.Has(node, wanted[name]):
 			return fmt.Sprintf("waiting for %s to remove %s", node, name)
 		case !r.Settled:
 			return fmt.Sprintf("%s on %s: %s", name, node, r.Reason)
@@ -105,7 +110,7 @@ func (c Cluster) pendingService() string {
 	}
 	for _, node := range c.Config.Controllers() {
 		for s := range c.Config.Services() {
-			if c.View.Online(node) && c.View.Services.Rev(state.OnNode(node, s.Name)) == 0 {
+			if c.View.Online(node) && s.AllowedOn(node) && c.View.Services.Rev(state.OnNode(node, s.Name)) == 0 {
 				return fmt.Sprintf("waiting for %s to report on %s", node, s.Name)
 			}
 		}

@@ -15,6 +15,7 @@ func Placed(cfg *config.Config, v *state.View) Placement {
 	return func(s *config.Service) []string {
 		active := v.Active(s.Domain)
 		_, known := cfg.Domain(s.Domain)
+		online := slices.DeleteFunc(slices.Clone(online), func(node string) bool { return !s.AllowedOn(node) })
 		switch {
 		case v.Controls.Value(s.Name).StoppedBy != "":
 			return nil
@@ -73,6 +74,23 @@ func serviceSteps(old, next *config.Config, where Placement) (steps []Step) {
 		case e != nil:
 			steps = append(steps, serviceStep(Restart, Update, s.Name, e.restarts, changed(e.keys)))
 		}
+		if was := before[s.Name]; was != nil && (s.Domain == "" || s.Promotable()) {
+			steps = append(steps, nodeListSteps(was, s, where)...)
+		}
+	}
+	return steps
+}
+
+// nodeListSteps says where a service that runs on each of its nodes stops and starts, as their list changes.
+func nodeListSteps(was, s *config.Service, where Placement) (steps []Step) {
+	if lost := slices.DeleteFunc(where(was), s.AllowedOn); len(lost) > 0 {
+		steps = append(steps, serviceStep(Stop, Update, s.Name, lost, "nodes changed"))
+	}
+	if gained := slices.DeleteFunc(where(s), was.AllowedOn); len(gained) > 0 {
+		steps = append(steps, serviceStep(Start, Update, s.Name, gained, "nodes changed"))
+	}
+	if steps == nil && !slices.Equal(was.Nodes, s.Nodes) && s.Domain == "" {
+		steps = append(steps, serviceStep(Update, Update, s.Name, nil, "nodes changed"))
 	}
 	return steps
 }
@@ -120,7 +138,9 @@ func compareOn(node string, before serviceMap, next *config.Config, where Placem
 		return down[name]
 	}
 	for s := range next.Services() {
-		goesDown(s.Name)
+		if was := before[s.Name]; s.AllowedOn(node) && (was == nil || was.AllowedOn(node)) {
+			goesDown(s.Name)
+		}
 	}
 }
 
@@ -148,7 +168,10 @@ func Unproven(old, next *config.Config, node string) (list []*config.Service) {
 		before = servicesByName(old.ForNode(node))
 	}
 	for s := range next.ForNode(node).Services() {
-		if was := before[s.Name]; was == nil || slices.Contains(serviceKeys(was, s), "health") || was.Fingerprint() != s.Fingerprint() {
+		if !s.AllowedOn(node) {
+			continue
+		}
+		if was := before[s.Name]; was == nil || !was.AllowedOn(node) || slices.Contains(serviceKeys(was, s), "health") || was.Fingerprint() != s.Fingerprint() {
 			list = append(list, s)
 		}
 	}

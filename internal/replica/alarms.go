@@ -14,7 +14,7 @@ func (s Set) Alarms() []state.Alarm { return append(s.staleAlarms(), s.linkAlarm
 func (s Set) linkAlarms() (alarms []state.Alarm) {
 	name := s.Service.Name
 	var split []string
-	for _, node := range s.Config.Controllers() {
+	for _, node := range s.Nodes() {
 		if r, _ := s.Reading(node); running(r.Role) && r.Link.Split != "" {
 			split = append(split, fmt.Sprintf("on %s, %s", node, r.Link.Split))
 		}
@@ -23,7 +23,7 @@ func (s Set) linkAlarms() (alarms []state.Alarm) {
 		alarms = append(alarms, state.AlarmSplitBrain.Raise(name, fmt.Sprintf(
 			"the copies of %s do not replicate, and each may have writes that the other lacks: %s", name, strings.Join(split, "; "))))
 	}
-	if rec := s.Record(); rec.Unguarded != "" && s.Stage() == state.Promoted && len(s.Config.Controllers()) > 1 {
+	if rec := s.Record(); rec.Unguarded != "" && s.Stage() == state.Promoted && len(s.Nodes()) > 1 {
 		alarms = append(alarms, state.AlarmCopyUnguarded.Raise(name, fmt.Sprintf(
 			"no failover of %s is automatic: %s may write alone before smd knows, since %s", name, rec.Primary, rec.Unguarded)))
 	}
@@ -36,7 +36,7 @@ func (s Set) staleAlarms() []state.Alarm {
 		return []state.Alarm{state.AlarmNoCurrentCopy.Raise(name, why)}
 	}
 	var stale, nodes []string
-	for _, node := range s.Config.Controllers() {
+	for _, node := range s.Nodes() {
 		// Other alarms tell of a node that is offline or locked.
 		if s.Stale(node) != "" && s.View.Online(node) && s.View.Admin(node) == state.Unlocked {
 			stale = append(stale, fmt.Sprintf("the copy of %s on %s is stale: %s", name, node, s.Explain(node)))

@@ -66,12 +66,12 @@ func (s Set) measure(node string) measure {
 
 // measurable reports whether anything tells one current copy from another.
 func (s Set) measurable() bool {
-	return s.Service.Positioned() || slices.ContainsFunc(s.Config.Controllers(), s.Scored)
+	return s.Service.Positioned() || slices.ContainsFunc(s.Nodes(), s.Scored)
 }
 
 // currentOthers lists the other controllers whose copies are current.
 func (s Set) currentOthers(node string) []string {
-	return slices.DeleteFunc(s.Config.Controllers(), func(other string) bool {
+	return slices.DeleteFunc(s.Nodes(), func(other string) bool {
 		return other == node || s.Stale(other) != ""
 	})
 }
@@ -181,7 +181,7 @@ func (s Set) Awaits(node string) (a Awaited) {
 		return a
 	}
 	lease := s.Config.Timing.Lease
-	for _, other := range s.Config.Controllers() {
+	for _, other := range s.Nodes() {
 		theirs := s.measure(other)
 		why := fmt.Sprintf("waiting for %s to measure its copy of %s", other, s.Service.Name)
 		var wait time.Duration
@@ -210,7 +210,7 @@ func (s Set) Blocked() string {
 	}
 	var reasons, missing []string
 	barred := false
-	for _, node := range s.Config.Controllers() {
+	for _, node := range s.Nodes() {
 		v := s.Judge(node)
 		online := s.View.Online(node)
 		switch {

@@ -44,9 +44,9 @@ func (m Mark) Store(cfg *config.Config, v *state.View, now state.Time, c *state.
 	switch {
 	case err != nil:
 		return err
-	case !slices.Contains(cfg.Controllers(), m.Node) && (m.Current || s.Record().Copies[m.Node].Stale == ""):
+	case !slices.Contains(s.Nodes(), m.Node) && (m.Current || s.Record().Copies[m.Node].Stale == ""):
 		// The handler may still mark a node that has left the config, so that it can stop waiting for that one.
-		return state.Refuse(state.NoSuch, "there is no controller %s; the controllers are %s", say.Quote(m.Node), strings.Join(cfg.Controllers(), ", "))
+		return state.Refuse(state.NoSuch, "there is no controller %s with a copy; those are %s", say.Quote(m.Node), strings.Join(s.Nodes(), ", "))
 	case len(m.Reason) > MaxReason:
 		return state.Refuse(state.Invalid, "the reason is longer than the limit of %d bytes", MaxReason)
 	case v.Replicas.Unreadable(m.Service):
@@ -112,7 +112,7 @@ func (m Mark) lift(s Set, rec state.Replica, now state.Time, c *state.Change) er
 // Distrust makes every copy stale, for a store that may have missed promotions.
 func (s Set) Distrust(why string, c *state.Change) {
 	rec := editable(s.Record())
-	for _, node := range s.Config.Controllers() {
+	for _, node := range s.Nodes() {
 		rec.Copies[node] = state.Copy{Stale: why, Marked: rec.Copies[node].Marked}
 	}
 	rec.Used = true

@@ -194,7 +194,7 @@ func (d *decider) nameAsPrimary() {
 
 // noteStrangers makes stale the copy of each node whose name another machine has. It would count as current again on its return.
 func (d *decider) noteStrangers(rec state.Replica) {
-	for _, node := range d.Config.Controllers() {
+	for _, node := range d.Nodes() {
 		if entry, known := rec.Copies[node]; known && entry.Stale == "" && node != d.Node && d.Stale(node) != "" {
 			d.makeStale(rec, node, d.Stale(node))
 		}
@@ -239,7 +239,7 @@ func (d *decider) awaitNotices() {
 	if monitor == nil {
 		return
 	}
-	for _, node := range d.Config.Controllers() {
+	for _, node := range d.Nodes() {
 		r, _ := d.Set.Reading(node)
 		if running(r.Role) && r.Told != d.Record().Promotion && d.View.Online(node) && d.waits(monitor.Timeout) {
 			d.Hold = "waiting for the copy on " + node + " to be told of the promotion"

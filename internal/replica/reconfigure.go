@@ -30,6 +30,8 @@ func Reconfigure(old, next *config.Config, v *state.View, now state.Time, c *sta
 			case rec.Copies[node].Stale != "":
 			case !slices.Contains(next.Controllers(), node):
 				rec.Copies[node] = state.Copy{Stale: "its node was no controller for a while", Since: now}
+			case !s.Service.AllowedOn(node):
+				rec.Copies[node] = state.Copy{Stale: "its node was not among the domain's nodes for a while", Since: now}
 			case configured && !was.Promotable() && !serves(v, node, was):
 				rec.Copies[node] = state.Copy{Stale: "the service was not promotable for a while", Since: now}
 			}

@@ -38,6 +38,9 @@ func InDomain(cfg *config.Config, v *state.View, domain string) []Set {
 // Record is the service's stored record, which is empty before the first choice.
 func (s Set) Record() state.Replica { return s.View.Replicas.Value(s.Service.Name) }
 
+// Nodes names the controllers that have a copy.
+func (s Set) Nodes() []string { return s.Config.NodesFor(s.Service) }
+
 func (s Set) domain() state.Domain { return s.View.Domains.Value(s.Service.Domain) }
 
 func (s Set) active() string { return s.View.Active(s.Service.Domain) }
@@ -113,7 +116,7 @@ func (s Set) Live(node string, told state.Reading) (state.Reading, bool) {
 // Scored reports whether a node's copy needs a promotion score.
 func (s Set) Scored(node string) bool {
 	r, _ := s.Reading(node)
-	return s.Service.Traits().Score != "" && s.View.Scored(s.Service, s.Config.Controllers()) &&
+	return s.Service.Traits().Score != "" && s.View.Scored(s.Service, s.Nodes()) &&
 		(!r.ScoreUnknown || s.View.Attributes.Rev(state.ScoreKey(node, s.Service)) != 0)
 }
 
@@ -134,7 +137,7 @@ func lastPromoted(rec state.Replica) string {
 func (s Set) Copies() driver.Copies {
 	rec := s.Record()
 	c := driver.Copies{
-		Nodes:      s.Config.Controllers(),
+		Nodes:      s.Nodes(),
 		Primary:    s.Primary(),
 		Promotion:  rec.Promotion,
 		Promoted:   s.Stage() == state.Promoted,

@@ -18,7 +18,7 @@ func (s Set) unproven(node string) string {
 	_, connected := s.Service.DRBDScores()
 	last := s.measure(rec.Primary)
 	switch {
-	case s.handedOver() && len(s.Config.Controllers()) == 2:
+	case s.handedOver() && len(s.Nodes()) == 2:
 		return "" // NoteScore has seen to it
 	case last.taken() && last.score >= connected && s.measure(node).score >= connected:
 		return ""
@@ -30,7 +30,7 @@ func (s Set) unproven(node string) string {
 // alone once it is demoted makes the standby stale, before the domain can be released.
 func (s Set) NoteScore(node string, now state.Time, c *state.Change) {
 	rec := editable(s.Record())
-	if rec.Unguarded == "" || s.Stage() != state.Promoted || node != rec.Primary || !s.Service.DRBD() || len(s.Config.Controllers()) != 2 {
+	if rec.Unguarded == "" || s.Stage() != state.Promoted || node != rec.Primary || !s.Service.DRBD() || len(s.Nodes()) != 2 {
 		return
 	}
 	alone, connected := s.Service.DRBDScores()

@@ -16,7 +16,7 @@ func (s Set) older(node string) bool {
 // untracked reports whether the record may miss promotions, as it does until every controller is upgraded. Until
 // then each copy counts as current, as it does for the older nodes. No such node can run a service with a replica key.
 func (s Set) untracked() bool {
-	return s.Service.Replica == nil && slices.ContainsFunc(s.Config.Controllers(), s.older)
+	return s.Service.Replica == nil && slices.ContainsFunc(s.Nodes(), s.older)
 }
 
 // forget drops what the record says of the copies, since an older node's promotion would make it untrue. Marks stay.

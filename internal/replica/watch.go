@@ -61,7 +61,7 @@ func (s Set) OutOfStep(node string) (why string, arriving bool) {
 		return "the agent on " + rec.Primary + " said " + standalone, false
 	case s.Scored(node) && score <= 0:
 		return "its agent gave it no promotion score", false
-	case s.Scored(node) && score < s.Service.InStepScore(len(s.Config.Controllers())):
+	case s.Scored(node) && score < s.Service.InStepScore(len(s.Nodes())):
 		return fmt.Sprintf("its agent gave it the score %d, which it gives to a copy that is not in step", score), false
 	}
 	return "", false
@@ -93,7 +93,7 @@ func (d *decider) watchStandbys() {
 	if d.standbys == nil {
 		d.standbys = map[string]*standby{}
 	}
-	for _, node := range d.Config.Controllers() {
+	for _, node := range d.Nodes() {
 		if node == d.Node {
 			continue
 		}

@@ -20,11 +20,12 @@ func (r Request) lastConfigs(stored *config.Config, v *state.View) []*config.Con
 	return configs
 }
 
-// otherControllers lists the controllers of those configs, apart from this node.
-func (r Request) otherControllers(configs []*config.Config) (others []string) {
+// otherControllers lists the controllers that may run a domain under those configs, apart from this node.
+func (r Request) otherControllers(configs []*config.Config, domain, holder string) (others []string) {
 	for _, cfg := range configs {
+		d, _ := cfg.Domain(domain)
 		for _, node := range cfg.Controllers() {
-			if node != r.Node && !slices.Contains(others, node) {
+			if (d.Allows(node) || node == holder) && node != r.Node && !slices.Contains(others, node) {
 				others = append(others, node)
 			}
 		}

@@ -180,7 +180,7 @@ func (r Request) closeEpoch(p *Plan, old *config.Config, v *state.View, name str
 		v.Swacts.Put(c, name, s)
 	}
 	configs := r.lastConfigs(old, v)
-	others := r.otherControllers(configs)
+	others := r.otherControllers(configs, name, was.Holder)
 	if len(others) == 0 || r.OthersDown {
 		rec.Previous = r.Node
 		v.Domains.Put(c, name, rec)

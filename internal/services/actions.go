@@ -86,6 +86,19 @@ func (s *Supervisor) probed(svc *service, _ *vertex, r driver.Result, refused st
 	}
 }
 
+// startWatching makes the guard watch a service that was found running, by a start that should change nothing.
+func (s *Supervisor) startWatching(svc *service) {
+	svc.unwatched = false
+	ticket := s.ticket(func(r driver.Result, _ string) {
+		if r.OK() && r.Presence != driver.Absent {
+			return
+		}
+		// Some scripts fail because the service runs already, and others end it. Only a probe can tell.
+		s.probeNow(svc)
+	})
+	s.out.Acts = append(s.out.Acts, Act{Ticket: ticket, Action: driver.Start, Unit: s.unit(svc), Why: "it was found running"})
+}
+
 // stopLeftover stops a service that was found running without smd having started it.
 func (s *Supervisor) stopLeftover(svc *service) {
 	const why = "it was found running, and smd did not start it"

@@ -70,6 +70,9 @@ func (s *Supervisor) describe(svc *service) state.ServiceReport {
 		r.WaitsFor = s.graph.Vertices[d.Other].Service.Name
 	}
 	r.Said = s.agentsWords(svc, r.Status)
+	if degraded := svc.watchWith(driver.Degraded); degraded != nil {
+		r.Rival = degraded.Last.Rival
+	}
 	if cmp.Or(svc.top.stopFailure, svc.base.stopFailure) != "" {
 		r.Condition = state.ActionFailure
 	} else if r.Status == state.StatusFailed && s.ledger(svc).Marked {

@@ -21,8 +21,9 @@ type Progress struct {
 func ProgressOf(cfg *config.Config, view *state.View, service string, action OrderAction, serial uint64) Progress {
 	p := Progress{Taken: true, Done: true}
 	var told, pending, failed string
+	spec, configured := cfg.Service(service)
 	for _, node := range cfg.Controllers() {
-		if !view.Online(node) {
+		if !view.Online(node) || (configured && !view.Has(node, spec)) {
 			continue
 		}
 		r := view.Services.Value(state.OnNode(node, service))

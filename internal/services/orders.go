@@ -55,6 +55,9 @@ func (o Order) Store(cfg *config.Config, view *state.View, c *state.Change) (uin
 	if o.Node != "" && !slices.Contains(cfg.Controllers(), o.Node) {
 		return 0, state.Refuse(state.NoSuch, "there is no controller %q; the controllers are %s", o.Node, strings.Join(cfg.Controllers(), ", "))
 	}
+	if o.Node != "" && !view.Has(o.Node, spec) {
+		return 0, state.Refuse(state.NoSuch, "%s does not run on %s; its nodes are %s", o.Service, o.Node, strings.Join(cfg.NodesFor(spec), ", "))
+	}
 	control := view.Controls.Value(o.Service)
 	control.Serial++
 	switch o.Action {
@@ -85,7 +88,7 @@ func (o Order) Store(cfg *config.Config, view *state.View, c *state.Change) (uin
 
 // restarts aims a restart at the nodes where the service should be running.
 func (o Order) restarts(cfg *config.Config, view *state.View, spec *config.Service, control state.Control) (map[string]state.RestartOrder, error) {
-	nodes := cfg.Controllers()
+	nodes := cfg.NodesFor(spec)
 	active := view.Active(spec.Domain)
 	switch {
 	case control.StoppedBy != "":

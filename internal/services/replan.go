@@ -87,9 +87,7 @@ func (s *Supervisor) carryOut(svc *service, v *vertex, d Decision) {
 	switch d.Action {
 	case "":
 		if svc.unwatched && v == svc.base && v.serving() && s.world.Informed {
-			// A start changes nothing for a running service, but makes the guard watch it.
-			svc.unwatched = false
-			s.out.Acts = append(s.out.Acts, Act{Action: driver.Start, Unit: s.unit(svc), Why: "it was found running"})
+			s.startWatching(svc)
 		}
 	case driver.Probe:
 		s.act(svc, v, d.Action, "")

@@ -32,6 +32,8 @@ type service struct {
 	downByFailure bool
 	// unwatched says that the service was found running, and the guard does not watch it yet.
 	unwatched bool
+	// probeWanted says that the next probe is not to wait for its time.
+	probeWanted bool
 	// inspected says that the driver has told how the service ends on this node, and
 	// whyLingers is then its reason why a kill is not sure to end it, if it has one.
 	inspected  bool

@@ -135,6 +135,15 @@ func (s *Supervisor) Inspected(name string, r driver.Result) {
 	})
 }
 
+// Changed brings a driver's wish for a probe.
+func (s *Supervisor) Changed(name string) {
+	s.inbox = append(s.inbox, func() {
+		if svc := s.byName[name]; svc != nil {
+			s.probeNow(svc)
+		}
+	})
+}
+
 // Step handles the results that have come in, and decides what to do now.
 func (s *Supervisor) Step(w World) Output {
 	s.stale = s.stale || w.differs(s.world) || (s.replanAt != 0 && w.Now >= s.replanAt)

@@ -66,6 +66,10 @@ func (s *Supervisor) runWatches() {
 			if w.check == nil && isCopy {
 				s.hurry(svc, w)
 			}
+			if w.check == nil && w.due != 0 && svc.probeWanted {
+				svc.probeWanted = false
+				w.due = s.world.Now
+			}
 			if w.due != 0 && s.world.Now >= w.due {
 				s.ask(svc, w)
 			}
@@ -119,6 +123,12 @@ func (s *Supervisor) newWatches(svc *service) []*watch {
 	return append(watches, w)
 }
 
+// probeNow has the driver's own probe made at once. The answer of one that is under way may be too old, so it is made again.
+func (s *Supervisor) probeNow(svc *service) {
+	svc.probeWanted = true
+	s.watchAt = s.world.Now
+}
+
 // nextDue returns the time of the next check, rounded down so that the checks of many services
 // share their wake-ups.
 func (s *Supervisor) nextDue(interval time.Duration) clock.Instant {
@@ -149,7 +159,7 @@ func (s *Supervisor) ask(svc *service, w *watch) {
 			s.answered(svc, w, r)
 		}
 		s.watchAt = clock.Earliest(s.watchAt, w.due)
-		if svc.spec.Promotable() {
+		if svc.spec.Promotable() || svc.probeWanted {
 			s.watchAt = s.world.Now // the next probe may be wanted sooner
 		}
 	})
@@ -205,6 +215,7 @@ func (s *Supervisor) applyProbe(svc *service, w *watch, r driver.Result) {
 		s.stopLeftover(svc)
 		return
 	}
+	s.stale = s.stale || r.Rival != w.Last.Rival
 	if r.OK() && (r.Condition != svc.condition || (r.PID != 0 && r.PID != svc.pid)) {
 		svc.condition = r.Condition
 		svc.pid = r.PID

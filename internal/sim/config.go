@@ -23,10 +23,11 @@ type draft struct {
 }
 
 type draftGroup struct {
-	Name     string  `yaml:"name"`
-	Mode     string  `yaml:"mode,omitempty"`
-	Domain   string  `yaml:"domain,omitempty"`
-	Services []entry `yaml:"services"`
+	Name     string   `yaml:"name"`
+	Mode     string   `yaml:"mode,omitempty"`
+	Domain   string   `yaml:"domain,omitempty"`
+	Nodes    []string `yaml:"nodes,omitempty"`
+	Services []entry  `yaml:"services"`
 }
 
 type entry map[string]any
@@ -50,9 +51,26 @@ func (d *draft) setOnNode(node, key string, set bool, value entry) {
 	}
 }
 
+// setOnDomain gives a key of a listed domain some names, or one value, or removes it.
+func (d *draft) setOnDomain(domain, key string, values []string) {
+	for _, item := range d.Rest["domains"].([]any) {
+		switch spec := item.(map[string]any); {
+		case spec["name"] != domain:
+		case len(values) == 0:
+			delete(spec, key)
+		case len(values) == 1:
+			spec[key] = values[0]
+		default:
+			spec[key] = values
+		}
+	}
+}
+
 // edits are the words that follow "smd NODE config".
 var edits = map[string]func(d *draft, args []string){
-	"timing": func(d *draft, args []string) { d.Rest["timing"] = args[0] },
+	"timing":      func(d *draft, args []string) { d.Rest["timing"] = args[0] },
+	"rule":        func(d *draft, args []string) { d.setOnDomain(args[0], args[1], args[2:]) },
+	"group-nodes": func(d *draft, args []string) { d.Groups[0].Nodes = args },
 	"add": func(d *draft, args []string) {
 		d.Groups[0].Services = append(d.Groups[0].Services,
 			entry{"name": args[0], "exec": entry{"command": []string{"/bin/" + args[0]}}, "needs": args[1:], "restart": entry{"retry": "2s"}})
@@ -144,6 +162,15 @@ func (w *World) followConfig(stored *state.View) {
 func (w *World) randomConfigChange(service string) string {
 	return pick(w, "add extra", "add extra "+service, "remove extra", "rollback",
 		fmt.Sprintf("command %s /bin/v%d", service, w.rand.IntN(3)), "timing "+pick(w, "default", "fast"))
+}
+
+// randomRuleChange may well be one that cannot be met, which is refused.
+func (w *World) randomRuleChange() string {
+	nodes := w.Config.Controllers()
+	w.rand.Shuffle(len(nodes), func(i, j int) { nodes[i], nodes[j] = nodes[j], nodes[i] })
+	rule := pick(w, "nodes", "nodes "+strings.Join(nodes[:1+w.rand.IntN(len(nodes))], " "),
+		"apart_from", "apart_from "+pick(w, w.Config.Domains...).Name, "failback", "failback 1s")
+	return "rule " + pick(w, w.Config.Domains...).Name + " " + rule
 }
 
 // records tells which records mention a name.

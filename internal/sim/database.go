@@ -85,7 +85,7 @@ func (n *Node) promoted(p *program) {
 	w.judge.promoted(w, n, p)
 	p.source = nil
 	p.waitsFor = map[string]*syncStandby{}
-	for _, name := range w.Config.Controllers() {
+	for _, name := range w.Config.NodesFor(p.spec) {
 		if name != n.Name && p.spec.Synchronous() {
 			p.waitsFor[name] = &syncStandby{heardAt: w.Now}
 		}
@@ -196,7 +196,7 @@ func (w *World) acceptLoss(from *Node) {
 			continue
 		}
 		w.judge.lossAccepted = true
-		args := []string{"--domain", set.Service.Domain, "--to", w.Config.Controllers()[0], "--accept-data-loss"}
+		args := []string{"--domain", set.Service.Domain, "--to", set.Nodes()[0], "--accept-data-loss"}
 		from.Command(func(r command.Runner) error { return commands["swact"](r, w.caller(args), args) }, from.refused)
 	}
 }

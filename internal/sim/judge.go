@@ -15,6 +15,7 @@ type judge struct {
 	safetyJudge
 	dataJudge
 	truthJudge
+	placementJudge
 	// epochs holds the highest epoch under which each domain has started anything.
 	epochs map[string]uint64
 	// Recoveries holds the true times of each domain's recovery swacts.
@@ -44,6 +45,7 @@ func (j *judge) started(w *World, n *Node, p *program) {
 	if selfRenews := rec.Pair && rec.Holder == n.Name && rec.Epoch == p.epoch; p.exclusive() && w.Truth().Active(domain) != n.Name && !selfRenews {
 		j.fail("%s started %s without holding domain %s", n.Name, p.spec.Name, domain)
 	}
+	j.startedApart(n, p)
 }
 
 // stepped catches an engine that wakes itself without end.
@@ -62,6 +64,7 @@ func (j *judge) stepped(w *World, n *Node) {
 func (j *judge) stored(w *World, before, after *state.View) {
 	w.followConfig(after)
 	j.storedClaims(w, before, after)
+	j.storedPlacement(w, before, after)
 	j.storedTime(w, after)
 	if after.Events.Changed() == after.Rev {
 		for id, e := range after.Events.All() {
@@ -110,6 +113,9 @@ func (w *World) Recovered(excused map[string]bool) error {
 			return fmt.Errorf("domain %s has not settled: active %q, swact %s", d.Name, truth.Active(d.Name), s.Phase)
 		}
 	}
+	if err := w.placedByTheRules(); err != nil {
+		return err
+	}
 	for node, l := range truth.Locks.All() {
 		if l.Phase != "" {
 			return fmt.Errorf("the lock of %s has not settled: it is in phase %s", node, l.Phase)
@@ -121,7 +127,7 @@ func (w *World) Recovered(excused map[string]bool) error {
 		}
 		for spec := range w.Config.Services() {
 			p, active := w.Node(name).programs[spec.Name], truth.Active(spec.Domain) == name
-			runs := spec.Domain == "" || spec.Promotable() || active
+			runs := spec.AllowedOn(name) && (spec.Domain == "" || spec.Promotable() || active)
 			if !excused[spec.Name] && ((p != nil) != runs || (p != nil && p.exclusive() != active)) {
 				report := truth.Services.Value(state.OnNode(name, spec.Name))
 				return fmt.Errorf("%s is not as it should be on %s, which says: %s, %s", spec.Name, name, report.State, report.Reason)

@@ -90,7 +90,12 @@ func (j *judge) storedWork(w *World, before, after *state.View) {
 		if begins && s.By != "" && !s.Force && slices.ContainsFunc(w.workers, func(k *worker) bool { return k.needs(s.From, s.Jobs) }) {
 			j.fail("a planned swact takes %s from under a job", s.From)
 		}
-		if record := after.Domains.Value(name); after.Locks.Value(record.Holder).Evict && after.Active(name) != "" {
+		record := after.Domains.Value(name)
+		lock := after.Locks.Value(record.Holder)
+		spec, _ := w.Config.Domain(name)
+		// A forced lock stops a domain that has nowhere to go, before it counts as locked.
+		stopping := lock.Force && lock.Admin == state.Locking && (spec.Nodes != nil || spec.ApartFrom != nil) && w.Config.DomainTolerates(spec) == 0
+		if lock.Evict && after.Active(name) != "" && !stopping {
 			j.fail("%s is active and locked", record.Holder)
 		}
 	}

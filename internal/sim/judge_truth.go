@@ -92,7 +92,7 @@ func (w *World) reallyRuns(s *config.Service) bool {
 	if s.Domain != "" {
 		return slices.ContainsFunc(w.machines(), runsOn)
 	}
-	return !slices.ContainsFunc(w.Config.Controllers(), func(name string) bool { return !runsOn(w.Node(name)) })
+	return !slices.ContainsFunc(w.Config.NodesFor(s), func(name string) bool { return !runsOn(w.Node(name)) })
 }
 
 // killIfWell takes the status at its word: if a node has said for a while that all is well, an active loses power, and a failover must follow.
@@ -110,7 +110,7 @@ func (w *World) killIfWell() error {
 	})
 	domain := pick(w, w.Config.Domains...).Name
 	active := w.Node(w.Truth().Active(domain))
-	if !believed || w.Config.Tolerates() == 0 || w.hasHiddenFault() {
+	if spec, _ := w.Config.Domain(domain); !believed || w.Config.DomainTolerates(spec) == 0 || w.hasHiddenFault() {
 		return nil
 	}
 	if active == nil {

@@ -14,7 +14,7 @@ type network struct {
 
 // Cut drops everything that one node sends to another.
 func (w *World) Cut(from, to *Node) {
-	if from == to && w.Doubts > 0 {
+	if from == to {
 		return // a node that is cut off from itself tests safety, but no status could know of it
 	}
 	w.net.cut[[2]*Node{from, to}] = true

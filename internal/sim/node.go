@@ -16,7 +16,9 @@ const maxDrift = 0.01
 
 // Node is one machine.
 type Node struct {
-	Name string
+	// toldToLeave says that it may hand its domains over unasked. Its guard can remember that, so it holds until the next boot.
+	toldToLeave bool
+	Name        string
 	// Habits says how each service behaves on this node, if not well.
 	Habits map[string]Habit
 	// CutOff makes the node checks fail.
@@ -83,6 +85,7 @@ func (n *Node) Start() {
 		n.on = true
 		n.bootAt = n.w.Now
 		n.boots++
+		n.toldToLeave = false
 	}
 	if n.daemon == nil {
 		n.startDaemon()
@@ -107,4 +110,10 @@ func (n *Node) bootID() string { return fmt.Sprintf("%s-%d", n.machine, n.boots)
 
 func (n *Node) identity() state.Identity {
 	return state.Identity{NodeID: n.disk, Machine: n.machine, Boot: n.bootID(), Dir: n.dir}
+}
+
+// shutDown has the node hand everything over and end.
+func (n *Node) shutDown() {
+	n.toldToLeave = true
+	n.Signal((*engine.Engine).Leave)
 }

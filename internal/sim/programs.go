@@ -191,7 +191,7 @@ func (n *Node) setLacking(service string, lacking bool) {
 func (d *daemon) lookAtPrograms() {
 	var lacks []engine.Lack
 	for s := range d.node.w.Config.Services() {
-		if d.node.lacking[s.Name] && slices.Contains(d.node.w.Config.Controllers(), d.node.Name) {
+		if d.node.lacking[s.Name] && slices.Contains(d.node.w.Config.NodesFor(s), d.node.Name) {
 			lacks = append(lacks, engine.Lack{Service: s.Name, Reason: "no such file", Probe: "type " + s.Name})
 		}
 	}

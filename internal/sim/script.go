@@ -63,6 +63,7 @@ var worldVerbs = map[string]func(*World, []string) error{
 	"kill-if-well": func(w *World, _ []string) error { return w.killIfWell() },
 	"next":         func(w *World, args []string) error { return w.followNext(args[0]) },
 	"standbys":     func(w *World, _ []string) error { w.showStandbys(); return nil },
+	"places":       func(w *World, _ []string) error { w.showPlaces(); return nil },
 	"copies":       func(w *World, _ []string) error { w.showCopies(); return nil },
 	"noise": func(w *World, args []string) error {
 		w.net.loss = share(args[0])
@@ -89,7 +90,7 @@ var nodeVerbs = map[string]func(*Node, []string) error{
 	"freeze-guard": plain(func(n *Node) { n.FreezeGuard(true) }),
 	"thaw-guard":   plain(func(n *Node) { n.FreezeGuard(false) }),
 	"sigterm":      plain(func(n *Node) { n.Signal((*engine.Engine).Suspend) }),
-	"sigint":       plain(func(n *Node) { n.Signal((*engine.Engine).Leave) }),
+	"sigint":       plain((*Node).shutDown),
 	"flicker":      plain((*Node).flicker),
 	"unplug":       plain(func(n *Node) { n.CutOff = true }),
 	"plug":         plain(func(n *Node) { n.CutOff = false }),

@@ -151,3 +151,18 @@ func (w *World) showStandbys() {
 		w.note("domain "+d.Name, "%s", status.JudgeFailover(d).Word)
 	}
 }
+
+// showPlaces tells which domains each controller holds.
+func (w *World) showPlaces() {
+	var places []string
+	for _, node := range w.Config.Controllers() {
+		var held []string
+		for _, d := range w.Config.Domains {
+			if w.Truth().Active(d.Name) == node && w.domainRuns(d.Name) {
+				held = append(held, d.Name)
+			}
+		}
+		places = append(places, fmt.Sprint(node, " ", held))
+	}
+	w.note("places", "%s", strings.Join(places, ", "))
+}

@@ -251,3 +251,12 @@ func TestStormsOfDoubt(t *testing.T) {
 		return w.Storm(8)
 	})
 }
+
+// No domain is claimed against a rule, two that must be apart never run on one node, and no rule causes a loop.
+func TestStormsOfPlacement(t *testing.T) {
+	eachSeed(t, max(*seeds/8, 8), []string{"placed", "spread"}, func(w *World) error {
+		w.RuleChanges = pick(w, 0, 0.3)
+		w.Maintenance = pick(w, 0, 0, 0.3)
+		return w.Storm(15)
+	})
+}

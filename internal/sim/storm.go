@@ -72,6 +72,9 @@ func (w *World) randomFault() []string {
 	if w.DataFaults > 0 && w.chance(w.DataFaults) {
 		return w.randomDataFault(n)
 	}
+	if w.RuleChanges > 0 && w.chance(w.RuleChanges) {
+		return []string{"smd " + other.Name + " config " + w.randomRuleChange()}
+	}
 	if w.chance(w.Hazards) {
 		return w.randomHazard(n, other)
 	}
@@ -151,6 +154,13 @@ func (w *World) healing() []string {
 	}
 	for s := range w.Config.Services() {
 		lines = append(lines, "smd "+first+" service start "+s.Name, "smd "+first+" service manage "+s.Name)
+	}
+	if w.RuleChanges > 0 {
+		// Random rules can need several domains to move for one to fit, and no swact goes where a service has a mark.
+		for s := range w.Config.Services() {
+			lines = append(lines, "smd "+first+" service reset "+s.Name)
+		}
+		lines = append(lines, "wait 1m", "smd "+first+" config first", "wait 1m")
 	}
 	if w.Hazards > 0 || w.controllerRetired {
 		// The only current copy may have been on a machine that is gone, or that became a witness.

@@ -40,6 +40,8 @@ type World struct {
 	Maintenance float64
 	// Hazards is the share that aim at what the lease alone does not cover.
 	Hazards float64
+	// RuleChanges is the share of a storm's faults that change a rule of placement.
+	RuleChanges float64
 	// Doubts is the share after which an "all is well" is put to the test, and Proofs counts the times that it was.
 	Doubts float64
 	Proofs int

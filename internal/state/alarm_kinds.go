@@ -81,6 +81,11 @@ var (
 		When: "The domain has had all the recovery swacts of its window. A planned swact refills the budget.",
 		Next: "smd swact --domain DOMAIN",
 	})
+	AlarmMisplaced = declareAlarm(AlarmInfo{
+		Name: "misplaced", Topic: TopicCluster, Severity: Major,
+		When: "A change of `nodes` or `apart_from` calls for a swact that [cannot be made now](placement.md#changing-a-rule). The domain runs on meanwhile.",
+		Next: "smd why NODE",
+	})
 	AlarmNodeHeldDown = declareAlarm(AlarmInfo{
 		Name: "node-held-down", Topic: TopicCluster, Severity: Major,
 		When: "A node has died or lost its lease three times in a row soon after becoming active, and is the last choice.",
@@ -109,7 +114,7 @@ var (
 	AlarmPaused = declareAlarm(AlarmInfo{
 		Name: "paused", Topic: TopicCluster, Severity: Major,
 		When: "`smd pause` is in force.",
-		Next: "smd resume",
+		Next: "smd resume   # once the work that it is for has ended",
 	})
 	AlarmServiceDown = declareAlarm(AlarmInfo{
 		Name: "service-down", Topic: TopicServices, Severity: Critical, ID: idGroupFailed, SeverityVaries: "the highest `impact` of what is down",
@@ -128,6 +133,11 @@ var (
 		When: "A stop has failed, so the service may still run.",
 		Next: "smd why SERVICE",
 		Then: "smd logs SERVICE --node NODE",
+	})
+	AlarmAddressConflict = declareAlarm(AlarmInfo{
+		Name: "address-conflict", Topic: TopicServices, Severity: Major, ID: idGroupFailed,
+		When: "[Another host answers](drivers.md#another-host-with-the-address) for a floating address, so clients may reach either. The reason has its hardware address.",
+		Next: "ip neigh | grep MAC   # on NODE, for that host's other addresses; or look for it on the switch",
 	})
 	AlarmUnprotected = declareAlarm(AlarmInfo{
 		Name: "unprotected", Topic: TopicServices, Severity: Major, ID: idRedundancyLost,
@@ -244,7 +254,7 @@ var (
 	AlarmCannotRun = declareAlarm(AlarmInfo{
 		Name: "cannot-run", Topic: TopicSetup, Severity: Major,
 		When: "The node lacks something that a service needs, such as its program or agent. Each node looks every 10 s.",
-		Next: "ls -lL FILE   # on NODE",
+		Next: "scp -p HOST:FILE FILE   # on NODE, for a missing program; or install its package",
 	})
 	AlarmHookFailing = declareAlarm(AlarmInfo{
 		Name: "hook-failing", Topic: TopicSetup, Severity: Major,

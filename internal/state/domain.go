@@ -1,8 +1,10 @@
 package state
 
 import (
+	"slices"
 	"time"
 
+	"smd/internal/config"
 	"smd/internal/ha"
 	"smd/internal/sys/clock"
 )
@@ -32,6 +34,8 @@ type Domain struct {
 	Stuck string `json:",omitempty"`
 	// Recoveries holds the times of recent recovery swacts.
 	Recoveries []Time `json:",omitempty"`
+	// Failbacks holds the times of recent planned swacts that smd chose to make.
+	Failbacks []Time `json:",omitempty"`
 	// Deaths lists the nodes that died soon after they became active.
 	Deaths map[string]Deaths `json:",omitempty"`
 	// Careful says that the holder starts one service at a time, and stores each intent first.
@@ -88,6 +92,35 @@ func (v *View) Active(domain string) string {
 		return d.Holder
 	}
 	return ""
+}
+
+// BoundFor names the node that a domain is on its way to, or else the one that holds it.
+func (v *View) BoundFor(domain string) string {
+	d, s := v.Domains.Value(domain), v.Swacts.Value(domain)
+	if s.Leaves(d.Epoch) && s.To != "" {
+		return s.To
+	}
+	return d.Holder
+}
+
+// Load counts the domains that are bound for a node.
+func (v *View) Load(node string) int { return v.loads[node] }
+
+func (v *View) countLoads() {
+	v.loads = map[string]int{}
+	for name := range v.Domains.rows {
+		v.loads[v.BoundFor(name)]++
+	}
+}
+
+// NodesWith names the controllers that have a service: those that may run it, and one that has yet to hand its domain over.
+func (v *View) NodesWith(cfg *config.Config, s *config.Service) []string {
+	return slices.DeleteFunc(cfg.Controllers(), func(node string) bool { return !v.Has(node, s) })
+}
+
+// Has reports whether a controller is among NodesWith.
+func (v *View) Has(node string, s *config.Service) bool {
+	return s.AllowedOn(node) || v.Domains.Value(s.Domain).Holder == node
 }
 
 // Cause is why a domain moves.
@@ -151,3 +184,8 @@ type SwactStep struct {
 
 // Open reports whether the swact is under way.
 func (s Swact) Open() bool { return s.Phase == Waiting || s.Phase == Stopping || s.Phase == Starting }
+
+// Leaves reports whether the swact is taking the domain away from an epoch.
+func (s Swact) Leaves(epoch uint64) bool {
+	return s.Epoch == epoch && (s.Phase == Waiting || s.Phase == Stopping)
+}

@@ -54,6 +54,8 @@ type ServiceReport struct {
 	AllActive bool `json:",omitempty"`
 	// Lingers is the driver's finding of why a kill is not sure to end the service on this node.
 	Lingers string `json:",omitempty"`
+	// Rival is the MAC address of another host that answers for an address of the service.
+	Rival string `json:",omitempty"`
 }
 
 // MayOutliveLease reports whether the service under a key may run on though its node holds no lease.

@@ -16,6 +16,11 @@ const (
 	AbortFailed  StrategyState = "abort-failed"
 )
 
+// InProgress reports whether a strategy has begun, and may still count on what its steps have done.
+func (s StrategyState) InProgress() bool {
+	return s == Applying || s == ApplyPaused || s == Aborting || s == AbortFailed
+}
+
 // Strategy is how far the Plan has come. Any node may write it, by Swap.
 type Strategy struct {
 	// ID tells it from every earlier strategy.

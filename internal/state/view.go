@@ -51,6 +51,9 @@ type View struct {
 	PastConfigs Table[Config]  // by version
 	Vouchers    Table[Voucher] // by what is vouched for, and by whom
 	Lineages    Table[Lineage] // by Current
+
+	// loads spares each decision a walk through all domains.
+	loads map[string]int
 }
 
 const (
@@ -140,6 +143,9 @@ func (v *View) Apply(u ha.Update) *View {
 				next.Unreadable[e.Key] = err.Error()
 			}
 		}
+	}
+	if u.Reset || unshared["domain/"] || unshared["swact/"] {
+		next.countLoads()
 	}
 	return &next
 }

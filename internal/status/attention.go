@@ -127,7 +127,7 @@ func Rows(s api.Status) []Row {
 
 // homelessInstance stands for a service whose domain has no active. It is the answering node's, if that has one.
 func (r Row) homelessInstance(s api.Status) api.Service {
-	instance, own := r.on(s.Node)
+	instance, own := r.On(s.Node)
 	if !own {
 		instance = slices.Concat(r.online, r.Instances)[0]
 	}
@@ -164,7 +164,8 @@ func Troubled(rows []Row) []Row {
 	return rows
 }
 
-func (r Row) on(node string) (api.Service, bool) {
+// On returns the instance on a node, if the service has one there.
+func (r Row) On(node string) (api.Service, bool) {
 	if i := slices.IndexFunc(r.Instances, func(s api.Service) bool { return s.Node == node }); i >= 0 {
 		return r.Instances[i], true
 	}
@@ -175,7 +176,7 @@ func (r Row) onActive() (api.Service, bool) {
 	if r.Domain == nil {
 		return api.Service{}, false
 	}
-	return r.on(r.Domain.Active)
+	return r.On(r.Domain.Active)
 }
 
 // Overall judges the service as a whole, and returns the instance that the verdict is about.

@@ -12,7 +12,7 @@ import (
 func (f Facts) Copies() []api.Copy {
 	copies := []api.Copy{}
 	for _, set := range replica.All(f.Config, f.View) {
-		for _, node := range f.Config.Controllers() {
+		for _, node := range set.Nodes() {
 			copies = append(copies, f.Copy(set, node))
 		}
 	}

@@ -29,7 +29,7 @@ func (f Facts) domains() []api.Domain {
 		record := f.View.Domains.Value(spec.Name)
 		d := api.Domain{
 			Name: spec.Name, Active: f.active(spec.Name), Epoch: record.Epoch, Since: f.wallTime(record.Since),
-			Reason: c.Explain(), Standbys: f.readyStandbys(c), SwactsLeft: c.SwactsLeft(),
+			Reason: c.Explain(), Standbys: f.readyStandbys(c), SwactsLeft: c.SwactsLeft(), Outlook: c.Outlook(),
 		}
 		d.Ranking = f.ranking(c, d.Active)
 		if d.Active != f.View.Active(spec.Name) {
@@ -67,9 +67,15 @@ func (f Facts) ranking(c swact.Cluster, active string) []api.Standing {
 		first = append(first, api.Standing{Domain: c.Domain.Name, Node: active, Active: true, Reason: "it is the active"})
 	}
 	var ahead swact.Standing
-	for _, s := range c.Ranking(active) {
-		out := api.Standing{Domain: c.Domain.Name, Node: s.Node, Barred: s.Barred}
-		if s.Node == f.Node && !f.Leased {
+	standings := c.Ranking(active)
+	for _, node := range f.Config.Controllers() {
+		if !c.Domain.Allows(node) && node != active {
+			standings = append(standings, c.Standing(node))
+		}
+	}
+	for _, s := range standings {
+		out := api.Standing{Domain: c.Domain.Name, Node: s.Node, Barred: s.Barred, RuledOut: s.RuledOut()}
+		if s.Node == f.Node && !f.Leased && !s.RuledOut() {
 			out.Barred = noLease
 		}
 		if out.Barred != "" {
@@ -104,9 +110,12 @@ func JudgeFailover(d api.Domain) Verdict {
 		return Verdict{OK, "would fail over to " + d.Standbys[0]}
 	}
 	for _, s := range d.Ranking {
-		if !s.Active {
+		if !s.Active && !s.RuledOut {
 			return Verdict{Warn, "no failover to " + s.Node + ": " + s.NoFailover}
 		}
+	}
+	if len(d.Ranking) > 1 {
+		return Verdict{Off, "the rules give it no other node"}
 	}
 	return Verdict{Off, "there is no other controller"}
 }

@@ -46,12 +46,17 @@ func (f Facts) role(spec config.Node, online bool, domains []api.Domain) (role, 
 func (f Facts) controllerRole(node string, domains []api.Domain) (role, reason string) {
 	var held []string
 	var barred, noFailover, flaw string
+	wanted := false
 	for i, d := range domains {
 		if d.Active == node {
 			held = append(held, d.Name)
 		}
 		c := f.Cluster(f.Config.Domains[i], f.Now)
 		standing := c.Standing(node)
+		if standing.RuledOut() {
+			continue
+		}
+		wanted = true
 		barred = cmp.Or(barred, standing.Barred)
 		noFailover = cmp.Or(noFailover, f.ownDoubt(node), c.NoFailover(standing))
 		flaw = cmp.Or(flaw, standing.NotReady())
@@ -66,8 +71,12 @@ func (f Facts) controllerRole(node string, domains []api.Domain) (role, reason s
 		return api.RoleActive, "it holds domain " + strings.Join(held, ", ")
 	case len(domains) == 0 && f.View.Online(node):
 		return api.RoleActive, "it runs the all-active services"
-	case len(domains) == 0:
+	case !wanted && !f.View.Online(node):
 		return api.RoleUnavailable, "it is offline"
+	case !wanted && f.View.Admin(node) != state.Unlocked:
+		return api.RoleUnavailable, "it is " + string(f.View.Admin(node))
+	case !wanted:
+		return api.RoleStandby, "the rules give it no domain"
 	case barred != "":
 		return api.RoleUnavailable, barred
 	case noFailover != "":
@@ -118,7 +127,10 @@ func JudgeNode(s api.Status, n api.Node) Verdict {
 }
 
 func unreadyStandby(s api.Status, n api.Node) bool {
-	return n.Role == api.RoleStandby && slices.ContainsFunc(s.Domains, func(d api.Domain) bool { return !slices.Contains(d.Standbys, n.Name) })
+	return n.Role == api.RoleStandby && slices.ContainsFunc(s.Domains, func(d api.Domain) bool {
+		ruledOut := slices.ContainsFunc(d.Ranking, func(r api.Standing) bool { return r.Node == n.Name && r.RuledOut })
+		return !ruledOut && !slices.Contains(d.Standbys, n.Name)
+	})
 }
 
 // Knowledge is how well the node that answered knows another.

@@ -14,8 +14,11 @@ import (
 func (f Facts) groups() ([]api.Group, []api.Service) {
 	groups := []api.Group{}
 	services := []api.Service{}
-	controllers := f.Config.Controllers()
 	for _, spec := range f.Config.Groups {
+		controllers := f.Config.Controllers()
+		if len(spec.Services) > 0 {
+			controllers = f.View.NodesWith(f.Config, &spec.Services[0])
+		}
 		first := len(services)
 		for i := range spec.Services {
 			for _, node := range controllers {

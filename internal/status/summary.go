@@ -118,8 +118,8 @@ func copiesInStep(_ Facts, s api.Status) string {
 
 // failoversWouldWork makes sure of what the alarms should have told already.
 func failoversWouldWork(f Facts, s api.Status) string {
-	for _, d := range s.Domains {
-		if len(d.Standbys) == 0 && f.Config.Tolerates() > 0 {
+	for i, d := range s.Domains {
+		if len(d.Standbys) == 0 && f.Config.DomainTolerates(f.Config.Domains[i]) > 0 {
 			return "domain " + d.Name + " has " + JudgeFailover(d).Word
 		}
 	}

@@ -146,7 +146,7 @@ func (e explainer) service(row Row, node string) (*api.ServiceWhy, error) {
 // startOfChain picks the instance to explain: the one on a named node, or else the active's, or else the worst.
 func startOfChain(row Row, node string) (api.Service, error) {
 	if node != "" {
-		if named, ok := row.on(node); ok {
+		if named, ok := row.On(node); ok {
 			return named, nil
 		}
 		var controllers []string
@@ -199,7 +199,7 @@ func blockersOf(s api.Service, rows map[string]Row) []api.Service {
 	}
 	var blockers []api.Service
 	for _, name := range slices.Concat(s.Needs, s.After) {
-		other, ok := rows[name].on(s.Node)
+		other, ok := rows[name].On(s.Node)
 		up := other.State == state.EnabledActive || (other.State == state.EnabledStandby && AsWanted(other))
 		if ok && !up && (slices.Contains(s.Needs, name) || name == s.WaitsFor) {
 			blockers = append(blockers, other)

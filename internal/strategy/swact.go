@@ -3,7 +3,6 @@ package strategy
 import (
 	"cmp"
 
-	"smd/internal/config"
 	"smd/internal/state"
 	"smd/internal/swact"
 )
@@ -29,7 +28,7 @@ func (a action) swact() {
 		a.wait("%s", cmp.Or(a.d.maintenance().SwactBlocker(c.Domain.Name), swact.Describe(last)))
 	case active == "":
 		a.wait("no controller is active")
-	case arrived(c.Config, active, from, a.spec.To):
+	case arrived(c.Config.NodesOf(c.Domain), active, from, a.spec.To):
 		a.succeed("%s is active", active)
 	case a.Try.Asked:
 		a.fail("after another swact, " + active + " is active")
@@ -39,11 +38,11 @@ func (a action) swact() {
 }
 
 // arrived reports whether the domain is where the step wants it.
-func arrived(cfg *config.Config, active, from, to string) bool {
+func arrived(nodes []string, active, from, to string) bool {
 	if to != "" {
 		return active == to
 	}
-	return len(cfg.Controllers()) == 1 || from != "" && active != from
+	return len(nodes) == 1 || from != "" && active != from
 }
 
 // requestSwact asks for the swact. After a refusal it waits and asks again, since the standby

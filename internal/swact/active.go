@@ -45,6 +45,8 @@ func (d *decider) hold() {
 		d.wait(s)
 	case s.Phase == state.Starting && s.Epoch == rec.Epoch && d.Settled && d.Reported:
 		d.finish(s)
+	case !s.Open():
+		d.followRules()
 	}
 }
 
@@ -82,7 +84,7 @@ func (d *decider) releaseWhenStopped() {
 func (c Cluster) released(rec state.Domain) state.Domain {
 	return state.Domain{
 		Epoch: rec.Epoch, Previous: rec.Holder, Since: c.Now,
-		Recoveries: rec.Recoveries, Deaths: rec.Deaths,
+		Recoveries: rec.Recoveries, Failbacks: rec.Failbacks, Deaths: rec.Deaths,
 	}
 }
 
@@ -208,7 +210,7 @@ func (d *decider) recoveryTarget(own Standing) (target, why string) {
 	case d.Stuck != "":
 		return "", d.Stuck
 	case len(others) == 0:
-		return "", "there is no other controller"
+		return "", "there is no other controller for it"
 	}
 	for _, other := range others {
 		if other.refusesRecovery(own) == "" {
@@ -228,6 +230,9 @@ func (d *decider) wait(s state.Swact) {
 	case barred != "":
 		s.Phase = state.Failed
 		s.Reason = fmt.Sprintf("%s can no longer take over: %s", s.To, barred)
+	case s.By == "" && d.wantedMove().to == "":
+		s.Phase = state.Failed
+		s.Reason = "it is no longer called for"
 	case d.Blocker == "":
 		s = d.step(s, d.Node, "wait for jobs and hooks")
 		s.Phase = state.Stopping

@@ -13,6 +13,13 @@ import (
 
 // Explain says in one sentence how the domain stands.
 func (c Cluster) Explain() string {
+	if outlook := c.Outlook(); outlook != "" {
+		return c.explainState() + "; " + outlook
+	}
+	return c.explainState()
+}
+
+func (c Cluster) explainState() string {
 	active, s := c.View.Active(c.Domain.Name), c.swact()
 	if o, ok := c.Obstacle(); ok {
 		if c.beingFenced(o.Node) {
@@ -81,7 +88,10 @@ func (c Cluster) Alarms() []state.Alarm {
 	if c.Domain.Swact.Budget > 0 && c.SwactsLeft() == 0 {
 		alarms = append(alarms, c.budgetAlarm())
 	}
-	controllers := c.Config.Controllers()
+	if a, ok := c.misplacedAlarm(); ok {
+		alarms = append(alarms, a)
+	}
+	controllers := c.nodes()
 	for _, node := range controllers {
 		s := c.Standing(node)
 		if s.HeldDown && len(controllers) > 1 {
@@ -100,7 +110,7 @@ func (c Cluster) Alarms() []state.Alarm {
 
 func (c Cluster) budgetAlarm() state.Alarm {
 	name := c.Domain.Name
-	a := state.AlarmSwactBudgetSpent.Raise(name, fmt.Sprintf("domain %s has had %s within %s, and gets no more for now",
+	a := state.AlarmSwactBudgetSpent.Raise(name, fmt.Sprintf("domain %s has had %s within %s, and gets no more until the first is %[3]s old",
 		name, say.Count(len(c.recoveries()), "recovery swact"), say.Duration(c.Domain.Swact.Window)))
 	if len(c.Config.Domains) == 1 {
 		a.Next = "smd swact"
@@ -120,6 +130,9 @@ func (c Cluster) budgetAlarm() state.Alarm {
 
 // blame raises an alarm about the domain, whose way out is that of some nodes' own alarms, or else of its services'.
 func (c Cluster) blame(kind state.AlarmKind, reason string, nodes ...string) state.Alarm {
+	if len(c.Config.Domains) > 1 {
+		reason = "domain " + c.Domain.Name + ": " + reason
+	}
 	a := kind.Raise(c.Domain.Name, reason, nodes[0])
 	a.Causes = nodes
 	for s := range c.Config.Services() {
@@ -150,10 +163,10 @@ func (c Cluster) redundancyAlarm() (state.Alarm, bool) {
 		a := c.blame(state.AlarmNoActive, c.Explain(), cmp.Or(obstacle.Node, c.Ranking("")[0].Node))
 		if c.View.Paused() {
 			a.Causes = nil
-			a.Next = "smd resume"
+			a.Next = state.AlarmPaused.Info().Next
 		}
 		return a, true
-	case active == "" || len(others) == 0 || c.swact().Phase == state.Stopping:
+	case active == "" || c.Confined() || c.swact().Phase == state.Stopping:
 	case others[0].Barred != "":
 		return c.blame(state.AlarmNoStandby, "no controller could take over from "+active+": "+barred(others), others[0].Node), true
 	case unclean:

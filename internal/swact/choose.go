@@ -15,7 +15,24 @@ import (
 type filter func(Standing) string
 
 // filters are asked in order, and the first answer is the node's reason.
-var filters = []filter{mustBeOnline, mustBeUnlocked, mustBeStaying, mustBeClean, mustHaveTheData}
+var filters = []filter{mustBeAllowed, mustBeOnline, mustBeUnlocked, mustBeStaying, mustBeApart, mustBeClean, mustHaveTheData}
+
+func mustBeAllowed(s Standing) string {
+	if !s.allowed {
+		return "it is not among the domain's nodes"
+	}
+	return ""
+}
+
+func mustBeApart(s Standing) string {
+	switch {
+	case s.holds != "":
+		return "it holds " + s.holds + ", which must be apart"
+	case s.clearing != "":
+		return "it is not yet rid of " + s.clearing + ", which must be apart"
+	}
+	return ""
+}
 
 func mustBeOnline(s Standing) string {
 	switch {
@@ -72,6 +89,10 @@ const (
 	stopsRecovery
 	// stopsSwacts means that no swact goes to a node with any cost, unless it is forced.
 	stopsSwacts
+	// makesRoom means that the domain leaves a node with any cost, for one without.
+	makesRoom
+	// callsForFailback means that a domain with failback goes to a node with a lower cost.
+	callsForFailback
 )
 
 // A comparator prefers the node with the lower cost.
@@ -102,6 +123,9 @@ var comparators = []comparator{
 	{stopsSwacts, func(s Standing) (int, string) {
 		return oneIf(s.locking), "it is being locked"
 	}},
+	{stopsSwacts, func(s Standing) (int, string) {
+		return oneIf(s.arriving != ""), s.arriving + ", which must be apart, is on its way there"
+	}},
 	// A node that clients cannot reach serves nobody, so its checks count before its marks.
 	{affectsClients, func(s Standing) (int, string) {
 		return s.FailingChecks, s.Unreachable
@@ -115,8 +139,20 @@ var comparators = []comparator{
 	{stopsRecovery, func(s Standing) (int, string) {
 		return oneIf(s.HeldDown), "it keeps losing its lease soon after it becomes active"
 	}},
+	{makesRoom, func(s Standing) (int, string) {
+		return oneIf(s.crowds != ""), s.crowds + ", which must be apart, would have no node left"
+	}},
 	{ordersOnly, func(s Standing) (int, string) {
 		return oneIf(!s.previous), "it was not the last active"
+	}},
+	{callsForFailback, func(s Standing) (int, string) {
+		if s.listed {
+			return s.preference, "it comes later in the domain's nodes"
+		}
+		return s.preference, "it comes later in the config"
+	}},
+	{callsForFailback, func(s Standing) (int, string) {
+		return s.load, "it has more domains"
 	}},
 	{ordersOnly, func(s Standing) (int, string) {
 		return s.position, "it comes later in the config"
@@ -173,17 +209,17 @@ func (s Standing) Against(better Standing) string {
 	return cmp.Or(s.Barred, reason)
 }
 
-// Ranking lists the controllers other than except, the best first and the barred last.
+// Ranking lists the domain's nodes other than except, the best first and the barred last.
 func (c Cluster) Ranking(except string) []Standing {
 	var all []Standing
-	for _, node := range c.Config.Controllers() {
+	for _, node := range c.nodes() {
 		if node != except {
 			all = append(all, c.Standing(node))
 		}
 	}
 	slices.SortFunc(all, func(a, b Standing) int {
 		order, _ := compare(a, b)
-		return cmp.Or(oneIf(a.Barred != "")-oneIf(b.Barred != ""), order)
+		return cmp.Or(oneIf(a.RuledOut())-oneIf(b.RuledOut()), oneIf(a.Barred != "")-oneIf(b.Barred != ""), order)
 	})
 	return all
 }
@@ -237,4 +273,21 @@ func (s Standing) refusesSwact(active Standing) string {
 		return reason + "; use --force"
 	}
 	return fmt.Sprintf("%s; run 'smd service reset %s' once that is mended, or use --force", reason, s.Score.Causes[0])
+}
+
+// PassedOver says of each other controller why a swact goes to the target and not there.
+func (c Cluster) PassedOver(target string) (reasons []string) {
+	chosen := c.Standing(target)
+	for _, node := range c.Config.Controllers() {
+		if node == target || node == c.View.Active(c.Domain.Name) {
+			continue
+		}
+		s := c.Standing(node)
+		why := s.Against(chosen)
+		if order, _ := compare(s, chosen); order < 0 && s.Barred == "" {
+			why = "the swact names another target"
+		}
+		reasons = append(reasons, fmt.Sprintf("not %s, as %s", node, why))
+	}
+	return reasons
 }

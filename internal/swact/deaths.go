@@ -86,7 +86,7 @@ func diedStarting(deaths map[string]state.Deaths) bool {
 // suspect names the service at whose start every controller has died.
 func (c Cluster) suspect() string {
 	var service string
-	for i, node := range c.Config.Controllers() {
+	for i, node := range c.nodes() {
 		starting := c.record().Deaths[node].Starting
 		if starting == "" || (i > 0 && starting != service) {
 			return ""

@@ -36,6 +36,8 @@ type Local struct {
 	FreeSince state.Time
 	// RankedSince is since when Decision.Ranked has been true.
 	RankedSince state.Time
+	// BetterSince is since when Decision.Better has been the same.
+	BetterSince state.Time
 	// YieldTo is a node whose copy of a service should be promoted instead of this one's, and YieldWhy the reason.
 	YieldTo, YieldWhy string
 	// Leave says why the node must give the domain up without waiting.
@@ -86,8 +88,12 @@ type Decision struct {
 	Covered bool
 	// Free says that the domain is there to be claimed.
 	Free bool
-	// Ranked says that the copies no longer keep this node from a claim, so that only its turn is left to wait for.
+	// Ranked says that nothing keeps this node from a claim any more but its turn.
 	Ranked bool
+	// Better is the session of a node to which the domain is to move once that has lasted.
+	Better ha.SessionID
+	// Move, if set, is a planned swact to ask for together with Change. If it is refused, so is Change.
+	Move *Request
 	// Wake is when to decide again even if nothing changes.
 	Wake state.Time
 }

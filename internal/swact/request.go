@@ -106,6 +106,9 @@ func (c Cluster) checkNodes(r Request) error {
 	if len(controllers) == 1 && !r.AcceptDataLoss {
 		return state.Refuse(state.NotNow, "cannot swact: %s is the only controller", controllers[0])
 	}
+	if nodes := c.nodes(); len(nodes) == 1 && !r.AcceptDataLoss && cmp.Or(c.View.Active(c.Domain.Name), nodes[0]) == nodes[0] {
+		return state.Refuse(state.NotNow, "cannot swact: domain %s may run only on %s; add another to its nodes", c.Domain.Name, nodes[0])
+	}
 	return nil
 }
 
@@ -155,6 +158,9 @@ func (c Cluster) checkTarget(r Request, active string) (string, error) {
 	why := target.Barred
 	if why == "" && active != "" && !r.Force {
 		why = target.refusesSwact(c.Standing(active))
+	}
+	if others := c.Ranking(active); why != "" && r.To == "" && len(others) > 1 && others[0].Barred != "" {
+		return "", state.Refuse(state.NotNow, "cannot swact: no controller can take over: %s", barred(others))
 	}
 	if why != "" {
 		return "", state.Refuse(state.NotNow, "cannot swact to %s: %s", target.Node, why)

@@ -22,6 +22,11 @@ type Standing struct {
 	// data is the sum of the verdicts on its copies of the domain's promotable services.
 	data replica.Verdict
 
+	allowed bool
+	// The next four name a domain that this one must be apart from: one that the node holds, one that it has
+	// yet to be rid of, one that is on its way there, and one that would have no node left.
+	holds, clearing, arriving, crowds string
+
 	online, restarting bool
 	// reported says that Fitness is from the node's present session.
 	reported bool
@@ -32,12 +37,23 @@ type Standing struct {
 	// passedOver says that the swact under way has another node as its target.
 	passedOver bool
 	previous   bool
+	// preference is the node's place among the domain's nodes, unless the domain spreads. Only then does load count the node's other domains.
+	preference, load int
+	// listed says that the domain names its nodes.
+	listed bool
 	// position is the node's place among the config's controllers.
 	position int
 }
 
 // Standing gathers the facts about one controller.
 func (c Cluster) Standing(node string) Standing {
+	s := c.standingApartFrom(c.Domain.ApartFrom, node)
+	s.crowds = c.crowdedOut(node)
+	return s
+}
+
+// standingApartFrom gathers the facts that the filters need, as if the domain had to be apart only from the given ones.
+func (c Cluster) standingApartFrom(apart []string, node string) Standing {
 	report, reported := c.View.Report(node)
 	deaths := c.record().Deaths[node]
 	controllers := c.Config.Controllers()
@@ -55,6 +71,24 @@ func (c Cluster) Standing(node string) Standing {
 		passedOver: moving && move.To != "" && move.To != node,
 		previous:   node == c.previous(),
 		position:   slices.Index(controllers, node),
+		allowed:    c.Domain.Allows(node),
+		listed:     c.Domain.Nodes != nil,
+	}
+	if c.Config.Spreads(c.Domain) {
+		s.previous = node == c.lastActive()
+		s.load = c.View.Load(node) - oneIf(c.View.BoundFor(c.Domain.Name) == node)
+	} else {
+		s.preference = slices.Index(c.nodes(), node)
+	}
+	for _, other := range apart {
+		switch {
+		case c.View.Domains.Value(other).Holder == node:
+			s.holds = other
+		case reported && report.Domains[other].Leftover:
+			s.clearing = other
+		case c.View.BoundFor(other) == node:
+			s.arriving = other
+		}
 	}
 	if reported {
 		s.Fitness = report.Domains[c.Domain.Name]
@@ -71,3 +105,6 @@ func (c Cluster) Standing(node string) Standing {
 	s.Barred = s.firstBar()
 	return s
 }
+
+// RuledOut reports whether the config's rules keep the domain off the node, however well that is.
+func (s Standing) RuledOut() bool { return !s.allowed || s.holds != "" }

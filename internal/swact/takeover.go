@@ -22,8 +22,8 @@ func (d *decider) takeOver() {
 	d.Free = true
 	claimants := d.claimants()
 	rank := slices.IndexFunc(claimants, func(s Standing) bool { return s.Node == d.Node })
-	awaitsCopies := d.awaitsCopies()
-	d.Ranked = !awaitsCopies && d.judgeCopies(d.Node).Bar == ""
+	waits := d.awaitsCopies() || d.awaitsPrevious() || d.awaitsPeers() || d.awaitsOtherDomain()
+	d.Ranked = !waits && d.judgeCopies(d.Node).Bar == ""
 	// A better node gets one lease's time to claim, so that a wedged one blocks nothing.
 	turn := cmp.Or(d.RankedSince, d.Now).Add(d.Config.Timing.Lease * time.Duration(rank))
 	switch {
@@ -35,7 +35,7 @@ func (d *decider) takeOver() {
 		d.Why = "no node is active, and this one cannot be: " + cmp.Or(d.Standing(d.Node).Barred, d.judgeCopies(d.Node).Bar, "automatic recovery is paused")
 	case !d.Stopped:
 		d.Why = "no node is active, and this one is not clean yet"
-	case awaitsCopies, d.awaitsPrevious(), d.awaitsPeers():
+	case waits:
 	case d.Now < turn:
 		d.Why = fmt.Sprintf("%s is about to become active; this node comes after it, as %s", claimants[0].Node, claimants[rank].Against(claimants[0]))
 		d.wakeAt(turn)
@@ -53,7 +53,7 @@ func (d *decider) awaitsPrevious() bool {
 	switch s, moving := d.moving(); {
 	case previous.Node == d.Node, previous.Barred == "", previous.barredByData():
 		return false // the ranking decides
-	case previous.HeldDown, previous.data.Stale, moving && s.To == d.Node:
+	case previous.HeldDown, previous.data.Stale, previous.RuledOut(), moving && s.To == d.Node:
 		return false // it would not be chosen
 	case d.View.Admin(previous.Node) != state.Unlocked, d.View.StillOff(previous.Node), previous.position < 0:
 		return false // it is not about to return
@@ -130,7 +130,7 @@ func (d *decider) claim() {
 	rec := state.Domain{
 		// The guard refuses an epoch that it has closed, even one of a store that is gone.
 		Epoch: max(old.Epoch, d.Closed, d.View.Lineages.Value(state.Current).MinEpoch) + 1, Holder: d.Node, Session: d.Session, Since: d.Now,
-		Recoveries: old.Recoveries, Deaths: old.Deaths, Careful: diedStarting(old.Deaths),
+		Recoveries: old.Recoveries, Failbacks: old.Failbacks, Deaths: old.Deaths, Careful: diedStarting(old.Deaths),
 		Pair: d.Config.Pair() || d.SelfRenewing, Identity: d.Identity, Cover: d.wantedCover(),
 	}
 	s = d.step(s, d.Node, fmt.Sprintf("claim epoch %d", rec.Epoch))
@@ -142,6 +142,9 @@ func (d *decider) claim() {
 	d.View.Configs.RequireUnchanged(d.change(), state.Current)
 	d.View.Leftovers.RequireNoWrites(d.change())
 	d.View.Pauses.RequireUnchanged(d.change(), state.Current)
+	for _, other := range d.Domain.ApartFrom {
+		d.View.Domains.RequireUnchanged(d.change(), other)
+	}
 	d.putRecord(rec)
 	d.putSwact(s)
 	kind := state.EventSwact

@@ -33,7 +33,7 @@ vrrp_instance web {
 		%s
 	}
 	virtual_ipaddress {
-		$VIP/24
+		%s
 	}
 }
 `
@@ -43,6 +43,7 @@ type keepalivedSystem struct {
 	b       *bench
 	c       *rig.Cluster
 	advert  string
+	address string
 	daemons map[*rig.Node]*rig.Process
 }
 
@@ -51,7 +52,7 @@ func keepalivedWith(key, label, advert string) contender {
 		testenv.Program(b, "keepalived")
 		c := newCluster(b, rig.Options{Nodes: []string{"controller-0", "controller-1"}})
 		c.ExpectViolations()
-		return &keepalivedSystem{b, c, advert, map[*rig.Node]*rig.Process{}}
+		return &keepalivedSystem{b, c, advert, "$VIP/24", map[*rig.Node]*rig.Process{}}
 	}}
 }
 
@@ -61,7 +62,7 @@ func (s *keepalivedSystem) boot(nodes ...*rig.Node) {
 	for _, n := range nodes {
 		n.PowerOn()
 		n.Spawn(s.c.Standin, "-name", "web", "-node", n.Name, "-everywhere", "-listen", ":8080")
-		file := s.c.WriteFile(n.Name+"/keepalived.conf", fmt.Sprintf(keepalivedConfig, s.advert, n.IP, n.Peers()[0].IP))
+		file := s.c.WriteFile(n.Name+"/keepalived.conf", fmt.Sprintf(keepalivedConfig, s.advert, n.IP, n.Peers()[0].IP, s.address))
 		s.daemons[n] = newSandbox(s.b, s.c, n).spawn("keepalived", "-n", "-l", "-G", "-P", "-f", file)
 	}
 }

@@ -165,7 +165,7 @@ func TestLeftoverIsFoundAndMissingInterfaceNamed(t *testing.T) {
 	}
 	cable(t)
 	d, s := armed(t), address("192.0.2.2/24")
-	sh(t, "ip addr add 192.0.2.2/32 dev eth0")
+	sh(t, "ip addr add 192.0.2.2/32 dev eth0 valid_lft 30 preferred_lft 30")
 	d.Do(driver.Probe, s, driver.Running)
 	d.Do(driver.Stop, s, driver.Absent)
 	if shown(t, s) != "" {

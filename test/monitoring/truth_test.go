@@ -71,6 +71,7 @@ func TestAProgramThatIsDeletedOnAStandbyIsFoundAndItsNodePassedOver(t *testing.T
 	_ = os.Remove(c.Path("tool@" + lacking.Name))
 	s := first.Await("the lack is found", rig.Raised("cannot-run"))
 	mustHave(t, s.Member(lacking).Reason, "no failover can happen", "tool")
+	mustHave(t, s.AlarmsOf("cannot-run")[0].Next, "scp -p "+first.IP+":", "# on "+lacking.Name)
 	c.Eventually("only one node is a standby", func() bool { return !answers(c, lacking, "/standby") && answers(c, able, "/standby") })
 	first.Kill()
 	c.AwaitRunning("web", able)

@@ -20,7 +20,7 @@ func init() {
 		pkg: "./internal/reconfig", test: "TestASilentControllerStaysWhileItMayRunAllActiveServices", symptom: "got <nil>",
 	}, {
 		name: "a-removed-domain-keeps-its-holder", file: "internal/reconfig/check.go",
-		old: `if holder == "" ||`, replacement: `if holder == "" || !configured ||`,
+		old: `if holder == "" || (`, replacement: `if holder == "" || !configured || (`,
 		pkg: "./internal/reconfig", test: "TestTheLostHolderOfARemovedDomainStaysUntilItIsKnownToBeOff", symptom: "got <nil>",
 	}, {
 		name: "confirm-down-any-holder", file: "internal/swact/fence.go",

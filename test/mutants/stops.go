@@ -22,7 +22,7 @@ func init() {
 		old: "next = p.answersSince + turns.Round + turns.Offset", replacement: "next = 0",
 		pkg: chaos, test: "TestAnOperatorsFenceKeepsTheTurnsOfAPairApart", symptom: "rebooted",
 	}, {
-		name: "an-address-follows-its-interface", file: "internal/driver/ip/ip.go",
+		name: "an-address-follows-its-interface", file: "internal/driver/ip/address.go",
 		old: "\t\terr = removeExpiring(a.prefix.Addr())\n\t}\n\tif err == nil &&", replacement: "\t\terr = nil\n\t}\n\tif false &&",
 		pkg: chaos, test: "TestAnAddressOnARenamedInterfaceIsRemoved", symptom: "the judge found",
 	}, {

@@ -53,7 +53,7 @@ func (s Status) Settled() bool {
 	}
 	return s.Quorum &&
 		!slices.ContainsFunc(s.Domains, func(d api.Domain) bool {
-			return d.Active == "" || inLine(d) < controllers-1 || d.Swact != nil && !d.Swact.Ended()
+			return d.Active == "" || inLine(d)+ruledOut(d) < controllers-1 || d.Swact != nil && !d.Swact.Ended()
 		}) &&
 		!slices.ContainsFunc(s.Services, unsettled)
 }
@@ -65,6 +65,10 @@ func inLine(d api.Domain) int {
 		count = max(count, s.Place)
 	}
 	return count
+}
+
+func ruledOut(d api.Domain) int {
+	return len(slices.DeleteFunc(slices.Clone(d.Ranking), func(s api.Standing) bool { return !s.RuledOut }))
 }
 
 // On a healthy standby, an ordinary service is disabled although its desired state is enabled-standby.

@@ -2,6 +2,7 @@
 cluster: edge
 timing: {lease: 4s, renew: 300ms, margin: 350ms, election: 250ms, prefer_previous: 7s}
 max_parallel_starts: 4
+spread: true
 etcd:
   endpoints: ["https://${node.name}:2379"]
   prefix: /ha/
@@ -33,6 +34,10 @@ domains:
     checks:
       - link: eth${node.n}
       - gateway: 10.0.${node.n}.1
+    nodes: [b, a]
+    failback: 30s
+    apart_from: [other]
+  - name: other
 hooks:
   - {name: tell, on: before-swact, command: [/bin/tell, "${node.x}"], timeout: 5s, ignore_failure: true}
 groups:
@@ -41,7 +46,14 @@ groups:
     domain: data
     services:
       - name: address
-        ip: {address: "10.0.${node.n}.9/24", interface: "eth${node.n}", announce: 1s}
+        ip:
+          address: ["10.0.${node.n}.9/24", "fd00::${node.n}:9/64"]
+          interface: eth${node.n}
+          announce: 1s
+          label: eth${node.n}:vip
+          source: true
+          ignore_conflicts: true
+          routes: [{to: "10.${node.n}.0.0/16", via: "10.0.${node.n}.1", source: "10.0.${node.n}.9", metric: 5, table: 7}]
       - name: unit
         systemd: {unit: "db@${node.x}"}
       - name: script

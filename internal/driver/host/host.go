@@ -24,6 +24,8 @@ type Host struct {
 	Ended func(driver.Result)
 	// Inspected reports a change in whether a kill ends the running service. It takes the guard's lock too.
 	Inspected func(driver.Result)
+	// Changed asks for a probe, which would find something new. It takes the guard's lock too.
+	Changed func()
 	// Lease returns the deadline, and a channel that closes when it moves.
 	Lease func() (clock.Instant, <-chan struct{})
 	// Tenure says what the node holds of the service's domain now.

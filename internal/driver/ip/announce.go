@@ -1,10 +1,13 @@
 package ip
 
 import (
+	"cmp"
 	"encoding/binary"
+	"errors"
 	"fmt"
 	"net"
 	"net/netip"
+	"os"
 	"slices"
 	"sync"
 
@@ -37,25 +40,52 @@ const (
 )
 
 func (a *Address) announce(link netlink.Link, why purpose) error {
-	attrs := link.Attrs()
-	if len(attrs.HardwareAddr) != 6 || attrs.RawFlags&(unix.IFF_NOARP|unix.IFF_LOOPBACK) != 0 || !(observation{link: link}).running() {
+	if !hasNeighbours(link) {
 		return nil
 	}
+	build, to := gratuitousARP, broadcast
+	if a.prefix.Addr().Is6() {
+		build = unsolicitedNA
+		to = allNodes
+	}
+	packet, err := build(a.prefix.Addr(), link, why)
+	if err != nil {
+		return fmt.Errorf("cannot announce the address: %w", err)
+	}
+	return a.send(link, to, append(packet, seal(a.host.Tenure())...))
+}
+
+// askWhoHas makes any other host that has the address answer, in a way that changes no neighbour's cache.
+func (a *Address) askWhoHas(link netlink.Link) {
+	if !hasNeighbours(link) {
+		return
+	}
+	addr := a.prefix.Addr()
+	packet, err := gratuitousARP(addr, link, toAsk)
+	to := broadcast
+	if addr.Is6() {
+		packet, err = solicitation(addr, link)
+		to = [8]byte(slices.Concat([]byte{0x33, 0x33, 0xff}, addr.AsSlice()[13:], []byte{0, 0}))
+	}
+	if err == nil {
+		_ = a.send(link, to, packet) // the start has reported it if this cannot work
+	}
+}
+
+func hasNeighbours(link netlink.Link) bool {
+	attrs := link.Attrs()
+	return len(attrs.HardwareAddr) == 6 && attrs.RawFlags&(unix.IFF_NOARP|unix.IFF_LOOPBACK) == 0 && observation{link: link}.running()
+}
+
+func (a *Address) send(link netlink.Link, mac [8]byte, packet []byte) error {
 	fd, err := packetSocket()
 	if err != nil {
 		return fmt.Errorf("cannot announce the address, which needs CAP_NET_RAW: %w", err)
 	}
-	build, to := gratuitousARP, &unix.SockaddrLinklayer{Ifindex: attrs.Index, Halen: 6, Addr: broadcast, Protocol: networkOrder(unix.ETH_P_ARP)}
+	to := &unix.SockaddrLinklayer{Ifindex: link.Attrs().Index, Halen: 6, Addr: mac, Protocol: networkOrder(unix.ETH_P_ARP)}
 	if a.prefix.Addr().Is6() {
-		build = unsolicitedNA
-		to.Addr = allNodes
 		to.Protocol = networkOrder(unix.ETH_P_IPV6)
 	}
-	packet, err := build(a.prefix.Addr(), attrs.HardwareAddr, why)
-	if err != nil {
-		return fmt.Errorf("cannot announce the address: %w", err)
-	}
-	packet = append(packet, seal(a.host.Tenure())...)
 	// A late announcement would draw the clients away from the next owner.
 	a.mu.Lock()
 	defer a.mu.Unlock()
@@ -69,7 +99,8 @@ func networkOrder(v uint16) uint16 {
 	return binary.NativeEndian.Uint16(binary.BigEndian.AppendUint16(nil, v))
 }
 
-func gratuitousARP(addr netip.Addr, mac net.HardwareAddr, why purpose) ([]byte, error) {
+func gratuitousARP(addr netip.Addr, link netlink.Link, why purpose) ([]byte, error) {
+	mac := link.Attrs().HardwareAddr
 	sender := addr
 	if why == toAsk {
 		sender = netip.IPv4Unspecified()
@@ -81,15 +112,39 @@ func gratuitousARP(addr netip.Addr, mac net.HardwareAddr, why purpose) ([]byte, 
 	return packet.MarshalBinary()
 }
 
-func unsolicitedNA(addr netip.Addr, mac net.HardwareAddr, why purpose) ([]byte, error) {
-	to := netip.IPv6LinkLocalAllNodes()
-	body, err := ndp.MarshalMessageChecksum(&ndp.NeighborAdvertisement{
-		Override: why == toClaim, TargetAddress: addr,
-		Options: []ndp.Option{&ndp.LinkLayerAddress{Direction: ndp.Target, Addr: mac}},
-	}, addr, to)
+func unsolicitedNA(addr netip.Addr, link netlink.Link, why purpose) ([]byte, error) {
+	return neighbourPacket(&ndp.NeighborAdvertisement{
+		// A client drops its routes through an address that says that it is no router.
+		Router: forwards(link), Override: why == toClaim, TargetAddress: addr,
+		Options: []ndp.Option{&ndp.LinkLayerAddress{Direction: ndp.Target, Addr: link.Attrs().HardwareAddr}},
+	}, addr, netip.IPv6LinkLocalAllNodes())
+}
+
+// forwards asks what the kernel's own advertisements go by.
+func forwards(link netlink.Link) bool {
+	setting, _ := os.ReadFile("/proc/sys/net/ipv6/conf/" + link.Attrs().Name + "/forwarding")
+	return len(setting) > 0 && setting[0] != '0'
+}
+
+// solicitation comes from the card's own link-local address. One from no address would be answered to all neighbours, and win them over.
+func solicitation(addr netip.Addr, link netlink.Link) ([]byte, error) {
+	own, _ := netlink.AddrList(link, netlink.FAMILY_V6)
+	i := slices.IndexFunc(own, func(a netlink.Addr) bool { return a.IP.IsLinkLocalUnicast() && outlivesAnyLease(a) })
+	group, err := ndp.SolicitedNodeMulticast(addr)
+	if i < 0 || err != nil {
+		return nil, cmp.Or(err, errors.New("the interface has no link-local address"))
+	}
+	return neighbourPacket(&ndp.NeighborSolicitation{
+		TargetAddress: addr,
+		Options:       []ndp.Option{&ndp.LinkLayerAddress{Direction: ndp.Source, Addr: link.Attrs().HardwareAddr}},
+	}, netip.AddrFrom16([16]byte(own[i].IP)), group)
+}
+
+func neighbourPacket(message ndp.Message, from, to netip.Addr) ([]byte, error) {
+	body, err := ndp.MarshalMessageChecksum(message, from, to)
 	if err != nil {
 		return nil, err
 	}
 	header := []byte{6 << 4, 0, 0, 0, 0, byte(len(body)), unix.IPPROTO_ICMPV6, ndp.HopLimit}
-	return slices.Concat(header, addr.AsSlice(), to.AsSlice(), body), nil
+	return slices.Concat(header, from.AsSlice(), to.AsSlice(), body), nil
 }

@@ -40,12 +40,7 @@ func subscribe(addr netip.Addr) (*subscription, error) {
 	return s, nil
 }
 
-func (s *subscription) nudge() {
-	select {
-	case s.wake <- struct{}{}:
-	default:
-	}
-}
+func (s *subscription) nudge() { signal(s.wake) }
 
 func (s *subscription) cancel() {
 	monitor.Lock()

@@ -1,240 +1,153 @@
-// Package ip runs a floating address as a service.
+// Package ip runs floating addresses, and the routes that move with them, as a service.
 package ip
 
 import (
+	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"net/netip"
-	"os"
-	"sync"
-	"time"
-
-	"github.com/vishvananda/netlink"
 
 	"smd/internal/config"
 	"smd/internal/driver"
 	"smd/internal/driver/host"
-	"smd/internal/sys/clock"
 )
 
-// Address is one life of a floating address.
-type Address struct {
-	host    host.Host
-	service config.Service
-	prefix  netip.Prefix
-	invalid error
-
-	over chan struct{} // closed when the address is no longer to be maintained
-	end  func()
-
-	// contested is signalled when a predecessor announces the address.
-	contested chan struct{}
-
-	// mu orders every addition before the removal.
-	mu         sync.Mutex
-	removed    bool
-	maintained bool
-	expiry     clock.Instant
-	// link is the interface that it was last put on. That may have another name by now.
-	link netlink.Link
+// Service is one life of an ip service.
+type Service struct {
+	addresses []*Address
+	routes    *routes
+	invalid   error
 }
 
-// New returns an address that has not been added.
-func New(h host.Host, s config.Service) host.Instance {
-	a := &Address{host: h, service: s, over: make(chan struct{}), contested: make(chan struct{}, 1)}
-	a.end = sync.OnceFunc(func() { close(a.over) })
-	a.prefix, a.invalid = netip.ParsePrefix(s.IP.Address)
-	return a
+// New returns a service of which nothing has been added.
+func New(h host.Host, spec config.Service) host.Instance { return newService(h, spec) }
+
+func newService(h host.Host, spec config.Service) *Service {
+	s := &Service{routes: &routes{ip: spec.IP}}
+	for _, text := range spec.IP.Addresses() {
+		prefix, err := netip.ParsePrefix(text)
+		if err != nil {
+			return &Service{routes: &routes{ip: &config.IP{}}, invalid: err}
+		}
+		s.addresses = append(s.addresses, newAddress(h, spec, prefix))
+	}
+	// A link that comes back has lost its routes, and its addresses are announced again.
+	s.addresses[0].announced = func() {
+		if s.routes.restore() {
+			h.Changed()
+		}
+	}
+	return s
 }
 
-// Preflight checks that the address's interface exists on this node.
-func Preflight(s config.Service) error {
-	_, err := findLink(s.IP.Interface)
-	return err
+// Preflight checks that this node has the interface, and that no address is the machine's own.
+func Preflight(spec config.Service) error {
+	for _, a := range newService(host.Host{}, spec).addresses {
+		a.noteAsked()
+		seen, err := a.observe()
+		if err == nil {
+			err = a.foreign(seen)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // Do implements host.Instance.
-func (a *Address) Do(ctx context.Context, call host.Call) driver.Result {
-	if a.invalid != nil {
-		return driver.Result{Presence: driver.Absent, Health: driver.Failed, Reason: a.invalid.Error(), Hopeless: true}
+func (s *Service) Do(ctx context.Context, call host.Call) driver.Result {
+	if s.invalid != nil {
+		return driver.Result{Presence: driver.Absent, Health: driver.Failed, Reason: s.invalid.Error(), Hopeless: true}
+	}
+	for _, a := range s.addresses {
+		a.noteAsked()
 	}
 	switch call.Action {
 	case driver.Start:
-		return a.start(ctx, call)
+		return s.start(ctx, call)
 	case driver.Stop:
-		if err := a.Kill(ctx); err != nil {
+		s.resetConnections()
+		if err := s.Kill(ctx); err != nil {
 			return host.Failed(driver.Unknown, err.Error())
 		}
 		return host.Healthy(driver.Absent)
 	default:
-		return a.probe()
+		return s.probe()
 	}
 }
 
-func (a *Address) probe() driver.Result {
-	seen, err := observe(a.service.IP.Interface, a.prefix.Addr())
-	switch {
-	case errors.Is(err, errNoInterface):
-		return host.Healthy(driver.Absent)
-	case err != nil:
-		return host.Unsure(err.Error())
-	case len(seen.addrs) == 0:
-		return host.Healthy(driver.Absent)
-	}
-	if trouble := seen.trouble(); trouble != nil {
-		return host.Failed(driver.Running, trouble.Error())
-	}
-	return host.Healthy(driver.Running)
-}
-
-func (a *Address) start(ctx context.Context, call host.Call) driver.Result {
-	// Subscribing comes first, so that no change is missed.
-	changes, err := subscribe(a.prefix.Addr())
-	if err != nil {
-		return host.Failed(driver.Absent, err.Error())
-	}
-	seen, err := a.establish(ctx, call.Allowed, changes)
-	if err != nil || a.maintained {
-		changes.cancel()
-	}
-	if err != nil {
-		r := host.Failed(driver.Absent, err.Error())
-		r.Hopeless = errors.Is(err, os.ErrPermission) || errors.Is(err, errNoInterface)
-		if a.Kill(ctx) != nil {
-			r.Presence = driver.Unknown
-		}
-		return r
-	}
+func (s *Service) start(ctx context.Context, call host.Call) driver.Result {
 	r := host.Healthy(driver.Running)
-	if err := a.announce(seen.link, toClaim); err != nil {
-		r.Health = driver.Degraded
-		r.Reason = err.Error()
+	for _, a := range s.addresses {
+		if started := a.start(ctx, call); r.OK() && started.Health != driver.Healthy {
+			r = started
+		}
+		if !r.OK() {
+			break
+		}
 	}
-	if !a.maintained {
-		a.maintained = true
-		go a.maintain(changes, seen.running())
+	if r.OK() {
+		if err := s.routes.add(); err != nil {
+			r = host.Failed(driver.Absent, err.Error())
+		}
+	}
+	if !r.OK() && s.Kill(ctx) != nil {
+		r.Presence = driver.Unknown
 	}
 	return r
 }
 
-// establish adds the address, and waits until it can be used.
-func (a *Address) establish(ctx context.Context, allowed func() error, changes *subscription) (observation, error) {
-	for pause := time.Millisecond; ; pause = min(2*pause, 200*time.Millisecond) {
-		seen, _, err := a.ensure(allowed)
-		if err != nil || seen.trouble() == nil {
-			return seen, err
-		}
-		if !clock.SleepOrWake(ctx, pause, changes.wake) {
-			return seen, fmt.Errorf("%w: %w", seen.trouble(), context.Cause(ctx))
+// probe gives the worst that it finds of any address.
+func (s *Service) probe() driver.Result {
+	worst := host.Healthy(driver.Running)
+	var missing []*Address
+	for _, a := range s.addresses {
+		switch r := a.probe(); {
+		case r.Presence == driver.Absent:
+			missing = append(missing, a)
+		case !r.OK():
+			return r
+		case worst.Health == driver.Healthy:
+			worst = r
 		}
 	}
+	switch trouble := s.routes.trouble(); {
+	case len(missing) == len(s.addresses):
+		return host.Healthy(driver.Absent)
+	case len(missing) > 0:
+		return host.Failed(driver.Running, missing[0].prefix.String()+" is missing from "+s.routes.ip.Interface)
+	case trouble != nil && worst.Health == driver.Healthy:
+		return degraded(trouble.Error())
+	}
+	return worst
 }
 
-var errOver = errors.New("the lease no longer covers the address")
-
-// ensure makes the address present, with a lifetime that matches the lease.
-func (a *Address) ensure(allowed func() error) (seen observation, added bool, err error) {
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	seen, err = observe(a.service.IP.Interface, a.prefix.Addr())
-	if err != nil {
-		return seen, false, err
+// Kill implements host.Killer. The addresses go first, since only they can be held twice.
+func (s *Service) Kill(context.Context) (err error) {
+	for _, a := range s.addresses {
+		err = cmp.Or(err, a.remove())
 	}
-	if err := allowed(); err != nil {
-		return seen, false, err
-	}
-	if a.link != nil && a.link.Attrs().Index != seen.link.Attrs().Index {
-		if err := removeFrom(a.link, a.prefix.Addr()); err != nil {
-			return seen, false, err
-		}
-	}
-	a.link = seen.link
-	present := seen.has(a.prefix)
-	if !present {
-		// This also clears a failed duplicate detection, and a leftover with another prefix.
-		if err := seen.remove(); err != nil {
-			return seen, false, err
-		}
-		a.expiry = 0
-	}
-	if err := a.renew(seen); err != nil || present {
-		return seen, false, err
-	}
-	seen, err = observe(a.service.IP.Interface, a.prefix.Addr())
-	return seen, true, err
-}
-
-// earlyExpiry is how much sooner than asked the kernel may expire an address.
-const earlyExpiry = 50 * time.Millisecond
-
-// renew sets the kernel's own expiry, for when guard and daemon die together,
-// to the first whole second past the deadline.
-func (a *Address) renew(seen observation) error {
-	select {
-	case <-a.over:
-		return errOver
-	default:
-	}
-	if a.service.Domain == "" {
-		return seen.add(a.prefix, 0)
-	}
-	deadline, _ := a.host.Lease()
-	now := clock.Now()
-	if now >= deadline {
-		return errOver
-	}
-	if slack := a.expiry.Sub(deadline); slack >= earlyExpiry && slack <= time.Second+earlyExpiry {
-		return nil
-	}
-	lifetime := (deadline.Sub(now) + earlyExpiry).Truncate(time.Second) + time.Second
-	if err := seen.add(a.prefix, lifetime); err != nil {
-		return err
-	}
-	a.expiry = now.Add(lifetime)
-	return nil
-}
-
-// Kill implements host.Killer.
-func (a *Address) Kill(context.Context) error {
-	a.end()
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	if a.removed || a.invalid != nil {
-		return nil
-	}
-	seen, err := observe(a.service.IP.Interface, a.prefix.Addr())
-	if err == nil {
-		err = seen.remove()
-	} else if errors.Is(err, errNoInterface) {
-		err = removeExpiring(a.prefix.Addr())
-	}
-	if err == nil && a.link != nil && (seen.link == nil || seen.link.Attrs().Index != a.link.Attrs().Index) {
-		err = removeFrom(a.link, a.prefix.Addr())
-	}
-	a.removed = err == nil
-	return err
+	return errors.Join(err, s.routes.remove())
 }
 
 // Close implements host.Instance.
-func (a *Address) Close() { a.end() }
+func (s *Service) Close() {
+	for _, a := range s.addresses {
+		a.end()
+	}
+}
 
 // Save implements host.Instance.
-func (a *Address) Save() (host.Saved, bool) { return host.Saved{}, true }
+func (s *Service) Save() (host.Saved, bool) { return host.Saved{}, true }
 
 // Resume implements host.Instance.
-func (a *Address) Resume(saved host.Saved) {
-	a.maintained = saved.Up
-	if !a.maintained {
+func (s *Service) Resume(saved host.Saved) {
+	if !saved.Up {
 		return
 	}
-	go func() {
-		changes, err := subscribe(a.prefix.Addr())
-		if err != nil {
-			a.host.Ended(host.Failed(driver.Unknown, err.Error()))
-			return
-		}
-		changes.nudge()
-		a.maintain(changes, false)
-	}()
+	s.routes.wanted = true
+	for _, a := range s.addresses {
+		a.resume()
+	}
 }

@@ -1,8 +1,10 @@
 package ip
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
+	"math"
 	"net"
 	"net/netip"
 	"slices"
@@ -11,9 +13,19 @@ import (
 	"github.com/vishvananda/netlink"
 	"github.com/vishvananda/netlink/nl"
 	"golang.org/x/sys/unix"
+
+	"smd/internal/config"
 )
 
 var errNoInterface = errors.New("there is no interface")
+
+// Lifetimes of addresses, in seconds. smd gives one of a domain at most the longest lease and a little more.
+const (
+	forever         = math.MaxUint32
+	longestLifetime = 11 * 60
+)
+
+func outlivesAnyLease(a netlink.Addr) bool { return a.ValidLft > longestLifetime }
 
 // observation is what an interface has of one address, with whatever prefix.
 type observation struct {
@@ -48,13 +60,13 @@ func removeFrom(link netlink.Link, addr netip.Addr) error {
 	return seen.remove()
 }
 
-// removeExpiring takes an address off every link on which it has a lifetime, as smd gives it. It is for an interface that was
+// removeExpiring takes an address off every link on which it has a short lifetime, as smd gives it. It is for an interface that was
 // renamed, when the link is not known: the guard that added the address has died or been upgraded.
 func removeExpiring(addr netip.Addr) error {
 	links, err := netlink.LinkList()
 	for _, link := range links {
 		seen, failed := observeLink(link, addr)
-		seen.addrs = slices.DeleteFunc(seen.addrs, func(a netlink.Addr) bool { return a.Flags&unix.IFA_F_PERMANENT != 0 })
+		seen.addrs = slices.DeleteFunc(seen.addrs, outlivesAnyLease)
 		err = errors.Join(err, failed, seen.remove())
 	}
 	return err
@@ -113,10 +125,15 @@ func (s observation) trouble() error {
 }
 
 // add adds the address or renews it. A lifetime of zero has no end.
-func (s observation) add(prefix netip.Prefix, lifetime time.Duration) error {
+func (s observation) add(prefix netip.Prefix, ip *config.IP, lifetime time.Duration) error {
+	seconds := cmp.Or(int(lifetime/time.Second), forever)
 	addr := &netlink.Addr{
 		IPNet:    &net.IPNet{IP: prefix.Addr().AsSlice(), Mask: net.CIDRMask(prefix.Bits(), prefix.Addr().BitLen())},
-		ValidLft: int(lifetime / time.Second), PreferedLft: int(lifetime / time.Second),
+		ValidLft: seconds, PreferedLft: seconds, Label: ip.Label,
+	}
+	if prefix.Addr().Is6() && !ip.Source {
+		// The kernel takes the newest address as the source of the node's own connections, unless that is deprecated.
+		addr.PreferedLft = 0
 	}
 	if prefix.Addr().Is6() {
 		// The lease rules out a duplicate, and detection would take a second.

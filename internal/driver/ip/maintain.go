@@ -5,6 +5,8 @@ import (
 	"errors"
 	"time"
 
+	"github.com/vishvananda/netlink"
+
 	"smd/internal/driver"
 	"smd/internal/driver/host"
 	"smd/internal/sys/clock"
@@ -28,8 +30,11 @@ type maintainer struct {
 	repeat     time.Duration
 	announceAt clock.Instant
 	// announced is when the address was last claimed, and askAt when the lease's next renewal is overdue.
-	announced, askAt clock.Instant
+	claimedAt, askAt clock.Instant
 	wrongSince       clock.Instant
+	// searchAt is when to ask next whether another host has the address, and rivalTold the one that a probe was last asked for.
+	searchAt  clock.Instant
+	rivalTold string
 }
 
 // maintain holds the address in place, renews it and announces it, until it is over.
@@ -41,15 +46,16 @@ func (a *Address) maintain(changes *subscription, running bool) {
 	m := maintainer{Address: a, running: running, repeat: firstRepeat, announceAt: clock.Now().Add(firstRepeat)}
 	_, leaseMoved := a.host.Lease()
 	for {
-		due := clock.Earliest(m.askAt, min(m.announceAt, clock.Now().Add(tick)))
+		due := clock.Earliest(clock.Earliest(m.askAt, m.searchAt), min(m.announceAt, clock.Now().Add(tick)))
 		select {
 		case <-a.over:
 			return
 		case <-changes.wake:
+		case <-a.answered:
 		case <-leaseMoved:
 			m.expectRenewal()
 		case <-a.contested:
-			m.announceAt = min(m.announceAt, max(clock.Now(), m.announced.Add(firstRepeat/2)))
+			m.announceAt = min(m.announceAt, max(clock.Now(), m.claimedAt.Add(firstRepeat/2)))
 		case <-time.After(due.Sub(clock.Now())):
 		}
 		_, leaseMoved = a.host.Lease()
@@ -71,10 +77,19 @@ func (m *maintainer) expectRenewal() {
 
 // repair puts the address right. It returns an error once that has failed for too long.
 func (m *maintainer) repair(changes *subscription, paused bool) error {
+	if !m.running {
+		// An IPv6 address that was added while its link was down gets the route to its network only when it is renewed.
+		m.mu.Lock()
+		m.expiry = 0
+		m.mu.Unlock()
+	}
 	seen, added, err := m.ensure(func() error { return nil })
 	now := clock.Now()
 	wasRunning := m.running
 	m.running = err == nil && seen.running()
+	if m.running != wasRunning {
+		m.host.Changed()
+	}
 	if m.running {
 		err = seen.trouble()
 	}
@@ -87,8 +102,9 @@ func (m *maintainer) repair(changes *subscription, paused bool) error {
 	if err != nil || !m.running {
 		m.repeat = firstRepeat
 		m.announceAt = now.Add(firstRepeat)
+		m.searchAt = 0
 		m.running = false
-		// The service has not failed: node checks deal with a link that is down, and the guard with a lapse.
+		// The service has not failed: the daemon deals with a link that is down, and the guard with a lapse.
 		if err == nil || errors.Is(err, errOver) {
 			m.wrongSince = 0
 			return nil
@@ -108,7 +124,31 @@ func (m *maintainer) repair(changes *subscription, paused bool) error {
 		_ = m.announce(seen.link, toClaim) // the start has reported it if this cannot work
 		m.repeat = min(2*m.repeat, cmp.Or(m.service.IP.Announce, defaultAnnounce))
 		m.announceAt = now.Add(m.repeat)
-		m.announced = now
+		m.claimedAt = now
+		m.searchAt = now
+		m.announced()
 	}
+	m.searchForRival(seen.link, now)
 	return nil
+}
+
+// searchForRival asks with each announcement, and more often once a host has answered.
+func (m *maintainer) searchForRival(link netlink.Link, now clock.Instant) {
+	if m.service.Domain == "" || m.service.IP.IgnoreConflicts {
+		m.searchAt = 0
+		return
+	}
+	suspected, mac := m.rival.state()
+	if m.searchAt != 0 && now >= m.searchAt {
+		m.searchAt = 0
+		m.rival.asking(link.Attrs().Index)
+		m.askWhoHas(link)
+	}
+	if suspected && m.searchAt == 0 {
+		m.searchAt = now.Add(rivalInterval)
+	}
+	if mac != m.rivalTold {
+		m.rivalTold = mac
+		m.host.Changed()
+	}
 }

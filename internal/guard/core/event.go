@@ -78,6 +78,12 @@ type ServiceInspected struct {
 	Lingers  string
 }
 
+// ServiceChanged is an instance's news that a probe would find something new.
+type ServiceChanged struct {
+	Service  string
+	Instance ID
+}
+
 // TaskDone answers a StartTask, once the task's whole process tree is gone.
 type TaskDone struct {
 	ID     ID
@@ -101,4 +107,5 @@ func (Superseded) event()       {}
 func (KillDone) event()         {}
 func (ServiceEnded) event()     {}
 func (ServiceInspected) event() {}
+func (ServiceChanged) event()   {}
 func (TaskDone) event()         {}

@@ -128,6 +128,8 @@ func (g *Guard) handle(event Event) {
 		g.serviceEnded(e)
 	case ServiceInspected:
 		g.serviceInspected(e)
+	case ServiceChanged:
+		g.serviceChanged(e)
 	case TaskDone:
 		g.taskDone(e)
 	default:

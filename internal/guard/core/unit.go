@@ -176,6 +176,12 @@ func (g *Guard) announceEnd(u *unit, r driver.Result) {
 	g.notify(wire.Event{Kind: wire.Ended, Service: u.spec.Service.Name, Result: r})
 }
 
+func (g *Guard) serviceChanged(e ServiceChanged) {
+	if u := g.units[e.Service]; u != nil && u.instance == e.Instance {
+		g.notify(wire.Event{Kind: wire.Changed, Service: e.Service})
+	}
+}
+
 // serviceInspected tells the daemon at once, since a takeover may have to wait from now on.
 func (g *Guard) serviceInspected(e ServiceInspected) {
 	u := g.units[e.Service]

@@ -133,6 +133,8 @@ const (
 	Ended Kind = "ended"
 	// Inspected says that Result.Lingers has changed for Service, which runs on.
 	Inspected Kind = "inspected"
+	// Changed says that a probe of Service would find something new.
+	Changed Kind = "changed"
 	// Lapsed says that Session's deadline has passed. Every epoch is closed, and
 	// the guard is ending what ran under them. No Ended follows for those: the
 	// daemon asks for each stop, and the reply tells how it went.

@@ -39,7 +39,7 @@ func (n *Network) dial(ctx context.Context, node, address, channel string) (*Con
 	if err != nil {
 		return nil, err
 	}
-	conn, err := n.secure(ctx, raw, node, channel)
+	conn, err := n.secure(ctx, raw, address, node, channel)
 	if err == nil {
 		setDeadTimeout(raw, streamDeadTimeout)
 	}
@@ -47,7 +47,7 @@ func (n *Network) dial(ctx context.Context, node, address, channel string) (*Con
 }
 
 // secure turns a TCP connection into a checked one, or closes it.
-func (n *Network) secure(ctx context.Context, raw net.Conn, node, channel string) (*Conn, error) {
+func (n *Network) secure(ctx context.Context, raw net.Conn, address, node, channel string) (*Conn, error) {
 	setDeadTimeout(raw, meshDeadTimeout)
 	conn, err := n.greet(ctx, raw, node, channel)
 	if err != nil {
@@ -57,6 +57,7 @@ func (n *Network) secure(ctx context.Context, raw net.Conn, node, channel string
 		}
 		return nil, err
 	}
+	n.names.note(address, raw)
 	return conn, nil
 }
 
@@ -66,7 +67,10 @@ func (n *Network) dialTCP(ctx context.Context, address string) (net.Conn, error)
 	if n.opts.DialTCP != nil {
 		return n.opts.DialTCP(ctx, address)
 	}
-	return new(net.Dialer).DialContext(ctx, "tcp", address)
+	targets := n.names.targets(ctx, address)
+	return race(ctx, len(targets), lookupPatience, func(ctx context.Context, i int) (net.Conn, error) {
+		return new(net.Dialer).DialContext(ctx, "tcp", targets[i])
+	})
 }
 
 func (n *Network) greet(ctx context.Context, raw net.Conn, node, channel string) (*Conn, error) {

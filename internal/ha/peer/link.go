@@ -98,7 +98,7 @@ func (l *link) attempt(ctx context.Context, greeting *atomic.Int32, won chan<- *
 			_ = raw.Close()
 			return
 		}
-		conn, err = n.secure(ctx, raw, l.node, l.mesh.channel)
+		conn, err = n.secure(ctx, raw, l.address, l.node, l.mesh.channel)
 	}
 	if err != nil {
 		if ctx.Err() == nil {

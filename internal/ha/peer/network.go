@@ -10,6 +10,7 @@ import (
 	"log/slog"
 	"maps"
 	"net"
+	"net/netip"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -30,6 +31,8 @@ type Options struct {
 	Logger  *slog.Logger
 	// Bind, if set, is where to listen in place of the node's own addresses, as behind NAT.
 	Bind []string
+	// Hosts says where the peers that go by names were last found.
+	Hosts map[string]netip.Addr
 	// DialTCP, if set, opens the connections beneath TLS.
 	DialTCP func(ctx context.Context, address string) (net.Conn, error)
 }
@@ -42,6 +45,7 @@ type Network struct {
 	cancel     context.CancelFunc
 	identity   atomic.Pointer[pki.Identity]
 	handshakes handshakeLimiter
+	names      *names
 
 	mu        sync.Mutex
 	members   []ha.Member
@@ -65,7 +69,7 @@ func Listen(opts Options) (*Network, error) {
 	n := &Network{
 		opts: opts, log: cmp.Or(opts.Logger, slog.New(slog.DiscardHandler)), members: opts.Members,
 		ports: map[string]net.Listener{}, channels: map[string]*listener{}, conns: map[*Conn]struct{}{},
-		relinked: make(chan struct{}),
+		relinked: make(chan struct{}), names: newNames(opts.Hosts),
 	}
 	n.identity.Store(identity)
 	n.addresses = merge(opts.Members)

@@ -12,6 +12,8 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/vishvananda/netlink"
+
 	"smd/internal/config"
 	"smd/internal/driver"
 	"smd/internal/text/say"
@@ -128,21 +130,19 @@ func connect(ctx context.Context, address string) driver.Result {
 	return answer(driver.Healthy, "connected")
 }
 
+// carrier finds an interface Absent if it is missing or has been set down, which a dead cable does not do.
 func carrier(name string) driver.Result {
-	links, err := net.Interfaces()
-	if err != nil {
-		return answer(driver.Unsure, "cannot list the interfaces: %v", err)
+	link, err := netlink.LinkByName(name)
+	if _, missing := errors.AsType[netlink.LinkNotFoundError](err); missing {
+		return driver.Result{Presence: driver.Absent, Health: driver.Failed, Reason: "no such interface"}
+	} else if err != nil {
+		return answer(driver.Unsure, "cannot look the interface up: %v", err)
 	}
-	for _, link := range links {
-		switch {
-		case link.Name != name:
-		case link.Flags&net.FlagUp == 0:
-			return answer(driver.Failed, "the interface is down")
-		case link.Flags&net.FlagRunning == 0:
-			return answer(driver.Failed, "no carrier")
-		default:
-			return answer(driver.Healthy, "has carrier")
-		}
+	switch flags := link.Attrs().Flags; {
+	case flags&net.FlagUp == 0:
+		return driver.Result{Presence: driver.Absent, Health: driver.Failed, Reason: "the interface is down"}
+	case flags&net.FlagRunning == 0:
+		return answer(driver.Failed, "no carrier")
 	}
-	return answer(driver.Failed, "no such interface")
+	return answer(driver.Healthy, "has carrier")
 }

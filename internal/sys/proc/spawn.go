@@ -184,10 +184,20 @@ func LookPath(args, env []string, dir string) (string, error) {
 	return "", fmt.Errorf("cannot find %s on PATH: %w", name, syscall.ENOENT)
 }
 
+// ProgramError says that a program's file cannot be looked at, as when it is missing.
+type ProgramError struct {
+	Path string
+	Err  error
+}
+
+func (e *ProgramError) Error() string { return fmt.Sprintf("cannot run %s: %v", e.Path, e.Err) }
+
+func (e *ProgramError) Unwrap() error { return e.Err }
+
 func executable(path string) error {
 	info, err := os.Stat(path)
 	if err != nil {
-		return fmt.Errorf("cannot run %s: %w", path, errors.Unwrap(err))
+		return &ProgramError{Path: path, Err: errors.Unwrap(err)}
 	}
 	if !info.Mode().IsRegular() || info.Mode()&0o111 == 0 {
 		return fmt.Errorf("cannot run %s, which is not an executable file: %w", path, fs.ErrPermission)

@@ -1,0 +1,122 @@
+package ip
+
+import (
+	"errors"
+	"fmt"
+	"net"
+	"slices"
+	"sync"
+
+	"github.com/vishvananda/netlink"
+	"golang.org/x/sys/unix"
+
+	"smd/internal/config"
+)
+
+// routeProtocol marks smd's routes, so that it removes no other. No routing daemon is assigned this number.
+const routeProtocol = 115
+
+// routes is those of one service.
+type routes struct {
+	ip *config.IP
+
+	// mu orders every addition before the removal.
+	mu              sync.Mutex
+	wanted, removed bool
+	// failure is why the last try to put them back failed.
+	failure error
+}
+
+func (r *routes) add() error {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.wanted = !r.removed
+	return r.addMissing()
+}
+
+// restore puts back those that have gone, and reports whether it has begun or ceased to fail.
+func (r *routes) restore() (changed bool) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	failed := r.failure != nil
+	r.failure = r.addMissing()
+	return failed != (r.failure != nil)
+}
+
+func (r *routes) trouble() error {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.failure
+}
+
+func (r *routes) addMissing() error {
+	if !r.wanted || len(r.ip.Routes) == 0 {
+		return nil
+	}
+	link, err := findLink(r.ip.Interface)
+	if err != nil {
+		return err
+	}
+	for _, spec := range r.ip.Routes {
+		route := kernelRoute(spec, link)
+		err := netlink.RouteAdd(route)
+		switch {
+		case err == nil:
+		case !errors.Is(err, unix.EEXIST):
+			return fmt.Errorf("cannot add the route to %s: %w", spec.To, err)
+		case !isOurs(route):
+			return fmt.Errorf("the node has a route of its own to %s with the same metric; give one of them another metric", spec.To)
+		}
+	}
+	return nil
+}
+
+func isOurs(route *netlink.Route) bool {
+	family := netlink.FAMILY_V6
+	if route.Dst.IP.To4() != nil {
+		family = netlink.FAMILY_V4
+	}
+	found, _ := netlink.RouteListFiltered(family, route, netlink.RT_FILTER_TABLE|netlink.RT_FILTER_PROTOCOL|netlink.RT_FILTER_OIF)
+	return slices.ContainsFunc(found, func(other netlink.Route) bool {
+		return other.Dst.String() == route.Dst.String() && other.Gw.Equal(route.Gw)
+	})
+}
+
+func (r *routes) remove() error {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.wanted = false
+	r.removed = true
+	if len(r.ip.Routes) == 0 {
+		return nil
+	}
+	link, err := findLink(r.ip.Interface)
+	if errors.Is(err, errNoInterface) {
+		return nil // they went with it
+	} else if err != nil {
+		return err
+	}
+	for _, spec := range slices.Backward(r.ip.Routes) {
+		route := kernelRoute(spec, link)
+		route.Src = nil // the kernel may have taken it from the route, together with the address
+		if failed := netlink.RouteDel(route); failed != nil && !errors.Is(failed, unix.ESRCH) {
+			err = errors.Join(err, fmt.Errorf("cannot remove the route to %s: %w", spec.To, failed))
+		}
+	}
+	return err
+}
+
+func kernelRoute(spec config.Route, link netlink.Link) *netlink.Route {
+	_, to, _ := net.ParseCIDR(spec.To) // the config has checked it
+	route := &netlink.Route{
+		LinkIndex: link.Attrs().Index, Dst: to, Gw: net.ParseIP(spec.Via), Src: net.ParseIP(spec.Source),
+		Priority: spec.Metric, Table: spec.Table, Protocol: routeProtocol,
+	}
+	if route.Table == 0 {
+		route.Table = unix.RT_TABLE_MAIN
+	}
+	if route.Gw == nil {
+		route.Scope = netlink.SCOPE_LINK
+	}
+	return route
+}
