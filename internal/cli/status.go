@@ -186,6 +186,7 @@ func nodeRow(s api.Status, n api.Node) []cell {
 		online = yellow.of("unknown")
 		admin = normal.of("-")
 	case status.Remembered:
+		role = normal.of("was " + n.Role)
 		online = yellow.of("was " + online.text)
 	case status.Known:
 		if n.Name == s.Leader {

@@ -5,6 +5,8 @@ import (
 	"os"
 	"slices"
 
+	"al.essio.dev/pkg/shellescape"
+
 	"smd/internal/config"
 	"smd/internal/datadir"
 	"smd/internal/engine"
@@ -92,8 +94,12 @@ func (d *daemon) followStoreStatus() {
 				fmt.Sprintf("the data directory of %s, %s, was deleted or replaced while smd ran, so the node stores nothing more", d.Node, d.DataDir),
 				"smd-backup.json"))
 		} else if disk := status.Disk; disk != "" {
-			problems = append(problems, state.AlarmDisk.Raise(d.Node,
-				fmt.Sprintf("the data directory of %s is in trouble: %s", d.Node, disk), d.DataDir))
+			a := state.AlarmDisk.Raise(d.Node, fmt.Sprintf("the data directory of %s is in trouble: %s", d.Node, disk), d.DataDir)
+			if status.DiskFull {
+				a.Next = fmt.Sprintf(`du -xh -d 3 "$(stat -c %%m %s)" | sort -h | tail   # on %s, to see what fills it; free space outside that directory, and smd recovers by itself`,
+					shellescape.Quote(d.DataDir), d.Node)
+			}
+			problems = append(problems, a)
 		}
 		d.tell(func(e *engine.Engine) {
 			e.SetStoreStatus(status)

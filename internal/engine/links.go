@@ -59,7 +59,7 @@ func (all Links) explain(node string, a state.Alarm) state.Alarm {
 		a.Reason += fmt.Sprintf("; nothing answers at %s, so %s is off or cut off", l.Address, node)
 		a.Next = fmt.Sprintf("ping -c 3 %s   # if that answers, a firewall blocks port %s; if not, check the power and the cables of %s", host, port, node)
 	case l.State == LinkRefused:
-		a.Reason += fmt.Sprintf("; %s is up, but refuses connections at %s", node, l.Address)
+		a.Reason += fmt.Sprintf("; its machine answers at %s, but smd does not run there", l.Address)
 		a.Next = "systemctl start smd   # on " + node
 	case l.State == LinkRejected:
 		a.Reason += fmt.Sprintf("; %s answers at %s, but the handshake fails", node, l.Address)
@@ -103,8 +103,12 @@ func (e *Engine) SetLinks(links Links) {
 				continue
 			}
 			host, port := splitAddress(l.Address)
+			though := "that node is online"
+			if links.up(l.Node) {
+				though = "another link to it works"
+			}
 			next.alarms = append(next.alarms, state.AlarmLinkDown.Raise(subject,
-				fmt.Sprintf("%s cannot reach %s at %s, though that node is online", e.Node, l.Node, l.Address), host, e.Node, port))
+				fmt.Sprintf("%s cannot reach %s at %s, though %s", e.Node, l.Node, l.Address, though), host, e.Node, port))
 			if !links.up(l.Node) && !slices.Contains(next.unreached, l.Node) {
 				next.unreached = append(next.unreached, l.Node)
 			}

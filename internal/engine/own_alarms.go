@@ -46,6 +46,12 @@ func (s *Snapshot) NoQuorum(store ha.Status) state.Alarm {
 			return int(x.State - y.State)
 		})
 		a.Next = "systemctl start smd   # on " + nearest
+		if l, known := s.links.best(nearest); known && l.State == LinkSilent && len(missing) > 1 && len(missing) == len(s.Config.Nodes)-1 {
+			host, port := splitAddress(l.Address)
+			a.Reason += "; no peer answers at all, so either " + s.Node + " is cut off, or they are all down"
+			a.Next = fmt.Sprintf("ping -c 3 %s   # on %s; if that answers, a firewall blocks port %s; if not, check this node's own network, then 'smd status' on the others", host, s.Node, port)
+			return a
+		}
 		a = s.links.explain(nearest, a)
 	default:
 		a.Next = "journalctl -u smd -n 50   # on " + s.Node

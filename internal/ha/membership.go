@@ -41,6 +41,8 @@ type Status struct {
 	Members []MemberStatus
 	// Disk names the fault of this node's data directory, if it has one.
 	Disk string
+	// DiskFull says that the fault is a lack of space.
+	DiskFull bool
 	// DirLost says that the fault is that the directory was deleted or replaced.
 	DirLost bool
 }

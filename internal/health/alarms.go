@@ -85,7 +85,8 @@ func ledgerAlarm(v *state.View, s *config.Service, controllers []string) (state.
 		// The fault may be following the service.
 		return a, false
 	default:
-		a = state.AlarmFailedOnStandby.Raise(s.Name, fmt.Sprintf("%s runs on %s, but spent its restart budget on %s, so no swact goes there: %s", s.Name, active, where, how))
+		a = state.AlarmFailedOnStandby.Raise(s.Name, fmt.Sprintf("%s runs on %s, but spent its restart budget on %s, so only a failover goes there: %s", s.Name, active, where, how),
+			s.Name, nodes[0], s.Name, nodes[0])
 	}
 	a.Failures = failures
 	a.Said = failures[len(failures)-1].Said

@@ -126,7 +126,7 @@ var (
 		Name: "crash-loop", Topic: TopicServices, Severity: Critical, ID: idGroupFailed, SeverityVaries: "the service's `impact`",
 		When: "The service is [quarantined](concepts.md#restart-budgets-and-crash-loops).",
 		Next: "smd why SERVICE",
-		Then: "smd logs SERVICE   # smd tries again by itself; once you have mended the cause, 'smd service reset SERVICE' tries at once",
+		Then: "smd service reset SERVICE   # once you have mended the cause on each node; smd also tries again by itself, and 'smd logs SERVICE' has more output",
 	})
 	AlarmStopFailed = declareAlarm(AlarmInfo{
 		Name: "stop-failed", Topic: TopicServices, Severity: Critical, ID: idGroupFailed,
@@ -147,7 +147,8 @@ var (
 	AlarmFailedOnStandby = declareAlarm(AlarmInfo{
 		Name: "failed-on-standby", Topic: TopicServices, Severity: Minor, ID: idGroupFailed,
 		When: "The service runs on the active, but spent its restart budget on another controller.",
-		Next: "smd service reset SERVICE",
+		Next: "smd why SERVICE",
+		Then: "smd service reset SERVICE   # once you have mended the cause on NODE; 'smd logs SERVICE --node NODE' has more output",
 	})
 	AlarmServiceDegraded = declareAlarm(AlarmInfo{
 		Name: "service-degraded", Topic: TopicServices, Severity: Minor, ID: idGroupFailed,
@@ -168,7 +169,7 @@ var (
 	AlarmNodeLocked = declareAlarm(AlarmInfo{
 		Name: "node-locked", Topic: TopicMaintenance, Severity: Minor, ID: idHostLocked,
 		When: "A node is [locked](maintenance.md).",
-		Next: "smd unlock NODE",
+		Next: "smd unlock NODE   # once the work that it is for has ended",
 	})
 	AlarmLockStuck = declareAlarm(AlarmInfo{
 		Name: "lock-stuck", Topic: TopicMaintenance, Severity: Major,

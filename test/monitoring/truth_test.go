@@ -27,7 +27,10 @@ func mustHave(t *testing.T, text string, parts ...string) {
 func pasteNext(t *testing.T, n *rig.Node, kind string) {
 	t.Helper()
 	alarm := n.Await("the alarm "+kind+" is raised", rig.Raised(kind)).AlarmsOf(kind)[0]
-	n.MustRun("sh", "-c", `smd() { "$0" "$@"; }; `+alarm.Next, rig.Binary(t))
+	// If the first command only explains, it ends with a second.
+	for _, command := range []string{alarm.Next, alarm.Then} {
+		n.MustRun("sh", "-c", `smd() { "$0" "$@"; }; `+command, rig.Binary(t))
+	}
 	n.Await("the alarm "+kind+" has gone", func(s rig.Status) bool { return len(s.AlarmsOf(kind)) == 0 })
 }
 
@@ -154,7 +157,7 @@ func TestTheNextCommandEndsItsAlarm(t *testing.T) {
 	// The fault follows the service, and then passes. The mark that it leaves refuses a swact, so status must not be content.
 	c.Break("vim", 100*time.Millisecond)
 	n.Await("it is quarantined", rig.Raised("crash-loop"))
-	mustHave(t, n.MustSmd("why", "vim"), "next: smd logs vim", "'smd service reset vim'")
+	mustHave(t, n.MustSmd("why", "vim"), "next: smd service reset vim", "'smd logs vim'")
 	c.Mend("vim")
 	pasteNext(t, n, "failed-on-standby")
 	pasteNext(t, n, "swact-budget-spent")

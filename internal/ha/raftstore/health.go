@@ -3,6 +3,7 @@ package raftstore
 import (
 	"errors"
 	"sync"
+	"syscall"
 	"time"
 
 	"smd/internal/sys/durable"
@@ -61,13 +62,15 @@ type diskState struct {
 	recheck bool
 	// lost says that the directory was deleted or replaced.
 	lost bool
+	// full says that there is no space.
+	full bool
 	took time.Duration
 }
 
 func (h *health) state() diskState {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	s := diskState{took: h.took}
+	s := diskState{took: h.took, full: errors.Is(errors.Join(h.failure, h.snapshot), syscall.ENOSPC)}
 	switch busy := !h.began.IsZero(); {
 	case h.failure != nil:
 		s.fault = "writes fail: " + durable.Cause(h.failure)

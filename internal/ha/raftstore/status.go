@@ -38,6 +38,7 @@ func (s *Store) Status() ha.Status {
 	}
 	if disk := n.disk.health.state(); disk.fault != "" {
 		status.Disk = "data directory " + s.opts.Dir + ": " + disk.fault
+		status.DiskFull = disk.full
 		status.DirLost = disk.lost
 	}
 	return status
