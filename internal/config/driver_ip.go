@@ -1,6 +1,7 @@
 package config
 
 import (
+	"fmt"
 	"net/netip"
 	"slices"
 	"strings"
@@ -107,7 +108,10 @@ func (r *reader) ip(v yamlfile.Value, _ *Service) *IP {
 		r.unique("floating address", joinSet(host, " on ", ip.Interface), item)
 	}
 	for _, item := range m.Get("routes").List(MaxRoutes) {
-		ip.Routes = append(ip.Routes, r.route(item))
+		route := r.route(item)
+		ip.Routes = append(ip.Routes, route)
+		// The kernel has one such route, so the stop of either service would take it from both.
+		r.unique("route", joinSet(route.To, " with ", fmt.Sprintf("metric %d in table %d", route.Metric, route.Table)), item)
 	}
 	return ip
 }

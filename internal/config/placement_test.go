@@ -31,6 +31,7 @@ func TestRulesThatCannotBeMetAreRefused(t *testing.T) {
 		"groups: [" + proxy + ", {name: g, services: [{name: s, exec: {command: [s]}, needs: [proxy]}]}]":                                "does not run on b or c; give the domain controller only nodes from [a]",
 		`groups: [{name: g, services: [{name: s, ip: {address: [10.0.0.9/24, 10.0.0.2/24], interface: eth0}}]}]`:                         "10.0.0.2, which is that of the node b",
 		`groups: [{name: g, services: [{name: s, ip: {address: 10.0.0.9/24, interface: eth0, routes: [{to: "::/0", via: 10.0.0.7}]}}]}]`: "the other IP version",
+		`groups: [{name: g, services: [{name: s, ip: {address: 10.0.0.9/24, interface: eth0, routes: [{to: "::/0"}, {to: "::/0"}]}}]}]`:  "is already on line",
 		`domains: [{name: d}]
 groups: [{name: g, services: [{name: s, ip: {address: [10.0.0.8/24, 10.0.0.9/24], interface: eth0}}]},
   {name: h, domain: d, services: [{name: t, ip: {address: 10.0.0.9/32, interface: eth1}}]}]`: "is the same thing as s",

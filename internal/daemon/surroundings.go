@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"smd/internal/config"
+	"smd/internal/driver/ip"
 	"smd/internal/engine"
 	"smd/internal/guard"
 	"smd/internal/reconfig"
@@ -111,6 +112,9 @@ func lackOf(service *config.Service, err error) engine.Lack {
 	lack := engine.Lack{Service: service.Name, Reason: err.Error(), Probe: guard.Probe(*service, err)}
 	if program, ok := errors.AsType[*proc.ProgramError](err); ok && errors.Is(program, fs.ErrNotExist) {
 		lack.File = program.Path
+	}
+	if foreign, ok := errors.AsType[*ip.ForeignError](err); ok {
+		lack.Cure = foreign.Cure()
 	}
 	return lack
 }

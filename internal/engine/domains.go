@@ -20,9 +20,9 @@ type domain struct {
 	// armed is the epoch that the guard is armed for, and closed the last that it has closed.
 	armed, closed          uint64
 	freeSince, rankedSince clock.Instant
-	// better is the session of the node that the domain is to move to, which has been that since betterSince.
-	better      ha.SessionID
-	betterSince clock.Instant
+	// fitSince and crowdingSince time what the last decisions have said, for the swacts that rules call for.
+	fitSince      map[ha.SessionID]clock.Instant
+	crowdingSince clock.Instant
 	// yieldTo is a node with a better copy of a service, and yieldWhy says what is wrong with this one's.
 	yieldTo, yieldWhy string
 	role              services.Role
@@ -81,12 +81,12 @@ func (e *Engine) decideDomains() {
 
 func (e *Engine) decideDomain(spec config.Domain, d *domain) swact.Decision {
 	decision := swact.Decide(e.cluster(spec), e.local(spec.Name, d))
-	if decision.Better != d.better {
-		// The time that was counted is another node's.
-		d.better = decision.Better
-		d.betterSince = e.trueSince(d.better != 0, 0)
-		decision = swact.Decide(e.cluster(spec), e.local(spec.Name, d))
+	before := d.fitSince
+	d.fitSince = map[ha.SessionID]clock.Instant{}
+	for _, session := range decision.Fit {
+		d.fitSince[session] = e.trueSince(true, before[session])
 	}
+	d.crowdingSince = e.trueSince(decision.Crowding, d.crowdingSince)
 	if decision.Move != nil {
 		if _, err := e.maintenance().PlanSwact(spec, *decision.Move, decision.Change); err != nil {
 			decision.Change = nil
@@ -107,7 +107,11 @@ func (e *Engine) local(name string, d *domain) swact.Local {
 		Blocker: e.maintenance().SwactBlocker(name),
 	}
 	l.RankedSince = e.timeAt(d.rankedSince)
-	l.BetterSince = e.timeAt(d.betterSince)
+	l.FitSince = map[ha.SessionID]state.Time{}
+	for session, since := range d.fitSince {
+		l.FitSince[session] = e.timeAt(since)
+	}
+	l.CrowdingSince = e.timeAt(d.crowdingSince)
 	l.YieldTo = d.yieldTo
 	l.YieldWhy = d.yieldWhy
 	l.NoClaim = e.mayNotClaim()

@@ -16,6 +16,8 @@ type Lack struct {
 	Service, Reason string
 	// File is its path, if it is a program that is missing. Probe is a command that looks for it.
 	File, Probe string
+	// Cure, if set, is a command that removes what is in the way.
+	Cure string
 }
 
 // lacks is the result of the last look at what the services need.
@@ -49,6 +51,9 @@ func (e *Engine) lackProblems() []state.Alarm {
 		a.Reason += fmt.Sprintf(" (and %d more)", more)
 	}
 	a.Next = first.Probe + "   # on " + e.Node + "; install it there, and this clears by itself"
+	if first.Cure != "" {
+		a.Next = first.Cure + "   # on " + e.Node + ", unless the machine needs it"
+	}
 	if peer, ok := e.peerThatHas(first); ok {
 		command := shellescape.QuoteCommand([]string{"scp", "-p", remotePath(peer, first.File), first.File})
 		a.Next = fmt.Sprintf("%s   # on %s, to copy it from %s; if a package brings it, install that instead", command, e.Node, peer.Name)

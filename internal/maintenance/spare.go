@@ -50,6 +50,9 @@ func (s spareCheck) lastController(force bool) string {
 			continue
 		}
 		nodes := g.Services[0].Nodes
+		if slices.Equal(nodes, []string{s.node}) && !force && !s.down(s.node) {
+			return fmt.Sprintf("it is the only node of group %s; --force stops that until the unlock", g.Name)
+		}
 		if why := s.noneAmong(nodes, nil); why != "" && slices.Contains(nodes, s.node) {
 			return fmt.Sprintf("it is the last node that can run group %s: %s", g.Name, why)
 		}
@@ -64,7 +67,7 @@ func (s spareCheck) lastNodeOf(c swact.Cluster, force bool) string {
 	case active == s.node && c.Confined() && force:
 		return ""
 	case active == s.node && c.Confined():
-		return fmt.Sprintf("the rules give domain %s no other node; --force stops it until the unlock", d.Name)
+		return fmt.Sprintf("domain %s has no other node now (%s); make room for it first, or --force stops it until there is some", d.Name, c.WhyConfined())
 	case active != s.node && (!d.Allows(s.node) || c.Standing(s.node).RuledOut()):
 		return ""
 	}

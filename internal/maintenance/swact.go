@@ -63,6 +63,7 @@ func (c Cluster) PrepareSwact(domain string, ch *state.Change) string {
 	}
 	s.Phase = state.Failed
 	s.Reason = run.Failure
+	s.LastStepEnded = c.Now
 	c.View.Swacts.Swap(ch, domain, s)
 	ch.Log(state.EventSwactFailed, domain, s.Reason)
 	return run.Failure

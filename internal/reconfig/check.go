@@ -84,7 +84,8 @@ func (c Cluster) checkHeldOver(next *config.Config) error {
 			continue
 		}
 		if why := c.upsets(next, d.Name, holder); why != "" {
-			return state.Refuse(state.NotNow, "%s cannot leave the nodes of domain %s while it holds it, as %s; run 'smd swact --domain %[2]s --from %[1]s' first", holder, d.Name, why)
+			return state.Refuse(state.NotNow, "%s cannot leave the nodes of domain %s while it holds it, as %s; "+
+				"keep it among them until 'smd swact --domain %[2]s --from %[1]s' has moved the domain", holder, d.Name, why)
 		}
 	}
 	return nil

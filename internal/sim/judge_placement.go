@@ -35,9 +35,13 @@ func (j *judge) storedPlacement(w *World, before, after *state.View) {
 		}
 		s := after.Swacts.Value(d.Name)
 		began := s.ID != before.Swacts.Value(d.Name).ID && s.Cause == state.Planned && s.By == ""
-		shared := slices.ContainsFunc(d.ApartFrom, func(other string) bool { return after.Active(other) == s.From })
+		inTheWay := slices.ContainsFunc(d.ApartFrom, func(name string) bool {
+			other, _ := w.Config.Domain(name)
+			active := after.Active(name)
+			return active == "" || active == s.From || !other.Allows(active)
+		})
 		evicted := after.Admin(s.From) != state.Unlocked || (began && w.Node(s.From).toldToLeave)
-		if began && d.Allows(s.From) && !shared && !evicted {
+		if began && d.Allows(s.From) && !inTheWay && !evicted {
 			times := append(j.failbacks[d.Name], w.Now)
 			j.failbacks[d.Name] = times
 			if n := len(times) - 1 - d.Swact.Budget; n >= 0 && w.Now-times[n] < d.Swact.Window*9/10 {

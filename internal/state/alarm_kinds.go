@@ -147,8 +147,7 @@ var (
 	AlarmFailedOnStandby = declareAlarm(AlarmInfo{
 		Name: "failed-on-standby", Topic: TopicServices, Severity: Minor, ID: idGroupFailed,
 		When: "The service runs on the active, but spent its restart budget on another controller.",
-		Next: "smd why SERVICE",
-		Then: "smd service reset SERVICE   # once you have mended the cause on NODE; 'smd logs SERVICE --node NODE' has more output",
+		Next: "smd service reset SERVICE   # once you have mended the cause on NODE; 'smd logs SERVICE --node NODE' has more output",
 	})
 	AlarmServiceDegraded = declareAlarm(AlarmInfo{
 		Name: "service-degraded", Topic: TopicServices, Severity: Minor, ID: idGroupFailed,

@@ -153,7 +153,7 @@ func startOfChain(row Row, node string) (api.Service, error) {
 		for _, s := range row.Instances {
 			controllers = append(controllers, s.Node)
 		}
-		return api.Service{}, noSuch("controller", node, controllers)
+		return api.Service{}, noSuch("controller for "+row.Name+" called", node, controllers)
 	}
 	if active, ok := row.onActive(); ok {
 		return active, nil

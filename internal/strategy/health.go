@@ -61,14 +61,14 @@ func (c Cluster) whyNodeUnhealthy(n config.Node) string {
 	}
 	evicted := c.View.Locks.Value(n.Name).Evict
 	for _, set := range replica.All(c.Config, c.View) {
-		if why := set.Explain(n.Name); why != "" && !evicted && !c.stoppedByOperator(set.Service) {
+		if why := set.Explain(n.Name); why != "" && set.Service.AllowedOn(n.Name) && !evicted && !c.stoppedByOperator(set.Service) {
 			return fmt.Sprintf("the copy of %s on %s is not in step: %s", set.Service.Name, n.Name, why)
 		}
 	}
 	for s := range c.Config.Services() {
 		r := c.View.Services.Value(state.OnNode(n.Name, s.Name))
 		// The node's own idea of what is desired can lag behind an unlock or a swact.
-		due := s.Domain == "" && !evicted || s.Domain != "" && c.View.Active(s.Domain) == n.Name
+		due := s.Domain == "" && s.AllowedOn(n.Name) && !evicted || s.Domain != "" && c.View.Active(s.Domain) == n.Name
 		if r.Status != "" || due && r.State != state.EnabledActive && !c.stoppedByOperator(s) {
 			return fmt.Sprintf("%s on %s is %s: %s", s.Name, n.Name, cmp.Or(r.Status, r.State, state.Initial), cmp.Or(r.Reason, "it has yet to report"))
 		}

@@ -230,7 +230,7 @@ func (d *decider) wait(s state.Swact) {
 	case barred != "":
 		s.Phase = state.Failed
 		s.Reason = fmt.Sprintf("%s can no longer take over: %s", s.To, barred)
-	case s.By == "" && d.wantedMove().to == "":
+	case s.By == "" && d.wantedMove().to != s.To:
 		s.Phase = state.Failed
 		s.Reason = "it is no longer called for"
 	case d.Blocker == "":
@@ -244,6 +244,7 @@ func (d *decider) wait(s state.Swact) {
 		d.wakeAt(s.Deadline)
 		return
 	}
+	s.LastStepEnded = d.Now
 	d.putSwact(s)
 	if s.Phase == state.Failed {
 		d.log(state.EventSwactFailed, "%s", s.Reason)

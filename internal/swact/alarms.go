@@ -200,3 +200,12 @@ func (c Cluster) NextExpiry() state.Time {
 	}
 	return slices.Min(times)
 }
+
+// WhyConfined says what keeps the domain off each of its other nodes.
+func (c Cluster) WhyConfined() string {
+	others := c.Ranking(c.View.Active(c.Domain.Name))
+	if len(others) == 0 {
+		return "its nodes list no other"
+	}
+	return barred(others)
+}

@@ -36,8 +36,9 @@ type Local struct {
 	FreeSince state.Time
 	// RankedSince is since when Decision.Ranked has been true.
 	RankedSince state.Time
-	// BetterSince is since when Decision.Better has been the same.
-	BetterSince state.Time
+	// FitSince is since when each session has been in Decision.Fit, and CrowdingSince since when Decision.Crowding has been true.
+	FitSince      map[ha.SessionID]state.Time
+	CrowdingSince state.Time
 	// YieldTo is a node whose copy of a service should be promoted instead of this one's, and YieldWhy the reason.
 	YieldTo, YieldWhy string
 	// Leave says why the node must give the domain up without waiting.
@@ -90,8 +91,9 @@ type Decision struct {
 	Free bool
 	// Ranked says that nothing keeps this node from a claim any more but its turn.
 	Ranked bool
-	// Better is the session of a node to which the domain is to move once that has lasted.
-	Better ha.SessionID
+	// Fit lists the sessions of the nodes against which nothing is known. Crowding says that the domain is to make room for another.
+	Fit      []ha.SessionID
+	Crowding bool
 	// Move, if set, is a planned swact to ask for together with Change. If it is refused, so is Change.
 	Move *Request
 	// Wake is when to decide again even if nothing changes.

@@ -12,16 +12,16 @@ import (
 // fitPatience bounds the search for room, which is part of every decision.
 const fitPatience = 500
 
-// crowdedOut names a domain without an active that would have no node left if this one, which must be apart from it, had the node.
+// crowdedOut names a domain in need of a node that would have no node left if this one, which must be apart from it, had the node.
 func (c Cluster) crowdedOut(node string) string {
 	var homeless []config.Domain
 	choices := map[string][]string{}
 	var first string
 	for _, name := range c.Domain.ApartFrom {
-		if c.View.Active(name) != "" {
+		other := c.of(name)
+		if active := c.View.Active(name); active != "" && other.Domain.Allows(active) {
 			continue
 		}
-		other := c.of(name)
 		nodes := other.nodesWithout(c.Domain.Name)
 		if len(nodes) == 0 {
 			continue // no choice of this domain's would help it

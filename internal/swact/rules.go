@@ -3,8 +3,10 @@ package swact
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"time"
 
+	"smd/internal/config"
 	"smd/internal/state"
 	"smd/internal/text/say"
 )
@@ -12,8 +14,8 @@ import (
 // This file has the planned swacts that nobody asks for: those that the rules of placement call for.
 
 const (
-	// roomPatience is how long a node must be fit before a domain goes there to make room. A node that has just
-	// returned is fit for its domains one by one, and may yet take the other itself.
+	// roomPatience is how long another domain must have lacked a node, and the target been fit, before a domain makes room.
+	// A node that has just returned is fit for its domains one by one, and may yet take the other itself.
 	roomPatience = 10 * time.Second
 	// retryPause follows a swact that failed.
 	retryPause = time.Minute
@@ -22,13 +24,26 @@ const (
 // A move is a swact that the rules call for. Without a reason there is none, and without a target it cannot be made now.
 type move struct {
 	to, reason string
-	// patience is how long the target must be fit first. A move that has some is optional, and has a budget.
-	patience time.Duration
+	kind       moveKind
+}
+
+type moveKind int
+
+const (
+	// forcedByRule means that the domain may not stay where it is.
+	forcedByRule moveKind = iota
+	makingRoom
+	failingBack
+)
+
+// patience is how long the target must be fit first.
+func (c Cluster) patience(m move) time.Duration {
+	return map[moveKind]time.Duration{makingRoom: roomPatience, failingBack: c.Domain.Failback}[m.kind]
 }
 
 func (c Cluster) wantedMove() move {
 	active := c.View.Active(c.Domain.Name)
-	if active == "" || (c.Domain.Nodes == nil && c.Domain.ApartFrom == nil && c.Domain.Failback == 0) {
+	if active == "" || !c.hasRules() {
 		return move{}
 	}
 	own := c.Standing(active)
@@ -39,23 +54,34 @@ func (c Cluster) wantedMove() move {
 	case m.reason != "":
 		m.to = c.firstTarget(own)
 		return m
-	case c.View.Strategies.Value(state.Current).State.InProgress() || own.locking:
-		return move{} // they have their own idea of where the domain should be
+	case own.locking:
+		return move{} // the lock moves it
 	}
+	// A strategy has its own idea of where the domain should be.
+	mayFailBack := c.Domain.Failback > 0 && !c.View.Strategies.Value(state.Current).State.InProgress()
 	for _, s := range c.Ranking(active) {
 		room, _ := compare(s, own, makesRoom)
 		preference, _ := compare(s, own, callsForFailback)
 		switch {
 		case !s.flawless() || room > 0:
 		case room < 0:
-			return move{s.Node, fmt.Sprintf("%s must be apart from it, and has no node but %s", own.crowds, active), roomPatience}
-		case preference < 0 && c.Domain.Failback > 0 && c.Config.Spreads(c.Domain):
-			return move{s.Node, "failback, as " + s.Node + " has fewer domains", c.Domain.Failback}
-		case preference < 0 && c.Domain.Failback > 0:
-			return move{s.Node, "failback, as " + s.Node + " is preferred", c.Domain.Failback}
+			return move{s.Node, fmt.Sprintf("%s must be apart from it, and has no node but %s", own.crowds, active), makingRoom}
+		case preference >= 0 || !mayFailBack:
+		case !c.Config.Spreads(c.Domain):
+			return move{s.Node, "failback, as " + s.Node + " is preferred", failingBack}
+		case c.givesFirst(own):
+			return move{s.Node, "failback, as " + s.Node + " has fewer domains", failingBack}
 		}
 	}
 	return move{}
+}
+
+// givesFirst reports whether no fuller node has a domain that could spread instead. This node might otherwise give more than its share.
+func (c Cluster) givesFirst(own Standing) bool {
+	return !slices.ContainsFunc(c.Config.Domains, func(d config.Domain) bool {
+		holder := c.View.Active(d.Name)
+		return d.Failback > 0 && c.Config.Spreads(d) && d.ApartFrom == nil && holder != "" && c.View.BoundFor(d.Name) == holder && c.View.Load(holder) > own.load+1
+	})
 }
 
 // flawless reports whether nothing at all is known against the node. Only then is an optional move worth its outage.
@@ -97,43 +123,74 @@ func (c Cluster) heldBack(m move) (why string, until state.Time) {
 	if until := max(last.LastStepEnded, last.Began).Add(retryPause); last.Phase == state.Failed && last.By == "" && c.Now < until {
 		return "the last swact failed, and the next follows a minute after it", until
 	}
-	budget := c.Domain.Swact
-	if recent := c.recent(c.record().Failbacks); m.patience > 0 && len(recent) >= max(budget.Budget, 1) {
-		return fmt.Sprintf("it has had its %s within %s", say.Count(len(recent), "failback"), say.Duration(budget.Window)), recent[0].Add(budget.Window)
-	}
 	if err := c.checkSource(Request{To: m.to}, c.View.Active(c.Domain.Name)); err != nil {
 		return err.Error(), 0
+	}
+	if m.kind == failingBack {
+		return c.failbackHeldBack()
+	}
+	return "", 0
+}
+
+func (c Cluster) failbackHeldBack() (why string, until state.Time) {
+	budget := c.Domain.Swact
+	if recent := c.recent(c.record().Failbacks); len(recent) >= budget.Budget {
+		return fmt.Sprintf("it has had its %s within %s", say.Count(len(recent), "failback"), say.Duration(budget.Window)), recent[0].Add(budget.Window)
+	}
+	if c.SwactsLeft() == 0 {
+		return "it has no recovery swact left with which to leave again", c.recoveries()[0].Add(budget.Window)
+	}
+	// A swact that waits bars new jobs, which a failback is not worth.
+	for name, job := range c.View.Jobs.All() {
+		if job.Needs(c.View.Active(c.Domain.Name)) && c.View.Claims.Rev(name) != 0 {
+			return "the job " + name + " is running", 0
+		}
 	}
 	return "", 0
 }
 
 // followRules asks for the swact that the rules call for, once it is due.
 func (d *decider) followRules() {
+	if !d.hasRules() {
+		return
+	}
+	for _, s := range d.Ranking(d.Node) {
+		if s.flawless() {
+			d.Fit = append(d.Fit, d.View.Sessions.Value(s.Node).ID)
+		}
+	}
 	m := d.wantedMove()
+	d.Crowding = m.kind == makingRoom
 	if m.to == "" {
 		return
 	}
-	d.Better = d.View.Sessions.Value(m.to).ID
+	since := cmp.Or(d.FitSince[d.View.Sessions.Value(m.to).ID], d.Now)
+	if d.Crowding {
+		since = max(since, cmp.Or(d.CrowdingSince, d.Now))
+	}
 	why, until := d.heldBack(m)
-	due := max(until, cmp.Or(d.BetterSince, d.Now).Add(m.patience))
-	if d.Now < due {
+	if due := max(until, since.Add(d.patience(m))); d.Now < due {
 		d.wakeAt(due)
 		return
 	}
 	if why != "" {
 		return
 	}
-	if m.patience > 0 && d.Config.Spreads(d.Domain) {
-		// Several domains that went by the same counts would overshoot.
-		d.View.Swacts.RequireNoWrites(d.change())
-	}
-	if m.patience > 0 {
+	if m.kind == failingBack {
 		rec := d.record()
 		rec.Failbacks = append(d.recent(rec.Failbacks), d.Now)
 		d.putRecord(rec)
 	}
+	if m.kind == failingBack && d.Config.Spreads(d.Domain) {
+		// Several domains that went by the same counts would overshoot.
+		d.View.Swacts.RequireNoWrites(d.change())
+	}
 	d.View.Configs.RequireUnchanged(d.change(), state.Current)
 	d.Move = &Request{From: d.Node, To: m.to, Reason: m.reason}
+}
+
+func (c Cluster) hasRules() bool {
+	return c.Domain.Nodes != nil || c.Domain.ApartFrom != nil || c.Domain.Failback != 0
 }
 
 // MustMove reports whether the rules have taken the domain's node from it, and a swact is under way or about to be.
@@ -143,25 +200,25 @@ func (c Cluster) MustMove() bool {
 		return s.Cause == state.Planned && s.By == "" && (c.View.Active(c.Domain.Name) != "" || len(c.claimants()) > 0)
 	}
 	why, _ := c.heldBack(m)
-	return m.to != "" && m.patience == 0 && why == ""
+	return m.to != "" && m.kind == forcedByRule && why == ""
 }
 
 // Outlook tells of an optional move that lies ahead, if one does.
 func (c Cluster) Outlook() string {
 	m := c.wantedMove()
-	if m.patience == 0 || c.swact().Open() {
+	if m.kind == forcedByRule || c.swact().Open() {
 		return ""
 	}
 	if why, _ := c.heldBack(m); why != "" {
 		return fmt.Sprintf("it does not move to %s now: %s", m.to, why)
 	}
-	return fmt.Sprintf("it moves to %s once that has been fit for %s (%s)", m.to, say.Duration(m.patience), m.reason)
+	return fmt.Sprintf("it moves to %s once that has been fit for %s (%s)", m.to, say.Duration(c.patience(m)), m.reason)
 }
 
 // misplacedAlarm tells of a domain that runs against the rules, and cannot be moved.
 func (c Cluster) misplacedAlarm() (state.Alarm, bool) {
 	m := c.wantedMove()
-	if m.reason == "" || m.patience > 0 || c.swact().Open() || c.MustMove() {
+	if m.reason == "" || m.kind != forcedByRule || c.swact().Open() || c.MustMove() {
 		return state.Alarm{}, false
 	}
 	active := c.View.Active(c.Domain.Name)

@@ -118,6 +118,9 @@ func (d *decider) claim() {
 	}
 	if s.From == d.Node && !s.Returning && d.Identity.Continues(old.Identity) {
 		s.Cause = state.Start
+		if moving && s.To == "" {
+			s.Reason = "it was the last active"
+		}
 	}
 	if s.Cause == state.Planned && s.By != "" && !s.Returning {
 		// The budget is against moves that nobody asked for, and somebody has now taken charge.

@@ -79,3 +79,18 @@ func TestAnotherHostWithTheAddressIsAnAlarm(t *testing.T) {
 		t.Errorf("the domain has moved: %s", s)
 	}
 }
+
+func TestAnInterfaceThatAServiceMakesIsNoFaultOfTheStandby(t *testing.T) {
+	t.Parallel()
+	c := rig.Start(t, rig.Options{Config: `
+groups:
+  - name: main
+    services:
+      - {name: tunnel, exec: {command: [sh, -c, "ip link add made0 type veth peer name made1; ip link set made1 up; ip link set made0 up; exec sleep infinity"]}}
+      - {name: second, ip: {address: 203.0.113.2/24, interface: made0}, needs: [first]}
+      - {name: first, ip: {address: 203.0.113.1/24, interface: made0}, needs: [tunnel]}
+`})
+	n := c.Active()
+	c.Throughout(time.Second, "no alarm is raised", func() bool { return len(n.Status().Alarms) == 0 })
+	n.MustSmd("swact")
+}

@@ -32,12 +32,26 @@ func TestAnAddressOfTheMachinesOwnIsNeverRemoved(t *testing.T) {
 			if err := guard.Preflight(s); err == nil || !strings.Contains(err.Error(), "ip addr del "+s.IP.Address+" dev eth0") {
 				t.Errorf("the trial of a config says %v", err)
 			}
-			if r := d.Try(driver.Stop, s); r.OK() || shown(t, s) == "" {
-				t.Errorf("with a lifetime of %s, the stop says %+v and leaves %q", lifetime, r, shown(t, s))
+			for _, action := range []driver.Action{driver.Stop, driver.Start, driver.Stop} {
+				if r := d.Try(action, s); r.OK() || shown(t, s) == "" {
+					t.Errorf("with a lifetime of %s, the %s says %+v and leaves %q", lifetime, action, r, shown(t, s))
+				}
 			}
 		}
 		sh(t, "ip addr del "+s.IP.Address+" dev eth0")
 		d.Do(driver.Stop, s, driver.Absent)
+
+		s.Domain = ""
+		d.Do(driver.Start, s, driver.Running)
+		if err := guard.Preflight(s); err != nil {
+			t.Errorf("an all-active address of smd's own is refused: %v", err)
+		}
+		d.Do(driver.Stop, s, driver.Absent)
+		sh(t, "ip addr add "+s.IP.Address+" dev eth0")
+		if guard.Preflight(s) == nil || d.Try(driver.Stop, s).OK() {
+			t.Error("an all-active service takes the machine's address for its own")
+		}
+		sh(t, "ip addr del "+s.IP.Address+" dev eth0")
 	})
 }
 
@@ -196,7 +210,7 @@ func TestAListOfAddressesMovesWithItsLabelAndRoutes(t *testing.T) {
 
 	d.Arm()
 	s.IP.Routes = []config.Route{{To: "198.51.100.0/24", Via: "192.0.2.9", Metric: 5}}
-	if r := d.Try(driver.Start, s); !strings.Contains(r.Reason, "a route of its own") || shown(t, s) != "" || sh(t, "ip route show 198.51.100.0/24") == "" {
+	if r := d.Try(driver.Start, s); !strings.Contains(r.Reason, "a route of its own") || guard.Preflight(s) == nil || shown(t, s) != "" || sh(t, "ip route show 198.51.100.0/24") == "" {
 		t.Errorf("with a route that the node has, the start says %+v", r)
 	}
 }

@@ -27,10 +27,7 @@ func mustHave(t *testing.T, text string, parts ...string) {
 func pasteNext(t *testing.T, n *rig.Node, kind string) {
 	t.Helper()
 	alarm := n.Await("the alarm "+kind+" is raised", rig.Raised(kind)).AlarmsOf(kind)[0]
-	// If the first command only explains, it ends with a second.
-	for _, command := range []string{alarm.Next, alarm.Then} {
-		n.MustRun("sh", "-c", `smd() { "$0" "$@"; }; `+command, rig.Binary(t))
-	}
+	n.MustRun("sh", "-c", `smd() { "$0" "$@"; }; `+alarm.Next, rig.Binary(t))
 	n.Await("the alarm "+kind+" has gone", func(s rig.Status) bool { return len(s.AlarmsOf(kind)) == 0 })
 }
 

@@ -13,11 +13,11 @@ func init() {
 		pkg:  "./internal/sim", test: "TestStormsOfPlacement", symptom: "whose domains must be apart", seeds: 400,
 	}, {
 		name: "failbacks-have-a-budget", file: "internal/swact/rules.go",
-		old: "len(recent) >= max(budget.Budget, 1)", replacement: "len(recent) >= 99",
+		old: "len(recent) >= budget.Budget", replacement: "len(recent) >= 99",
 		pkg: "./internal/sim", test: "TestScenarios/failback_waits_and_has_a_budget", symptom: "more than 3 failbacks",
 	}, {
 		name: "a-foreign-address-stays", file: "internal/driver/ip/kernel.go",
-		old: "a.ValidLft > longestLifetime", replacement: "a.ValidLft < 0",
+		old: "left > longestLifetime &&", replacement: "false &&",
 		pkg: "./test/drivers", test: "TestAnAddressOfTheMachinesOwnIsNeverRemoved", symptom: "the stop says",
 	}, {
 		name: "a-stop-resets-connections", file: "internal/driver/ip/ip.go",

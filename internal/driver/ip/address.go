@@ -1,6 +1,7 @@
 package ip
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -10,6 +11,7 @@ import (
 	"sync"
 	"time"
 
+	"al.essio.dev/pkg/shellescape"
 	"github.com/vishvananda/netlink"
 
 	"smd/internal/config"
@@ -88,15 +90,24 @@ func (a *Address) noteAsked() {
 	a.asked = true
 }
 
-// foreign returns an error if the interface has the address from someone else. It may be the machine's own,
-// whose loss would cut it off. Only an address of a domain can be told from that, by its short lifetime.
+// foreign returns an error if the interface has the address from someone else. It may be the machine's own, whose loss would cut it off.
 func (a *Address) foreign(seen observation) error {
-	if a.service.Domain == "" || a.own || !a.asked || !slices.ContainsFunc(seen.addrs, outlivesAnyLease) {
+	if a.own || !a.asked || !slices.ContainsFunc(seen.addrs, isForeign) {
 		return nil
 	}
-	name := seen.link.Attrs().Name
-	return fmt.Errorf("%s has %s, which smd did not add and so leaves alone; if it is a leftover, run 'ip addr del %[2]s dev %[1]s', and otherwise give the service another address",
-		name, seen.addrs[0].IPNet)
+	return &ForeignError{Interface: seen.link.Attrs().Name, Address: seen.addrs[0].IPNet.String()}
+}
+
+// ForeignError says that an interface has an address of the service, and that smd has not added it.
+type ForeignError struct{ Interface, Address string }
+
+// Cure is the command that removes the address.
+func (e *ForeignError) Cure() string {
+	return shellescape.QuoteCommand([]string{"ip", "addr", "del", e.Address, "dev", e.Interface})
+}
+
+func (e *ForeignError) Error() string {
+	return fmt.Sprintf("%s has %s, which smd did not add and so leaves alone; if it is a leftover, run '%s', and otherwise give the service another address", e.Interface, e.Address, e.Cure())
 }
 
 func (a *Address) start(ctx context.Context, call host.Call) driver.Result {
@@ -154,7 +165,7 @@ func (a *Address) ensure(allowed func() error) (seen observation, added bool, er
 	if err != nil {
 		return seen, false, err
 	}
-	if err := allowed(); err != nil {
+	if err := cmp.Or(allowed(), a.foreign(seen)); err != nil {
 		return seen, false, err
 	}
 	if a.link != nil && a.link.Attrs().Index != seen.link.Attrs().Index {
@@ -191,7 +202,7 @@ func (a *Address) renew(seen observation) error {
 	default:
 	}
 	if a.service.Domain == "" {
-		return seen.add(a.prefix, a.service.IP, 0)
+		return seen.add(a.prefix, a.service.IP, allActiveLifetime)
 	}
 	deadline, _ := a.host.Lease()
 	now := clock.Now()

@@ -129,7 +129,7 @@ func forwards(link netlink.Link) bool {
 // solicitation comes from the card's own link-local address. One from no address would be answered to all neighbours, and win them over.
 func solicitation(addr netip.Addr, link netlink.Link) ([]byte, error) {
 	own, _ := netlink.AddrList(link, netlink.FAMILY_V6)
-	i := slices.IndexFunc(own, func(a netlink.Addr) bool { return a.IP.IsLinkLocalUnicast() && outlivesAnyLease(a) })
+	i := slices.IndexFunc(own, func(a netlink.Addr) bool { return a.IP.IsLinkLocalUnicast() && isForeign(a) })
 	group, err := ndp.SolicitedNodeMulticast(addr)
 	if i < 0 || err != nil {
 		return nil, cmp.Or(err, errors.New("the interface has no link-local address"))

@@ -40,19 +40,22 @@ func newService(h host.Host, spec config.Service) *Service {
 	return s
 }
 
-// Preflight checks that this node has the interface, and that no address is the machine's own.
+// Preflight checks that this node has the interface, and that no address or route is the machine's own.
 func Preflight(spec config.Service) error {
-	for _, a := range newService(host.Host{}, spec).addresses {
+	s := newService(host.Host{}, spec)
+	for _, a := range s.addresses {
 		a.noteAsked()
 		seen, err := a.observe()
-		if err == nil {
-			err = a.foreign(seen)
-		}
-		if err != nil {
+		switch {
+		case errors.Is(err, errNoInterface) && len(spec.Needs) > 0:
+			return nil // one of its needs may make it
+		case err != nil:
 			return err
+		case a.foreign(seen) != nil:
+			return a.foreign(seen)
 		}
 	}
-	return nil
+	return s.routes.checkClashes()
 }
 
 // Do implements host.Instance.

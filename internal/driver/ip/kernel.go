@@ -1,10 +1,8 @@
 package ip
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
-	"math"
 	"net"
 	"net/netip"
 	"slices"
@@ -19,13 +17,20 @@ import (
 
 var errNoInterface = errors.New("there is no interface")
 
-// Lifetimes of addresses, in seconds. smd gives one of a domain at most the longest lease and a little more.
+// An address's lifetime shows whether smd has added it, since old kernels keep no other mark.
 const (
-	forever         = math.MaxUint32
-	longestLifetime = 11 * 60
+	// longestLifetime is above that of any address of a domain, which is at most the longest lease and a little more.
+	longestLifetime = 11 * time.Minute
+	// An all-active address has a lifetime that nothing else gives, and is renewed all the time.
+	allActiveLifetime = 400 * 24 * time.Hour
+	allActiveSlack    = 30 * 24 * time.Hour
 )
 
-func outlivesAnyLease(a netlink.Addr) bool { return a.ValidLft > longestLifetime }
+// isForeign reports whether something other than smd has added an address.
+func isForeign(a netlink.Addr) bool {
+	left := time.Duration(a.ValidLft) * time.Second
+	return left > longestLifetime && (left > allActiveLifetime || left < allActiveLifetime-allActiveSlack)
+}
 
 // observation is what an interface has of one address, with whatever prefix.
 type observation struct {
@@ -60,13 +65,13 @@ func removeFrom(link netlink.Link, addr netip.Addr) error {
 	return seen.remove()
 }
 
-// removeExpiring takes an address off every link on which it has a short lifetime, as smd gives it. It is for an interface that was
+// removeExpiring takes an address off every link on which it has a lifetime such as smd gives it. It is for an interface that was
 // renamed, when the link is not known: the guard that added the address has died or been upgraded.
 func removeExpiring(addr netip.Addr) error {
 	links, err := netlink.LinkList()
 	for _, link := range links {
 		seen, failed := observeLink(link, addr)
-		seen.addrs = slices.DeleteFunc(seen.addrs, outlivesAnyLease)
+		seen.addrs = slices.DeleteFunc(seen.addrs, isForeign)
 		err = errors.Join(err, failed, seen.remove())
 	}
 	return err
@@ -124,9 +129,9 @@ func (s observation) trouble() error {
 	return nil
 }
 
-// add adds the address or renews it. A lifetime of zero has no end.
+// add adds the address or renews it.
 func (s observation) add(prefix netip.Prefix, ip *config.IP, lifetime time.Duration) error {
-	seconds := cmp.Or(int(lifetime/time.Second), forever)
+	seconds := int(lifetime / time.Second)
 	addr := &netlink.Addr{
 		IPNet:    &net.IPNet{IP: prefix.Addr().AsSlice(), Mask: net.CIDRMask(prefix.Bits(), prefix.Addr().BitLen())},
 		ValidLft: seconds, PreferedLft: seconds, Label: ip.Label,

@@ -1,6 +1,7 @@
 package ip
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"net"
@@ -58,28 +59,41 @@ func (r *routes) addMissing() error {
 		return err
 	}
 	for _, spec := range r.ip.Routes {
-		route := kernelRoute(spec, link)
-		err := netlink.RouteAdd(route)
-		switch {
-		case err == nil:
-		case !errors.Is(err, unix.EEXIST):
-			return fmt.Errorf("cannot add the route to %s: %w", spec.To, err)
-		case !isOurs(route):
-			return fmt.Errorf("the node has a route of its own to %s with the same metric; give one of them another metric", spec.To)
+		err := netlink.RouteAdd(kernelRoute(spec, link.Attrs().Index))
+		if errors.Is(err, unix.EEXIST) {
+			err = clash(spec)
+		} else if err != nil {
+			err = fmt.Errorf("cannot add the route to %s: %w", spec.To, err)
+		}
+		if err != nil {
+			return err
 		}
 	}
 	return nil
 }
 
-func isOurs(route *netlink.Route) bool {
-	family := netlink.FAMILY_V6
-	if route.Dst.IP.To4() != nil {
-		family = netlink.FAMILY_V4
+func (r *routes) checkClashes() (err error) {
+	for _, spec := range r.ip.Routes {
+		err = cmp.Or(err, clash(spec))
 	}
-	found, _ := netlink.RouteListFiltered(family, route, netlink.RT_FILTER_TABLE|netlink.RT_FILTER_PROTOCOL|netlink.RT_FILTER_OIF)
-	return slices.ContainsFunc(found, func(other netlink.Route) bool {
-		return other.Dst.String() == route.Dst.String() && other.Gw.Equal(route.Gw)
-	})
+	return err
+}
+
+// clash returns an error if the node has a route of its own in the place of one.
+func clash(spec config.Route) error {
+	const defaultIPv6Metric = 1024
+	route := kernelRoute(spec, 0)
+	family, metric := netlink.FAMILY_V6, cmp.Or(spec.Metric, defaultIPv6Metric)
+	if route.Dst.IP.To4() != nil {
+		family, metric = netlink.FAMILY_V4, spec.Metric
+	}
+	found, _ := netlink.RouteListFiltered(family, route, netlink.RT_FILTER_TABLE)
+	if slices.ContainsFunc(found, func(other netlink.Route) bool {
+		return other.Protocol != routeProtocol && other.Priority == metric && other.Dst.String() == route.Dst.String()
+	}) {
+		return fmt.Errorf("the node has a route of its own to %s with the same metric; give one of them another metric", spec.To)
+	}
+	return nil
 }
 
 func (r *routes) remove() error {
@@ -97,7 +111,7 @@ func (r *routes) remove() error {
 		return err
 	}
 	for _, spec := range slices.Backward(r.ip.Routes) {
-		route := kernelRoute(spec, link)
+		route := kernelRoute(spec, link.Attrs().Index)
 		route.Src = nil // the kernel may have taken it from the route, together with the address
 		if failed := netlink.RouteDel(route); failed != nil && !errors.Is(failed, unix.ESRCH) {
 			err = errors.Join(err, fmt.Errorf("cannot remove the route to %s: %w", spec.To, failed))
@@ -106,10 +120,10 @@ func (r *routes) remove() error {
 	return err
 }
 
-func kernelRoute(spec config.Route, link netlink.Link) *netlink.Route {
+func kernelRoute(spec config.Route, link int) *netlink.Route {
 	_, to, _ := net.ParseCIDR(spec.To) // the config has checked it
 	route := &netlink.Route{
-		LinkIndex: link.Attrs().Index, Dst: to, Gw: net.ParseIP(spec.Via), Src: net.ParseIP(spec.Source),
+		LinkIndex: link, Dst: to, Gw: net.ParseIP(spec.Via), Src: net.ParseIP(spec.Source),
 		Priority: spec.Metric, Table: spec.Table, Protocol: routeProtocol,
 	}
 	if route.Table == 0 {

@@ -1,0 +1,68 @@
+cluster: many-spread
+spread: true
+nodes:
+  - {name: c0, address: "10.0.0.10:7420"}
+  - {name: c1, address: "10.0.0.11:7420"}
+  - {name: c2, address: "10.0.0.12:7420"}
+domains:
+  - {name: d1, failback: 30s}
+  - {name: d2, failback: 30s}
+  - {name: d3, failback: 30s}
+  - {name: d4, failback: 30s}
+  - {name: d5, failback: 30s}
+  - {name: d6, failback: 30s}
+  - {name: d7, failback: 30s}
+  - {name: d8, failback: 30s}
+  - {name: d9, failback: 30s}
+  - {name: d10, failback: 30s}
+  - {name: d11, failback: 30s}
+  - {name: d12, failback: 30s}
+  - {name: d13, failback: 30s}
+  - {name: d14, failback: 30s}
+  - {name: d15, failback: 30s}
+  - {name: d16, failback: 30s}
+  - {name: d17, failback: 30s}
+  - {name: d18, failback: 30s}
+  - {name: d19, failback: 30s}
+  - {name: d20, failback: 30s}
+  - {name: d21, failback: 30s}
+  - {name: d22, failback: 30s}
+  - {name: d23, failback: 30s}
+  - {name: d24, failback: 30s}
+  - {name: d25, failback: 30s}
+  - {name: d26, failback: 30s}
+  - {name: d27, failback: 30s}
+  - {name: d28, failback: 30s}
+  - {name: d29, failback: 30s}
+  - {name: d30, failback: 30s}
+groups:
+  - {name: d1, domain: d1, services: [{name: app1, exec: {command: [/bin/app1]}}]}
+  - {name: d2, domain: d2, services: [{name: app2, exec: {command: [/bin/app2]}}]}
+  - {name: d3, domain: d3, services: [{name: app3, exec: {command: [/bin/app3]}}]}
+  - {name: d4, domain: d4, services: [{name: app4, exec: {command: [/bin/app4]}}]}
+  - {name: d5, domain: d5, services: [{name: app5, exec: {command: [/bin/app5]}}]}
+  - {name: d6, domain: d6, services: [{name: app6, exec: {command: [/bin/app6]}}]}
+  - {name: d7, domain: d7, services: [{name: app7, exec: {command: [/bin/app7]}}]}
+  - {name: d8, domain: d8, services: [{name: app8, exec: {command: [/bin/app8]}}]}
+  - {name: d9, domain: d9, services: [{name: app9, exec: {command: [/bin/app9]}}]}
+  - {name: d10, domain: d10, services: [{name: app10, exec: {command: [/bin/app10]}}]}
+  - {name: d11, domain: d11, services: [{name: app11, exec: {command: [/bin/app11]}}]}
+  - {name: d12, domain: d12, services: [{name: app12, exec: {command: [/bin/app12]}}]}
+  - {name: d13, domain: d13, services: [{name: app13, exec: {command: [/bin/app13]}}]}
+  - {name: d14, domain: d14, services: [{name: app14, exec: {command: [/bin/app14]}}]}
+  - {name: d15, domain: d15, services: [{name: app15, exec: {command: [/bin/app15]}}]}
+  - {name: d16, domain: d16, services: [{name: app16, exec: {command: [/bin/app16]}}]}
+  - {name: d17, domain: d17, services: [{name: app17, exec: {command: [/bin/app17]}}]}
+  - {name: d18, domain: d18, services: [{name: app18, exec: {command: [/bin/app18]}}]}
+  - {name: d19, domain: d19, services: [{name: app19, exec: {command: [/bin/app19]}}]}
+  - {name: d20, domain: d20, services: [{name: app20, exec: {command: [/bin/app20]}}]}
+  - {name: d21, domain: d21, services: [{name: app21, exec: {command: [/bin/app21]}}]}
+  - {name: d22, domain: d22, services: [{name: app22, exec: {command: [/bin/app22]}}]}
+  - {name: d23, domain: d23, services: [{name: app23, exec: {command: [/bin/app23]}}]}
+  - {name: d24, domain: d24, services: [{name: app24, exec: {command: [/bin/app24]}}]}
+  - {name: d25, domain: d25, services: [{name: app25, exec: {command: [/bin/app25]}}]}
+  - {name: d26, domain: d26, services: [{name: app26, exec: {command: [/bin/app26]}}]}
+  - {name: d27, domain: d27, services: [{name: app27, exec: {command: [/bin/app27]}}]}
+  - {name: d28, domain: d28, services: [{name: app28, exec: {command: [/bin/app28]}}]}
+  - {name: d29, domain: d29, services: [{name: app29, exec: {command: [/bin/app29]}}]}
+  - {name: d30, domain: d30, services: [{name: app30, exec: {command: [/bin/app30]}}]}
