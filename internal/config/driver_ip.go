@@ -13,7 +13,7 @@ import (
 
 // The limits of one ip service.
 const (
-	MaxAddresses = 256
+	MaxAddresses = 64
 	MaxRoutes    = 64
 )
 

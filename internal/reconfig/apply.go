@@ -89,7 +89,7 @@ func storedSize(c state.Config) int {
 // requireWhatWasChecked makes a change of nodes or domains fail if a domain, a session or a
 // job changes between Check and the commit.
 func (c Cluster) requireWhatWasChecked(next *config.Config, change *state.Change) {
-	if slices.Equal(c.Config.Controllers(), next.Controllers()) && len(nodeSteps(c.Config, next))+len(domainSteps(c.Config, next)) == 0 {
+	if slices.Equal(c.Config.Controllers(), next.Controllers()) && firstDomain(c.Config) == firstDomain(next) && len(nodeSteps(c.Config, next))+len(domainSteps(c.Config, next)) == 0 {
 		return
 	}
 	c.View.Domains.RequireNoWrites(change)

@@ -22,7 +22,7 @@ type Cluster struct {
 
 // Check refuses a config that makes no sense for this cluster, or that is not safe to go to now.
 func (c Cluster) Check(next *config.Config) error {
-	return cmp.Or(SameCluster(c.Config, next), c.checkAgents(next), c.checkHolders(next), c.checkHeldOver(next), c.checkJobs(next), c.checkQuorum(next), c.checkAllActive(next), c.checkMoves(next))
+	return cmp.Or(SameCluster(c.Config, next), c.checkAgents(next), c.checkHolders(next), c.checkHeldOver(next), c.checkTurns(next), c.checkJobs(next), c.checkQuorum(next), c.checkAllActive(next), c.checkMoves(next))
 }
 
 // SameCluster refuses a config of another cluster, or of another store.
@@ -76,6 +76,30 @@ func (c Cluster) checkHolders(next *config.Config) error {
 	return nil
 }
 
+// checkTurns keeps the turns of a pair apart. The holder of the first domain fences first, and one of the two may miss this change.
+func (c Cluster) checkTurns(next *config.Config) error {
+	if !c.Config.Pair() || !next.Pair() {
+		return nil
+	}
+	was, will := firstDomain(c.Config), firstDomain(next)
+	before, after := c.View.Domains.Value(was).Holder, c.View.Domains.Value(will).Holder
+	if before != "" && after != "" && before != after {
+		return state.Refuse(state.NotNow, "without a witness, the first domain's active fences first, so domain %s can take the place of %s only while one node holds both; "+
+			"run 'smd swact --domain %[1]s' first, or keep %[2]s first in the file", will, was)
+	}
+	if swapped := c.Config.Nodes[0].Name == next.Nodes[1].Name && c.Config.Nodes[1].Name == next.Nodes[0].Name; swapped && before == "" && was != "" {
+		return state.Refuse(state.NotNow, "without a witness or an active, the order of the nodes says which fences first; change it once domain %s has an active", was)
+	}
+	return nil
+}
+
+func firstDomain(cfg *config.Config) string {
+	if len(cfg.Domains) == 0 {
+		return ""
+	}
+	return cfg.Domains[0].Name
+}
+
 // checkHeldOver lets a change take a domain's node from it only if that can go on as it is until a planned swact has moved it.
 func (c Cluster) checkHeldOver(next *config.Config) error {
 	for _, d := range next.Domains {
@@ -96,6 +120,11 @@ func (c Cluster) upsets(next *config.Config, domain, node string) string {
 	before := servicesByName(c.Config.ForNode(node))
 	local := next.ForNode(node)
 	after := servicesByName(local)
+	placed := placementsOf(next)
+	// elsewhere reports whether a service outside the domain has a resource.
+	elsewhere := func(resource string) bool {
+		return slices.ContainsFunc(placed.byResource[resource], func(other *config.Service) bool { return other.Domain != domain })
+	}
 	for s := range local.Services() {
 		switch was := before[s.Name]; {
 		case s.Domain != domain:
@@ -103,6 +132,8 @@ func (c Cluster) upsets(next *config.Config, domain, node string) string {
 			return "it has the primary copy of " + s.Name
 		case was == nil || was.Fingerprint() != s.Fingerprint() || slices.Contains(serviceKeys(was, s), "health"):
 			return "the same change would alter " + s.Name + " there"
+		case s.Traits().Undo != config.UndoByKill && slices.ContainsFunc(s.Resources(), elsewhere):
+			return "another domain would get what " + s.Name + " has there"
 		case slices.ContainsFunc(s.Needs, func(need string) bool { return after[need].Domain == "" && !after[need].AllowedOn(node) }):
 			return "the same change takes away what " + s.Name + " needs there"
 		}

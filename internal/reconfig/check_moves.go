@@ -184,3 +184,14 @@ func (c Cluster) nodeStillRunning(service, except string) string {
 	}
 	return ""
 }
+
+// MovedIntoDomain names a service that next gives to a domain, and that may be something that old had outside it.
+func MovedIntoDomain(old, next *config.Config) (service string, found bool) {
+	before, after := placementsOf(old), placementsOf(next)
+	for s := range next.Services() {
+		if s.Domain != "" && slices.ContainsFunc(before.predecessors(s, after), func(was *config.Service) bool { return was.Domain != s.Domain }) {
+			return s.Name, true
+		}
+	}
+	return "", false
+}

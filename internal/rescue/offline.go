@@ -64,6 +64,7 @@ func (s Site) Restore(ctx context.Context, b api.Backup) (*Plan, error) {
 		return nil, err
 	}
 	s.standpoint = s.newStandpoint()
+	s.fromBackup = true
 	p, err := s.approved(ctx, "restored", entriesOf(b.Records))
 	if err != nil {
 		return nil, err

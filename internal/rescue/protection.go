@@ -20,21 +20,28 @@ func (r Request) lastConfigs(stored *config.Config, v *state.View) []*config.Con
 	return configs
 }
 
-// otherControllers lists the controllers that may run a domain under those configs, apart from this node.
-func (r Request) otherControllers(configs []*config.Config, domain, holder string) (others []string) {
+// otherControllers lists the controllers of those configs, apart from this node. The data may be old, so any
+// may have joined a domain's nodes since. Those that are known to be among them come first.
+func (r Request) otherControllers(configs []*config.Config, domain string) (others []string) {
+	d, _ := configs[0].Domain(domain)
+	nodes := configs[0].NodesOf(d)
 	for _, cfg := range configs {
-		d, _ := cfg.Domain(domain)
-		for _, node := range cfg.Controllers() {
-			if (d.Allows(node) || node == holder) && node != r.Node && !slices.Contains(others, node) {
-				others = append(others, node)
-			}
+		nodes = append(nodes, cfg.Controllers()...)
+	}
+	for _, node := range nodes {
+		if node != r.Node && !slices.Contains(others, node) {
+			others = append(others, node)
 		}
 	}
 	return others
 }
 
 // checkDropped refuses to forget a controller whose all-active services may go on, as they need no lease.
+// It also refuses to give a domain something that an old node may run outside it, since each domain waits only for itself.
 func (r Request) checkDropped(stored, next *config.Config) error {
+	if name, moved := reconfig.MovedIntoDomain(stored, next); moved && !r.OthersDown && len(stored.Controllers()) > 1 {
+		return fmt.Errorf("the new config moves %s to another domain, and an old controller may still run it; make that change once the cluster runs, or if every old controller is off, add --confirm-down", name)
+	}
 	for _, node := range stored.Controllers() {
 		if stored.HasAllActive() && !r.OthersDown && node != r.Node && !slices.Contains(next.Controllers(), node) {
 			return fmt.Errorf("%s may still run its all-active services, and the new config does not list it as a controller; once every old controller is off, add --confirm-down", node)

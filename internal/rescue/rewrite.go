@@ -36,6 +36,7 @@ type Request struct {
 	Now time.Time
 
 	standpoint standpoint
+	fromBackup bool
 }
 
 // Plan is what the new cluster starts from.
@@ -83,6 +84,12 @@ func (r Request) plan(verb string, entries []ha.Entry) (*Plan, error) {
 	if err := r.vouch(p, judge, v, c); err != nil {
 		return nil, err
 	}
+	// This node looks for its own leftovers again. Another's block their domain, unless it is down by the operator's word.
+	for key, l := range v.Leftovers.All() {
+		if r.OthersDown || l.Node == r.Node {
+			v.Leftovers.Delete(c, key)
+		}
+	}
 	for _, name := range domainNames(v, old, p.Config) {
 		if err := r.closeEpoch(p, old, v, name, c); err != nil {
 			return nil, err
@@ -100,11 +107,9 @@ func (r Request) plan(verb string, entries []ha.Entry) (*Plan, error) {
 	for node := range v.Fences.All() {
 		v.Fences.Delete(c, node)
 	}
-	// This node looks for its own leftovers again. Another's block their domain, unless it is down by the operator's word.
-	for key, l := range v.Leftovers.All() {
-		if r.OthersDown || l.Node == r.Node {
-			v.Leftovers.Delete(c, key)
-		}
+	if r.fromBackup {
+		// The device may be this very machine's, so no takeover may use it against the earlier one of its name.
+		v.Devices.Delete(c, r.Node)
 	}
 	for name := range v.Jobs.All() {
 		p.notef("The job %s becomes lost.", name)
@@ -180,7 +185,7 @@ func (r Request) closeEpoch(p *Plan, old *config.Config, v *state.View, name str
 		v.Swacts.Put(c, name, s)
 	}
 	configs := r.lastConfigs(old, v)
-	others := r.otherControllers(configs, name, was.Holder)
+	others := r.otherControllers(configs, name)
 	if len(others) == 0 || r.OthersDown {
 		rec.Previous = r.Node
 		v.Domains.Put(c, name, rec)
@@ -188,11 +193,7 @@ func (r Request) closeEpoch(p *Plan, old *config.Config, v *state.View, name str
 		return nil
 	}
 	rec.Holder = others[max(0, slices.Index(others, was.Holder))]
-	// Only the node that last ran under that name can say what it has left. If the data names none, only a fence or an operator can.
-	rec.Identity = state.Identity{NodeID: "unknown"}
-	if session, known := v.Sessions.Get(rec.Holder); known {
-		rec.Identity = session.Identity
-	}
+	rec.Identity = lastIdentity(v, rec.Holder)
 	if rec.Holder == was.Holder && was.Identity.NodeID != "" {
 		rec.Identity = was.Identity
 	}
@@ -203,16 +204,46 @@ func (r Request) closeEpoch(p *Plan, old *config.Config, v *state.View, name str
 		rec.Protection = 0
 	}
 	v.Domains.Put(c, name, rec)
-	switch _, member := p.Config.Node(rec.Holder); {
-	case rec.Protection != 0:
+	if rec.Protection != 0 {
 		p.notef("Domain %s jumps from epoch %d to %d, and once the cluster runs it waits %s more, in case %s still runs it.", name, was.Epoch, rec.Epoch, rec.Protection, rec.Holder)
-	case member:
-		p.notef("Domain %s jumps from epoch %d to %d. Another controller may still run it, so it stays down until %s is fenced or back, "+
-			"or you run 'smd node confirm-down %[4]s' with every old controller off.", name, was.Epoch, rec.Epoch, rec.Holder)
-	default:
-		return fmt.Errorf("%s may still run domain %s, and the new config does not list it; once every old controller is off, add --confirm-down", rec.Holder, name)
+		return nil
+	}
+	awaited := others
+	if r.fromBackup && slices.Contains(old.Controllers(), r.Node) {
+		// This machine may be a spare, which has only the name of the one that ran the domain.
+		awaited = append(awaited, r.Node)
+	}
+	if err := awaitEach(p, v, name, awaited, rec.Holder, c); err != nil {
+		return err
+	}
+	p.notef("Domain %s jumps from epoch %d to %d. Another controller may still run it, so it stays down until %s is fenced or back, "+
+		"or you run 'smd node confirm-down %[4]s' with that one off.", name, was.Epoch, rec.Epoch, rec.Holder)
+	if rest := slices.DeleteFunc(awaited, func(node string) bool { return node == rec.Holder }); len(rest) > 0 {
+		p.notef("The same goes for the old machine of each of these: %s.", strings.Join(rest, ", "))
 	}
 	return nil
+}
+
+// awaitEach makes a domain wait for several nodes. Its record names only one, so the others count as having leftovers.
+func awaitEach(p *Plan, v *state.View, domain string, nodes []string, holder string, c *state.Change) error {
+	for _, node := range nodes {
+		if _, member := p.Config.Node(node); !member {
+			return fmt.Errorf("%s may still run domain %s, and the new config does not list it; once every old controller is off, add --confirm-down", node, domain)
+		}
+		if node != holder {
+			leftover := state.Leftover{Node: node, Domain: domain, Identity: lastIdentity(v, node), Reason: "it may have run the domain before the recovery"}
+			v.Leftovers.Put(c, state.OnNode(node, domain), leftover)
+		}
+	}
+	return nil
+}
+
+// lastIdentity is that of the only node that can say what is left under a name. If the data names none, only a fence or an operator can.
+func lastIdentity(v *state.View, node string) state.Identity {
+	if session, known := v.Sessions.Get(node); known {
+		return session.Identity
+	}
+	return state.Identity{NodeID: "unknown"}
 }
 
 func overlay(entries []ha.Entry, ops []ha.Op) []ha.Entry {

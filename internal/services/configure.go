@@ -113,6 +113,7 @@ func (s *Supervisor) finishConfigChanges() {
 		changed = true
 		if svc.removed {
 			delete(s.byName, svc.spec.Name)
+			s.dropped[svc.spec.Name] = true
 		} else {
 			svc.reset(svc.replacement)
 		}

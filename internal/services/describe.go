@@ -75,6 +75,9 @@ func (s *Supervisor) describe(svc *service) state.ServiceReport {
 	}
 	if cmp.Or(svc.top.stopFailure, svc.base.stopFailure) != "" {
 		r.Condition = state.ActionFailure
+		if r.AllActive {
+			r.StuckIn = s.Boot
+		}
 	} else if r.Status == state.StatusFailed && s.ledger(svc).Marked {
 		r.Condition = state.RecoveryFailure
 	}

@@ -29,10 +29,17 @@ func (s *Supervisor) Publish(view *state.View, c *state.Change, limit int) {
 
 // Sweep adds to a change the deletion of this node's records of services that it no longer has.
 func (s *Supervisor) Sweep(view *state.View, c *state.Change, limit int) {
-	for key := range view.Services.All() {
-		if name, mine := strings.CutPrefix(key, s.node+"/"); mine && s.byName[name] == nil && c.Len()+2 <= limit {
+	const forgotten = "its stop had failed when smd was stopped, so it may still run; put it back in the config as it was and remove it again, or reboot the node"
+	for key, r := range view.Services.All() {
+		name, mine := strings.CutPrefix(key, s.node+"/")
+		switch {
+		case !mine || s.byName[name] != nil || c.Len()+2 > limit:
+		case r.StuckIn == "" || r.StuckIn != s.Boot || s.dropped[name]:
 			view.Services.Delete(c, key)
 			view.Ledger.Delete(c, key)
+		case r.Reason != forgotten:
+			r.Reason = forgotten
+			view.Services.Put(c, key, r)
 		}
 	}
 }

@@ -73,6 +73,10 @@ type Output struct {
 
 // Supervisor is the state machine of one node's services.
 type Supervisor struct {
+	// Boot names the node's present boot.
+	Boot string
+	// dropped holds the services that this supervisor has seen stop, once they had left the config.
+	dropped  map[string]bool
 	node     string
 	limit    int
 	services []*service
@@ -100,7 +104,7 @@ type Supervisor struct {
 
 // NewSupervisor returns the supervisor of a node, which has no services yet.
 func NewSupervisor(node string) *Supervisor {
-	return &Supervisor{
+	return &Supervisor{dropped: map[string]bool{},
 		node: node, byName: map[string]*service{}, graph: NewGraph(nil), stale: true,
 		tickets: map[uint64]func(driver.Result, string){},
 	}

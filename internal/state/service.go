@@ -54,6 +54,8 @@ type ServiceReport struct {
 	AllActive bool `json:",omitempty"`
 	// Lingers is the driver's finding of why a kill is not sure to end the service on this node.
 	Lingers string `json:",omitempty"`
+	// StuckIn is the boot in which the stop of an all-active service has failed. Nothing else remembers that once its guard has gone.
+	StuckIn string `json:",omitempty"`
 	// Rival is the MAC address of another host that answers for an address of the service.
 	Rival string `json:",omitempty"`
 }

@@ -148,7 +148,7 @@ func TestAddressThatFailedDuplicateDetectionIsRenewed(t *testing.T) {
 	}
 	cable(t)
 	d, s := armed(t), address("2001:db8::9/64")
-	sh(t, "ip addr add 2001:db8::9/64 dev eth0 valid_lft 60 preferred_lft 60")
+	sh(t, "ip addr add 2001:db8::9/64 dev eth0")
 	Eventually(t, "the duplicate is detected", func() bool { return strings.Contains(shown(t, s), "dadfailed") })
 	if r := d.Try(driver.Probe, s); r.OK() || r.Presence != driver.Running {
 		t.Errorf("the probe says %+v", r)

@@ -31,5 +31,13 @@ func init() {
 		name: "an-address-watches-its-card", file: "internal/config/carriers.go",
 		old: "if !tuned && ", replacement: "if tuned && ",
 		pkg: "./test/chaos", test: "TestADomainLeavesADeadCardUnlessThePeerIsNoBetter", symptom: "the standby's card is an alarm",
+	}, {
+		name: "a-recovery-waits-for-each-controller", file: "internal/rescue/rewrite.go",
+		old: "if node != holder {", replacement: "if false {",
+		pkg: chaos, test: "TestARecoveryWaitsForEveryControllerThatMayHaveBeenActive", symptom: "busy runs once",
+	}, {
+		name: "a-failed-stop-outlasts-its-guard", file: "internal/services/describe.go",
+		old: "r.StuckIn = s.Boot", replacement: "",
+		pkg: chaos, test: "TestAnAllActiveServiceThatFailedToStopIsRememberedAfterAShutdown", symptom: "the alarm says what to do",
 	}}...)
 }

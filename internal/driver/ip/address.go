@@ -220,6 +220,16 @@ func (a *Address) renew(seen observation) error {
 	return nil
 }
 
+// removeAsAdded takes the address off where it was put, without the look that remove takes first. So many go within the margin.
+func (a *Address) removeAsAdded() {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	if a.link != nil && !a.removed {
+		added := observation{link: a.link, addrs: []netlink.Addr{{IPNet: network(a.prefix)}}}
+		_ = added.remove() // remove makes sure
+	}
+}
+
 // remove takes the address away for good.
 func (a *Address) remove() error {
 	a.end()

@@ -2,7 +2,6 @@ package ip
 
 import (
 	"encoding/binary"
-	"net"
 	"net/netip"
 
 	"github.com/vishvananda/netlink"
@@ -60,7 +59,7 @@ func (a *Address) refuseNewConnections() {
 	addr := a.prefix.Addr()
 	route := &netlink.Route{
 		LinkIndex: a.link.Attrs().Index, Table: unix.RT_TABLE_LOCAL, Type: unix.RTN_LOCAL, Scope: netlink.SCOPE_NOWHERE,
-		Dst: &net.IPNet{IP: addr.AsSlice(), Mask: net.CIDRMask(addr.BitLen(), addr.BitLen())},
+		Dst: network(netip.PrefixFrom(addr, addr.BitLen())),
 	}
 	_ = netlink.RouteDel(route)
 }

@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"net/netip"
+	"slices"
 
 	"smd/internal/config"
 	"smd/internal/driver"
@@ -128,6 +129,10 @@ func (s *Service) probe() driver.Result {
 
 // Kill implements host.Killer. The addresses go first, since only they can be held twice.
 func (s *Service) Kill(context.Context) (err error) {
+	s.Close()
+	for _, a := range slices.Backward(s.addresses) {
+		a.removeAsAdded()
+	}
 	for _, a := range s.addresses {
 		err = cmp.Or(err, a.remove())
 	}

@@ -29,7 +29,8 @@ const (
 // isForeign reports whether something other than smd has added an address.
 func isForeign(a netlink.Addr) bool {
 	left := time.Duration(a.ValidLft) * time.Second
-	return left > longestLifetime && (left > allActiveLifetime || left < allActiveLifetime-allActiveSlack)
+	// One that has failed duplicate detection has never been of use to the machine.
+	return a.Flags&unix.IFA_F_DADFAILED == 0 && left > longestLifetime && (left > allActiveLifetime || left < allActiveLifetime-allActiveSlack)
 }
 
 // observation is what an interface has of one address, with whatever prefix.
@@ -133,7 +134,7 @@ func (s observation) trouble() error {
 func (s observation) add(prefix netip.Prefix, ip *config.IP, lifetime time.Duration) error {
 	seconds := int(lifetime / time.Second)
 	addr := &netlink.Addr{
-		IPNet:    &net.IPNet{IP: prefix.Addr().AsSlice(), Mask: net.CIDRMask(prefix.Bits(), prefix.Addr().BitLen())},
+		IPNet:    network(prefix),
 		ValidLft: seconds, PreferedLft: seconds, Label: ip.Label,
 	}
 	if prefix.Addr().Is6() && !ip.Source {
@@ -150,6 +151,10 @@ func (s observation) add(prefix netip.Prefix, ip *config.IP, lifetime time.Durat
 		return fmt.Errorf("cannot add %s to %s: %w", prefix, s.link.Attrs().Name, err)
 	}
 	return nil
+}
+
+func network(prefix netip.Prefix) *net.IPNet {
+	return &net.IPNet{IP: prefix.Addr().AsSlice(), Mask: net.CIDRMask(prefix.Bits(), prefix.Addr().BitLen())}
 }
 
 func (s observation) remove() error {

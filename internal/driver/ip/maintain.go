@@ -27,6 +27,7 @@ const (
 type maintainer struct {
 	*Address
 	running    bool // the link is up and has carrier
+	seen       observation
 	repeat     time.Duration
 	announceAt clock.Instant
 	// announced is when the address was last claimed, and askAt when the lease's next renewal is overdue.
@@ -54,6 +55,10 @@ func (a *Address) maintain(changes *subscription, running bool) {
 		case <-a.answered:
 		case <-leaseMoved:
 			m.expectRenewal()
+			_, leaseMoved = a.host.Lease()
+			if m.running && m.seen.link != nil && clock.Now() < due && m.prolong() == nil {
+				continue
+			}
 		case <-a.contested:
 			m.announceAt = min(m.announceAt, max(clock.Now(), m.claimedAt.Add(firstRepeat/2)))
 		case <-time.After(due.Sub(clock.Now())):
@@ -65,6 +70,13 @@ func (a *Address) maintain(changes *subscription, running bool) {
 			return
 		}
 	}
+}
+
+// prolong keeps the lifetime up with the lease. It does not list the interface's addresses, which for each of many would take long.
+func (m *maintainer) prolong() error {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return m.renew(m.seen)
 }
 
 // expectRenewal sets when to ask for a successor. A late renewal is all that shows of a pause in which the clock stood still.
@@ -85,6 +97,7 @@ func (m *maintainer) repair(changes *subscription, paused bool) error {
 	}
 	seen, added, err := m.ensure(func() error { return nil })
 	now := clock.Now()
+	m.seen = seen
 	wasRunning := m.running
 	m.running = err == nil && seen.running()
 	if m.running != wasRunning {
