@@ -125,7 +125,7 @@ func New(o Options, now clock.Instant) *Engine {
 		steps:      map[string]*stepRun{},
 		background: map[string]*backgroundRun{},
 	}
-	e.services.Boot = o.Boot
+	e.services.Identity = o.Identity
 	e.replicas.heard = map[string]Readings{}
 	e.replicas.unreached = map[string]bool{}
 	e.calls.init(now)

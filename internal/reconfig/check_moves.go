@@ -140,6 +140,9 @@ func (c Cluster) wayOn(node string) string {
 	if c.View.Online(node) {
 		return "add it once it has stopped there"
 	}
+	if _, member := c.Config.Node(node); !member {
+		return "once that machine is off, say so with 'smd node confirm-down " + node + "'"
+	}
 	return "add it once " + node + " is back, or if it is off, say so with 'smd node confirm-down " + node + "'"
 }
 
@@ -164,7 +167,7 @@ func (c Cluster) nodeBehind(domain string, version uint64) string {
 	return ""
 }
 
-// nodeStillRunning names a live node, or a removed one that fell silent, that still runs a service as an earlier config had it.
+// nodeStillRunning names a live node, or one that fell silent, that still runs a service as an earlier config had it.
 func (c Cluster) nodeStillRunning(service, except string) string {
 	_, configured := c.Config.Service(service)
 	for node := range c.View.Sessions.All() {
@@ -178,7 +181,7 @@ func (c Cluster) nodeStillRunning(service, except string) string {
 	}
 	for key := range c.View.Services.All() {
 		node, name, _ := strings.Cut(key, "/")
-		if _, member := c.Config.Node(node); !member && name == service && c.View.MayOutliveLease(key) {
+		if c.View.Sessions.Rev(node) == 0 && name == service && c.View.MayOutliveLease(key) {
 			return node
 		}
 	}

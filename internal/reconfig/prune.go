@@ -42,11 +42,8 @@ func Prune(cfg *config.Config, v *state.View, limit int) *state.Change {
 	sweep(c, limit, &v.Fences, func(node string) bool { return goneNode(node) && !holders[node] && !reports[node] })
 	sweep(c, limit, &v.Devices, goneNode)
 	sweep(c, limit, &v.Leftovers, goneNode)
-	// Nobody else knows what a removed node that fell silent may still run, or what a node could not stop before smd ended there.
-	sweep(c, limit, &v.Services, func(key string) bool {
-		onlyRecord := goneNode(key) || v.Services.Value(key).StuckIn != ""
-		return goneService(key) && (!onlyRecord || !v.MayOutliveLease(key))
-	})
+	// Nobody else knows what a node that fell silent may still run.
+	sweep(c, limit, &v.Services, func(key string) bool { return goneService(key) && !v.MayOutliveLease(key) })
 	sweep(c, limit, &v.Ledger, goneService)
 	// The record of a removed service's copies stays, since its data does and the service may come back.
 	sweep(c, limit, &v.Readings, func(key string) bool {

@@ -62,7 +62,7 @@ func protection(configs []*config.Config, v *state.View, name string) (longest t
 				was.Protection = 0
 			}
 		}
-		wait := protectionUnder(cfg, was, v, name)
+		wait := protectionUnder(cfg, was, name)
 		if wait == 0 {
 			return 0
 		}
@@ -71,15 +71,10 @@ func protection(configs []*config.Config, v *state.View, name string) (longest t
 	return longest
 }
 
-func protectionUnder(cfg *config.Config, was state.Domain, v *state.View, name string) time.Duration {
-	// A daemon that was restarting held a longer lease.
+func protectionUnder(cfg *config.Config, was state.Domain, name string) time.Duration {
+	// A daemon that was restarting held a longer lease, and the data may be from before that.
 	const restartLease = 30 * time.Second
-	lease := cfg.Timing.Lease
-	for _, s := range v.Sessions.All() {
-		if s.Away {
-			lease = max(restartLease, cfg.Timing.Lease+time.Second)
-		}
-	}
+	lease := max(restartLease, cfg.Timing.Lease+time.Second)
 	spec, _ := cfg.Domain(name)
 	assumed := spec.AssumeStoppedAfter
 	// The wait for one try of a fence says nothing of how long an agent takes to stop.

@@ -75,10 +75,10 @@ func TestADomainWaitsForWhatAnOldNodeMayStillRun(t *testing.T) {
 		away, othersDown   bool
 		want               time.Duration
 	}{
-		{"its lease", nodes + witness + clean, "c0", false, false, 2 * time.Second},
-		{"even if the data names this node", nodes + witness + clean, "c1", false, false, 2 * time.Second},
+		{"a restart that the data does not know of", nodes + witness + clean, "c0", false, false, 30 * time.Second},
+		{"even if the data names this node", nodes + witness + clean, "c1", false, false, 30 * time.Second},
 		{"the lease of a restart", nodes + witness + clean, "c0", true, false, 30 * time.Second},
-		{"its agents", nodes + witness + dirty + "domains: [{name: controller, assume_stopped_after: 90s}]", "c0", false, false, 92 * time.Second},
+		{"its agents", nodes + witness + dirty + "domains: [{name: controller, assume_stopped_after: 90s}]", "c0", false, false, 120 * time.Second},
 		{"a fence, for agents", nodes + witness + dirty, "c1", false, false, blocked},
 		{"a fence, in a pair", nodes + clean, "c0", false, false, blocked},
 		{"nothing, on the operator's word", nodes + dirty, "c0", false, true, 0},
@@ -127,10 +127,10 @@ func TestADomainWaitsForTheStricterOfTheDataAndTheFile(t *testing.T) {
 	}{
 		"an agent in the file":     {trio + clean, trio + dirty, state.Cover{}, never},
 		"an agent in the data":     {trio + dirty, trio + clean, state.Cover{}, never},
-		"a longer assumption":      {trio + dirty + assuming("1m"), trio + dirty + assuming("2m"), assumed, 122 * time.Second},
+		"a longer assumption":      {trio + dirty + assuming("1m"), trio + dirty + assuming("2m"), assumed, 150 * time.Second},
 		"a removed assumption":     {trio + dirty + assuming("1m"), trio + dirty, assumed, never},
 		"an agent after one try":   {trio + dirty, trio + dirty, oneTry, never},
-		"one try without an agent": {trio + clean, trio + clean, oneTry, 62 * time.Second},
+		"one try without an agent": {trio + clean, trio + clean, oneTry, 90 * time.Second},
 		"a pair in the file":       {trio + clean, nodes + clean, state.Cover{}, never},
 		"a controller in the file": {"cluster: edge\nnodes: [{name: c1}]\n" + dirty, trio + dirty, state.Cover{}, never},
 	} {

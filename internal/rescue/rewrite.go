@@ -78,17 +78,16 @@ func (r Request) plan(verb string, entries []ha.Entry) (*Plan, error) {
 	if err := r.chooseConfig(p, v, c, vouched); err != nil {
 		return nil, err
 	}
-	if err := r.checkDropped(old, p.Config); err != nil {
-		return nil, err
+	for _, last := range r.lastConfigs(old, v) {
+		if err := r.checkDropped(last, p.Config); err != nil {
+			return nil, err
+		}
 	}
 	if err := r.vouch(p, judge, v, c); err != nil {
 		return nil, err
 	}
-	// This node looks for its own leftovers again. Another's block their domain, unless it is down by the operator's word.
-	for key, l := range v.Leftovers.All() {
-		if r.OthersDown || l.Node == r.Node {
-			v.Leftovers.Delete(c, key)
-		}
+	if r.OthersDown {
+		forgetWhatRan(v, c)
 	}
 	for _, name := range domainNames(v, old, p.Config) {
 		if err := r.closeEpoch(p, old, v, name, c); err != nil {
@@ -107,9 +106,12 @@ func (r Request) plan(verb string, entries []ha.Entry) (*Plan, error) {
 	for node := range v.Fences.All() {
 		v.Fences.Delete(c, node)
 	}
-	if r.fromBackup {
-		// The device may be this very machine's, so no takeover may use it against the earlier one of its name.
-		v.Devices.Delete(c, r.Node)
+	for node := range v.Devices.All() {
+		// After a restore, the device of this node's name may be this very machine's. And the other
+		// of a pair may still be taking its turns to fence, of which the new cluster knows nothing.
+		if (r.fromBackup && node == r.Node) || (old.Pair() && node != r.Node) {
+			v.Devices.Delete(c, node)
+		}
 	}
 	for name := range v.Jobs.All() {
 		p.notef("The job %s becomes lost.", name)
@@ -175,7 +177,17 @@ func (r Request) closeEpoch(p *Plan, old *config.Config, v *state.View, name str
 	was := v.Domains.Value(name)
 	// The wall clock keeps epochs growing when one backup is restored twice.
 	rec := state.Domain{Epoch: max(was.Epoch+epochJump, uint64(max(0, r.Now.Unix())))}
+	configs := r.lastConfigs(old, v)
+	others := r.otherControllers(configs, name)
+	// This machine may be a spare, which has only the name of one that ran the domain. If it is the same, its daemon will say so.
+	awaitsOwnName := len(old.Nodes) > 1 && (was.Holder == r.Node || r.fromBackup && slices.Contains(old.Controllers(), r.Node))
+	if len(others) == 0 && awaitsOwnName {
+		others = []string{r.Node}
+	}
 	if _, kept := p.Config.Domain(name); !kept {
+		if _, ran := old.Domain(name); (ran || was.Holder != "") && len(others) > 0 && !r.OthersDown {
+			return fmt.Errorf("an old controller may still run domain %s, which the new config lacks; remove it once the cluster runs, or if every old controller is off, add --confirm-down", name)
+		}
 		v.Domains.Put(c, name, rec)
 		return nil
 	}
@@ -184,8 +196,6 @@ func (r Request) closeEpoch(p *Plan, old *config.Config, v *state.View, name str
 		s.Reason = "the cluster was recovered meanwhile"
 		v.Swacts.Put(c, name, s)
 	}
-	configs := r.lastConfigs(old, v)
-	others := r.otherControllers(configs, name)
 	if len(others) == 0 || r.OthersDown {
 		rec.Previous = r.Node
 		v.Domains.Put(c, name, rec)
@@ -193,15 +203,14 @@ func (r Request) closeEpoch(p *Plan, old *config.Config, v *state.View, name str
 		return nil
 	}
 	rec.Holder = others[max(0, slices.Index(others, was.Holder))]
-	rec.Identity = lastIdentity(v, rec.Holder)
-	if rec.Holder == was.Holder && was.Identity.NodeID != "" {
-		rec.Identity = was.Identity
-	}
+	rec.Identity = lastIdentity(v, name, rec.Holder)
 	rec.Dirty = true
 	rec.Protection = protection(configs, v, name)
-	if rec.Holder == was.Holder && was.Stuck != "" {
-		rec.Stuck = was.Stuck
+	if was.Stuck != "" {
 		rec.Protection = 0
+	}
+	if rec.Holder == was.Holder {
+		rec.Stuck = was.Stuck
 	}
 	v.Domains.Put(c, name, rec)
 	if rec.Protection != 0 {
@@ -209,8 +218,7 @@ func (r Request) closeEpoch(p *Plan, old *config.Config, v *state.View, name str
 		return nil
 	}
 	awaited := others
-	if r.fromBackup && slices.Contains(old.Controllers(), r.Node) {
-		// This machine may be a spare, which has only the name of the one that ran the domain.
+	if awaitsOwnName && rec.Holder != r.Node {
 		awaited = append(awaited, r.Node)
 	}
 	if err := awaitEach(p, v, name, awaited, rec.Holder, c); err != nil {
@@ -218,7 +226,7 @@ func (r Request) closeEpoch(p *Plan, old *config.Config, v *state.View, name str
 	}
 	p.notef("Domain %s jumps from epoch %d to %d. Another controller may still run it, so it stays down until %s is fenced or back, "+
 		"or you run 'smd node confirm-down %[4]s' with that one off.", name, was.Epoch, rec.Epoch, rec.Holder)
-	if rest := slices.DeleteFunc(awaited, func(node string) bool { return node == rec.Holder }); len(rest) > 0 {
+	if rest := slices.DeleteFunc(awaited, func(node string) bool { return node == rec.Holder || node == r.Node && !r.fromBackup }); len(rest) > 0 {
 		p.notef("The same goes for the old machine of each of these: %s.", strings.Join(rest, ", "))
 	}
 	return nil
@@ -231,7 +239,7 @@ func awaitEach(p *Plan, v *state.View, domain string, nodes []string, holder str
 			return fmt.Errorf("%s may still run domain %s, and the new config does not list it; once every old controller is off, add --confirm-down", node, domain)
 		}
 		if node != holder {
-			leftover := state.Leftover{Node: node, Domain: domain, Identity: lastIdentity(v, node), Reason: "it may have run the domain before the recovery"}
+			leftover := state.Leftover{Node: node, Domain: domain, Identity: lastIdentity(v, domain, node), Reason: "it may have run the domain before the recovery"}
 			v.Leftovers.Put(c, state.OnNode(node, domain), leftover)
 		}
 	}
@@ -239,11 +247,29 @@ func awaitEach(p *Plan, v *state.View, domain string, nodes []string, holder str
 }
 
 // lastIdentity is that of the only node that can say what is left under a name. If the data names none, only a fence or an operator can.
-func lastIdentity(v *state.View, node string) state.Identity {
+func lastIdentity(v *state.View, domain, node string) state.Identity {
+	if was := v.Domains.Value(domain); was.Holder == node && was.Identity.NodeID != "" {
+		return was.Identity
+	}
+	if left, found := v.Leftovers.Get(state.OnNode(node, domain)); found {
+		return left.Identity
+	}
 	if session, known := v.Sessions.Get(node); known {
 		return session.Identity
 	}
 	return state.Identity{NodeID: "unknown"}
+}
+
+// forgetWhatRan takes the operator's word that no old machine runs anything.
+func forgetWhatRan(v *state.View, c *state.Change) {
+	for key := range v.Leftovers.All() {
+		v.Leftovers.Delete(c, key)
+	}
+	for key, r := range v.Services.All() {
+		if r.AllActive {
+			v.Services.Delete(c, key)
+		}
+	}
 }
 
 func overlay(entries []ha.Entry, ops []ha.Op) []ha.Entry {

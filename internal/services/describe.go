@@ -65,6 +65,9 @@ func (s *Supervisor) describe(svc *service) state.ServiceReport {
 	for _, v := range svc.vertices() {
 		r.Settled = r.Settled && (v.Phase == Stuck || (v.Phase == Up && v.StopReason == "") || (v.Phase == Down && v.decision.Stalled))
 	}
+	if r.AllActive {
+		r.Of = s.Identity
+	}
 	r.Status, r.Reason = s.explain(svc)
 	if d := svc.explained().decision; d.Cause == AwaitsNeed || d.Cause == AwaitsStart {
 		r.WaitsFor = s.graph.Vertices[d.Other].Service.Name
@@ -75,9 +78,6 @@ func (s *Supervisor) describe(svc *service) state.ServiceReport {
 	}
 	if cmp.Or(svc.top.stopFailure, svc.base.stopFailure) != "" {
 		r.Condition = state.ActionFailure
-		if r.AllActive {
-			r.StuckIn = s.Boot
-		}
 	} else if r.Status == state.StatusFailed && s.ledger(svc).Marked {
 		r.Condition = state.RecoveryFailure
 	}

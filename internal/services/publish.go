@@ -18,10 +18,11 @@ func (s *Supervisor) Publish(view *state.View, c *state.Change, limit int) {
 		}
 	}
 	for _, svc := range s.services {
-		if c.Len() >= limit {
+		if c.Len()+2 > limit {
 			return
 		}
 		if r := s.describe(svc); r != view.Services.Value(svc.key) {
+			s.keepEarlier(view, svc.spec.Name, c)
 			view.Services.Put(c, svc.key, r)
 		}
 	}
@@ -33,13 +34,24 @@ func (s *Supervisor) Sweep(view *state.View, c *state.Change, limit int) {
 	for key, r := range view.Services.All() {
 		name, mine := strings.CutPrefix(key, s.node+"/")
 		switch {
-		case !mine || s.byName[name] != nil || c.Len()+2 > limit:
-		case r.StuckIn == "" || r.StuckIn != s.Boot || s.dropped[name]:
+		case !mine || s.byName[name] != nil || c.Len()+3 > limit:
+		case !r.AllActive || r.Condition != state.ActionFailure || r.Of != s.Identity || s.dropped[name]:
+			s.keepEarlier(view, name, c)
 			view.Services.Delete(c, key)
 			view.Ledger.Delete(c, key)
 		case r.Reason != forgotten:
 			r.Reason = forgotten
 			view.Services.Put(c, key, r)
 		}
+	}
+}
+
+// keepEarlier sets the record of a service aside if it is of another node of this name, which may run it still.
+func (s *Supervisor) keepEarlier(view *state.View, service string, c *state.Change) {
+	key := state.OnNode(s.node, service)
+	r := view.Services.Value(key)
+	offSince := view.Fences.Value(s.node).Phase == state.Done && view.Fences.Rev(s.node) > view.Services.Rev(key)
+	if r.AllActive && r.State != state.Disabled && !s.Identity.Continues(r.Of) && !offSince {
+		view.Services.Put(c, state.OnNode(state.Earlier(s.node), service), r)
 	}
 }

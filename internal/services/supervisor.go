@@ -73,8 +73,8 @@ type Output struct {
 
 // Supervisor is the state machine of one node's services.
 type Supervisor struct {
-	// Boot names the node's present boot.
-	Boot string
+	// Identity is the node's.
+	Identity state.Identity
 	// dropped holds the services that this supervisor has seen stop, once they had left the config.
 	dropped  map[string]bool
 	node     string

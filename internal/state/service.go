@@ -54,11 +54,15 @@ type ServiceReport struct {
 	AllActive bool `json:",omitempty"`
 	// Lingers is the driver's finding of why a kill is not sure to end the service on this node.
 	Lingers string `json:",omitempty"`
-	// StuckIn is the boot in which the stop of an all-active service has failed. Nothing else remembers that once its guard has gone.
-	StuckIn string `json:",omitempty"`
+	// Of is the node that runs an all-active service. Nothing else remembers such a service once its node or its guard has gone.
+	Of Identity `json:",omitzero"`
 	// Rival is the MAC address of another host that answers for an address of the service.
 	Rival string `json:",omitempty"`
 }
+
+// Earlier is the name under which a node's all-active services are remembered once another machine or data directory has taken its own.
+// No node can have that name, so it counts as one that was removed, and fell silent.
+func Earlier(node string) string { return node + "@earlier" }
 
 // MayOutliveLease reports whether the service under a key may run on though its node holds no lease.
 func (v *View) MayOutliveLease(key string) bool {

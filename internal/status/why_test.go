@@ -144,7 +144,7 @@ func TestWhyOfAnUnknownName(t *testing.T) {
 	for query, want := range map[api.WhyQuery]api.Error{
 		{}:                       {Code: api.Invalid, Message: "name the service, node, domain or job to explain"},
 		{Name: "vmi"}:            {Code: api.NotFound, Name: "vmi", Message: `there is no service, node, domain or job "vmi"; did you mean "vim"?`},
-		{Name: "vim", Node: "w"}: {Code: api.NotFound, Name: "w", Message: `there is no controller "w"; see 'smd status --all'`},
+		{Name: "vim", Node: "w"}: {Code: api.NotFound, Name: "w", Message: `there is no controller for vim called "w"; see 'smd status --all'`},
 	} {
 		_, err := statustest.New(t).Why(query)
 		if got, ok := errors.AsType[*api.Error](err); !ok || *got != want {

@@ -4,9 +4,7 @@ package chaos
 
 import (
 	"fmt"
-	"os"
 	"strings"
-	"syscall"
 	"testing"
 	"time"
 
@@ -24,19 +22,6 @@ func mustEditStored(t *testing.T, c *rig.Cluster, from *rig.Node, edits ...strin
 	t.Helper()
 	if r := editStored(c, from, edits...); r.Code != 0 {
 		t.Fatal(r)
-	}
-}
-
-// recoverOn makes a new cluster of one node, and starts it unless that is refused.
-func recoverOn(t *testing.T, n *rig.Node, file string) {
-	t.Helper()
-	if n.DaemonRuns() {
-		n.StopDaemon(syscall.SIGINT)
-	}
-	r := n.Smd("recover", "--config", file, "--data-dir", n.DataDir, "--node", n.Name, "--yes")
-	t.Log(r)
-	if r.Code == 0 {
-		n.Boot()
 	}
 }
 
@@ -69,62 +54,6 @@ groups:
 	c.Throughout(longEnough, "nothing is in two places", func() bool { return len(c.Overlaps()) == 0 })
 }
 
-func TestARecoveryWaitsForANodeThatJoinedTheDomainsNodesLater(t *testing.T) {
-	t.Parallel()
-	c := startBusy(t, rig.Options{Fences: true, Config: "domains: [{name: controller, nodes: [controller-0]}]\n"})
-	first, second, witness := c.Nodes[0], c.Nodes[1], c.Nodes[2]
-	first.StopDaemon(syscall.SIGINT)
-	mustEditStored(t, c, second, "nodes: [controller-0]", "nodes: [controller-1]")
-	c.AwaitRunning("busy", second)
-	c.WriteFile("stop@"+second.Name, "fails")
-	witness.Kill()
-	second.Isolate()
-	second.Await("it has lost its quorum", rig.Raised("no-quorum"))
-	recoverOn(t, first, first.ConfigFile)
-	busyRunsOnce(c, 10*time.Second)
-}
-
-func TestARecoveryThatMovesAServiceToAnotherDomainWaitsForItsOldNode(t *testing.T) {
-	t.Parallel()
-	const text = `
-  - name: other
-    domain: b
-    services:
-      - {name: idle, exec: {command: [$STANDIN]}}
-domains: [{name: a, nodes: [controller-0]}, {name: b, nodes: [controller-1]}]
-`
-	c := rig.New(t, rig.Options{Fences: true, Config: strings.Replace(busyConfig, "- name: main\n", "- name: main\n    domain: a\n", 1) + text[1:]})
-	c.WriteFile("busy", busyScript)
-	c.Boot()
-	c.AwaitHealthy()
-	first, second, witness := c.Nodes[0], c.Nodes[1], c.Nodes[2]
-	c.WriteFile("stop@"+first.Name, "fails")
-	first.BreakFence()
-	witness.Kill()
-	first.Isolate()
-	time.Sleep(longEnough)
-	file, err := os.ReadFile(c.ConfigFile)
-	if err != nil {
-		t.Fatal(err)
-	}
-	recoverOn(t, second, c.WriteFile("next.yaml", strings.Replace(string(file), "domain: a", "domain: b", 1)))
-	busyRunsOnce(c, 10*time.Second)
-}
-
-func TestARecoveryWaitsForEveryControllerThatMayHaveBeenActive(t *testing.T) {
-	t.Parallel()
-	c := startBusy(t, rig.Options{Nodes: threeControllers, Fences: true})
-	first, second, third := c.Nodes[0], c.Nodes[1], c.Nodes[2]
-	third.Isolate()
-	first.MustSmd("swact", "--to", second.Name)
-	c.AwaitRunning("busy", second)
-	c.WriteFile("stop@"+second.Name, "fails")
-	first.Kill()
-	time.Sleep(longEnough)
-	recoverOn(t, third, third.ConfigFile)
-	busyRunsOnce(c, 12*time.Second)
-}
-
 func TestAPairChangesItsFirstDomainOnlyWhileOneNodeHoldsBoth(t *testing.T) {
 	t.Parallel()
 	const a, b = "{name: a, nodes: [controller-0, controller-1]}", "{name: b, nodes: [controller-1, controller-0]}"
@@ -143,23 +72,6 @@ groups:
 	mustEditStored(t, c, first, a+", "+b, b+", "+a)
 }
 
-func TestARestoreOnASpareWaitsForTheNodeThatItReplaces(t *testing.T) {
-	t.Parallel()
-	c := startBusy(t, rig.Options{Fences: true, Config: "domains: [{name: controller, nodes: [controller-0]}]\n"})
-	first := c.Nodes[0]
-	backup := c.Path("backup.json")
-	first.MustSmd("backup", backup)
-	c.WriteFile("stop@"+first.Name, "fails")
-	c.Nodes[1].Kill()
-	c.Nodes[2].Kill()
-	first.Unplug(0)
-	time.Sleep(longEnough)
-	spare := first.Twin(false)
-	t.Log(spare.MustSmd("restore", backup, "--config", spare.ConfigFile, "--data-dir", spare.DataDir, "--tls-dir", spare.TLSDir, "--node", first.Name))
-	spare.Boot()
-	busyRunsOnce(c, 10*time.Second)
-}
-
 func TestALongListOfAddressesEndsBeforeTheTakeover(t *testing.T) {
 	t.Parallel()
 	var addresses []string
@@ -170,37 +82,4 @@ func TestALongListOfAddressesEndsBeforeTheTakeover(t *testing.T) {
 	first, second := c.Active(), c.Standby()
 	first.Isolate()
 	c.Eventually("the standby alone has the addresses", func() bool { return len(second.Floating()) == len(addresses) && len(first.Floating()) == 0 })
-}
-
-func TestAnAllActiveServiceThatFailedToStopIsRememberedAfterAShutdown(t *testing.T) {
-	t.Parallel()
-	const (
-		busy = "{name: busy, lsb: {script: $DIR/busy}}"
-		base = `
-domains: [{name: a, nodes: [controller-0]}]
-groups:
-  - {name: ga, domain: a, services: [{name: idle, exec: {command: [$STANDIN]}}]}
-`
-	)
-	c := rig.New(t, rig.Options{Fences: true, Config: base + "  - {name: fixed, mode: all-active, nodes: [controller-1], services: [" + busy + "]}\n"})
-	c.WriteFile("busy", busyScript)
-	c.Boot()
-	c.AwaitHealthy()
-	first, second := c.Nodes[0], c.Nodes[1]
-	c.WriteFile("stop@"+second.Name, "fails")
-	first.MustSmd("config", "apply", "--no-wait", c.WriteFile("smd.yaml", c.Header(c.Nodes...)+base))
-	first.Await("the stop has failed", rig.Raised("stop-failed"))
-	second.StopDaemon(syscall.SIGINT)
-	second.Boot()
-	first.Await("the node is back", func(s rig.Status) bool { return s.Member(second).Online })
-	first.Await("the alarm says what to do", func(s rig.Status) bool { return strings.Contains(s.Summary, "put it back") })
-	floating := c.WriteFile("floating.yaml", c.Header(c.Nodes...)+base+"  - {name: floating, domain: a, services: ["+busy+"]}\n")
-	if r := first.Smd("config", "apply", floating); r.Code == 0 {
-		t.Fatal(r)
-	}
-	c.WriteFile("stop@"+second.Name, "0")
-	first.MustSmd("config", "rollback")
-	first.MustSmd("config", "apply", c.WriteFile("smd.yaml", c.Header(c.Nodes...)+base))
-	first.MustSmd("config", "apply", floating)
-	c.AwaitRunning("busy", first)
 }

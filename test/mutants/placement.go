@@ -37,7 +37,7 @@ func init() {
 		pkg: chaos, test: "TestARecoveryWaitsForEveryControllerThatMayHaveBeenActive", symptom: "busy runs once",
 	}, {
 		name: "a-failed-stop-outlasts-its-guard", file: "internal/services/describe.go",
-		old: "r.StuckIn = s.Boot", replacement: "",
+		old: "r.Of = s.Identity", replacement: "",
 		pkg: chaos, test: "TestAnAllActiveServiceThatFailedToStopIsRememberedAfterAShutdown", symptom: "the alarm says what to do",
 	}}...)
 }

@@ -43,7 +43,7 @@ func init() {
 		pkg: chaos, test: "TestASpareFreesNoEpochOfTheNodeThatItReplaces", symptom: "nothing starts",
 	}, {
 		name: "a-silent-removed-node-is-remembered", file: "internal/reconfig/prune.go",
-		old: " && (!goneNode(key) || !v.MayOutliveLease(key))", replacement: "",
+		old: " && !v.MayOutliveLease(key)", replacement: "",
 		pkg: sim, test: "TestScenarios", symptom: "removed_node_that_falls_silent_is_remembered",
 	}, {
 		name: "a-pair-needs-its-two-voters", file: "internal/swact/pair.go",

@@ -1,0 +1,157 @@
+//go:build chaos
+
+package chaos
+
+import (
+	"os"
+	"strings"
+	"syscall"
+	"testing"
+	"time"
+
+	"smd/test/rig"
+)
+
+func TestAnAllActiveServiceThatFailedToStopIsRememberedAfterAShutdown(t *testing.T) {
+	t.Parallel()
+	const (
+		busy = "{name: busy, lsb: {script: $DIR/busy}}"
+		base = `
+domains: [{name: a, nodes: [controller-0]}]
+groups:
+  - {name: ga, domain: a, services: [{name: idle, exec: {command: [$STANDIN]}}]}
+`
+	)
+	c := rig.New(t, rig.Options{Fences: true, Config: base + "  - {name: fixed, mode: all-active, nodes: [controller-1], services: [" + busy + "]}\n"})
+	c.WriteFile("busy", busyScript)
+	c.Boot()
+	c.AwaitHealthy()
+	first, second := c.Nodes[0], c.Nodes[1]
+	c.WriteFile("stop@"+second.Name, "fails")
+	first.MustSmd("config", "apply", "--no-wait", c.WriteFile("smd.yaml", c.Header(c.Nodes...)+base))
+	first.Await("the stop has failed", rig.Raised("stop-failed"))
+	second.StopDaemon(syscall.SIGINT)
+	second.Boot()
+	first.Await("the node is back", func(s rig.Status) bool { return s.Member(second).Online })
+	first.Await("the alarm says what to do", func(s rig.Status) bool { return strings.Contains(s.Summary, "put it back") })
+	floating := c.WriteFile("floating.yaml", c.Header(c.Nodes...)+base+"  - {name: floating, domain: a, services: ["+busy+"]}\n")
+	if r := first.Smd("config", "apply", floating); r.Code == 0 {
+		t.Fatal(r)
+	}
+	c.WriteFile("stop@"+second.Name, "0")
+	first.MustSmd("config", "rollback")
+	first.MustSmd("config", "apply", c.WriteFile("smd.yaml", c.Header(c.Nodes...)+base))
+	first.MustSmd("config", "apply", floating)
+	c.AwaitRunning("busy", first)
+}
+
+const (
+	agentless = `
+groups:
+  - {name: main, services: [{name: idle, exec: {command: [$STANDIN]}}]}
+`
+	agentOnSecond = agentless + "  - {name: fixed, mode: all-active, nodes: [controller-1], services: [{name: agent, exec: {command: [$STANDIN, -everywhere]}}]}\n"
+	agentInDomain = agentless + "  - {name: floating, services: [{name: agent, exec: {command: [$STANDIN, -everywhere]}}]}\n"
+)
+
+func agentRunsOnce(c *rig.Cluster) {
+	c.Throughout(4*longEnough, "the agent runs once", func() bool { return len(c.Running("agent")) <= 1 })
+}
+
+func TestASpareSaysNothingOfTheAllActiveServicesOfTheNodeThatItReplaces(t *testing.T) {
+	t.Parallel()
+	c := rig.Start(t, rig.Options{Config: agentOnSecond})
+	first, second := c.Nodes[0], c.Nodes[1]
+	second.Unplug(0)
+	first.Await("the node is lost", func(s rig.Status) bool { return !s.Member(second).Online })
+	spare := second.Twin(false)
+	header := strings.ReplaceAll(c.Header(c.Nodes...), second.Address, spare.Address)
+	spare.ConfigFile = c.WriteFile("twin.yaml", header+agentless)
+	first.MustSmd("config", "apply", "--no-wait", "--force", spare.ConfigFile)
+	floating := c.WriteFile("floating.yaml", header+agentInDomain)
+	if r := first.Smd("config", "apply", "--no-wait", floating); r.Code == 0 {
+		t.Fatal(r)
+	}
+	spare.Boot()
+	first.Await("the spare is online", func(s rig.Status) bool { return s.Member(second).Online })
+	time.Sleep(lease)
+	const word = "smd node confirm-down controller-1@earlier"
+	if r := first.Smd("config", "apply", "--no-wait", floating); r.Code == 0 || !strings.Contains(r.String(), word) {
+		t.Fatal(r)
+	}
+	second.Kill()
+	first.MustSmd(strings.Fields(word)[1:]...)
+	first.MustSmd("config", "apply", floating)
+}
+
+const (
+	busyEntry = "{name: busy, lsb: {script: $DIR/busy}}"
+	idleInA   = `
+domains: [{name: a, nodes: [controller-0]}]
+groups:
+  - {name: ga, domain: a, services: [{name: idle, exec: {command: [$STANDIN]}}]}
+`
+	busyOnSecond = idleInA + "  - {name: fixed, mode: all-active, nodes: [controller-1], services: [" + busyEntry + "]}\n"
+	busyInA      = idleInA + "  - {name: floating, domain: a, services: [" + busyEntry + "]}\n"
+)
+
+// startStuck starts a cluster on whose second node the stop of busy will fail.
+func startStuck(t *testing.T, text string) (c *rig.Cluster, first, second *rig.Node) {
+	t.Helper()
+	c = rig.New(t, rig.Options{Fences: true, Config: text})
+	c.WriteFile("busy", busyScript)
+	c.Boot()
+	c.AwaitHealthy()
+	c.WriteFile("stop@"+c.Nodes[1].Name, "fails")
+	return c, c.Nodes[0], c.Nodes[1]
+}
+
+func TestAnAllActiveServiceThatOutlivedAShutdownIsRememberedOnceRemoved(t *testing.T) {
+	t.Parallel()
+	c, first, second := startStuck(t, busyOnSecond)
+	second.StopDaemon(syscall.SIGINT)
+	first.Await("the node is gone", func(s rig.Status) bool { return !s.Member(second).Online })
+	first.MustSmd("config", "apply", "--no-wait", c.WriteFile("smd.yaml", c.Header(c.Nodes...)+idleInA))
+	time.Sleep(lease)
+	second.Boot()
+	first.Await("the node is back", func(s rig.Status) bool { return s.Member(second).Online })
+	time.Sleep(lease)
+	t.Log(first.Smd("config", "apply", "--no-wait", c.WriteFile("next.yaml", c.Header(c.Nodes...)+busyInA)))
+	busyRunsOnce(c, longEnough)
+}
+
+func TestAControllerThatBecameAWitnessKeepsItsFailedStopWhileOffline(t *testing.T) {
+	t.Parallel()
+	c, first, second := startStuck(t, busyOnSecond)
+	second.Witness = true
+	header := c.Header(c.Nodes...)
+	first.MustSmd("config", "apply", "--no-wait", c.WriteFile("next.yaml", header+idleInA))
+	time.Sleep(lease)
+	floating := c.WriteFile("floating.yaml", header+busyInA)
+	if r := first.Smd("config", "apply", "--no-wait", floating); r.Code == 0 {
+		t.Fatal(r)
+	}
+	second.Isolate()
+	first.Await("the node is lost", func(s rig.Status) bool { return !s.Member(second).Online })
+	time.Sleep(lease)
+	t.Log(first.Smd("config", "apply", "--no-wait", floating))
+	busyRunsOnce(c, longEnough)
+}
+
+func TestAWipedNodeSaysNothingOfAnAllActiveServiceThatFailedToStop(t *testing.T) {
+	t.Parallel()
+	c, first, second := startStuck(t, busyOnSecond)
+	second.Isolate()
+	second.StopDaemon(syscall.SIGINT)
+	first.Await("the node is gone", func(s rig.Status) bool { return !s.Member(second).Online })
+	first.MustSmd("config", "apply", "--no-wait", c.WriteFile("smd.yaml", c.Header(c.Nodes...)+idleInA))
+	if err := os.Rename(second.DataDir, second.DataDir+".old"); err != nil {
+		t.Fatal(err)
+	}
+	c.Heal()
+	second.Boot()
+	first.Await("the node is back", func(s rig.Status) bool { return s.Member(second).Online })
+	time.Sleep(longEnough)
+	t.Log(first.Smd("config", "apply", "--no-wait", c.WriteFile("next.yaml", c.Header(c.Nodes...)+busyInA)))
+	busyRunsOnce(c, longEnough)
+}

@@ -1,0 +1,225 @@
+//go:build chaos
+
+package chaos
+
+import (
+	"os"
+	"strings"
+	"syscall"
+	"testing"
+	"time"
+
+	"smd/test/rig"
+)
+
+// recoverOn makes a new cluster of one node, and starts it unless that is refused.
+func recoverOn(t *testing.T, n *rig.Node, file string) {
+	t.Helper()
+	if n.DaemonRuns() {
+		n.StopDaemon(syscall.SIGINT)
+	}
+	r := n.Smd("recover", "--config", file, "--data-dir", n.DataDir, "--node", n.Name, "--yes")
+	t.Log(r)
+	if r.Code == 0 {
+		n.Boot()
+	}
+}
+
+func TestARecoveryWaitsForANodeThatJoinedTheDomainsNodesLater(t *testing.T) {
+	t.Parallel()
+	c := startBusy(t, rig.Options{Fences: true, Config: "domains: [{name: controller, nodes: [controller-0]}]\n"})
+	first, second, witness := c.Nodes[0], c.Nodes[1], c.Nodes[2]
+	first.StopDaemon(syscall.SIGINT)
+	mustEditStored(t, c, second, "nodes: [controller-0]", "nodes: [controller-1]")
+	c.AwaitRunning("busy", second)
+	c.WriteFile("stop@"+second.Name, "fails")
+	witness.Kill()
+	second.Isolate()
+	second.Await("it has lost its quorum", rig.Raised("no-quorum"))
+	recoverOn(t, first, first.ConfigFile)
+	busyRunsOnce(c, 10*time.Second)
+}
+
+func TestARecoveryThatMovesAServiceToAnotherDomainWaitsForItsOldNode(t *testing.T) {
+	t.Parallel()
+	const text = `
+  - name: other
+    domain: b
+    services:
+      - {name: idle, exec: {command: [$STANDIN]}}
+domains: [{name: a, nodes: [controller-0]}, {name: b, nodes: [controller-1]}]
+`
+	c := rig.New(t, rig.Options{Fences: true, Config: strings.Replace(busyConfig, "- name: main\n", "- name: main\n    domain: a\n", 1) + text[1:]})
+	c.WriteFile("busy", busyScript)
+	c.Boot()
+	c.AwaitHealthy()
+	first, second, witness := c.Nodes[0], c.Nodes[1], c.Nodes[2]
+	c.WriteFile("stop@"+first.Name, "fails")
+	first.BreakFence()
+	witness.Kill()
+	first.Isolate()
+	time.Sleep(longEnough)
+	file, err := os.ReadFile(c.ConfigFile)
+	if err != nil {
+		t.Fatal(err)
+	}
+	recoverOn(t, second, c.WriteFile("next.yaml", strings.Replace(string(file), "domain: a", "domain: b", 1)))
+	busyRunsOnce(c, 10*time.Second)
+}
+
+func TestARecoveryWaitsForEveryControllerThatMayHaveBeenActive(t *testing.T) {
+	t.Parallel()
+	c := startBusy(t, rig.Options{Nodes: threeControllers, Fences: true})
+	first, second, third := c.Nodes[0], c.Nodes[1], c.Nodes[2]
+	third.Isolate()
+	first.MustSmd("swact", "--to", second.Name)
+	c.AwaitRunning("busy", second)
+	c.WriteFile("stop@"+second.Name, "fails")
+	first.Kill()
+	time.Sleep(longEnough)
+	recoverOn(t, third, third.ConfigFile)
+	busyRunsOnce(c, 12*time.Second)
+}
+
+func TestARestoreOnASpareWaitsForTheNodeThatItReplaces(t *testing.T) {
+	t.Parallel()
+	c := startBusy(t, rig.Options{Fences: true, Config: "domains: [{name: controller, nodes: [controller-0]}]\n"})
+	first := c.Nodes[0]
+	backup := c.Path("backup.json")
+	first.MustSmd("backup", backup)
+	c.WriteFile("stop@"+first.Name, "fails")
+	c.Nodes[1].Kill()
+	c.Nodes[2].Kill()
+	first.Unplug(0)
+	time.Sleep(longEnough)
+	spare := first.Twin(false)
+	t.Log(spare.MustSmd("restore", backup, "--config", spare.ConfigFile, "--data-dir", spare.DataDir, "--tls-dir", spare.TLSDir, "--node", first.Name))
+	spare.Boot()
+	busyRunsOnce(c, 10*time.Second)
+}
+
+// rescueOn runs a recovery or a restore on a node that has a config file and a name, and starts it unless that is refused.
+func rescueOn(t *testing.T, n *rig.Node, name string, args ...string) {
+	t.Helper()
+	r := n.Smd(append(args, "--config", n.ConfigFile, "--data-dir", n.DataDir, "--tls-dir", n.TLSDir, "--node", name)...)
+	t.Log(r)
+	if r.Code == 0 {
+		n.Boot()
+	}
+}
+
+func TestARestoreOnASpareWaitsForTheOnlyController(t *testing.T) {
+	t.Parallel()
+	c := startBusy(t, rig.Options{Nodes: []string{"controller-0", "witness-0", "witness-1"}, Fences: true})
+	first := c.Nodes[0]
+	backup := c.Path("backup.json")
+	first.MustSmd("backup", backup)
+	c.WriteFile("stop@"+first.Name, "fails")
+	c.Nodes[1].Kill()
+	c.Nodes[2].Kill()
+	first.Unplug(0)
+	time.Sleep(longEnough)
+	rescueOn(t, first.Twin(false), first.Name, "restore", backup)
+	busyRunsOnce(c, 10*time.Second)
+}
+
+func TestARecoveryOnASpareWaitsForTheNodeThatItReplaces(t *testing.T) {
+	t.Parallel()
+	c := startBusy(t, rig.Options{Fences: true})
+	first, second, witness := c.Nodes[0], c.Nodes[1], c.Nodes[2]
+	c.WriteFile("stop@"+first.Name, "fails")
+	first.BreakFence()
+	first.Unplug(0)
+	second.Await("the takeover is blocked", rig.Raised("takeover-blocked"))
+	spare := first.Twin(false)
+	second.MustSmd("config", "apply", "--no-wait", "--force", spare.ConfigFile)
+	spare.Boot()
+	second.Await("the spare is online", func(s rig.Status) bool { return s.Member(first).Online })
+	time.Sleep(lease)
+	second.Kill()
+	witness.Kill()
+	spare.StopDaemon(syscall.SIGINT)
+	rescueOn(t, spare, first.Name, "recover", "--yes")
+	spare.Await("the takeover is blocked", rig.Raised("takeover-blocked"))
+	t.Log(spare.Smd("node", "confirm-down", second.Name))
+	busyRunsOnce(c, 12*time.Second)
+}
+
+func TestADomainThatARecoveryDropsKeepsItsServicesFromOtherDomains(t *testing.T) {
+	t.Parallel()
+	const (
+		b     = "{name: b, nodes: [controller-1], assume_stopped_after: 1s}"
+		other = "groups:\n  - {name: gb, domain: b, services: [{name: idle, exec: {command: [$STANDIN]}}]}\n"
+	)
+	c := rig.New(t, rig.Options{Fences: true, Config: "domains: [{name: a, nodes: [controller-0]}, " + b + "]\n" + other + "  - {name: ga, domain: a, services: [" + busyEntry + "]}\n"})
+	c.WriteFile("busy", busyScript)
+	c.Boot()
+	c.AwaitHealthy()
+	first, second, witness := c.Nodes[0], c.Nodes[1], c.Nodes[2]
+	c.WriteFile("stop@"+first.Name, "fails")
+	first.BreakFence()
+	first.Isolate()
+	second.Await("the takeover is blocked", rig.Raised("takeover-blocked"))
+	witness.Kill()
+	without := c.Header(c.Nodes...) + "domains: [" + b + "]\n" + other
+	recoverOn(t, second, c.WriteFile("without.yaml", without))
+	if second.DaemonRuns() {
+		c.AwaitRunning("idle", second)
+		t.Log(second.Smd("config", "apply", "--no-wait", c.WriteFile("with.yaml", without+"  - {name: ga, domain: b, services: ["+busyEntry+"]}\n")))
+	}
+	busyRunsOnce(c, 8*time.Second)
+}
+
+func TestARecoveryOutwaitsARestartThatItsDataDoesNotKnowOf(t *testing.T) {
+	t.Parallel()
+	c := rig.Start(t, rig.Options{Config: rig.WebConfig})
+	first, second, witness := c.Nodes[0], c.Nodes[1], c.Nodes[2]
+	second.StopDaemon(syscall.SIGINT)
+	first.StopDaemon(syscall.SIGTERM)
+	witness.Kill()
+	recoverOn(t, second, second.ConfigFile)
+	c.Throughout(12*time.Second, "nothing is in two places", func() bool { return len(c.Overlaps()) == 0 })
+}
+
+func TestARestoreThatKeepsItsConfigWaitsForWhatTheFileMakesAllActive(t *testing.T) {
+	t.Parallel()
+	c := rig.Start(t, rig.Options{Config: agentInDomain})
+	first, second, witness := c.Nodes[0], c.Nodes[1], c.Nodes[2]
+	backup := c.Path("backup.json")
+	first.MustSmd("backup", backup)
+	first.MustSmd("config", "apply", c.WriteFile("smd.yaml", c.Header(c.Nodes...)+agentOnSecond))
+	c.AwaitRunning("agent", second)
+	second.Isolate()
+	witness.Kill()
+	first.StopDaemon(syscall.SIGINT)
+	if err := os.Rename(first.DataDir, first.DataDir+".old"); err != nil {
+		t.Fatal(err)
+	}
+	rescueOn(t, first, first.Name, "restore", backup, "--keep-config")
+	agentRunsOnce(c)
+}
+
+func TestARecoveryKeepsTheTurnsOfAPairApart(t *testing.T) {
+	t.Parallel()
+	c := startPair(t)
+	first, second := c.Nodes[0], c.Nodes[1]
+	for _, n := range c.Nodes {
+		n.BreakFence()
+	}
+	first.Isolate()
+	secondTurn := time.Now().Add(lease + 4*rig.FenceDelay)
+	second.Await("it has lost its quorum", rig.Raised("no-quorum"))
+	time.Sleep(time.Until(secondTurn.Add(-4*rig.FenceDelay + lease))) // the active's first turn passes
+	second.StopDaemon(syscall.SIGINT)
+	t.Log(second.MustSmd("recover", "--config", second.ConfigFile, "--data-dir", second.DataDir, "--tls-dir", second.TLSDir, "--node", second.Name, "--yes"))
+	for _, n := range c.Nodes {
+		n.MendFence()
+		n.SlowFence()
+	}
+	// The recovered node fences once the last active has had its time to come back.
+	time.Sleep(time.Until(secondTurn.Add(-5*time.Second - 500*time.Millisecond)))
+	second.Boot()
+	c.Eventually("a node is off", func() bool { return !first.On() || !second.On() })
+	t.Log(c.Fences())
+	c.Throughout(longEnough, "the other stays on", func() bool { return first.On() || second.On() })
+}
