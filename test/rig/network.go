@@ -133,10 +133,9 @@ func floating(addr netip.Addr) bool {
 // Floating lists the floating addresses that the host has now.
 func (h *Host) Floating() []netlink.Addr {
 	h.c.tb.Helper()
-	eth := h.Link("eth0")
-	all, err := h.Netlink.AddrList(eth, netlink.FAMILY_ALL)
+	all, err := h.Netlink.AddrList(nil, netlink.FAMILY_ALL)
 	for errors.Is(err, netlink.ErrDumpInterrupted) {
-		all, err = h.Netlink.AddrList(eth, netlink.FAMILY_ALL)
+		all, err = h.Netlink.AddrList(nil, netlink.FAMILY_ALL)
 	}
 	check(h.c.tb, err)
 	var found []netlink.Addr

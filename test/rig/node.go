@@ -213,7 +213,7 @@ func (n *Node) forgetState() {
 		return
 	}
 	for _, addr := range n.Floating() {
-		if err := n.Netlink.AddrDel(n.Link("eth0"), &addr); !errors.Is(err, unix.EADDRNOTAVAIL) { // it may just have expired
+		if err := n.Netlink.AddrDel(nil, &addr); !errors.Is(err, unix.EADDRNOTAVAIL) { // it may just have expired
 			check(tb, err)
 		}
 	}
