@@ -55,6 +55,24 @@ func TestAnAddressOfTheMachinesOwnIsNeverRemoved(t *testing.T) {
 	})
 }
 
+func TestAStrayCopyBesideTheMachinesOwnAddressIsRemoved(t *testing.T) {
+	eachFamily(t, func(t *testing.T, d *Daemon, s config.Service) {
+		first := address(strings.Replace(s.IP.Address, "2/", "1/", 1))
+		sh(t, "ip addr add "+first.IP.Address+" dev eth0; ip addr add "+s.IP.Address+" dev eth0")
+		if r := d.Try(driver.Stop, first); r.OK() || shown(t, first) == "" {
+			t.Errorf("of the first address, the stop says %+v", r)
+		}
+		if guard.Preflight(s) == nil {
+			t.Error("a config may claim an address that the machine has")
+		}
+		d.Do(driver.Stop, s, driver.Absent)
+		if shown(t, s) != "" {
+			t.Error("the stray copy is still there")
+		}
+		sh(t, "ip addr del "+first.IP.Address+" dev eth0")
+	})
+}
+
 func TestAGatewayStaysARouterToItsClients(t *testing.T) {
 	if !isolated(t) {
 		return

@@ -98,6 +98,15 @@ func (a *Address) foreign(seen observation) error {
 	return &ForeignError{Interface: seen.link.Attrs().Name, Address: seen.addrs[0].IPNet.String()}
 }
 
+// untouchable is foreign, but for a domain's address beside the machine's own. That one is a stray copy, as another
+// manager or an operator leaves, which would make two holders and which the machine can do without.
+func (a *Address) untouchable(seen observation) error {
+	if a.service.Domain != "" && seen.additional {
+		return nil
+	}
+	return a.foreign(seen)
+}
+
 // ForeignError says that an interface has an address of the service, and that smd has not added it.
 type ForeignError struct{ Interface, Address string }
 
@@ -165,7 +174,7 @@ func (a *Address) ensure(allowed func() error) (seen observation, added bool, er
 	if err != nil {
 		return seen, false, err
 	}
-	if err := cmp.Or(allowed(), a.foreign(seen)); err != nil {
+	if err := cmp.Or(allowed(), a.untouchable(seen)); err != nil {
 		return seen, false, err
 	}
 	if a.link != nil && a.link.Attrs().Index != seen.link.Attrs().Index {
@@ -240,7 +249,7 @@ func (a *Address) remove() error {
 	}
 	seen, err := a.observe()
 	if err == nil {
-		err = a.foreign(seen)
+		err = a.untouchable(seen)
 	}
 	if err == nil {
 		err = seen.remove()

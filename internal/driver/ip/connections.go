@@ -25,10 +25,9 @@ func (s *Service) resetConnections() {
 	held := map[netip.Addr]bool{}
 	families := map[uint8]bool{}
 	for _, a := range s.addresses {
-		if !a.maintained || a.service.Domain == "" {
+		if !a.maintained || a.service.Domain == "" || !a.refuseNewConnections() {
 			continue
 		}
-		a.refuseNewConnections()
 		held[a.prefix.Addr()] = true
 		// An IPv6 socket can serve an IPv4 address too.
 		families[unix.AF_INET6] = true
@@ -48,13 +47,14 @@ func (s *Service) resetConnections() {
 }
 
 // refuseNewConnections takes away the route by which the kernel delivers to the address. A client that
-// connects again as soon as it is reset would otherwise be accepted here once more.
-func (a *Address) refuseNewConnections() {
+// connects again as soon as it is reset would otherwise be accepted here once more. It reports whether the
+// node still has the address: once that has moved, a connection to it may be a good one to the next holder.
+func (a *Address) refuseNewConnections() (held bool) {
 	a.end()
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	if a.link == nil || a.removed {
-		return
+		return false
 	}
 	addr := a.prefix.Addr()
 	route := &netlink.Route{
@@ -62,6 +62,7 @@ func (a *Address) refuseNewConnections() {
 		Dst: network(netip.PrefixFrom(addr, addr.BitLen())),
 	}
 	_ = netlink.RouteDel(route)
+	return true
 }
 
 func addressIn(field []byte, family uint8) netip.Addr {

@@ -37,6 +37,8 @@ func isForeign(a netlink.Addr) bool {
 type observation struct {
 	link  netlink.Link
 	addrs []netlink.Addr
+	// additional says that the machine had an address of its own in that network first.
+	additional bool
 }
 
 func findLink(name string) (netlink.Link, error) {
@@ -92,9 +94,14 @@ func observeLink(link netlink.Link, addr netip.Addr) (observation, error) {
 		return observation{}, fmt.Errorf("cannot list the addresses of %s: %w", link.Attrs().Name, err)
 	}
 	seen := observation{link: link}
+	if addr.Is6() {
+		slices.Reverse(all) // these are listed the newest first
+	}
 	for _, a := range all {
 		if a.IP.Equal(addr.AsSlice()) {
 			seen.addrs = append(seen.addrs, a)
+		} else if len(seen.addrs) == 0 && isForeign(a) && a.Contains(addr.AsSlice()) {
+			seen.additional = true
 		}
 	}
 	return seen, nil
