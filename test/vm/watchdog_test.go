@@ -68,12 +68,16 @@ func TestAWatchdogResetsBeforeTheTakeoverAndAtNoOtherTime(t *testing.T) {
 			active.await("the watchdogs count", cleared("watchdog"))
 			c := s.watch()
 
+			// A guest that boots within the wait would rightly take its domain back, and there would be no takeover to judge.
+			active.sh("systemctl disable --no-reload smd")
 			began := c.moves(device.name+": smd freezes on the active", standby, active.freezeSmd)
 			reset := active.first("RESET", began)
 			if took, _ := c.served(standby, began); reset == 0 || reset > took {
 				t.Fatal("the standby took over before the active was reset")
 			}
 			s.figure(device.name+": from the freeze to the reset", reset.Sub(began))
+			active.awaitBoot()
+			active.sh("systemctl enable --now smd")
 			active, standby = s.staysStandby(active)
 
 			began = clock.Now()
