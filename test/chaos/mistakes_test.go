@@ -16,11 +16,7 @@ func TestARestartOfTheActivesDaemonKeepsTheTurnsOfAPairApart(t *testing.T) {
 	t.Parallel()
 	c := startPair(t)
 	first, second := c.Nodes[0], c.Nodes[1]
-	for _, n := range c.Nodes {
-		n.SlowFence()
-		n.BreakFence()
-	}
-	unfenced := func() bool { return len(c.Fences()) == 0 }
+	unfenced := breakSlowFences(c)
 	first.Isolate()
 	cut := time.Now()
 	c.Throughout(time.Second, "nothing is fenced", unfenced)

@@ -58,11 +58,7 @@ func TestAPausedStandbyKeepsTheTurnsOfAPairApart(t *testing.T) {
 	t.Parallel()
 	c := startPair(t)
 	first, second := c.Nodes[0], c.Nodes[1]
-	for _, n := range c.Nodes {
-		n.SlowFence()
-		n.BreakFence()
-	}
-	unfenced := func() bool { return len(c.Fences()) == 0 }
+	unfenced := breakSlowFences(c)
 	second.Isolate()
 	second.Freeze()
 	cut := time.Now()
@@ -187,4 +183,13 @@ func TestAnOrderDuringAPowerOffLeavesOneOn(t *testing.T) {
 	c := reuniteDuringAPowerOff(t)
 	c.Nodes[0].MustSmd("node", "fence", c.Nodes[1].Name, "--no-wait")
 	wantOnlyTheActiveOff(t, c)
+}
+
+// breakSlowFences makes every fence device slow and broken. It returns the condition that nothing was fenced.
+func breakSlowFences(c *rig.Cluster) (unfenced func() bool) {
+	for _, n := range c.Nodes {
+		n.SlowFence()
+		n.BreakFence()
+	}
+	return func() bool { return len(c.Fences()) == 0 }
 }
