@@ -4,6 +4,7 @@ import "context"
 
 // Agents is the part of Backend behind the tools that resource agents expect from Pacemaker.
 type Agents interface {
+	Rechecker
 	// Attribute reads, sets or deletes an attribute.
 	Attribute(ctx context.Context, by Caller, req AttributeRequest) (Attribute, error)
 	// AgentView lists the controllers, with their roles in one service.

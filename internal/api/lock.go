@@ -8,6 +8,7 @@ import (
 // Locks takes nodes out of service, and gives them back. Each call stores its
 // request and returns. Status shows the progress, by ID.
 type Locks interface {
+	Bars
 	Lock(ctx context.Context, by Caller, req LockRequest) (Lock, error)
 	WithdrawLock(ctx context.Context, by Caller, req WithdrawLockRequest) (Lock, error)
 	Unlock(ctx context.Context, by Caller, req LockRequest) (Lock, error)

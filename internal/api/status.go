@@ -82,6 +82,10 @@ type Node struct {
 	Version string `json:"version"`
 	// Lock is the lock that the node has, or else its last lock or unlock.
 	Lock *Lock `json:"lock,omitempty"`
+	// NotReady says which of its readiness files keeps it from running anything.
+	NotReady string `json:"not_ready,omitempty"`
+	// Bars keep it from becoming active.
+	Bars []Bar `json:"bars,omitempty"`
 	// Voter says that it votes in the embedded store. Lag is the number of
 	// committed entries that it has not stored, as the leader last saw it.
 	Voter bool   `json:"voter"`

@@ -17,8 +17,8 @@ import (
 const fenceTimeout = 3 * time.Minute
 
 func (a *app) nodeCommand() *cobra.Command {
-	cmd := &cobra.Command{Use: "node", Short: "Make sure that a node is off, so that another may take over"}
-	cmd.AddCommand(a.fenceCommand(), a.confirmDownCommand())
+	cmd := &cobra.Command{Use: "node", Short: "Make sure that a node is off, or keep it from becoming active"}
+	cmd.AddCommand(a.fenceCommand(), a.confirmDownCommand(), a.barCommand(), a.unbarCommand())
 	return cmd
 }
 

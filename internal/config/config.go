@@ -24,6 +24,10 @@ type Config struct {
 	MaxParallelStarts int
 	// Spread gives a domain to the controller that has the fewest.
 	Spread bool `json:",omitempty"`
+	// Readiness gates each controller.
+	Readiness Readiness `json:",omitzero"`
+	// StarlingX is nil unless smd takes the place of StarlingX's SM.
+	StarlingX *StarlingX `json:",omitempty"`
 	// Source is the file's text, without a BOM and with plain line ends.
 	Source string `json:"-"`
 

@@ -86,7 +86,7 @@ type declaration struct{ kind, name string }
 
 func (r *reader) read() {
 	top := r.file.Root().Map("the config", "cluster", "nodes", "groups", "timing", "domains",
-		"hooks", "etcd", "kubernetes", "max_parallel_starts", "spread")
+		"hooks", "etcd", "kubernetes", "max_parallel_starts", "spread", "readiness", "starlingx")
 	if !top.Set() {
 		top.Errorf("the file is empty")
 	}
@@ -107,6 +107,8 @@ func (r *reader) read() {
 	c.Kubernetes = r.kubernetes(top.Get("kubernetes"))
 	c.MaxParallelStarts = top.Get("max_parallel_starts").Int(0, 0, MaxServices)
 	c.Spread = top.Get("spread").Bool(false)
+	c.StarlingX = r.starlingX(top.Get("starlingx"))
+	c.Readiness = r.readiness(top.Get("readiness"), c.StarlingX.flagFiles(len(r.controllers)))
 
 	r.checkGraph()
 	r.dropUnprovisioned()

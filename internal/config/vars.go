@@ -144,6 +144,8 @@ func (c *Config) ForNode(name string) *Config {
 	out.Hooks = each(c.Hooks, func(h Hook) Hook { h.Command = each(h.Command, x.text); return h })
 	out.Etcd = edited(c.Etcd, func(e *Etcd) { e.Endpoints = each(e.Endpoints, x.text); x.auth(&e.EtcdAuth) })
 	out.Kubernetes = edited(c.Kubernetes, func(k *Kubernetes) { x.fill(&k.Kubeconfig, &k.NodeName) })
+	out.Readiness = x.readiness(c.Readiness)
+	out.StarlingX = edited(c.StarlingX, x.starlingX)
 	return &out
 }
 

@@ -130,6 +130,7 @@ func Run(ctx context.Context, o Options) error {
 	}
 	close(d.started)
 	d.watchSurroundings()
+	go d.watchReadiness()
 	server := api.NewServer(d, o.Node, o.Logger)
 	defer server.Close()
 	go d.serve("the API", func() error { return server.Serve(listener) })

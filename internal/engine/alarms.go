@@ -37,7 +37,7 @@ func (e *Engine) alarms() []state.Alarm {
 
 func (f alarmFacts) all() []state.Alarm {
 	cfg, v, now := f.cfg, f.view, f.now
-	alarms := slices.Concat(health.Alarms(cfg, v), f.ofCluster(), notice.Alarms(v))
+	alarms := slices.Concat(health.Alarms(cfg, v), f.ofCluster(), notice.Alarms(v), swact.BarAlarms(cfg, v))
 	alarms = append(alarms, maintenance.Cluster{Config: cfg, View: v, Now: now}.Alarms()...)
 	alarms = append(alarms, strategy.Cluster{Config: cfg, View: v, Now: now}.Alarms()...)
 	for _, d := range cfg.Domains {

@@ -114,7 +114,7 @@ func (e *Engine) local(name string, d *domain) swact.Local {
 	l.CrowdingSince = e.timeAt(d.crowdingSince)
 	l.YieldTo = d.yieldTo
 	l.YieldWhy = d.yieldWhy
-	l.NoClaim = e.mayNotClaim()
+	l.NoClaim = e.whyNoClaim()
 	l.GiveWay = e.rivals.giveWay
 	if holder := e.session.holder; holder != nil {
 		// A lease that a restarted daemon inherited may have been renewing itself too.
@@ -146,6 +146,8 @@ func (e *Engine) eviction() string {
 		return e.Node + " is locked"
 	case !e.controller() && e.informed():
 		return e.Node + " is not a controller"
+	case e.notReady() != "":
+		return e.Node + " is not ready: " + e.notReady()
 	}
 	return ""
 }
@@ -199,7 +201,8 @@ func (e *Engine) supervise() {
 		roles[name] = d.role
 	}
 	out := e.services.Step(services.World{
-		Now: e.now, Time: e.clusterTime(), View: e.view, Roles: roles, Copies: e.replicas.tasks, Evict: e.eviction(), Informed: e.informed(),
+		Now: e.now, Time: e.clusterTime(), View: e.view, Roles: roles, Copies: e.replicas.tasks, Evict: e.eviction(),
+		Informed: e.informed() && e.readinessKnown(),
 	})
 	e.configs.supervised = e.configs.whole
 	for _, act := range out.Acts {

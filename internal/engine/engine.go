@@ -101,6 +101,7 @@ type Engine struct {
 	outages      outages
 	links        linkWatch
 	lacks        lacks
+	readiness    Readiness
 	ownAlarms    ownAlarms
 	fencers      map[string]*fencer
 	pair         pair

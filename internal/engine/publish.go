@@ -169,7 +169,8 @@ func (e *Engine) report() state.Report {
 	r.CanVouch = e.vouching.notary != nil
 	r.Strict = e.vouching.notary != nil && e.vouching.memory.Strict
 	r.Work = e.vouching.work
-	r.Problems = append(r.Problems, e.trustProblems()...)
+	r.NotReady = e.notReady()
+	r.Problems = slices.Concat(r.Problems, e.trustProblems(), e.readinessProblems())
 	for _, source := range slices.Sorted(maps.Keys(e.publisher.problems)) {
 		r.Problems = append(r.Problems, e.publisher.problems[source]...)
 	}

@@ -36,13 +36,15 @@ func Outages(cfg *config.Config, v *state.View) (outages []Outage) {
 			outages = append(outages, Outage{Key: key, service: s, node: node, report: r})
 		}
 	}
-	working := slices.DeleteFunc(cfg.Controllers(), func(node string) bool { return !v.AtWork(node) || v.Locks.Value(node).Evict })
+	notReady := func(node string) bool { return v.NotReady(node) != "" }
+	gated := slices.ContainsFunc(cfg.Controllers(), notReady)
+	working := slices.DeleteFunc(cfg.Controllers(), func(node string) bool { return !v.AtWork(node) || v.Locks.Value(node).Evict || notReady(node) })
 	for s := range cfg.Services() {
 		if s.Domain != "" {
 			add(s.Name, s, v.Active(s.Domain))
 			continue
 		}
-		if s.Nodes != nil && !slices.ContainsFunc(working, s.AllowedOn) {
+		if (s.Nodes != nil || gated) && !slices.ContainsFunc(working, s.AllowedOn) {
 			add(s.Name, s, "")
 		}
 		for _, node := range working {
@@ -145,7 +147,7 @@ func (in incident) alarm(cfg *config.Config, v *state.View) state.Alarm {
 	name, node := in.root.service.Name, in.root.node
 	reason := fmt.Sprintf("%s is down on %s: %s", name, node, cmp.Or(in.root.report.Reason, "the node has yet to report on it"))
 	if node == "" && in.root.service.Domain == "" {
-		reason = name + " is down: none of its nodes is online and unlocked"
+		reason = name + " is down: none of its nodes is online, unlocked and ready"
 	} else if node == "" {
 		reason = name + " is down: no node is active"
 	} else if !v.Online(node) {

@@ -89,6 +89,9 @@ func (s spareCheck) noneAmong(nodes []string, domain *swact.Cluster) string {
 			continue
 		}
 		why := s.whyUnavailable(other)
+		if gate := s.View.NotReady(other); why == "" && gate != "" {
+			why = fmt.Sprintf("%s is not ready, as %s", other, gate)
+		}
 		if domain != nil && why == "" && domain.Standing(other).Barred != "" {
 			why = fmt.Sprintf("%s cannot take over, as %s", other, domain.Standing(other).Barred)
 		}

@@ -56,6 +56,7 @@ func Diff(old, next *config.Config, where Placement) []Step {
 		field{"etcd", old.Etcd, next.Etcd}, field{"hooks", old.Hooks, next.Hooks},
 		field{"kubernetes", old.Kubernetes, next.Kubernetes},
 		field{"max_parallel_starts", old.MaxParallelStarts, next.MaxParallelStarts}, field{"spread", old.Spread, next.Spread},
+		field{"readiness", old.Readiness, next.Readiness}, field{"starlingx", old.StarlingX, next.StarlingX},
 	) {
 		step := Step{Action: Update, Kind: KindSetting, Name: key, Reason: "it changed"}
 		switch {

@@ -29,6 +29,7 @@ func Prune(cfg *config.Config, v *state.View, limit int) *state.Change {
 	sweep(c, limit, &v.Reports, goneNode)
 	sweep(c, limit, &v.Clocks, goneNode)
 	sweep(c, limit, &v.Locks, goneNode)
+	sweep(c, limit, &v.Bars, goneNode)
 	holders := map[string]bool{}
 	for _, rec := range v.Domains.All() {
 		holders[rec.Holder] = true

@@ -191,6 +191,7 @@ func (d *daemon) carryOut(out engine.Output) {
 	}
 	if cfg := take(&out.Config); cfg != nil {
 		d.config = cfg
+		d.lookAtFiles()
 	}
 	for _, r := range take(&out.Requests) {
 		d.guard.receive(r)

@@ -51,6 +51,9 @@ type Node struct {
 	programs map[string]*program
 	// lacking holds the services whose programs are not installed.
 	lacking map[string]bool
+	// files are the readiness files that exist. While filesHang, no look at them ends.
+	files     []string
+	filesHang bool
 	// data holds the databases' copies, by service. It outlasts everything but a lying disk.
 	data map[string]history
 }

@@ -170,6 +170,16 @@ var (
 		When: "A node is [locked](maintenance.md).",
 		Next: "smd unlock NODE   # once the work that it is for has ended",
 	})
+	AlarmNodeBarred = declareAlarm(AlarmInfo{
+		Name: "node-barred", Topic: TopicMaintenance, Severity: Minor,
+		When: "A controller that is not locked is [barred](readiness.md#bars) from becoming active.",
+		Next: "smd node unbar NODE   # once the cause is gone",
+	})
+	AlarmNodeNotReady = declareAlarm(AlarmInfo{
+		Name: "node-not-ready", Topic: TopicMaintenance, Severity: Minor,
+		When: "One of a controller's [readiness files](readiness.md) keeps it from running anything.",
+		Next: "ls -l FILE   # on NODE; smd follows the file by itself",
+	})
 	AlarmLockStuck = declareAlarm(AlarmInfo{
 		Name: "lock-stuck", Topic: TopicMaintenance, Severity: Major,
 		When: "A lock or an unlock has been in one phase for 5 minutes, or an unlocked node may still be cordoned after that long.",

@@ -37,6 +37,8 @@ var (
 	EventUnlockRequested         = routineEvent("unlock-requested", "An unlock was asked for.")
 	EventUnlockFailed            = troubleEvent("unlock-failed", "A node stays locked.")
 	EventUnlocked                = routineEvent("unlocked", "A node is unlocked.")
+	EventNodeBarred              = routineEvent("node-barred", "A controller was barred from becoming active.")
+	EventNodeUnbarred            = routineEvent("node-unbarred", "A bar was lifted.")
 	EventNodeDrained             = routineEvent("node-drained", "A node is cordoned, drained and tainted in Kubernetes.")
 	EventNodeRestored            = routineEvent("node-restored", "A node is no longer cordoned or tainted by smd.")
 	EventHookRan                 = routineEvent("hook-ran", "A hook succeeded.")

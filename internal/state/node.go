@@ -51,6 +51,8 @@ type Report struct {
 	ClusterID string `json:",omitempty"`
 	// Leaving says that the node is handing over and shutting down.
 	Leaving bool `json:",omitempty"`
+	// NotReady says which of its readiness files keeps the node from running anything.
+	NotReady string `json:",omitempty"`
 	// Unreached lists the online nodes to which it has no link.
 	Unreached []string `json:",omitempty"`
 	// Domains has an entry for each domain that the node is not fully fit for.
@@ -89,6 +91,14 @@ func (v *View) Report(node string) (Report, bool) {
 	s, live := v.Sessions.Get(node)
 	r, ok := v.Reports.Get(node)
 	return r, live && ok && r.Session == s.ID
+}
+
+// NotReady says which of its readiness files keeps a node from running anything, if one does.
+func (v *View) NotReady(node string) string {
+	if r, ok := v.Report(node); ok {
+		return r.NotReady
+	}
+	return ""
 }
 
 // HasProblem reports whether a node raises an alarm of one of the kinds about a subject.

@@ -29,6 +29,7 @@ type View struct {
 	Domains   Table[Domain]        // by domain
 	Swacts    Table[Swact]         // by domain
 	Locks     Table[Lock]          // by node
+	Bars      Table[Bar]           // by Bar.Name
 	Fences    Table[Fence]         // by node
 	Devices   Table[Device]        // by node
 	Leftovers Table[Leftover]      // by OnNode, with a domain
@@ -75,6 +76,7 @@ func (v *View) tables() map[string]table {
 		"domain/":   &v.Domains,
 		"swact/":    &v.Swacts,
 		"lock/":     &v.Locks,
+		"bar/":      &v.Bars,
 		"fence/":    &v.Fences,
 		"device/":   &v.Devices,
 		"leftover/": &v.Leftovers,

@@ -20,6 +20,7 @@ func (f Facts) nodes(domains []api.Domain) []api.Node {
 			Name: spec.Name, Online: f.View.Online(spec.Name) || (spec.Name == f.Node && !f.Store.Quorum),
 			Admin: string(f.View.Admin(spec.Name)), Address: strings.Join(spec.Addresses, ","),
 			Version: f.View.Reports.Value(spec.Name).Version, CertificateExpiry: f.certificateExpiry(spec.Name),
+			NotReady: f.View.NotReady(spec.Name), Bars: Bars(f.View, spec.Name),
 		}
 		for _, member := range f.Store.Members {
 			if member.Name == spec.Name && member.Voter {
@@ -69,6 +70,8 @@ func (f Facts) controllerRole(node string, domains []api.Domain) (role, reason s
 		return api.RoleUnavailable, noLease
 	case len(held) > 0:
 		return api.RoleActive, "it holds domain " + strings.Join(held, ", ")
+	case !wanted && f.View.NotReady(node) != "":
+		return api.RoleUnavailable, "it is not ready: " + f.View.NotReady(node)
 	case len(domains) == 0 && f.View.Online(node):
 		return api.RoleActive, "it runs the all-active services"
 	case !wanted && !f.View.Online(node):

@@ -60,6 +60,9 @@ func (c Cluster) whyNodeUnhealthy(n config.Node) string {
 		}
 	}
 	evicted := c.View.Locks.Value(n.Name).Evict
+	if why := c.View.NotReady(n.Name); why != "" && !evicted {
+		return n.Name + " is not ready: " + why
+	}
 	for _, set := range replica.All(c.Config, c.View) {
 		if why := set.Explain(n.Name); why != "" && set.Service.AllowedOn(n.Name) && !evicted && !c.stoppedByOperator(set.Service) {
 			return fmt.Sprintf("the copy of %s on %s is not in step: %s", set.Service.Name, n.Name, why)

@@ -15,7 +15,7 @@ import (
 type filter func(Standing) string
 
 // filters are asked in order, and the first answer is the node's reason.
-var filters = []filter{mustBeAllowed, mustBeOnline, mustBeUnlocked, mustBeStaying, mustBeApart, mustBeClean, mustHaveTheData}
+var filters = []filter{mustBeAllowed, mustBeOnline, mustBeUnlocked, mustBeStaying, mustBeReady, mustHaveNoBar, mustBeApart, mustBeClean, mustHaveTheData}
 
 func mustBeAllowed(s Standing) string {
 	if !s.allowed {
@@ -57,6 +57,15 @@ func mustBeStaying(s Standing) string {
 	}
 	return ""
 }
+
+func mustBeReady(s Standing) string {
+	if s.gate != "" {
+		return "it is not ready: " + s.gate
+	}
+	return ""
+}
+
+func mustHaveNoBar(s Standing) string { return s.bar }
 
 func mustBeClean(s Standing) string {
 	switch {
@@ -122,6 +131,9 @@ var comparators = []comparator{
 	}},
 	{stopsSwacts, func(s Standing) (int, string) {
 		return oneIf(s.locking), "it is being locked"
+	}},
+	{stopsSwacts, func(s Standing) (int, string) {
+		return oneIf(s.swactBar != ""), s.swactBar
 	}},
 	{stopsSwacts, func(s Standing) (int, string) {
 		return oneIf(s.arriving != ""), s.arriving + ", which must be apart, is on its way there"

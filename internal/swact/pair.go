@@ -78,6 +78,10 @@ func (p Pair) MayNotFence() string {
 		return "automatic recovery is paused"
 	case p.View.Admin(p.Node) != state.Unlocked && !p.View.LockOnlyWaits(p.Node):
 		return p.Node + " is " + string(p.View.Admin(p.Node))
+	case p.View.Reports.Value(p.Node).NotReady != "":
+		return p.Node + " is not ready: " + p.View.Reports.Value(p.Node).NotReady
+	case !p.Leads && barAgainst(p.Config, p.View, p.Node, false) != "":
+		return p.Node + " could not take over: " + barAgainst(p.Config, p.View, p.Node, false)
 	}
 	return Fencing{View: p.View, Target: peer}.doubt()
 }

@@ -32,6 +32,10 @@ type Standing struct {
 	reported bool
 	leaving  bool
 	admin    state.Admin
+	// gate names the readiness file that is in the way.
+	gate string
+	// bar keeps the node from every claim, and swactBar only from swacts.
+	bar, swactBar string
 	// locking says that a lock has been asked for, and has taken nothing yet.
 	locking bool
 	// passedOver says that the swact under way has another node as its target.
@@ -68,6 +72,9 @@ func (c Cluster) standingApartFrom(apart []string, node string) Standing {
 		reported:   reported,
 		leaving:    reported && report.Leaving,
 		admin:      c.View.Admin(node),
+		gate:       c.View.NotReady(node),
+		bar:        barAgainst(c.Config, c.View, node, false),
+		swactBar:   barAgainst(c.Config, c.View, node, true),
 		passedOver: moving && move.To != "" && move.To != node,
 		previous:   node == c.previous(),
 		position:   slices.Index(controllers, node),

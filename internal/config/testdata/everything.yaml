@@ -105,3 +105,7 @@ groups:
           synchronous: true
           interval: 1s
           max_lag: 20s
+readiness:
+  require: ["/etc/${node.name}/configured"]
+  forbid: /run/maintenance
+starlingx: {root: "/srv/${node.name}", token_cache: 2m, networks: [cluster-host, mgmt]}
