@@ -63,9 +63,9 @@ type SwactRequest struct {
 // ControlRequest is an operator's order for one service.
 type ControlRequest struct {
 	Service string `json:"service"`
-	// Action is start, stop, restart, reset, manage or unmanage.
+	// Action is start, stop, restart, reload, reset, manage or unmanage.
 	Action string `json:"action" enum:"services.OrderAction"`
-	// Node limits a restart to one controller.
+	// Node limits a start, a stop, a restart or a reload to one controller.
 	Node string `json:"node,omitempty"`
 	// Alone makes a restart leave the service's dependents running.
 	Alone bool `json:"alone,omitempty"`
@@ -77,7 +77,9 @@ type ControlRequest struct {
 type Order struct {
 	Service string `json:"service"`
 	Action  string `json:"action" enum:"services.OrderAction"`
-	Serial  uint64 `json:"serial"`
+	// Node is the one controller that the order is for, if it is.
+	Node   string `json:"node,omitempty"`
+	Serial uint64 `json:"serial"`
 }
 
 // Progress is how far an order has come.

@@ -98,6 +98,8 @@ type ConfigProgress struct {
 	Failed  bool     `json:"failed"`
 	Reason  string   `json:"reason,omitempty"`
 	Offline []string `json:"offline,omitempty"`
+	// Halted says, for each all-active service whose change has failed on a node and goes no further, how it did.
+	Halted map[string]string `json:"halted,omitempty"`
 }
 
 // TrialRequest asks a peer whether it could run a config. Without one, it only asks how the peer is.

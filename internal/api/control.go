@@ -7,7 +7,7 @@ import (
 )
 
 var (
-	controlRoute  = change("/v1/service", "Start, stop, restart, reset, manage or unmanage a service", Backend.Control)
+	controlRoute  = change("/v1/service", "Start, stop, restart, reload, reset, manage or unmanage a service", Backend.Control)
 	progressRoute = read("/v1/service/progress", "How far an order for a service has come", Backend.Progress)
 
 	pauseRoute = change("/v1/pause", "Suspend automatic recovery",

@@ -152,7 +152,8 @@ func (a *app) configApplyCommand() *cobra.Command {
 		Use: "apply FILE", Short: "Make a file the cluster's config", Args: takes("FILE"),
 		Long: `Make a file the cluster's config, whole or not at all. Every online node first
 checks that it can read the file and has the programs and agents. Only services
-whose way to run has changed are restarted, with those that need them. The command
+whose way to run has changed are restarted, with those that need them. An all-active
+one is restarted on one node at a time, and on no more after a failure. The command
 waits until every online node has done so. FILE can be - for standard input.
 
 Copy the file to each node too: one whose own file differs raises config-drift.`,
@@ -267,7 +268,7 @@ func (a *app) awaitConfig(ctx context.Context, change api.ConfigChange) (api.Con
 		case state.Failed:
 			return state, fmt.Errorf("%s\n'smd config rollback' goes back", state.Reason)
 		case state.Done:
-			return state, a.checkStarted(ctx, change)
+			return state, a.checkStarted(ctx, change, state.Halted)
 		}
 		if state.Reached || a.now().Sub(began) > time.Second {
 			notes.say(state.Reason)
@@ -277,12 +278,16 @@ func (a *app) awaitConfig(ctx context.Context, change api.ConfigChange) (api.Con
 }
 
 // checkStarted fails if a service that the change started has failed.
-func (a *app) checkStarted(ctx context.Context, change api.ConfigChange) error {
+func (a *app) checkStarted(ctx context.Context, change api.ConfigChange, halted map[string]string) error {
 	started := map[string]bool{}
 	for _, s := range change.Steps {
-		if s.Action == "start" || s.Action == "restart" {
-			started[s.Name] = true
+		if s.Action != "start" && s.Action != "restart" {
+			continue
 		}
+		if why := halted[s.Name]; why != "" {
+			return fmt.Errorf("version %d is stored, but the change of %s goes no further: %s\nsee 'smd why %[2]s'; 'smd config rollback' goes back", change.Version, s.Name, why)
+		}
+		started[s.Name] = true
 	}
 	if len(started) == 0 {
 		return nil

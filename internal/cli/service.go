@@ -21,9 +21,11 @@ var serviceActions = []serviceAction{
 	{services.OrderStart, "started", "", "Start a service that was stopped",
 		"Take back a stop, and wait until the service and what it needs are up."},
 	{services.OrderStop, "stopped", "Stop %s, and every service that needs it?", "Stop a service and those that need it",
-		"Stop a service and those that need it, on every controller. It stays stopped\nthrough swacts and reboots, with an alarm, until 'smd service start'."},
+		"Stop a service and those that need it, on every controller or on one. It stays\nstopped through swacts and reboots, with an alarm, until 'smd service start'."},
 	{services.OrderRestart, "restarted", "", "Restart a service and those that need it",
-		"Restart a service and those that need it. This costs none of its restart budget."},
+		"Restart a service and those that need it. This costs none of its restart budget.\nAn all-active one is restarted on one node at a time, and on no more after a failure."},
+	{services.OrderReload, "reloaded", "", "Have a running service read its files again",
+		"Have a running service read its files again: by its reload_signal, its unit's\nExecReload=, or its agent's reload action. It goes one node at a time, and no\nfurther after a failure."},
 	{services.OrderReset, "reset", "", "Forget a service's failures, and try it now",
 		"Refill a service's restart budget on every controller, end its quarantine, and\ntry it now. Use it once the cause is mended."},
 	{services.OrderUnmanage, "unmanaged", "", "Suspend a service's checks and restarts",
@@ -33,7 +35,7 @@ var serviceActions = []serviceAction{
 }
 
 func (a *app) serviceCommand() *cobra.Command {
-	cmd := &cobra.Command{Use: "service", Short: "Start, stop, restart, reset, unmanage or manage one service"}
+	cmd := &cobra.Command{Use: "service", Short: "Start, stop, restart, reload, reset, unmanage or manage one service"}
 	for _, action := range serviceActions {
 		cmd.AddCommand(a.serviceActionCommand(action))
 	}
@@ -48,14 +50,18 @@ func (a *app) serviceActionCommand(action serviceAction) *cobra.Command {
 		Args: takes("SERVICE"), ValidArgsFunction: a.completeArg(serviceNames),
 	}
 	cmd.Flags().StringVar(&req.Reason, "reason", "", "`TEXT` for the history")
-	if action.name == services.OrderRestart {
-		cmd.Flags().StringVar(&req.Node, "node", "", "restart it only on this `NODE`")
-		cmd.Flags().BoolVar(&req.Alone, "alone", false, "leave the services that need it running")
+	if action.name.TakesNode() {
+		cmd.Flags().StringVar(&req.Node, "node", "", req.Action+" it only on this `NODE`")
 		completeFlag(cmd, "node", a.complete(controllerNames))
+	}
+	if action.name == services.OrderRestart {
+		cmd.Flags().BoolVar(&req.Alone, "alone", false, "leave the services that need it running")
 	}
 	var ask runner
 	if action.question != "" {
-		ask = func(_ context.Context, args []string) error { return a.confirm(fmt.Sprintf(action.question, args[0])) }
+		ask = func(_ context.Context, args []string) error {
+			return a.confirm(fmt.Sprintf(action.question, args[0]+onNode(req.Node)))
+		}
 	}
 	return a.changes(cmd, &wait, ask, func(ctx context.Context, args []string) error {
 		req.Service = args[0]
@@ -68,6 +74,13 @@ func (a *app) serviceActionCommand(action serviceAction) *cobra.Command {
 		}
 		return a.followOrder(ctx, order, action.done)
 	})
+}
+
+func onNode(node string) string {
+	if node == "" {
+		return ""
+	}
+	return " on " + node
 }
 
 func (a *app) followOrder(ctx context.Context, order api.Order, done string) error {
@@ -86,7 +99,9 @@ func (a *app) followOrder(ctx context.Context, order api.Order, done string) err
 				api.Order
 				api.Progress
 			}{order, state}
-			return a.show(result, func(p *printer) { p.printf("%s is %s (%s)\n", order.Service, green.of(done), span(a.now().Sub(began))) })
+			return a.show(result, func(p *printer) {
+				p.printf("%s is %s%s (%s)\n", order.Service, green.of(done), onNode(order.Node), span(a.now().Sub(began)))
+			})
 		}
 		notes.say(state.Reason)
 	}

@@ -62,6 +62,9 @@ type Traits struct {
 	PromoteTimeout, DemoteTimeout time.Duration
 	// Score names the attribute in which the service's agent may keep each node's promotion score.
 	Score string
+	// Reloads says that the driver may have a way to reload the service. If not, ToReload can say what is missing.
+	Reloads  bool
+	ToReload string
 	// Replicable says that commands can make the service a replica, since a kill ends it.
 	Replicable bool
 }

@@ -2,6 +2,7 @@ package config
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"syscall"
 
@@ -17,13 +18,15 @@ type Exec struct {
 	Env         map[string]string
 	EnvFile     string
 	StopSignal  syscall.Signal
+	// ReloadSignal, if not zero, has the process read its files again.
+	ReloadSignal syscall.Signal `json:",omitzero"`
 	// Notify makes the start last until the process sends READY=1 by sd_notify.
 	Notify bool
 }
 
 // Traits says that the process is the guard's child, and so cannot outlive it.
-func (*Exec) Traits() Traits {
-	return Traits{Undo: UndoByKill, Replicable: true}
+func (e *Exec) Traits() Traits {
+	return Traits{Undo: UndoByKill, Replicable: true, Reloads: e.ReloadSignal != 0, ToReload: "it has no reload_signal"}
 }
 
 func (e *Exec) resource() string { return fmt.Sprintf("the command %q", e.Command) }
@@ -31,7 +34,9 @@ func (e *Exec) resource() string { return fmt.Sprintf("the command %q", e.Comman
 // identity is empty, since each service has a process of its own.
 func (*Exec) identity() string { return "" }
 
-func (e *Exec) withoutTuning() Driver { return e }
+func (e *Exec) withoutTuning() Driver {
+	return edited(e, func(e *Exec) { e.ReloadSignal = 0 })
+}
 
 func (e *Exec) expand(x expander) {
 	x.fill(&e.User, &e.Group, &e.Dir, &e.EnvFile)
@@ -42,30 +47,38 @@ func (e *Exec) expand(x expander) {
 func (e *Exec) inlineValues() (map[string]string, string) { return e.Env, "env_file" }
 
 func (r *reader) exec(v yamlfile.Value, _ *Service) *Exec {
-	m := v.Map("exec", "command", "user", "group", "dir", "env", "env_file", "stop_signal", "notify")
+	m := v.Map("exec", "command", "user", "group", "dir", "env", "env_file", "stop_signal", "reload_signal", "notify")
 	return &Exec{
-		Command:    r.command(m.Require("command")),
-		User:       r.text(m.Get("user"), "", oneWord),
-		Group:      r.text(m.Get("group"), "", oneWord),
-		Dir:        r.text(m.Get("dir"), "", absolutePath),
-		Env:        readTable(m.Get("env"), variableName, r.text, nil),
-		EnvFile:    r.text(m.Get("env_file"), "", absolutePath),
-		StopSignal: readSignal(m.Get("stop_signal")),
-		Notify:     m.Get("notify").Bool(false),
+		Command:      r.command(m.Require("command")),
+		User:         r.text(m.Get("user"), "", oneWord),
+		Group:        r.text(m.Get("group"), "", oneWord),
+		Dir:          r.text(m.Get("dir"), "", absolutePath),
+		Env:          readTable(m.Get("env"), variableName, r.text, nil),
+		EnvFile:      r.text(m.Get("env_file"), "", absolutePath),
+		StopSignal:   readSignal(m.Get("stop_signal"), syscall.SIGTERM, stopSignals),
+		ReloadSignal: readSignal(m.Get("reload_signal"), 0, reloadSignals),
+		Notify:       m.Get("notify").Bool(false),
 	}
 }
 
-var stopSignals = map[string]syscall.Signal{
-	"TERM": syscall.SIGTERM, "INT": syscall.SIGINT, "QUIT": syscall.SIGQUIT, "HUP": syscall.SIGHUP,
-	"KILL": syscall.SIGKILL, "USR1": syscall.SIGUSR1, "USR2": syscall.SIGUSR2, "WINCH": syscall.SIGWINCH,
-	"ABRT": syscall.SIGABRT,
-}
-
-func readSignal(v yamlfile.Value) syscall.Signal {
-	text := v.Text("TERM")
-	signal, ok := stopSignals[strings.TrimPrefix(strings.ToUpper(text), "SIG")]
-	if !ok {
-		v.Errorf("stop_signal must be TERM, INT, QUIT, HUP, KILL, USR1, USR2, WINCH or ABRT, not %s", say.Quote(text))
+var (
+	stopSignals   = []string{"TERM", "INT", "QUIT", "HUP", "KILL", "USR1", "USR2", "WINCH", "ABRT"}
+	reloadSignals = []string{"HUP", "USR1", "USR2", "WINCH"}
+	signals       = map[string]syscall.Signal{
+		"TERM": syscall.SIGTERM, "INT": syscall.SIGINT, "QUIT": syscall.SIGQUIT, "HUP": syscall.SIGHUP,
+		"KILL": syscall.SIGKILL, "USR1": syscall.SIGUSR1, "USR2": syscall.SIGUSR2, "WINCH": syscall.SIGWINCH,
+		"ABRT": syscall.SIGABRT,
 	}
-	return signal
+)
+
+func readSignal(v yamlfile.Value, def syscall.Signal, choices []string) syscall.Signal {
+	text := v.Text("")
+	if !v.IsText() {
+		return def
+	}
+	name := strings.TrimPrefix(strings.ToUpper(text), "SIG")
+	if !slices.Contains(choices, name) {
+		v.Errorf("%s must be %s, not %s", v.Key(), say.Or(choices), say.Quote(text))
+	}
+	return signals[name]
 }

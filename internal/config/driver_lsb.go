@@ -17,7 +17,7 @@ type LSB struct {
 
 // Traits says that only the script can end what the script started.
 func (l *LSB) Traits() Traits {
-	return Traits{Undo: UndoByAgent, MayMount: true, Monitor: &l.Monitor, PIDFile: l.PIDFile}
+	return Traits{Undo: UndoByAgent, MayMount: true, Reloads: true, Monitor: &l.Monitor, PIDFile: l.PIDFile}
 }
 
 // resource is the unit that systemd makes of the script.

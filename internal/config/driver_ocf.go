@@ -45,6 +45,7 @@ func (o *OCF) Traits() Traits {
 		MayMount:         true,
 		InstalledLocally: true,
 		SelfTimed:        true,
+		Reloads:          true,
 		Monitor:          &o.Monitor,
 		PIDFile:          o.PIDFile,
 		Promotable:       o.Promotable,

@@ -44,7 +44,7 @@ func (d *daemon) CancelSwact(ctx context.Context, by api.Caller, name string, id
 func (d *daemon) Control(ctx context.Context, by api.Caller, req api.ControlRequest) (api.Order, error) {
 	order := services.Order{Service: req.Service, Action: services.OrderAction(req.Action), Node: req.Node, Alone: req.Alone, By: by.Name, Reason: req.Reason}
 	serial, err := d.commands(ctx).Control(order)
-	return api.Order{Service: req.Service, Action: req.Action, Serial: serial}, refusal(err)
+	return api.Order{Service: req.Service, Action: req.Action, Node: req.Node, Serial: serial}, refusal(err)
 }
 
 // Progress tells how far the nodes are with an order.
@@ -53,7 +53,8 @@ func (d *daemon) Progress(_ context.Context, order api.Order) (api.Progress, err
 	if _, err := services.Find(s.Config, order.Service); err != nil {
 		return api.Progress{}, refusal(err)
 	}
-	p := services.ProgressOf(s.Config, s.Stored, order.Service, services.OrderAction(order.Action), order.Serial)
+	asked := services.Order{Service: order.Service, Action: services.OrderAction(order.Action), Node: order.Node}
+	p := services.ProgressOf(s.Config, s.Stored, asked, order.Serial)
 	return api.Progress{Taken: p.Taken, Done: p.Done, Failed: p.Failed, Reason: p.Reason}, nil
 }
 

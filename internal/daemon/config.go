@@ -155,5 +155,5 @@ func (d *daemon) ConfigProgress(_ context.Context, q api.ConfigProgressQuery) (a
 		return api.ConfigProgress{Reached: true, Done: true}, nil
 	}
 	p := d.reconfiguring(s).Progress(q.Version, strings.Split(q.Joining, ","))
-	return api.ConfigProgress{Reached: p.Reached, Done: p.Done, Failed: p.Failed, Reason: p.Reason, Offline: p.Offline}, nil
+	return api.ConfigProgress{Reached: p.Reached, Done: p.Done, Failed: p.Failed, Reason: p.Reason, Offline: p.Offline, Halted: p.Halted}, nil
 }

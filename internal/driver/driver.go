@@ -35,6 +35,8 @@ const (
 	// Follow tells a running copy of a promotable service that Unit.Copies has changed.
 	// Its Result says only whether that went well, and nothing of the service.
 	Follow Action = "follow"
+	// Reload has a running service read its files again. Its Result too says only whether that went well.
+	Reload Action = "reload"
 )
 
 // Presence is how much of a service is on this node.

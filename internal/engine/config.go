@@ -122,6 +122,7 @@ func (e *Engine) configureServices() {
 			specs = append(specs, s)
 		}
 	}
+	e.services.Controllers = c.whole.Controllers()
 	e.services.Configure(specs, c.whole.MaxParallelStarts)
 	c.supervised = nil
 	e.publisher.sweep = true

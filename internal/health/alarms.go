@@ -23,8 +23,8 @@ func Alarms(cfg *config.Config, v *state.View) []state.Alarm {
 		if control.StoppedBy != "" {
 			alarms = append(alarms, state.AlarmServiceStopped.Raise(s.Name,
 				say.WithReason(s.Name+" is stopped, by order of "+control.StoppedBy, control.StopReason)))
-		} else if a, ok := ledgerAlarm(v, s, controllers); ok {
-			alarms = append(alarms, a)
+		} else {
+			alarms = append(alarms, nodeAlarms(v, s, controllers)...)
 		}
 		if a, ok := unprotectedAlarm(cfg, v, s); ok {
 			alarms = append(alarms, a)
@@ -34,6 +34,25 @@ func Alarms(cfg *config.Config, v *state.View) []state.Alarm {
 		}
 	}
 	return append(alarms, removedAlarms(cfg, v)...)
+}
+
+// nodeAlarms tells of the nodes on which an operator keeps a service stopped, and of its marks on the others.
+func nodeAlarms(v *state.View, s *config.Service, controllers []string) (alarms []state.Alarm) {
+	var stops, others []string
+	for _, node := range controllers {
+		if stop, stopped := v.Controls.Value(s.Name).Stops[node]; stopped {
+			stops = append(stops, say.WithReason("on "+node+", by order of "+stop.By, stop.Reason))
+		} else {
+			others = append(others, node)
+		}
+	}
+	if len(stops) > 0 {
+		alarms = append(alarms, state.AlarmServiceStopped.Raise(s.Name, s.Name+" is stopped "+strings.Join(stops, "; ")))
+	}
+	if a, ok := ledgerAlarm(v, s, others); ok {
+		alarms = append(alarms, a)
+	}
+	return alarms
 }
 
 // removedAlarms tells of failed stops of what the config no longer gives a node: a service

@@ -152,7 +152,7 @@ func TestAChangeToAnyKeyIsNamed(t *testing.T) {
 func TestEveryKeyOfAServiceRestartsItOrIsTuning(t *testing.T) {
 	tuning := []string{
 		"Name", "Group", "Nodes", "Impact", "Needs", "After", "StartAfter", "StopAfter", "StartTimeout", "StopTimeout", "Health", "Restart", "Replica",
-		"IP.Announce", "OCF.Monitor", "OCF.Defaults", "OCF.PromoteTimeout", "OCF.DemoteTimeout", "LSB.Monitor",
+		"Exec.ReloadSignal", "IP.Announce", "OCF.Monitor", "OCF.Defaults", "OCF.PromoteTimeout", "OCF.DemoteTimeout", "LSB.Monitor",
 	}
 	for _, field := range driverFields() {
 		old := fullConfig(field)

@@ -20,6 +20,8 @@ type Progress struct {
 	Reason string
 	// Offline lists the nodes that will take it up when they are back.
 	Offline []string
+	// Halted says, for each all-active service whose change has failed on a node, how it did.
+	Halted map[string]string
 }
 
 // Progress judges a version by what the nodes report. It also waits for the joining nodes, which are not online yet.
@@ -50,7 +52,22 @@ func (c Cluster) Progress(version uint64, joining []string) Progress {
 		p.Reason = cmp.Or(c.pendingMember(), c.pendingDomain(), c.pendingService())
 	}
 	p.Done = p.Reason == ""
+	p.Halted = c.halted()
 	return p
+}
+
+func (c Cluster) halted() (reasons map[string]string) {
+	for key, r := range c.View.Services.All() {
+		node, name, _ := strings.Cut(key, "/")
+		if phase := r.Turn.Phase; !c.View.Online(node) || phase != state.TurnFailed && phase != state.TurnHalted {
+			continue
+		}
+		if reasons == nil {
+			reasons = map[string]string{}
+		}
+		reasons[name] = r.Turn.Failure
+	}
+	return reasons
 }
 
 // pendingMember says what the store's membership has yet to do to match the config.
@@ -97,6 +114,7 @@ func (c Cluster) pendingDomain() string {
 // pendingService names a service that has not yet settled under the config.
 func (c Cluster) pendingService() string {
 	wanted := servicesByName(c.Config)
+	var inLine string
 	for key, r := range c.View.Services.All() {
 		node, name, _ := strings.Cut(key, "/")
 		// A service that has failed is not waited for: its restart budget decides what follows.
@@ -104,9 +122,15 @@ func (c Cluster) pendingService() string {
 		case !c.View.Online(node) || r.Status == state.StatusFailed:
 		case wanted[name] == nil || !c.View.Has(node, wanted[name]):
 			return fmt.Sprintf("waiting for %s to remove %s", node, name)
+		case r.Turn.Phase == state.TurnWaiting:
+			// The node whose turn it is has more to tell.
+			inLine = fmt.Sprintf("%s on %s: %s", name, node, r.Reason)
 		case !r.Settled:
 			return fmt.Sprintf("%s on %s: %s", name, node, r.Reason)
 		}
+	}
+	if inLine != "" {
+		return inLine
 	}
 	for _, node := range c.Config.Controllers() {
 		for s := range c.Config.Services() {

@@ -15,9 +15,9 @@ func Placed(cfg *config.Config, v *state.View) Placement {
 	return func(s *config.Service) []string {
 		active := v.Active(s.Domain)
 		_, known := cfg.Domain(s.Domain)
-		online := slices.DeleteFunc(slices.Clone(online), func(node string) bool { return !s.AllowedOn(node) })
+		online := slices.DeleteFunc(slices.Clone(online), func(node string) bool { return !s.AllowedOn(node) || v.StoppedBy(node, s.Name) != "" })
 		switch {
-		case v.Controls.Value(s.Name).StoppedBy != "":
+		case v.StoppedBy(active, s.Name) != "":
 			return nil
 		case s.Domain == "" || s.Promotable():
 			return online

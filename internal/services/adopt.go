@@ -37,7 +37,7 @@ func (s *Supervisor) Adopt(units map[string]wire.UnitState) {
 		} else {
 			wanted := cmp.Or(svc.replacement, svc.spec)
 			svc.reset(spec)
-			svc.configure(wanted)
+			svc.configure(wanted, func(need string) bool { return units[need].Last.OK() })
 		}
 		svc.copy.adopted = true
 		svc.epoch = unit.Unit.Epoch

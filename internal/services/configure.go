@@ -21,9 +21,10 @@ func (s *Supervisor) Configure(specs []*config.Service, maxParallelStarts int) {
 		svc := s.byName[spec.Name]
 		if svc == nil {
 			svc = s.newService(spec)
+			svc.added = s.world.Informed
 		}
 		svc.removed = false
-		svc.configure(spec)
+		svc.configure(spec, s.isUp)
 		s.services = append(s.services, svc)
 	}
 	for _, svc := range old {
@@ -33,6 +34,11 @@ func (s *Supervisor) Configure(specs []*config.Service, maxParallelStarts int) {
 		}
 	}
 	s.link()
+}
+
+func (s *Supervisor) isUp(name string) bool {
+	svc := s.byName[name]
+	return svc != nil && svc.top.Phase == Up
 }
 
 func (s *Supervisor) newService(spec *config.Service) *service {
@@ -46,6 +52,7 @@ func (s *Supervisor) newService(spec *config.Service) *service {
 func (svc *service) reset(spec *config.Service) {
 	svc.spec = spec
 	svc.replacement = nil
+	svc.turn.released = false
 	svc.failure = nil
 	svc.watches = nil
 	svc.inspected = false
@@ -61,20 +68,26 @@ func (svc *service) reset(spec *config.Service) {
 
 // configure takes a new spec at once if the way to run the service is the same. Otherwise the
 // spec waits as the replacement until the service has stopped.
-func (svc *service) configure(spec *config.Service) {
-	if reflect.DeepEqual(svc.spec, spec) {
-		svc.spec = spec
-		svc.replacement = nil
-		return
+func (svc *service) configure(spec *config.Service, isUp func(name string) bool) {
+	unchanged := reflect.DeepEqual(svc.spec, spec)
+	// A new need that is not up would stop every copy at once, so it waits for the service's turn too.
+	unmet := func(need string) bool {
+		return spec.Domain == "" && !slices.Contains(svc.spec.Needs, need) && !isUp(need)
 	}
-	if svc.spec.Fingerprint() != spec.Fingerprint() {
-		svc.spec = withEdgesOf(svc.spec, spec)
+	if !unchanged && (svc.spec.Fingerprint() != spec.Fingerprint() || slices.ContainsFunc(spec.Needs, unmet)) {
+		mixed := withEdgesOf(svc.spec, spec)
+		mixed.Needs = slices.DeleteFunc(slices.Clone(spec.Needs), unmet)
+		mixed.Nodes = spec.Nodes
+		svc.spec = mixed
 		svc.replacement = spec
 		return
 	}
 	svc.spec = spec
 	svc.replacement = nil
-	svc.watches = nil
+	svc.turn.released = false
+	if !unchanged {
+		svc.watches = nil
+	}
 }
 
 // withEdgesOf returns a copy of spec with another spec's dependencies. A service that still
@@ -118,6 +131,7 @@ func (s *Supervisor) finishConfigChanges() {
 			s.dropped[svc.spec.Name] = true
 		} else {
 			svc.reset(svc.replacement)
+			svc.turn.replaced = true
 		}
 		return svc.removed
 	})

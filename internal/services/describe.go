@@ -57,7 +57,7 @@ func (s *Supervisor) describe(svc *service) state.ServiceReport {
 		Condition: svc.condition, Order: svc.order, Settled: true, Lingers: svc.whyLingers, AllActive: svc.spec.Domain == "",
 	}
 	switch {
-	case s.world.Evict != "" || svc.control.StoppedBy != "" || svc.removed:
+	case s.world.Evict != "" || svc.stoppedBy != "" || svc.removed:
 		r.Desired = state.Disabled
 	case svc.spec.Domain == "" || s.role(svc).Run:
 		r.Desired = state.EnabledActive
@@ -65,6 +65,8 @@ func (s *Supervisor) describe(svc *service) state.ServiceReport {
 	for _, v := range svc.vertices() {
 		r.Settled = r.Settled && (v.Phase == Stuck || (v.Phase == Up && v.StopReason == "") || (v.Phase == Down && v.decision.Stalled))
 	}
+	r.Turn = s.describeTurn(svc)
+	r.Settled = r.Settled && !r.Turn.Holds() && r.Turn.Phase != state.TurnWaiting
 	if r.AllActive {
 		r.Of = s.Identity
 	}
@@ -85,6 +87,14 @@ func (s *Supervisor) describe(svc *service) state.ServiceReport {
 		r.Reason += "; unmanaged by " + svc.control.UnmanagedBy
 	}
 	return r
+}
+
+// describeTurn leaves the last daemon's word as it is, until this one has taken it over.
+func (s *Supervisor) describeTurn(svc *service) state.Turn {
+	if !svc.turn.restored {
+		return s.world.View.Services.Value(svc.key).Turn
+	}
+	return svc.turn.Turn
 }
 
 // explained returns the vertex that accounts for the service's state.
@@ -141,10 +151,16 @@ func (s *Supervisor) explainRunning(svc *service, entry state.LedgerEntry) (stat
 		return state.StatusDegraded, running + ", but degraded: " + degraded.Last.Reason
 	case unsure != nil:
 		return state.StatusWarn, running + ", but a check gave a bad answer: " + unsure.Last.Reason
+	case svc.turn.Phase == state.TurnHalted:
+		return state.StatusDegraded, fmt.Sprintf("%s under the earlier config, since %s; mend that, or run 'smd config rollback'", running, svc.turn.why)
+	case svc.turn.why != "":
+		return "", running + "; " + svc.turn.why
 	case entry.Marked && svc.top.present():
 		return state.StatusWarn, fmt.Sprintf("%s on trial; it last %s, and must stay healthy for %s", running, entry.Last.Reason, say.Duration(stable))
 	case entry.Failures > 0 && !entry.Marked:
 		return "", fmt.Sprintf("%s after restart %d of %d; it last %s", running, entry.Failures, svc.spec.Restart.Budget, entry.Last.Reason)
+	case svc.turn.trial != nil:
+		return "", running + "; making sure that it stays well"
 	}
 	return "", running
 }

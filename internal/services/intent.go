@@ -19,10 +19,10 @@ func (s *Supervisor) intentFor(svc *service, v *vertex) Intent {
 		// The cases below rest on the view, which may be too old to stop anything for.
 	case svc.removed:
 		return Intent{Why: "it was removed from the config"}
-	case svc.replacement != nil:
+	case svc.replacement != nil && !s.defersChange(svc):
 		return Intent{Why: "its config has changed"}
-	case svc.control.StoppedBy != "":
-		return Intent{Why: "stopped by " + svc.control.StoppedBy}
+	case svc.stoppedBy != "":
+		return Intent{Why: "stopped by " + svc.stoppedBy}
 	}
 	return Intent{Run: true}
 }
@@ -48,7 +48,7 @@ func (s *Supervisor) applyHold(svc *service, v *vertex) {
 	case !s.world.Informed:
 		held.Why = "waiting to hear from the cluster"
 	case !svc.established:
-		old := s.outgoing[0]
+		old := s.awaitedBy(svc)
 		held.Parked = old.base.Phase == Stuck
 		held.Why = fmt.Sprintf("waiting for %s of the earlier config to stop first", old.spec.Name)
 	case svc.downByFailure && s.suspendedReason(svc) != "":

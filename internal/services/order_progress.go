@@ -18,12 +18,13 @@ type Progress struct {
 }
 
 // ProgressOf judges an order by the nodes' reports.
-func ProgressOf(cfg *config.Config, view *state.View, service string, action OrderAction, serial uint64) Progress {
+func ProgressOf(cfg *config.Config, view *state.View, o Order, serial uint64) Progress {
+	service, action := o.Service, o.Action
 	p := Progress{Taken: true, Done: true}
 	var told, pending, failed string
 	spec, configured := cfg.Service(service)
 	for _, node := range cfg.Controllers() {
-		if !view.Online(node) || (configured && !view.Has(node, spec)) {
+		if !view.Online(node) || (configured && !view.Has(node, spec)) || (o.Node != "" && node != o.Node) {
 			continue
 		}
 		r := view.Services.Value(state.OnNode(node, service))
@@ -36,6 +37,12 @@ func ProgressOf(cfg *config.Config, view *state.View, service string, action Ord
 			pending = "waiting for " + node + " to take the order"
 		case action == OrderManage || action == OrderUnmanage:
 			// These start and stop nothing, so they are done once they are taken.
+		case r.Turn.FailedOrder >= serial && (action == OrderRestart || action == OrderReload):
+			return Progress{Taken: true, Done: true, Failed: true, Reason: r.Turn.Failure}
+		case !r.Settled && r.Turn.Phase == state.TurnWaiting:
+			// The node whose turn it is has more to tell.
+			p.Done = false
+			pending = cmp.Or(pending, said)
 		case !r.Settled:
 			p.Done = false
 			pending = said

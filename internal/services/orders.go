@@ -1,6 +1,7 @@
 package services
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -19,6 +20,8 @@ const (
 	OrderStart   OrderAction = "start"
 	OrderStop    OrderAction = "stop"
 	OrderRestart OrderAction = "restart"
+	// OrderReload has the running service read its files again.
+	OrderReload OrderAction = "reload"
 	// OrderReset forgets the service's failures on every node.
 	OrderReset OrderAction = "reset"
 	// OrderUnmanage suspends the service's checks and restarts, until OrderManage.
@@ -26,11 +29,16 @@ const (
 	OrderManage   OrderAction = "manage"
 )
 
+// TakesNode reports whether the action can be limited to one node.
+func (a OrderAction) TakesNode() bool {
+	return a == OrderStart || a == OrderStop || a == OrderRestart || a == OrderReload
+}
+
 // Order is an operator's command for one service.
 type Order struct {
 	Service string
 	Action  OrderAction
-	// Node limits a restart to one controller, and Alone to the service itself.
+	// Node limits a start, a stop, a restart or a reload to one controller. Alone limits a restart to the service itself.
 	Node  string
 	Alone bool
 	By    string
@@ -52,6 +60,9 @@ func (o Order) Store(cfg *config.Config, view *state.View, c *state.Change) (uin
 	if err != nil {
 		return 0, err
 	}
+	if o.Node != "" && !o.Action.TakesNode() {
+		return 0, state.Refuse(state.Invalid, "%s holds for every node, so it takes none", o.Action)
+	}
 	if o.Node != "" && !slices.Contains(cfg.Controllers(), o.Node) {
 		return 0, state.Refuse(state.NoSuch, "there is no controller %q; the controllers are %s", o.Node, strings.Join(cfg.Controllers(), ", "))
 	}
@@ -60,12 +71,14 @@ func (o Order) Store(cfg *config.Config, view *state.View, c *state.Change) (uin
 	}
 	control := view.Controls.Value(o.Service)
 	control.Serial++
+	control.Stops = maps.Clone(control.Stops)
 	switch o.Action {
 	case OrderStart:
-		control.StoppedBy = ""
+		o.start(cfg.NodesFor(spec), &control)
 	case OrderStop:
-		control.StoppedBy = o.By
-		control.StopReason = o.Reason
+		err = o.stop(view, spec, &control)
+	case OrderReload:
+		control.Reloads, err = o.reloads(cfg, view, spec, control)
 	case OrderManage:
 		control.UnmanagedBy = ""
 	case OrderUnmanage:
@@ -75,24 +88,87 @@ func (o Order) Store(cfg *config.Config, view *state.View, c *state.Change) (uin
 		control.Reset = control.Serial
 	case OrderRestart:
 		control.Restarts, err = o.restarts(cfg, view, spec, control)
-		if err != nil {
-			return 0, err
-		}
 	default:
-		return 0, state.Refuse(state.Invalid, "there is no action %q; use start, stop, restart, reset, manage or unmanage", o.Action)
+		err = state.Refuse(state.Invalid, "there is no action %q; use start, stop, restart, reload, reset, manage or unmanage", o.Action)
+	}
+	if err == nil && (o.Action == OrderReload || o.Node != "" && len(control.Stops) > 0) {
+		err = view.SupportsNodeOrders(cfg)
+	}
+	if err != nil {
+		return 0, err
 	}
 	view.Controls.Swap(c, o.Service, control)
-	c.Log(state.EventOperator, o.Service, say.WithReason(fmt.Sprintf("%s asked to %s %s", o.By, o.Action, o.Service), o.Reason))
+	c.Log(state.EventOperator, o.Service, say.WithReason(fmt.Sprintf("%s asked to %s %s", o.By, o.Action, o.subject()), o.Reason))
 	return control.Serial, nil
+}
+
+func (o Order) subject() string {
+	if o.Node == "" {
+		return o.Service
+	}
+	return o.Service + " on " + o.Node
+}
+
+// start takes stops back. For one node, it leaves a stop of every copy in force on the others.
+func (o Order) start(nodes []string, control *state.Control) {
+	if o.Node == "" {
+		control.Stops = nil
+	} else if control.StoppedBy != "" {
+		control.Stops = map[string]state.StopOrder{}
+		for _, node := range nodes {
+			control.Stops[node] = state.StopOrder{By: control.StoppedBy, Reason: control.StopReason}
+		}
+	}
+	delete(control.Stops, o.Node)
+	control.StoppedBy = ""
+}
+
+func (o Order) stop(view *state.View, spec *config.Service, control *state.Control) error {
+	switch {
+	case o.Node == "":
+		control.StoppedBy = o.By
+		control.StopReason = o.Reason
+		return nil
+	case spec.Promotable() && view.Active(spec.Domain) == o.Node:
+		return state.Refuse(state.NotNow, "%s has the primary of %s; run 'smd swact --domain %s' first, or stop every copy", o.Node, o.Service, spec.Domain)
+	case control.Stops == nil:
+		control.Stops = map[string]state.StopOrder{}
+	}
+	control.Stops[o.Node] = state.StopOrder{By: o.By, Reason: o.Reason}
+	return nil
+}
+
+// reloads aims a reload at the nodes where the service runs.
+func (o Order) reloads(cfg *config.Config, view *state.View, spec *config.Service, control state.Control) (map[string]uint64, error) {
+	if traits := spec.Traits(); !traits.Reloads {
+		return nil, state.Refuse(state.Invalid, "cannot reload %s: %s; use 'smd service restart %[1]s'", o.Service, cmp.Or(traits.ToReload, "its driver has no way to"))
+	}
+	orders := map[string]uint64{}
+	maps.Copy(orders, control.Reloads)
+	runs := false
+	for _, node := range view.NodesWith(cfg, spec) {
+		report := view.Services.Value(state.OnNode(node, o.Service))
+		if (o.Node == "" || o.Node == node) && view.Sessions.Rev(node) != 0 && report.State != "" && report.State != state.Disabled {
+			orders[node] = control.Serial
+			runs = true
+		}
+	}
+	if !runs {
+		return nil, state.Refuse(state.NotNow, "cannot reload %s: it is not running; see 'smd why %s'", o.subject(), o.Service)
+	}
+	return orders, nil
 }
 
 // restarts aims a restart at the nodes where the service should be running.
 func (o Order) restarts(cfg *config.Config, view *state.View, spec *config.Service, control state.Control) (map[string]state.RestartOrder, error) {
 	nodes := cfg.NodesFor(spec)
 	active := view.Active(spec.Domain)
+	only := cmp.Or(o.Node, active)
 	switch {
 	case control.StoppedBy != "":
 		return nil, state.Refuse(state.NotNow, "%s was stopped by %s; use 'smd service start %s'", o.Service, control.StoppedBy, o.Service)
+	case view.StoppedBy(only, o.Service) != "":
+		return nil, state.Refuse(state.NotNow, "%s was stopped on %s by %s; use 'smd service start %[1]s --node %[2]s'", o.Service, only, view.StoppedBy(only, o.Service))
 	case o.Node != "":
 		nodes = []string{o.Node}
 	case spec.Domain != "" && active == "":

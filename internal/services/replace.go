@@ -4,14 +4,26 @@ import (
 	"slices"
 
 	"smd/internal/config"
+	"smd/internal/state"
 )
 
 // orderReplacements makes each new or changed service wait until the removed and changed
 // ones have stopped. It may need their port or their files, and the config does not tell.
 func (s *Supervisor) orderReplacements() {
-	s.outgoing = slices.DeleteFunc(slices.Clone(s.services), func(svc *service) bool { return !svc.removed && svc.replacement == nil })
+	s.outgoing = nil
+	s.deferred = nil
 	for _, svc := range s.services {
-		svc.established = svc.established || len(s.outgoing) == 0 || svc.base.present()
+		switch {
+		case s.defersChange(svc) && svc.turn.Phase == state.TurnHalted:
+		case s.defersChange(svc):
+			s.deferred = append(s.deferred, svc)
+		case svc.removed || svc.replacement != nil:
+			s.outgoing = append(s.outgoing, svc)
+		}
+	}
+	for _, svc := range s.services {
+		svc.established = svc.established || svc.base.present() || s.awaitedBy(svc) == nil
+		svc.added = svc.added && !svc.established
 		defers := !svc.established && slices.ContainsFunc(s.outgoing, func(old *service) bool { return mayFind(svc.spec, old.spec) })
 		switch {
 		case defers && svc.base.Phase == Unprobed:
@@ -24,6 +36,21 @@ func (s *Supervisor) orderReplacements() {
 			}
 		}
 	}
+}
+
+// awaitedBy returns a service of the earlier config that must stop before this one starts, if there is one.
+// One that awaits its turn holds back only what is new and that nothing waits for, or its wait would be an outage.
+func (s *Supervisor) awaitedBy(svc *service) *service {
+	if len(s.outgoing) > 0 {
+		return s.outgoing[0]
+	}
+	waitsForIt := func(other *service) bool {
+		return slices.Contains(slices.Concat(other.spec.Needs, other.spec.After, other.spec.StartAfter), svc.spec.Name)
+	}
+	if len(s.deferred) > 0 && svc.added && !slices.ContainsFunc(s.services, waitsForIt) {
+		return s.deferred[0]
+	}
+	return nil
 }
 
 // mayFind reports whether a probe of a new service could find an old one, and so stop it out of turn as a leftover.

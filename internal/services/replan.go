@@ -12,9 +12,12 @@ func (s *Supervisor) replan() {
 	s.replanAt = 0
 	s.deadline = 0
 	s.finishConfigChanges()
-	s.orderReplacements()
 	for _, svc := range s.services {
 		s.takeOrders(svc)
+	}
+	s.takeTurns()
+	s.orderReplacements()
+	for _, svc := range s.services {
 		for _, v := range svc.vertices() {
 			v.intent = s.intentFor(svc, v)
 		}
@@ -37,14 +40,20 @@ func (s *Supervisor) replan() {
 	}
 	decisions := Plan(s.graph, instances, intents, limit)
 	for _, i := range s.graph.order {
-		svc := s.byName[s.graph.Vertices[i].Service.Name]
-		v := svc.base
-		if s.graph.Vertices[i].Promotion {
-			v = svc.top
-		}
+		svc, v := s.vertexAt(i)
 		s.carryOut(svc, v, decisions[i])
 	}
+	s.judgeTrials()
 	s.summarize()
+}
+
+// vertexAt finds a vertex of the graph by its index.
+func (s *Supervisor) vertexAt(i int) (*service, *vertex) {
+	svc := s.byName[s.graph.Vertices[i].Service.Name]
+	if s.graph.Vertices[i].Promotion {
+		return svc, svc.top
+	}
+	return svc, svc.base
 }
 
 // takeOrders applies the operators' orders that were stored since the last plan.
@@ -54,6 +63,8 @@ func (s *Supervisor) takeOrders(svc *service) {
 	}
 	control := s.world.View.Controls.Value(svc.spec.Name)
 	svc.control = control
+	svc.stoppedBy = s.world.View.StoppedBy(s.node, svc.spec.Name)
+	s.restoreTurn(svc)
 	if control.Serial == svc.order {
 		return
 	}
@@ -61,15 +72,27 @@ func (s *Supervisor) takeOrders(svc *service) {
 	taken := max(svc.order, s.world.View.Services.Value(svc.key).Order)
 	svc.order = control.Serial
 	restart := control.Restarts[s.node]
-	if restart.Serial > taken || control.Reset > taken {
+	if control.Reset > taken {
 		svc.downByFailure = false
 	}
-	if restart.Serial <= taken {
-		return
+	if reload := control.Reloads[s.node]; reload > taken {
+		svc.turn.Reload = reload
 	}
-	svc.base.requestStop("restarted by " + restart.By)
+	switch {
+	case restart.Serial <= taken:
+	case s.restartsInTurn(svc):
+		svc.turn.Restart = restart.Serial
+	default:
+		s.restart(svc, restart)
+	}
+}
+
+// restart carries out an operator's order to restart.
+func (s *Supervisor) restart(svc *service, order state.RestartOrder) {
+	svc.downByFailure = false
+	svc.base.requestStop("restarted by " + order.By)
 	for _, v := range svc.vertices() {
-		v.Alone = restart.Alone && v.Phase == Up
+		v.Alone = order.Alone && v.Phase == Up
 		v.notBefore = 0
 	}
 	if entry := s.ledger(svc); entry.NextTry != 0 {

@@ -24,6 +24,9 @@ type service struct {
 	control state.Control
 	// order is the serial of the last control taken up.
 	order uint64
+	// stoppedBy is the operator who keeps it stopped on this node.
+	stoppedBy string
+	turn      turn
 	// entry is nil until this daemon changes the ledger entry. From then on it may be newer than the stored one.
 	entry *state.LedgerEntry
 	// failure is a failure that has not been acted on yet.
@@ -40,6 +43,8 @@ type service struct {
 	whyLingers string
 	// established says that the service waits for no other that a change of the config has removed or changed.
 	established bool
+	// added says that a change of the config has brought the service, and that it has yet to be established.
+	added bool
 	// probeDeferred says that the service counts as down, though it has not been probed.
 	probeDeferred bool
 

@@ -113,10 +113,11 @@ func (s *Supervisor) budgetSpent(svc *service) bool {
 	return stored.Marked && (svc.spec.Domain == "" || stored.Last.Epoch == s.role(svc).Epoch)
 }
 
-// standbyProblem says why a promotable service is not ready to be promoted on this node. It is
-// empty if it is.
+// standbyProblem says why the service could not be made active on this node. It is empty if it could.
 func (s *Supervisor) standbyProblem(svc *service) string {
 	switch {
+	case svc.stoppedBy != "" && svc.control.StoppedBy == "":
+		return fmt.Sprintf("%s is kept stopped there, by order of %s", svc.spec.Name, svc.stoppedBy)
 	case svc.base == svc.top || svc.top.present() || !svc.base.intent.Run:
 		return ""
 	case svc.base.Phase != Up:

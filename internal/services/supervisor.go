@@ -75,6 +75,8 @@ type Output struct {
 type Supervisor struct {
 	// Identity is the node's.
 	Identity state.Identity
+	// Controllers are those of the config.
+	Controllers []string
 	// dropped holds the services that this supervisor has seen stop, once they had left the config.
 	dropped  map[string]bool
 	node     string
@@ -84,6 +86,8 @@ type Supervisor struct {
 	graph    *Graph
 	// outgoing holds the services that the config has removed or changed, and that have yet to stop.
 	outgoing []*service
+	// deferred holds the changed services that run on until their turn.
+	deferred []*service
 
 	world World
 	// inbox holds the results that came since the last step. They are handled in Step, which knows the time.

@@ -20,8 +20,8 @@ const (
 // Habit is how a service misbehaves on a node.
 type Habit struct {
 	// CrashAfter makes it exit this long after each start.
-	CrashAfter                time.Duration
-	FailsToStart, FailsToStop bool
+	CrashAfter                               time.Duration
+	FailsToStart, FailsToStop, FailsToReload bool
 	// StartsIn and StopsIn make it slow.
 	StartsIn, StopsIn time.Duration
 	// Lies makes its stop report success and do nothing.
@@ -78,6 +78,14 @@ func (n *Node) perform(action driver.Action, unit driver.Unit) (time.Duration, f
 		return w.about(probeTime), func() driver.Result { return n.follow(spec, unit.Copies) }
 	}
 	w.note(n.Name, "%s %s", action, name)
+	if action == driver.Reload {
+		return w.about(startTime), func() driver.Result {
+			if habit.FailsToReload {
+				return driver.Result{Presence: driver.Running, Health: driver.Failed, Reason: "its reload action exited with status 1"}
+			}
+			return driver.Result{Presence: driver.Running, Health: driver.Healthy}
+		}
+	}
 	if action == driver.Promote && habit.FailsToPromote {
 		return w.about(startTime), func() driver.Result {
 			return driver.Result{Presence: driver.Running, Health: driver.Failed, Reason: "its promote action exited with status 1"}

@@ -155,6 +155,8 @@ func habit(n *Node, args []string) error {
 		h.FailsToStart = true
 	case "fails-to-stop":
 		h.FailsToStop = true
+	case "fails-to-reload":
+		h.FailsToReload = true
 	case "stops-in":
 		h.StopsIn = duration(args[2])
 	case "starts-in":
@@ -189,7 +191,9 @@ const operator = "an operator"
 // commands are the words that follow "smd NODE".
 var commands = map[string]func(r command.Runner, by maintenance.Caller, args []string) error{
 	"service": func(r command.Runner, by maintenance.Caller, args []string) error {
-		_, err := r.Control(services.Order{Action: services.OrderAction(args[0]), Service: args[1], Alone: slices.Contains(args, "--alone"), By: by.Name})
+		_, err := r.Control(services.Order{
+			Action: services.OrderAction(args[0]), Service: args[1], Node: option(args, "--node"), Alone: slices.Contains(args, "--alone"), By: by.Name,
+		})
 		return err
 	},
 	"config": changeConfig,

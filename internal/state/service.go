@@ -1,6 +1,7 @@
 package state
 
 import (
+	"cmp"
 	"strings"
 	"time"
 )
@@ -58,6 +59,7 @@ type ServiceReport struct {
 	Of Identity `json:",omitzero"`
 	// Rival is the MAC address of another host that answers for an address of the service.
 	Rival string `json:",omitempty"`
+	Turn  Turn   `json:",omitzero"`
 }
 
 // Earlier is the name under which a node's all-active services are remembered once another machine or data directory has taken its own.
@@ -125,6 +127,22 @@ type Control struct {
 	Reset uint64 `json:",omitempty"`
 	// Restarts holds each node's last order to restart.
 	Restarts map[string]RestartOrder `json:",omitempty"`
+	// Reloads holds the serial of each node's last order to reload.
+	Reloads map[string]uint64 `json:",omitempty"`
+	// Stops holds the nodes on which the service stays stopped, whatever StoppedBy says.
+	Stops map[string]StopOrder `json:",omitempty"`
+}
+
+// StopOrder keeps a service stopped.
+type StopOrder struct {
+	By     string
+	Reason string `json:",omitempty"`
+}
+
+// StoppedBy names the operator who keeps a service stopped on a node, if one does.
+func (v *View) StoppedBy(node, service string) string {
+	control := v.Controls.Value(service)
+	return cmp.Or(control.StoppedBy, control.Stops[node].By)
 }
 
 // RestartOrder asks one node to restart a service.

@@ -8,8 +8,21 @@ import (
 	"smd/internal/config"
 )
 
+// nodeOrders stands in Kinds for Control.Reloads and Control.Stops.
+const nodeOrders = "control/node-orders"
+
 // Kinds lists the kinds of record that this smd knows. Each node reports its own.
-var Kinds = slices.Sorted(maps.Keys(new(View).tables()))
+var Kinds = append(slices.Sorted(maps.Keys(new(View).tables())), nodeOrders)
+
+// SupportsNodeOrders refuses a reload, or a stop on one node, while a member would skip it.
+func (v *View) SupportsNodeOrders(cfg *config.Config) error {
+	for _, n := range cfg.Nodes {
+		if report, reported := v.Reports.Get(n.Name); reported && !slices.Contains(report.Kinds, nodeOrders) {
+			return Refuse(NotNow, "this command must wait until every member supports it: %s runs smd %s; upgrade it, or remove it from the config", n.Name, report.Version)
+		}
+	}
+	return nil
+}
 
 // Supported refuses a command's change while a member's smd is too old to know
 // a kind of record in it. That member would skip the record, and so break what

@@ -49,7 +49,7 @@ func (f Facts) service(spec *config.Service, node string) api.Service {
 		Restarts: entry.Total, Budget: spec.Restart.Budget, BudgetLeft: health.BudgetLeft(entry, spec.Restart),
 		Marked: entry.Marked, Quarantined: entry.Quarantine != "",
 		Unmanaged:  f.View.Controls.Value(spec.Name).UnmanagedBy != "",
-		Stopped:    f.View.Controls.Value(spec.Name).StoppedBy != "",
+		Stopped:    f.View.StoppedBy(node, spec.Name) != "",
 		Remembered: !f.Store.Quorum && node != f.Node && report.State != state.Unknown,
 	}
 	if entry.Marked {

@@ -83,6 +83,7 @@ groups:
           env: {NODE: "${node.name}", MODE: 0755, VERSION: 1.10, DEBUG: True, HEX: 0x1F, BIG: 1_000, EMPTY: ""}
           env_file: /etc/${node.x}
           stop_signal: SIGINT
+          reload_signal: HUP
           notify: yes
         needs: [disk]
         after: [address]

@@ -70,6 +70,9 @@ func (a *Agent) Do(ctx context.Context, call host.Call) driver.Result {
 	if a.service.Promotable() {
 		return a.doOnCopy(ctx, call)
 	}
+	if call.Action == driver.Reload {
+		return a.reload(ctx, call)
+	}
 	return a.act(ctx, call)
 }
 
@@ -84,7 +87,7 @@ func (a *Agent) act(ctx context.Context, call host.Call) driver.Result {
 		a.pids.beforeStart(ctx)
 	case driver.Stop, driver.Demote, driver.Promote:
 		a.pids.stop() // a change of role may be a restart
-	case driver.Probe, driver.Follow:
+	case driver.Probe, driver.Follow, driver.Reload:
 	}
 	r := a.call(ctx, call)
 	a.note(call.Action, r)
@@ -163,7 +166,7 @@ func (a *Agent) invoke(ctx context.Context, call host.Call, n *notification) (en
 	if err != nil {
 		return ending{}, err
 	}
-	if n == nil && (call.Action == driver.Start || call.Action == driver.Promote) {
+	if n == nil && (call.Action == driver.Start || call.Action == driver.Promote || call.Action == driver.Reload) {
 		cmd.Allowed = call.Allowed
 	}
 	end := ending{name: cmd.Args[1]}

@@ -61,6 +61,8 @@ func (a *Agent) doOnCopy(ctx context.Context, call host.Call) driver.Result {
 	case driver.Start:
 		a.remember(call, memory{Told: toldByStart(nodeOf(call), call.Copies)})
 		r = a.act(ctx, call)
+	case driver.Reload:
+		return a.reload(ctx, call)
 	case driver.Follow:
 		return a.follow(ctx, call)
 	case driver.Promote:

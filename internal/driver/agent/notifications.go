@@ -59,7 +59,7 @@ func localTransition(action driver.Action, self string, c driver.Copies, restart
 		if restarts {
 			t.start = here
 		}
-	case driver.Probe, driver.Follow:
+	case driver.Probe, driver.Follow, driver.Reload:
 	}
 	return t
 }

@@ -42,6 +42,8 @@ func (p *Process) Do(ctx context.Context, call host.Call) driver.Result {
 	switch {
 	case tree == nil && call.Action == driver.Start:
 		return p.start(ctx, call)
+	case call.Action == driver.Reload:
+		return p.reload(tree, call.Service.Exec.ReloadSignal)
 	case tree == nil:
 		return host.Healthy(driver.Absent)
 	case call.Action == driver.Stop:
@@ -53,6 +55,17 @@ func (p *Process) Do(ctx context.Context, call host.Call) driver.Result {
 	default:
 		return running(tree)
 	}
+}
+
+func (p *Process) reload(tree *proc.Tree, sig syscall.Signal) driver.Result {
+	switch {
+	case tree == nil:
+		return host.Failed(driver.Absent, "it is not running")
+	case sig == 0:
+		return host.Failed(driver.Running, "it was started under a config without a reload_signal")
+	}
+	tree.Signal(sig)
+	return running(tree)
 }
 
 func (p *Process) current() *proc.Tree {

@@ -67,6 +67,8 @@ func (c *Copy) doByCommand(ctx context.Context, call host.Call) driver.Result {
 	case driver.Demote, driver.Stop:
 		call.Action = driver.Stop
 		return c.Instance.Do(ctx, call)
+	case driver.Reload:
+		return c.Instance.Do(ctx, call)
 	case driver.Probe:
 	}
 	r := c.Instance.Do(ctx, call)

@@ -91,6 +91,8 @@ func (u *Unit) Do(ctx context.Context, call host.Call) driver.Result {
 		return driver.Result{Presence: driver.Absent, Health: driver.Healthy, Inspected: true}
 	case call.Action == driver.Stop:
 		return u.withFinding(u.stop(ctx))
+	case call.Action == driver.Reload:
+		return u.reload(ctx)
 	}
 	return u.withFinding(u.probe(ctx))
 }

@@ -33,6 +33,8 @@ type action struct {
 
 var (
 	errActionOver  = errors.New("the action is over")
+	errStopping    = errors.New("the service is being stopped")
+	errNotRunning  = errors.New("the service is not running")
 	errNewerCopies = errors.New("the primary has changed meanwhile")
 )
 
@@ -43,7 +45,10 @@ var absent = driver.Result{Presence: driver.Absent, Health: driver.Healthy}
 func (a *action) starts() bool { return a.kind == driver.Start || a.kind == driver.Promote }
 
 // onlyLooks reports whether the action leaves the service in its state and its role.
-func (a *action) onlyLooks() bool { return a.kind == driver.Probe || a.kind == driver.Follow }
+func (a *action) onlyLooks() bool { return a.kind == driver.Probe || a.onlyTells() }
+
+// onlyTells reports whether the action's result says nothing of the service.
+func (a *action) onlyTells() bool { return a.kind == driver.Follow || a.kind == driver.Reload }
 
 // needsEpoch reports whether only the domain's active may do this.
 func (a *action) needsEpoch() bool {
@@ -58,8 +63,8 @@ func (a *action) serves(kind driver.Action, want driver.Unit) bool {
 		return false
 	case kind == driver.Follow:
 		return reflect.DeepEqual(a.want.Copies, want.Copies)
-	case kind == driver.Probe && want.Service.Promotable():
-		// A copy is measured as of the request, so an earlier look will not do.
+	case kind == driver.Probe && want.Service.Promotable(), kind == driver.Reload:
+		// A copy is measured, and files are read, as of the request. So an earlier action will not do.
 		return !a.begun
 	}
 	return !a.starts() || a.want.Epoch == want.Epoch
@@ -70,7 +75,7 @@ func CheckAction(kind driver.Action, s *config.Service) error {
 	switch {
 	case s.Kind() == "":
 		return fmt.Errorf("the guard has no driver for %s", s.Name)
-	case kind == driver.Start, kind == driver.Stop, kind == driver.Probe:
+	case kind == driver.Start, kind == driver.Stop, kind == driver.Probe, kind == driver.Reload:
 	case (kind == driver.Promote || kind == driver.Demote || kind == driver.Follow) && s.Promotable():
 	default:
 		return fmt.Errorf("cannot %s %s", kind, s.Name)
@@ -108,6 +113,7 @@ func (g *Guard) ownAction(u *unit, kind driver.Action, epoch uint64) *action {
 // cutStartForStop spares an agent, whose stop may not cope with half a start.
 func (g *Guard) cutStartForStop(u *unit) {
 	g.cut(u, driver.ErrStopAsked, driver.Follow)
+	g.cut(u, errStopping, driver.Reload)
 	if !u.spec.Service.Agent() {
 		g.cut(u, driver.ErrStopAsked, driver.Start, driver.Promote)
 	}
@@ -141,6 +147,10 @@ func (g *Guard) advance(u *unit) {
 		}
 		if a.cause == nil && a.starts() {
 			a.cause = g.admit(a)
+		}
+		// Some scripts start a service that they are told to reload, so only what may run here is reloaded.
+		if a.cause == nil && a.kind == driver.Reload && (!u.up || u.evicted) {
+			a.cause = errNotRunning
 		}
 		switch {
 		case a.cause != nil:

@@ -102,7 +102,7 @@ func (g *Guard) markGone(u *unit) {
 // record takes in what an action did.
 func (g *Guard) record(a *action) {
 	u, r := a.unit, a.result
-	if a.kind == driver.Follow {
+	if a.onlyTells() {
 		return
 	}
 	u.trackConfirmation(a)
@@ -157,7 +157,7 @@ func (g *Guard) serviceEnded(e ServiceEnded) {
 	default:
 		// A slow probe must not hold the news back, nor contradict it later.
 		g.announceEnd(u, e.Result)
-		g.cut(u, errEnded, driver.Probe, driver.Follow)
+		g.cut(u, errEnded, driver.Probe, driver.Follow, driver.Reload)
 	}
 }
 
