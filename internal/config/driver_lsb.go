@@ -23,13 +23,17 @@ func (l *LSB) Traits() Traits {
 // resource is the unit that systemd makes of the script.
 func (l *LSB) resource() string { return "the unit " + path.Base(l.Script) + ".service" }
 
+// partVariables name the variable that tells apart two uses of one script, as for Ceph's monitor and its disks.
+var partVariables = map[string]string{"ceph-init-wrapper": "ARGS"}
+
 // identity tells scripts of one name apart by their directories, except those that systemd makes a unit of.
 func (l *LSB) identity() string {
 	script := path.Clean(l.Script)
+	whole := "the script " + script
 	if dir := path.Dir(script); dir == "/etc/init.d" || dir == "/etc/rc.d/init.d" {
-		return l.resource()
+		whole = l.resource()
 	}
-	return "the script " + script
+	return strings.TrimSpace(whole + " " + l.Env[partVariables[path.Base(script)]])
 }
 
 func (l *LSB) withoutTuning() Driver {
