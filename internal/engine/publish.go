@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"log/slog"
 	"maps"
 	"reflect"
@@ -191,7 +192,7 @@ func (e *Engine) report() state.Report {
 func (e *Engine) fitness(name string, d *domain) state.Fitness {
 	sum := e.services.Summary(name)
 	f := state.Fitness{Probing: sum.Probing && d.armed == 0, Behind: sum.Behind}
-	f.Lacks = e.lacks.byDomain[name]
+	f.Lacks = cmp.Or(e.lacks.byDomain[name], sum.KeptDown)
 	switch {
 	case d.armed != 0:
 		f.Behind = ""

@@ -90,7 +90,7 @@ func incidents(cfg *config.Config, v *state.View) (all []*incident) {
 	bySubject := map[string]*incident{}
 	for _, o := range outages {
 		root := causes.rootOf(o)
-		if v.Controls.Value(root.service.Name).StoppedBy != "" || v.Controls.Value(o.service.Name).StoppedBy != "" {
+		if v.StoppedBy(root.node, root.service.Name) != "" || v.StoppedBy(o.node, o.service.Name) != "" {
 			continue
 		}
 		subject := root.subject(v)

@@ -29,6 +29,8 @@ type Summary struct {
 	Spent []string
 	// Behind says why this node, as a standby, is not ready to take over.
 	Behind string
+	// KeptDown says that an operator keeps one stopped on this node alone.
+	KeptDown string
 }
 
 // Stopped reports whether nothing is on the node.
@@ -76,6 +78,9 @@ func (s *Supervisor) summarize() {
 			sum.Spent = append(sum.Spent, svc.spec.Name)
 		}
 		sum.Behind = cmp.Or(sum.Behind, s.standbyProblem(svc))
+		if svc.stoppedBy != "" && svc.control.StoppedBy == "" && sum.KeptDown == "" {
+			sum.KeptDown = fmt.Sprintf("%s is kept stopped there, by order of %s", svc.spec.Name, svc.stoppedBy)
+		}
 		s.summaries[domain] = sum
 	}
 	// A domain's services can need an all-active one, so its failure counts for every domain.
@@ -113,11 +118,10 @@ func (s *Supervisor) budgetSpent(svc *service) bool {
 	return stored.Marked && (svc.spec.Domain == "" || stored.Last.Epoch == s.role(svc).Epoch)
 }
 
-// standbyProblem says why the service could not be made active on this node. It is empty if it could.
+// standbyProblem says why a promotable service is not ready to be promoted on this node. It is
+// empty if it is.
 func (s *Supervisor) standbyProblem(svc *service) string {
 	switch {
-	case svc.stoppedBy != "" && svc.control.StoppedBy == "":
-		return fmt.Sprintf("%s is kept stopped there, by order of %s", svc.spec.Name, svc.stoppedBy)
 	case svc.base == svc.top || svc.top.present() || !svc.base.intent.Run:
 		return ""
 	case svc.base.Phase != Up:

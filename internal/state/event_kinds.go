@@ -23,6 +23,7 @@ var (
 	EventLeftover                = routineEvent("leftover", "A service that smd did not start was found, and is being stopped.")
 	EventStopFailed              = troubleEvent("stop-failed", "A stop failed.")
 	EventServiceStopped          = routineEvent("service-stopped", "A service whose stop had failed has stopped after all.")
+	EventTurnFailed              = troubleEvent("turn-failed", "A reload, or a restart or change that goes from node to node, has failed. It goes no further.")
 	EventCopyStale               = troubleEvent("copy-stale", "A copy of a promotable service may lack acknowledged writes from now on.")
 	EventFollowFailed            = troubleEvent("follow-failed", "A copy could not be told of a change, such as a new primary. smd keeps trying.")
 	EventCopyCurrent             = routineEvent("copy-current", "A copy has caught up with the primary.")

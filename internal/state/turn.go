@@ -1,8 +1,5 @@
 package state
 
-// EventTurnFailed ends an order or a change that goes from node to node.
-var EventTurnFailed = troubleEvent("turn-failed", "A reload, or a restart or change that goes from node to node, has failed. It goes no further.")
-
 // TurnPhase is where a copy of a service is in a restart, reload or change that goes from node to node.
 type TurnPhase string
 

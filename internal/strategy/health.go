@@ -64,7 +64,7 @@ func (c Cluster) whyNodeUnhealthy(n config.Node) string {
 		return n.Name + " is not ready: " + why
 	}
 	for _, set := range replica.All(c.Config, c.View) {
-		if why := set.Explain(n.Name); why != "" && set.Service.AllowedOn(n.Name) && !evicted && !c.stoppedByOperator(set.Service) {
+		if why := set.Explain(n.Name); why != "" && set.Service.AllowedOn(n.Name) && !evicted && !c.stoppedByOperator(set.Service, n.Name) {
 			return fmt.Sprintf("the copy of %s on %s is not in step: %s", set.Service.Name, n.Name, why)
 		}
 	}
@@ -72,18 +72,18 @@ func (c Cluster) whyNodeUnhealthy(n config.Node) string {
 		r := c.View.Services.Value(state.OnNode(n.Name, s.Name))
 		// The node's own idea of what is desired can lag behind an unlock or a swact.
 		due := s.Domain == "" && s.AllowedOn(n.Name) && !evicted || s.Domain != "" && c.View.Active(s.Domain) == n.Name
-		if r.Status != "" || due && r.State != state.EnabledActive && !c.stoppedByOperator(s) {
+		if r.Status != "" || due && r.State != state.EnabledActive && !c.stoppedByOperator(s, n.Name) {
 			return fmt.Sprintf("%s on %s is %s: %s", s.Name, n.Name, cmp.Or(r.Status, r.State, state.Initial), cmp.Or(r.Reason, "it has yet to report"))
 		}
 	}
 	return ""
 }
 
-// stoppedByOperator reports whether an operator has stopped a service, or one that it needs.
-func (c Cluster) stoppedByOperator(s *config.Service) bool {
+// stoppedByOperator reports whether an operator has stopped a service on a node, or one that it needs.
+func (c Cluster) stoppedByOperator(s *config.Service, node string) bool {
 	seen := map[string]bool{s.Name: true}
 	for queue := []*config.Service{s}; len(queue) > 0; queue = queue[1:] {
-		if c.View.Controls.Value(queue[0].Name).StoppedBy != "" {
+		if c.View.StoppedBy(node, queue[0].Name) != "" {
 			return true
 		}
 		for _, name := range queue[0].Needs {
