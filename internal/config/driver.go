@@ -54,6 +54,8 @@ type Traits struct {
 	InstalledLocally bool
 	// SelfTimed says that the driver bounds its actions itself. An agent knows its own timeouts, and one action can be several calls of it.
 	SelfTimed bool
+	// AsksForTime says that the service itself may ask for a longer start or stop.
+	AsksForTime bool
 	// Monitor is the schedule of the driver's own status action, if it has one.
 	Monitor *Monitor
 	PIDFile string
@@ -65,6 +67,8 @@ type Traits struct {
 	// Reloads says that the driver may have a way to reload the service. If not, ToReload can say what is missing.
 	Reloads  bool
 	ToReload string
+	// SeesExit says that the driver learns with which status the service has exited.
+	SeesExit bool
 	// Replicable says that commands can make the service a replica, since a kill ends it.
 	Replicable bool
 }

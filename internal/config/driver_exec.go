@@ -17,16 +17,31 @@ type Exec struct {
 	Dir         string
 	Env         map[string]string
 	EnvFile     string
-	StopSignal  syscall.Signal
+	// EnvFileOptional says that a missing EnvFile is an empty one.
+	EnvFileOptional bool `json:",omitempty"`
+	// Umask has four octal digits, or is empty for the guard's own.
+	Umask      string `json:",omitempty"`
+	Limits     Limits `json:",omitzero"`
+	StopSignal syscall.Signal
 	// ReloadSignal, if not zero, has the process read its files again.
 	ReloadSignal syscall.Signal `json:",omitzero"`
 	// Notify makes the start last until the process sends READY=1 by sd_notify.
 	Notify bool
 }
 
+// Limits bounds what an exec service may use. Zero is no bound.
+type Limits struct {
+	// OpenFiles is for each process. Processes, which counts threads too, and Memory, in bytes, are for all together.
+	OpenFiles, Processes int   `json:",omitempty"`
+	Memory               int64 `json:",omitempty"`
+}
+
 // Traits says that the process is the guard's child, and so cannot outlive it.
 func (e *Exec) Traits() Traits {
-	return Traits{Undo: UndoByKill, Replicable: true, Reloads: e.ReloadSignal != 0, ToReload: "it has no reload_signal"}
+	return Traits{
+		Undo: UndoByKill, Replicable: true, SeesExit: true, AsksForTime: e.Notify,
+		Reloads: e.ReloadSignal != 0, ToReload: "it has no reload_signal",
+	}
 }
 
 func (e *Exec) resource() string { return fmt.Sprintf("the command %q", e.Command) }
@@ -40,6 +55,11 @@ func (e *Exec) withoutTuning() Driver {
 
 func (e *Exec) expand(x expander) {
 	x.fill(&e.User, &e.Group, &e.Dir, &e.EnvFile)
+	// A per-node value can bring the "-" too.
+	if path, optional := strings.CutPrefix(e.EnvFile, "-"); optional {
+		e.EnvFile = path
+		e.EnvFileOptional = true
+	}
 	e.Command = each(e.Command, x.text)
 	e.Env = x.table(e.Env)
 }
@@ -47,17 +67,39 @@ func (e *Exec) expand(x expander) {
 func (e *Exec) inlineValues() (map[string]string, string) { return e.Env, "env_file" }
 
 func (r *reader) exec(v yamlfile.Value, _ *Service) *Exec {
-	m := v.Map("exec", "command", "user", "group", "dir", "env", "env_file", "stop_signal", "reload_signal", "notify")
+	m := v.Map("exec", "command", "user", "group", "dir", "env", "env_file", "stop_signal", "reload_signal", "notify", "umask", "limits")
+	envFile, optional := strings.CutPrefix(r.text(m.Get("env_file"), "", optionalPath), "-")
 	return &Exec{
-		Command:      r.command(m.Require("command")),
-		User:         r.text(m.Get("user"), "", oneWord),
-		Group:        r.text(m.Get("group"), "", oneWord),
-		Dir:          r.text(m.Get("dir"), "", absolutePath),
-		Env:          readTable(m.Get("env"), variableName, r.text, nil),
-		EnvFile:      r.text(m.Get("env_file"), "", absolutePath),
-		StopSignal:   readSignal(m.Get("stop_signal"), syscall.SIGTERM, stopSignals),
-		ReloadSignal: readSignal(m.Get("reload_signal"), 0, reloadSignals),
-		Notify:       m.Get("notify").Bool(false),
+		Command:         r.command(m.Require("command")),
+		User:            r.text(m.Get("user"), "", oneWord),
+		Group:           r.text(m.Get("group"), "", oneWord),
+		Dir:             r.text(m.Get("dir"), "", absolutePath),
+		Env:             readTable(m.Get("env"), variableName, r.text, nil),
+		EnvFile:         envFile,
+		EnvFileOptional: optional,
+		Umask:           readUmask(m.Get("umask")),
+		Limits:          readLimits(m.Get("limits")),
+		StopSignal:      readSignal(m.Get("stop_signal"), syscall.SIGTERM, stopSignals),
+		ReloadSignal:    readSignal(m.Get("reload_signal"), 0, reloadSignals),
+		Notify:          m.Get("notify").Bool(false),
+	}
+}
+
+func readUmask(v yamlfile.Value) string {
+	text := v.Text("")
+	if !v.IsText() {
+		return ""
+	}
+	apply(octalMask, v, text, "")
+	return "0" + text[max(0, len(text)-3):]
+}
+
+func readLimits(v yamlfile.Value) Limits {
+	m := v.Map("limits", "open_files", "memory", "processes")
+	return Limits{
+		OpenFiles: m.Get("open_files").Int(0, 16, 1<<30),
+		Processes: m.Get("processes").Int(0, 1, 1<<22),
+		Memory:    m.Get("memory").Size(0, 1<<20),
 	}
 }
 

@@ -15,7 +15,7 @@ type Systemd struct {
 
 // Traits sets a mount unit apart: it has no process to kill, and a busy file system refuses to unmount.
 func (u *Systemd) Traits() Traits {
-	t := Traits{Undo: UndoByGuard, Inspected: true, MayMount: true, Reloads: true, Replicable: true}
+	t := Traits{Undo: UndoByGuard, Inspected: true, MayMount: true, Reloads: true, SeesExit: true, Replicable: true}
 	if strings.HasSuffix(u.Unit, ".mount") {
 		t.Undo = UndoByUnmount
 		t.Replicable = false

@@ -34,16 +34,20 @@ func (r *reader) service(v yamlfile.Value, g Group, nodes []string) Service {
 		s.OCF.Defaults.noteServiceTimeouts(m)
 	}
 	s.Replica = r.replica(m.Get("replica"), &s)
+	if s.Restart.CleanExitOK && s.Kind() != "" && (!s.Traits().SeesExit || s.Promotable()) {
+		m.Get("restart").Errorf("clean_exit_ok is only for an exec or systemd service that is no replica")
+	}
 	return s
 }
 
 func readRestart(v yamlfile.Value) Restart {
-	m := v.Map("restart", "budget", "stable_after", "backoff", "retry")
+	m := v.Map("restart", "budget", "stable_after", "backoff", "retry", "clean_exit_ok")
 	return Restart{
 		Budget:      m.Get("budget").Int(3, 0, 1000),
 		StableAfter: m.Get("stable_after").Duration(2 * time.Minute),
 		Backoff:     m.Get("backoff").DurationIn(100*time.Millisecond, 0, yamlfile.MaxDuration),
 		Retry:       m.Get("retry").Duration(time.Minute),
+		CleanExitOK: m.Get("clean_exit_ok").Bool(false),
 	}
 }
 
@@ -59,16 +63,24 @@ var defaultCheck = Check{Interval: 2 * time.Second, Timeout: time.Second, Failur
 
 func (r *reader) check(v yamlfile.Value) Check {
 	kinds := []string{"http", "tcp", "exec", "link", "gateway", "etcd", "rollout"}
-	m := v.Map("a check", slices.Concat(kinds, []string{"interval", "timeout", "failures", "grace"})...)
+	m := v.Map("a check", slices.Concat(kinds, []string{"headers", "header_files", "interval", "timeout", "failures", "grace"})...)
 	c := Check{
 		Interval: m.Get("interval").Duration(defaultCheck.Interval),
 		Timeout:  m.Get("timeout").Duration(defaultCheck.Timeout),
 		Failures: m.Get("failures").Int(defaultCheck.Failures, 1, 1000),
 		Grace:    m.Get("grace").DurationIn(0, 0, yamlfile.MaxDuration),
 	}
-	switch kind := m.ExactlyOne("kind", kinds...); kind {
+	kind := m.ExactlyOne("kind", kinds...)
+	for _, key := range []string{"headers", "header_files"} {
+		if m.Get(key).Set() && kind != "http" && kind != "" {
+			m.Get(key).Errorf("%s is only for an http check", key)
+		}
+	}
+	switch kind {
 	case "http":
 		c.HTTP = r.text(m.Get(kind), "", validURL)
+		c.Headers = readTable(m.Get("headers"), headerName, r.text, headerValue)
+		c.HeaderFiles = readTable(m.Get("header_files"), headerName, r.text, absolutePath)
 	case "tcp":
 		c.TCP = r.text(m.Get(kind), "", validHostPort)
 	case "exec":

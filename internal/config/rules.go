@@ -38,6 +38,9 @@ var (
 	parameterName = matching(`\w[\w.-]*`, `made of letters, digits, "_", "-" and "."`)
 	instanceName  = matching(`\w[\w.:@-]*`, `made of letters, digits, "_", "-", ".", ":" and "@"`)
 	unitName      = matching(`[\w:.\\-]+(@[\w:.@\\-]+)?`, "a systemd unit, such as postgresql@15-main.service")
+	headerName    = matching(`[\w.-]+`, "the name of an HTTP header, such as X-Api-Key")
+	headerValue   = matching(`[^\x00-\x08\n-\x1f\x7f]*`, "a single line")
+	octalMask     = matching(`0?[0-7]{3}`, `three octal digits, such as "027"`)
 	hostName      = matching(`(\w[\w-]*\.)*[\w-]*[A-Za-z][\w-]*\.?`, "an IP address or a host name")
 )
 
@@ -46,6 +49,11 @@ func notEmpty(s string) string { return must(s != "", "some text") }
 func oneLine(s string) string { return must(!strings.ContainsAny(s, "\r\n"), "a single line") }
 
 func absolutePath(s string) string { return must(strings.HasPrefix(s, "/"), "an absolute path") }
+
+// optionalPath may start with a "-", as in a unit file.
+func optionalPath(s string) string {
+	return must(absolutePath(strings.TrimPrefix(s, "-")) == "", `an absolute path, with "-" in front if the file may be missing`)
+}
 
 func programName(s string) string {
 	return must(strings.HasPrefix(s, "/") || parameterName(s) == "", "an absolute path or a plain name")

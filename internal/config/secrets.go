@@ -7,7 +7,7 @@ import (
 	"slices"
 )
 
-var secretName = regexp.MustCompile(`(?i)(^|[_.-]|pg)(passw(or)?d|secret|token|passphrase)$`)
+var secretName = regexp.MustCompile(`(?i)(^|[_.-]|pg)(passw(or)?d|secret|token|passphrase|authorization|x-api-key)$`)
 
 // LooksSecret reports whether a parameter's or a variable's name suggests that its value is a secret.
 func LooksSecret(name string) bool { return secretName.MatchString(name) }
@@ -30,6 +30,9 @@ func (c *Config) secretWarnings() (warnings []string) {
 		_, block := s.Driver()
 		values, instead := block.inlineValues()
 		check(s.Name, values, instead)
+		for _, c := range s.Health {
+			check(s.Name, c.Headers, "header_files")
+		}
 	}
 	return warnings
 }

@@ -68,13 +68,17 @@ type Restart struct {
 	Backoff time.Duration
 	// Retry is the first pause once the budget is spent. It doubles too.
 	Retry time.Duration
+	// CleanExitOK says that an exit with status 0 is no failure, and only leads to another start.
+	CleanExitOK bool `json:",omitempty"`
 }
 
 // Check is a health check of a service or a node. Exactly one kind is set.
 type Check struct {
-	HTTP string   `json:",omitempty"`
-	TCP  string   `json:",omitempty"`
-	Exec []string `json:",omitempty"`
+	HTTP string `json:",omitempty"`
+	// Headers go with the request of an HTTP check. HeaderFiles names the files that hold the values of secret ones.
+	Headers, HeaderFiles map[string]string `json:",omitempty"`
+	TCP                  string            `json:",omitempty"`
+	Exec                 []string          `json:",omitempty"`
 	// Link is an interface that must have carrier.
 	Link string `json:",omitempty"`
 	// Gateway is a host that must answer a ping.

@@ -156,7 +156,7 @@ func (c *Config) Warnings() []string {
 	for _, problem := range c.unworkable {
 		warn("%s", problem.Message)
 	}
-	return slices.Concat(warnings, c.timingWarnings(), c.secretWarnings())
+	return slices.Concat(warnings, c.timingWarnings(), c.secretWarnings(), c.variableWarnings())
 }
 
 // slowerToStop names the agents whose stop may outlast the domain's assumption.

@@ -183,6 +183,8 @@ func (x expander) auth(a *EtcdAuth) {
 
 func (x expander) check(c Check) Check {
 	x.fill(&c.HTTP, &c.TCP, &c.Link, &c.Gateway)
+	c.Headers = x.table(c.Headers)
+	c.HeaderFiles = x.table(c.HeaderFiles)
 	c.Exec = each(c.Exec, x.text)
 	c.Etcd = edited(c.Etcd, func(e *EtcdCheck) { x.fill(&e.Endpoint); x.auth(&e.EtcdAuth) })
 	c.Rollout = edited(c.Rollout, func(w *RolloutCheck) { x.fill(&w.Workload, &w.Namespace) })

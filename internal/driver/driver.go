@@ -80,6 +80,12 @@ type Result struct {
 	Said string `json:",omitempty"`
 	// Output is the last of what the service or its agent printed, at most MaxOutput bytes.
 	Output string
+	// Notice is what the service last said of itself. Like Said, it stays off the network.
+	Notice string `json:",omitempty"`
+	// CleanExit says that the service has ended by an exit with status 0.
+	CleanExit bool `json:",omitempty"`
+	// Restarting says that something else is restarting the service, as it may. The driver reports its end if that fails.
+	Restarting bool `json:",omitempty"`
 	// Hopeless says that a restart here cannot help: the agent is missing, say.
 	Hopeless bool
 	// Inspected says that the driver has looked at how the service is ended on this node.

@@ -97,6 +97,8 @@ func (e *Engine) FromGuard(event wire.Event) {
 			e.services.Inspected(event.Service, event.Result)
 		case wire.Changed:
 			e.services.Changed(event.Service)
+		case wire.Told:
+			e.services.Told(event.Service, event.Result)
 		case wire.Lapsed:
 			if holder := e.session.holder; holder != nil && holder.Session == event.Session {
 				e.lapse(cmp.Or(event.Refused, "it was not renewed in time"), false)

@@ -40,6 +40,7 @@ func (g *guard) openInstance(e core.OpenInstance) {
 	s.instance = instanceOf(host.Host{
 		Procs: g.procs, Log: s.log, Lease: g.lease, Ended: ended, Inspected: inspected,
 		Changed:    func() { g.step(core.ServiceChanged{Service: e.Service.Name, Instance: e.ID}) },
+		Told:       func(r driver.Result) { g.step(core.ServiceTold{Service: e.Service.Name, Instance: e.ID, Result: r}) },
 		Tenure:     func() host.Tenure { return g.tenure(e.Service.Domain) },
 		Superseded: func(epoch uint64) { g.step(core.Superseded{Domain: e.Service.Domain, Epoch: epoch}) },
 	}, e.Service)
@@ -70,8 +71,13 @@ func (g *guard) runAction(e core.RunAction) {
 
 func (g *guard) callDriver(ctx context.Context, e core.RunAction, instance host.Instance, env []string) driver.Result {
 	limit := host.Timeout(&e.Unit.Service, e.Action)
-	if !e.Unit.Service.Traits().SelfTimed {
-		var cancel context.CancelFunc
+	var extend func(time.Duration)
+	var cancel context.CancelFunc
+	switch traits := e.Unit.Service.Traits(); {
+	case traits.AsksForTime:
+		ctx, extend, cancel = host.WithExtendableTimeout(ctx, limit)
+		defer cancel()
+	case !traits.SelfTimed:
 		ctx, cancel = host.WithTimeout(ctx, limit)
 		defer cancel()
 	}
@@ -79,6 +85,7 @@ func (g *guard) callDriver(ctx context.Context, e core.RunAction, instance host.
 		Action:  e.Action,
 		Service: &e.Unit.Service,
 		Timeout: limit,
+		Extend:  extend,
 		Env:     slices.Concat(env, []string{"SMD_SERVICE=" + e.Unit.Service.Name, "SMD_EPOCH=" + strconv.FormatUint(e.Unit.Epoch, 10)}),
 		Allowed: func() error { return g.mayProceed(e.ID) },
 

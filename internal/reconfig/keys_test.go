@@ -176,7 +176,7 @@ func TestEveryTextTakesPerNodeValuesOrIsAName(t *testing.T) {
 		"Cluster", "Domains.Name", "Domains.Nodes", "Domains.ApartFrom", "Groups.Name", "Groups.Mode", "Groups.Domain", "Hooks.Name", "Hooks.On", "Etcd.Prefix",
 		"Nodes", // Parse fills in a node's own settings.
 	}
-	literalInService := []string{"Group", "Domain", "Impact", "Needs", "After", "StartAfter", "StopAfter", "OCF.Provider", "OCF.Type"}
+	literalInService := []string{"Group", "Domain", "Impact", "Needs", "After", "StartAfter", "StopAfter", "Exec.Umask", "OCF.Provider", "OCF.Type"}
 	for _, field := range driverFields() {
 		written := fullConfig(field)
 		for path, value := range leaves(written.ForNode("c0")) {

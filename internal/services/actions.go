@@ -39,6 +39,7 @@ func (s *Supervisor) act(svc *service, v *vertex, action driver.Action, why stri
 		v.Phase = Stopping
 		svc.failure = nil
 		svc.unwatched = false
+		svc.restarting = false
 	}
 	svc.watches = nil
 	svc.copy.askedAt = 0
@@ -126,9 +127,11 @@ func (s *Supervisor) started(svc *service, v *vertex, r driver.Result, refused s
 		s.fail(svc, v, r, v.intent.Run && v.StopReason == "")
 	case v == svc.top && len(svc.spec.Health) > 0 && svc.control.UnmanagedBy == "":
 		v.Phase = Checking
+		svc.notice = r.Notice
 		svc.pid = r.PID
 		svc.condition = r.Condition
 	default:
+		svc.notice = r.Notice
 		svc.pid = r.PID
 		svc.condition = r.Condition
 		s.ready(svc, v)
@@ -139,7 +142,11 @@ func (s *Supervisor) ready(svc *service, v *vertex) {
 	v.Phase = Up
 	v.Alone = false
 	v.began = s.world.Now
-	svc.healthySince = s.world.Now
+	if svc.nextRun == 0 {
+		// A clean exit that is no failure does not break its health.
+		svc.healthySince = s.world.Now
+	}
+	svc.nextRun = 0
 	s.stale = true
 }
 

@@ -42,6 +42,7 @@ func (s *Supervisor) Adopt(units map[string]wire.UnitState) {
 		svc.copy.adopted = true
 		svc.epoch = unit.Unit.Epoch
 		svc.pid = unit.Last.PID
+		svc.notice = unit.Last.Notice
 		svc.condition = unit.Last.Condition
 		svc.noteFinding(unit.Last)
 		for _, v := range svc.vertices() {
@@ -87,6 +88,8 @@ func (s *Supervisor) resumeIdle(svc *service, last driver.Result) {
 	switch absent := last.Presence == driver.Absent; {
 	case last.Withheld && absent:
 		svc.markGone()
+	case last.Restarting:
+		s.noteOutsideRestart(svc, true)
 	case last.OK() && !absent:
 		if v == svc.top && len(svc.spec.Health) > 0 && report.State != state.EnabledActive {
 			// Its checks may not have passed yet, so run them again. Alone keeps any

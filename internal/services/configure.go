@@ -56,6 +56,8 @@ func (svc *service) reset(spec *config.Service) {
 	svc.failure = nil
 	svc.watches = nil
 	svc.inspected = false
+	svc.restarting = false
+	svc.nextRun = 0
 	svc.established = false
 	svc.probeDeferred = false
 	svc.copy = localCopy{}

@@ -126,6 +126,8 @@ func (s *Supervisor) explain(svc *service) (status, reason string) {
 		return status, "stopping: " + v.StopReason
 	case v.Phase == Starting || v.awaitsStore:
 		return "", "starting"
+	case svc.restarting:
+		return "", "being restarted through systemd"
 	case v.Phase == Checking:
 		return "", "started; waiting for its checks to pass"
 	case v.Phase == Up:
@@ -169,7 +171,7 @@ func (s *Supervisor) explainRunning(svc *service, entry state.LedgerEntry) (stat
 func (s *Supervisor) agentsWords(svc *service, status string) string {
 	switch troubled := cmp.Or(svc.watchWith(driver.Degraded), svc.unsureWatch()); {
 	case status == "":
-		return ""
+		return svc.notice
 	case svc.top.stopFailure != "":
 		return svc.top.stopFailureSaid
 	case svc.base.stopFailure != "":

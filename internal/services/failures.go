@@ -31,7 +31,7 @@ func (s *Supervisor) noteFailure(svc *service, f pendingFailure) {
 // handleFailure acts on a failure, unless recovery is suspended.
 func (s *Supervisor) handleFailure(svc *service) {
 	switch v := svc.top; {
-	case v.Phase != Checking || v.StopReason != "":
+	case v.Phase != Checking || v.StopReason != "" || svc.restarting:
 	case svc.control.UnmanagedBy != "":
 		// Its checks are suspended, so they could never pass.
 		s.ready(svc, v)
@@ -40,6 +40,10 @@ func (s *Supervisor) handleFailure(svc *service) {
 	}
 	f := svc.failure
 	if f == nil {
+		return
+	}
+	if svc.base.intent.Run && svc.exitedAsPlanned(f.Result) {
+		s.startAgain(svc, f.Result)
 		return
 	}
 	if svc.base.intent.Run && s.suspendedReason(svc) != "" {
@@ -68,6 +72,8 @@ func (s *Supervisor) needFailed(svc *service) bool {
 func (s *Supervisor) fail(svc *service, v *vertex, r driver.Result, blamed bool) {
 	svc.failure = nil
 	svc.watches = nil
+	svc.restarting = false
+	svc.nextRun = 0
 	s.stale = true
 	v.Alone = false
 	svc.top.Alone = false

@@ -67,6 +67,8 @@ func (s *Supervisor) applyHold(svc *service, v *vertex) {
 		held.Why = s.promotionHold(svc)
 	case svc.exclusive(v) && svc.lingers() && !role.Covered:
 		held.Why = "waiting for the store to record what a takeover from this node must wait for"
+	case s.waitUntil(svc.nextRun):
+		held.Why = "it exited with status 0, as it may, and starts again in a moment"
 	case s.waitUntil(v.notBefore):
 		held.Why = "the guard refused to start it"
 	default:

@@ -45,13 +45,19 @@ type service struct {
 	established bool
 	// added says that a change of the config has brought the service, and that it has yet to be established.
 	added bool
+	// restarting says that something other than smd is restarting it.
+	restarting bool
+	// nextRun is set from a clean exit that is no failure until the service is ready again. It is the earliest time for the start.
+	nextRun clock.Instant
 	// probeDeferred says that the service counts as down, though it has not been probed.
 	probeDeferred bool
 
 	// epoch is the domain's epoch under which the service was started.
-	epoch        uint64
-	pid          int
-	condition    string
+	epoch     uint64
+	pid       int
+	condition string
+	// notice is what it last said of itself.
+	notice       string
 	watches      []*watch
 	healthySince clock.Instant
 	copy         localCopy
@@ -125,6 +131,8 @@ func (svc *service) markGone() {
 	svc.top.markDown()
 	svc.pid = 0
 	svc.condition = ""
+	svc.notice = ""
+	svc.restarting = false
 	svc.watches = nil
 	svc.unwatched = false
 	svc.copy = localCopy{}

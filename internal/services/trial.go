@@ -190,7 +190,7 @@ func (s *Supervisor) troubleOf(svc *service, failures int) string {
 // proven reports whether the service has been up for settleTime, counted from no earlier than since, and passes its checks.
 func (s *Supervisor) proven(svc *service, since clock.Instant) bool {
 	v := svc.base
-	if v.Phase != Up || v.StopReason != "" || svc.failure != nil || s.waitUntil(max(v.began, since).Add(settleTime)) {
+	if v.Phase != Up || v.StopReason != "" || svc.failure != nil || s.waitUntil(max(svc.healthySince, since).Add(settleTime)) {
 		return false
 	}
 	doubted := slices.ContainsFunc(svc.watches, func(w *watch) bool { return w.check != nil && !w.Last.OK() })

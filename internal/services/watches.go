@@ -86,7 +86,7 @@ func (svc *service) steady() bool {
 			return false
 		}
 	}
-	return svc.failure == nil || !svc.failure.final
+	return !svc.restarting && (svc.failure == nil || !svc.failure.final)
 }
 
 func (s *Supervisor) newWatches(svc *service) []*watch {

@@ -20,7 +20,9 @@ const (
 // Habit is how a service misbehaves on a node.
 type Habit struct {
 	// CrashAfter makes it exit this long after each start.
-	CrashAfter                               time.Duration
+	CrashAfter time.Duration
+	// ExitsCleanly makes that an exit with status 0.
+	ExitsCleanly                             bool
 	FailsToStart, FailsToStop, FailsToReload bool
 	// StartsIn and StopsIn make it slow.
 	StartsIn, StopsIn time.Duration
@@ -177,11 +179,13 @@ func (n *Node) KillService(name string) {
 		return
 	}
 	delete(n.programs, name)
+	r := driver.Result{Presence: driver.Absent, Health: driver.Failed, Reason: "exited with status 0", CleanExit: n.Habits[name].ExitsCleanly}
+	if !r.CleanExit {
+		r.Reason = "exited with status 200"
+		r.Output = fmt.Sprintf("%s gave up on %s", name, n.Name)
+	}
 	if n.guard != nil {
-		n.guard.ended(name, driver.Result{
-			Presence: driver.Absent, Health: driver.Failed, Reason: "exited with status 200",
-			Output: fmt.Sprintf("%s gave up on %s", name, n.Name),
-		})
+		n.guard.ended(name, r)
 	}
 }
 

@@ -151,6 +151,9 @@ func habit(n *Node, args []string) error {
 	case "well":
 	case "crashes-after":
 		h.CrashAfter = duration(args[2])
+	case "exits-after":
+		h.CrashAfter = duration(args[2])
+		h.ExitsCleanly = true
 	case "fails-to-start":
 		h.FailsToStart = true
 	case "fails-to-stop":

@@ -107,7 +107,7 @@ type place struct {
 }
 
 func (p place) private() bool {
-	return slices.Contains([]string{"Env", "Params", "Meta", "Vars"}, p.table)
+	return slices.Contains([]string{"Env", "Params", "Meta", "Vars", "Headers"}, p.table)
 }
 
 // argument reports whether the place is in a command, and not that of its program.
@@ -119,7 +119,7 @@ func (m *Masker) learn(at place, value string) string {
 	switch {
 	case at.private():
 		m.learnVariable(at.key, value)
-	case at.table == "ParamFiles" || at.key == "PasswordFile":
+	case at.table == "ParamFiles" || at.table == "HeaderFiles" || at.key == "PasswordFile":
 		m.add(strings.TrimSpace(readSmall(value)))
 	case at.key == "EnvFile":
 		for line := range strings.Lines(readSmall(value)) {

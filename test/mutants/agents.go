@@ -55,7 +55,7 @@ func init() {
 		pkg: "./internal/guard", test: "TestAStopAfterALapseEndsBeforeTheTakeover", symptom: "outlasts the assumption",
 	}, {
 		name: "agent-times-itself", file: "internal/guard/act.go",
-		old: "!e.Unit.Service.Traits().SelfTimed", replacement: "true",
+		old: "!traits.SelfTimed", replacement: "true",
 		pkg: "./internal/guard", test: "TestAnAgentMayTakeAsLongAsItAdvertises", symptom: "timed out",
 	}}...)
 }

@@ -34,8 +34,8 @@ func init() {
 		old: " || e.Spared && p.lostItsContainer())", replacement: ")",
 		pkg: "./test/drivers", test: "TestContainerWhoseClientIsKilledBlocksTheSwact", symptom: "stop",
 	}, {
-		name: "a-new-part-is-reported-at-once", file: "internal/driver/systemd/start.go",
-		old: "\t\t\t\tu.host.Inspected(found)\n", replacement: "",
+		name: "a-new-part-is-reported-at-once", file: "internal/driver/systemd/follow.go",
+		old: "\t\tu.host.Inspected(found)\n", replacement: "",
 		pkg: "./test/drivers", test: "TestGuardReportsANewLingeringPartUnasked", symptom: "no inspected came",
 	}, {
 		name: "a-kill-covers-a-login", file: "internal/sys/proc/session.go",

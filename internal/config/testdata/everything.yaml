@@ -56,6 +56,7 @@ groups:
           routes: [{to: "10.${node.n}.0.0/16", via: "10.0.${node.n}.1", source: "10.0.${node.n}.9", metric: 5, table: 7}]
       - name: unit
         systemd: {unit: "db@${node.x}"}
+        restart: {clean_exit_ok: true}
       - name: script
         lsb: {script: "${node.x}", env: {A: "${node.x}"}, pid_file: "/run/${node.x}", monitor: {interval: 1s, timeout: 2s, failures: 4}}
       - name: disk
@@ -81,7 +82,9 @@ groups:
           group: ${node.x}
           dir: /srv/${node.x}
           env: {NODE: "${node.name}", MODE: 0755, VERSION: 1.10, DEBUG: True, HEX: 0x1F, BIG: 1_000, EMPTY: ""}
-          env_file: /etc/${node.x}
+          env_file: -/etc/${node.x}
+          umask: 027
+          limits: {open_files: 65536, memory: 1.5GiB, processes: 512}
           stop_signal: SIGINT
           reload_signal: HUP
           notify: yes
@@ -94,7 +97,7 @@ groups:
         stop_timeout: 2m
         restart: {budget: 5, stable_after: 1m, backoff: 1s, retry: 5m}
         health:
-          - {http: "http://${node.x}:80/", interval: 3s, timeout: 2s, failures: 5, grace: 1m}
+          - {http: "http://${node.x}:80/", headers: {Host: "${node.x}"}, header_files: {Authorization: "/etc/${node.x}"}, interval: 3s, timeout: 2s, failures: 5, grace: 1m}
           - tcp: ${node.x}:80
           - exec: [/bin/check, "${node.x}"]
           - etcd: {endpoint: "${node.x}:2379", <<: *auth}

@@ -2,6 +2,7 @@ package yamlfile
 
 import (
 	"fmt"
+	"math"
 	"regexp"
 	"slices"
 	"strconv"
@@ -156,6 +157,34 @@ func (v Value) DurationIn(def, least, most time.Duration) time.Duration {
 		return d
 	}
 	return def
+}
+
+// maxSize bounds a size, far below an overflow.
+const maxSize = 1 << 50
+
+var sizePattern = regexp.MustCompile(`^([0-9]+(?:\.[0-9]+)?) ?([KkMGT])(i?B?)$`)
+
+// Size reads a number of bytes, such as 512MiB. As for systemd, 512M is the same. 512MB is decimal.
+func (v Value) Size(def, least int64) int64 {
+	if !v.is(scalar) {
+		return def
+	}
+	parts := sizePattern.FindStringSubmatch(v.node.text)
+	if parts == nil {
+		v.Errorf("%s must be a size with a unit, such as 512MiB or 2GiB, not %s", v.key, say.Quote(v.node.text))
+		return def
+	}
+	size, _ := strconv.ParseFloat(parts[1], 64) // one that is out of range is infinite
+	base := 1024.0
+	if parts[3] == "B" {
+		base = 1000
+	}
+	size *= math.Pow(base, float64(1+strings.Index("KMGT", strings.ToUpper(parts[2]))))
+	if size < float64(least) || size > maxSize {
+		v.Errorf("%s must be from %s to %s, not %s", v.key, say.Size(least), say.Size(maxSize), say.Quote(v.node.text))
+		return def
+	}
+	return int64(size)
 }
 
 // List returns the items of a list of at most limit. An item without a value is a problem.

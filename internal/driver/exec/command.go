@@ -1,14 +1,11 @@
 package exec
 
 import (
-	"fmt"
+	"errors"
 	"maps"
 	"os"
-	"os/user"
 	"slices"
-	"strconv"
 	"strings"
-	"syscall"
 
 	"smd/internal/config"
 	"smd/internal/sys/proc"
@@ -22,7 +19,7 @@ func Preflight(s config.Service) error {
 		e.EnvFile = ""
 	}
 	s.Exec = &e
-	cmd, err := Command(s, os.Environ())
+	cmd, err := Command(s, os.Environ(), askDirectly)
 	if err != nil {
 		return err
 	}
@@ -37,16 +34,16 @@ func Preflight(s config.Service) error {
 }
 
 // Command reads all that a start needs from the disk.
-func Command(s config.Service, base []string) (proc.Command, error) {
+func Command(s config.Service, base []string, ask Asker) (proc.Command, error) {
 	e := s.Exec
-	cred, account, err := credential(e.User, e.Group)
+	cred, account, err := ask.credential(e.User, e.Group)
 	if err != nil {
 		return proc.Command{}, err
 	}
 	env := slices.Concat(base, account)
 	if e.EnvFile != "" {
 		vars, err := readEnvFile(e.EnvFile)
-		if err != nil {
+		if err != nil && (!e.EnvFileOptional || !errors.Is(err, os.ErrNotExist)) {
 			return proc.Command{}, err
 		}
 		env = append(env, vars...)
@@ -60,76 +57,5 @@ func Command(s config.Service, base []string) (proc.Command, error) {
 			env = append(env, v)
 		}
 	}
-	return proc.Command{Name: s.Name, Args: e.Command, Env: env, Dir: e.Dir, User: cred, SparesLogins: s.Domain == ""}, nil
-}
-
-// credential resolves a user and a group, each a name or a number, and gives the account's variables.
-func credential(userName, groupName string) (*syscall.Credential, []string, error) {
-	if userName == "" && groupName == "" {
-		return nil, nil, nil
-	}
-	uid, gid := uint32(os.Geteuid()), uint32(os.Getegid())
-	cred := &syscall.Credential{Uid: uid, Gid: gid}
-	var env []string
-	var err error
-	if userName != "" {
-		cred, env, err = account(userName)
-		if err != nil {
-			return nil, nil, err
-		}
-	}
-	if groupName != "" {
-		cred.Gid, err = groupID(groupName)
-		if err != nil {
-			return nil, nil, err
-		}
-	}
-	switch {
-	case uid == 0:
-		return cred, env, nil
-	case cred.Uid == uid && cred.Gid == gid:
-		return nil, env, nil
-	}
-	return nil, nil, fmt.Errorf("only root can run a service as another user or group: %w", os.ErrPermission)
-}
-
-func account(name string) (*syscall.Credential, []string, error) {
-	id, numeric := parseID(name)
-	lookup := user.Lookup
-	if numeric {
-		lookup = user.LookupId
-	}
-	u, err := lookup(name)
-	if err != nil && numeric {
-		return &syscall.Credential{Uid: id, Gid: id}, nil, nil
-	} else if err != nil {
-		return nil, nil, fmt.Errorf("cannot find the user %q: %w", name, os.ErrNotExist)
-	}
-	cred := &syscall.Credential{}
-	cred.Uid, _ = parseID(u.Uid)
-	cred.Gid, _ = parseID(u.Gid)
-	groups, _ := u.GroupIds()
-	for _, g := range groups {
-		if id, ok := parseID(g); ok {
-			cred.Groups = append(cred.Groups, id)
-		}
-	}
-	return cred, []string{"HOME=" + u.HomeDir, "USER=" + u.Username, "LOGNAME=" + u.Username}, nil
-}
-
-func groupID(name string) (uint32, error) {
-	if id, numeric := parseID(name); numeric {
-		return id, nil
-	}
-	g, err := user.LookupGroup(name)
-	if err != nil {
-		return 0, fmt.Errorf("cannot find the group %q: %w", name, os.ErrNotExist)
-	}
-	id, _ := parseID(g.Gid)
-	return id, nil
-}
-
-func parseID(s string) (uint32, bool) {
-	id, err := strconv.ParseUint(s, 10, 32)
-	return uint32(id), err == nil
+	return proc.Command{Name: s.Name, Args: e.Command, Env: env, Dir: e.Dir, User: cred, Prelude: prelude(e), SparesLogins: s.Domain == ""}, nil
 }

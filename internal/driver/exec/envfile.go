@@ -28,7 +28,7 @@ func readEnvFile(path string) ([]string, error) {
 	return vars, nil
 }
 
-// parseEnv reads NAME=value lines. It expands nothing. Its errors start with
+// parseEnv reads NAME=value lines, as sh and systemd do where they agree. It expands nothing. Its errors start with
 // the line's number and quote nothing, since the file may hold secrets.
 func parseEnv(text string) ([]string, error) {
 	text = lineEnds.Replace(text)
@@ -56,23 +56,9 @@ func parseAssignment(text string) (variable, rest string, err error) {
 	if match == nil {
 		return "", "", errors.New("expected NAME=value, with a name of letters, digits and _")
 	}
-	text = text[len(match[0]):]
-	var value string
-	if quoted := strings.TrimLeft(text, " \t"); strings.HasPrefix(quoted, `"`) || strings.HasPrefix(quoted, "'") {
-		value, text, err = unquote(quoted)
-		if err != nil {
-			return "", "", err
-		}
-		text, rest, _ = strings.Cut(text, "\n")
-		if uncomment(text) != "" {
-			return "", "", errors.New("text follows the closing quote; put the whole value in quotes")
-		}
-	} else {
-		text, rest, _ = strings.Cut(text, "\n")
-		value = uncomment(text)
-		if strings.HasSuffix(value, `\`) {
-			return "", "", errors.New("the line ends in a backslash; put the value in quotes")
-		}
+	value, rest, err := parseValue(text[len(match[0]):])
+	if err != nil {
+		return "", "", err
 	}
 	if strings.Contains(value, "\x00") {
 		return "", "", errors.New("the value holds a NUL byte")
@@ -80,11 +66,57 @@ func parseAssignment(text string) (variable, rest string, err error) {
 	return match[1] + "=" + value, rest, nil
 }
 
-// uncomment drops the space around a value, and a comment that follows a space.
-func uncomment(line string) string {
-	line, _, _ = strings.Cut(line, " #")
-	line, _, _ = strings.Cut(line, "\t#")
-	return strings.Trim(line, " \t")
+// parseValue reads what follows the "=": any number of quoted parts, and then one without quotes.
+// A quote in that last part is only a character to systemd, and has always been one here.
+func parseValue(text string) (value, rest string, err error) {
+	rest = text
+	if trimmed := strings.TrimLeft(text, " \t"); !strings.HasPrefix(trimmed, "#") {
+		rest = trimmed
+	}
+	quoted := false
+	for strings.HasPrefix(rest, `"`) || strings.HasPrefix(rest, "'") {
+		var part string
+		part, rest, err = unquote(rest)
+		if err != nil {
+			return "", "", err
+		}
+		value += part
+		quoted = true
+	}
+	spaced := strings.IndexAny(rest, " \t") == 0
+	part, rest, err := unescape(rest)
+	if quoted && part != "" && (spaced || strings.ContainsAny(part, `"'`)) {
+		return "", "", errors.New("text follows the closing quote; put the whole value in quotes")
+	}
+	return value + part, rest, err
+}
+
+// unescape reads up to the end of the line, less the space and the comment there.
+// A backslash keeps the next character as it is, or joins the next line.
+func unescape(text string) (value, rest string, err error) {
+	var b []byte
+	kept := 0 // the length without the space at the end
+	for i := 0; i < len(text); i++ {
+		switch c := text[i]; {
+		case c == '\n' || c == '#' && kept < len(b):
+			_, rest, _ = strings.Cut(text[i:], "\n")
+			return string(b[:kept]), rest, nil
+		case c == '\\' && i+1 == len(text):
+			return "", "", errors.New("the file ends in a backslash; double it, or put the value in single quotes")
+		case c == '\\':
+			i++
+			if text[i] != '\n' {
+				b = append(b, text[i])
+				kept = len(b)
+			}
+		case c == ' ' || c == '\t':
+			b = append(b, c)
+		default:
+			b = append(b, c)
+			kept = len(b)
+		}
+	}
+	return string(b[:kept]), "", nil
 }
 
 // unquote reads a quoted value as a shell does. It may span lines.

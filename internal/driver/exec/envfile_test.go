@@ -1,6 +1,7 @@
 package exec
 
 import (
+	"os/exec"
 	"slices"
 	"strings"
 	"testing"
@@ -32,8 +33,34 @@ func TestEnvironmentValuesAreTakenLiterally(t *testing.T) {
 	}
 }
 
+// agreed holds values that sh and systemd read alike, with what they make of them.
+var agreed = map[string]string{
+	`a\ b`: "a b", "a\\\nb": "ab", "-x\\ \\\n-y": "-x -y", `a\\b`: `a\b`, `a\ `: "a ", `\#a`: "#a", `#a`: "#a", `\"a\"`: `"a"`,
+	`"a"b`: "ab", `'a'"b"c`: "abc", `\$HOME`: "$HOME",
+}
+
+func TestEnvironmentValuesAreReadAsShReadsThem(t *testing.T) {
+	for written, want := range agreed {
+		text := "V=" + written + "\nW=1\n"
+		out, err := exec.Command("sh", "-c", text+`printf %s "$V"`).Output()
+		if err != nil || string(out) != want {
+			t.Fatalf("sh reads %s as %q (%v)", written, out, err)
+		}
+		if got, err := parseEnv(text); err != nil || !slices.Equal(got, []string{"V=" + want, "W=1"}) {
+			t.Errorf("%s: got %q, %v", written, got, err)
+		}
+	}
+}
+
+func TestAContinuedLineKeepsItsSpaces(t *testing.T) {
+	got, err := parseEnv("OPTS=-a \\\r\n  -b # note\r\nB= # none\n")
+	if want := []string{"OPTS=-a   -b", "B="}; err != nil || !slices.Equal(got, want) {
+		t.Errorf("got %q, %v", got, err)
+	}
+}
+
 func TestEnvironmentErrorsNameTheLineAndNoValue(t *testing.T) {
-	for _, line := range []string{"hunter2", "B='hunter2", `B="a"hunter2`, "1B=hunter2", "B=hunter2\x00", "B=hunter2\\"} {
+	for _, line := range []string{"hunter2", "B='hunter2", `B="a" hunter2`, "1B=hunter2", "B=hunter2\x00", "B=hunter2\\"} {
 		_, err := parseEnv("A='1\r\n2'\r\n" + line)
 		if err == nil || !strings.HasPrefix(err.Error(), "3: ") || strings.Contains(err.Error(), "hunter2") {
 			t.Errorf("%q: got %v", line, err)

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"os"
 	"sync"
 	"syscall"
 	"time"
@@ -25,71 +26,85 @@ const lingerWait = 500 * time.Millisecond
 type Process struct {
 	host    host.Host
 	service config.Service
+	// life ends with Close.
+	life context.Context
+	end  context.CancelFunc
+	// Each of these has room for one nudge. ready is for READY=1, and passed for a new main process.
+	// news says that the guard is to be told something, and urgent that this must not wait.
+	ready, passed, news, urgent chan struct{}
+
+	// These are set once, with the tree. ended is closed when the main process has exited.
+	ended <-chan struct{}
+	began time.Time
+	uid   uint32
 
 	mu      sync.Mutex
 	tree    *proc.Tree
+	heir    *proc.Heir
 	pipe    *output.Pipe
 	notices *notifySocket
 	ending  bool // its exit is no failure
+	// extend is that of the action under way.
+	extend func(time.Duration)
+	// notice is the last STATUS=, and killedFor is the reason if smd has ended the service.
+	notice, killedFor string
 }
 
 // New returns a process that has not started.
-func New(h host.Host, s config.Service) host.Instance { return &Process{host: h, service: s} }
+func New(h host.Host, s config.Service) host.Instance {
+	nudges := func() chan struct{} { return make(chan struct{}, 1) }
+	p := &Process{host: h, service: s, uid: uint32(os.Geteuid()), ready: nudges(), passed: nudges(), news: nudges(), urgent: nudges()}
+	p.life, p.end = context.WithCancel(context.Background())
+	return p
+}
 
 // Do implements host.Instance.
 func (p *Process) Do(ctx context.Context, call host.Call) driver.Result {
-	tree := p.current()
+	p.mu.Lock()
+	p.extend = call.Extend
+	started := p.tree != nil
+	p.mu.Unlock()
 	switch {
-	case tree == nil && call.Action == driver.Start:
+	case !started && call.Action == driver.Start:
 		return p.start(ctx, call)
-	case call.Action == driver.Reload:
-		return p.reload(tree, call.Service.Exec.ReloadSignal)
-	case tree == nil:
+	case !started:
 		return host.Healthy(driver.Absent)
 	case call.Action == driver.Stop:
-		return p.stop(ctx, tree)
+		return p.stop(ctx)
+	case call.Action == driver.Reload:
+		return p.reload(call.Service.Exec.ReloadSignal)
+	case closed(p.ended):
+		return p.endOfMain("")
 	}
-	select {
-	case <-tree.Exited():
-		return p.failAndKill(tree, tree.Status().String())
-	default:
-		return running(tree)
-	}
+	return p.running()
 }
 
-func (p *Process) reload(tree *proc.Tree, sig syscall.Signal) driver.Result {
-	switch {
-	case tree == nil:
-		return host.Failed(driver.Absent, "it is not running")
-	case sig == 0:
-		return host.Failed(driver.Running, "it was started under a config without a reload_signal")
+func (p *Process) running() driver.Result {
+	return p.withNotice(driver.Result{Presence: driver.Running, Health: driver.Healthy, PID: p.main().pid})
+}
+
+func (p *Process) reload(sig syscall.Signal) driver.Result {
+	if sig == 0 {
+		return host.Failed(driver.Running, "the config under which it runs has no reload_signal")
 	}
-	tree.Signal(sig)
-	return running(tree)
-}
-
-func (p *Process) current() *proc.Tree {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	return p.tree
-}
-
-func running(tree *proc.Tree) driver.Result {
-	return driver.Result{Presence: driver.Running, Health: driver.Healthy, PID: tree.ID().PID}
+	p.main().signal(sig)
+	return p.running()
 }
 
 func (p *Process) start(ctx context.Context, call host.Call) driver.Result {
-	tree, err := p.spawn(ctx, call)
-	if err != nil {
+	if err := p.spawn(ctx, call); err != nil {
 		r := host.Failed(driver.Absent, err.Error())
 		r.Hopeless = errors.Is(err, fs.ErrNotExist) || errors.Is(err, fs.ErrPermission) || errors.Is(err, syscall.ENOEXEC)
 		return r
 	}
+	p.attend()
 	if p.notices != nil {
 		select {
-		case <-p.notices.ready:
-		case <-tree.Exited():
-			return p.failAndKill(tree, tree.Status().String()+" before it was ready")
+		case <-p.ready:
+		case <-p.ended:
+			if len(p.ready) == 0 {
+				return p.endOfMain(" before it was ready")
+			}
 		case <-ctx.Done():
 		}
 	}
@@ -98,38 +113,47 @@ func (p *Process) start(ctx context.Context, call host.Call) driver.Result {
 		// It may be at work already, so it gets its stop signal like any other.
 		return host.Failed(driver.Running, cause.Error())
 	case cause != nil && p.notices != nil:
-		return p.failAndKill(tree, fmt.Sprintf("sent no READY=1: %v", cause))
+		return p.failAndKill(fmt.Sprintf("sent no READY=1: %v", cause))
 	case cause != nil:
-		return p.failAndKill(tree, cause.Error())
+		return p.failAndKill(cause.Error())
 	}
-	go p.watch(tree)
-	return running(tree)
+	go p.watch()
+	r := p.running()
+	if took := time.Since(p.began); p.notices != nil && took > call.Timeout {
+		// It has asked for more time, and its checks must get some too.
+		r.StartTimeout = took + call.Timeout
+	}
+	return r
 }
 
-func (p *Process) spawn(ctx context.Context, call host.Call) (*proc.Tree, error) {
-	cmd, err := proc.Abandonable(ctx, func() (proc.Command, error) { return Command(p.service, call.Env) })
+func (p *Process) spawn(ctx context.Context, call host.Call) error {
+	cmd, err := proc.Abandonable(ctx, func() (proc.Command, error) {
+		return Command(p.service, call.Env, AskThrough(ctx, p.host.Procs))
+	})
 	if err != nil {
-		return nil, err
+		return err
 	}
 	pipe, w, err := p.host.Log.Pipe(2 * driver.MaxOutput)
 	if err != nil {
-		return nil, err
+		return err
 	}
 	defer w.Close()
 	if cmd.User != nil {
+		p.uid = cmd.User.Uid
 		_ = w.Chown(int(cmd.User.Uid), int(cmd.User.Gid)) // so that it can open /dev/stdout
 	}
 	var notices *notifySocket
 	if p.service.Exec.Notify {
-		notices, err = listenForNotices(cmd.User)
+		notices, err = openNotices()
 		if err != nil {
-			return nil, err
+			return err
 		}
 		cmd.Env = append(cmd.Env, "NOTIFY_SOCKET="+notices.address())
 	}
 	cmd.Stdout = w
 	cmd.Stderr = w
 	cmd.Allowed = call.Allowed
+	p.began = time.Now()
 	tree, err := p.host.Procs.Start(ctx, cmd)
 	p.mu.Lock()
 	defer p.mu.Unlock()
@@ -139,41 +163,59 @@ func (p *Process) spawn(ctx context.Context, call host.Call) (*proc.Tree, error)
 	if p.ending && tree != nil {
 		tree.SignalAll(syscall.SIGKILL) // Kill came during the fork
 	}
-	return tree, err
+	return err
 }
 
-func (p *Process) watch(tree *proc.Tree) {
-	<-tree.Exited()
+// attend begins to follow a tree's main process, its messages and its usage.
+func (p *Process) attend() {
+	p.ended = p.tree.Exited()
+	if p.notices != nil {
+		ended := make(chan struct{})
+		p.ended = ended
+		p.listen()
+		go p.followMain(ended)
+	}
+	go p.enforceLimits()
+}
+
+func (p *Process) watch() {
+	select {
+	case <-p.ended:
+	case <-p.life.Done():
+		return
+	}
 	p.mu.Lock()
 	ending := p.ending
 	p.mu.Unlock()
 	if !ending {
-		p.host.Ended(p.failAndKill(tree, tree.Status().String()))
+		p.host.Ended(p.endOfMain(""))
 	}
 }
 
 // failAndKill kills what is left of a failed tree, and returns the failure.
-func (p *Process) failAndKill(tree *proc.Tree, reason string) driver.Result {
+func (p *Process) failAndKill(reason string) driver.Result {
 	ctx, cancel := context.WithTimeout(context.Background(), lingerWait)
 	defer cancel()
-	r := host.Failed(driver.Absent, reason)
-	if tree.Kill(ctx) == nil {
-		tree.Discard()
+	r := p.withNotice(host.Failed(driver.Absent, reason))
+	if p.tree.Kill(ctx) == nil {
+		p.tree.Discard()
 	} else {
 		r.Presence = driver.Running
 	}
-	r.PID = tree.ID().PID
+	r.PID = p.main().pid
+	r.Said = r.Notice
 	r.Output = output.Last(p.pipe.Tail(), driver.MaxOutput)
 	return r
 }
 
-func (p *Process) stop(ctx context.Context, tree *proc.Tree) driver.Result {
+func (p *Process) stop(ctx context.Context) driver.Result {
 	p.expectEnd()
+	tree, main := p.tree, p.main()
 	sig := cmp.Or(p.service.Exec.StopSignal, syscall.SIGTERM)
-	tree.Signal(sig)
-	tree.Signal(syscall.SIGCONT)
+	main.signal(sig)
+	main.signal(syscall.SIGCONT)
 	select {
-	case <-tree.Exited():
+	case <-main.exited:
 	case <-ctx.Done():
 	}
 	r := host.Healthy(driver.Absent)
@@ -197,16 +239,17 @@ func stopRest(ctx context.Context, tree *proc.Tree, sig syscall.Signal) bool {
 	return tree.Wait(ctx) == nil
 }
 
-func (p *Process) expectEnd() {
+// expectEnd returns the tree, if there is one yet.
+func (p *Process) expectEnd() *proc.Tree {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.ending = true
+	return p.tree
 }
 
 // Kill implements host.Killer.
 func (p *Process) Kill(ctx context.Context) error {
-	p.expectEnd()
-	if tree := p.current(); tree != nil {
+	if tree := p.expectEnd(); tree != nil {
 		return tree.Kill(ctx)
 	}
 	return nil
@@ -214,10 +257,14 @@ func (p *Process) Kill(ctx context.Context) error {
 
 // Close implements host.Instance.
 func (p *Process) Close() {
+	p.end()
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if p.notices != nil {
 		go p.notices.conn.Close()
+	}
+	if p.heir != nil {
+		p.heir.Drop()
 	}
 }
 
@@ -228,24 +275,35 @@ func (p *Process) Save() (saved host.Saved, steady bool) {
 	if p.tree == nil || p.ending {
 		return saved, false
 	}
-	select {
-	case <-p.tree.Exited():
-		return saved, false
-	default:
-	}
-	saved.Tree = p.tree.ID()
+	saved = host.Saved{Tree: p.tree.ID(), Leaderless: closed(p.tree.Exited()), UID: p.uid, Notice: p.notice}
 	if p.notices != nil {
 		saved.Socket = p.notices.descriptor()
 	}
-	return saved, true
+	if p.heir == nil {
+		return saved, !saved.Leaderless
+	}
+	saved.Heir = p.heir.PID
+	return saved, !closed(p.heir.Exited())
 }
 
 // Resume implements host.Instance.
 func (p *Process) Resume(saved host.Saved) {
-	p.tree = p.host.Procs.Adopt(saved.Tree)
+	if saved.Leaderless {
+		p.tree = p.host.Procs.AdoptLeaderless(saved.Tree)
+	} else {
+		p.tree = p.host.Procs.Adopt(saved.Tree)
+	}
 	p.pipe = saved.Pipe
+	p.uid = cmp.Or(saved.UID, p.uid)
+	p.notice = saved.Notice
 	if saved.Socket != 0 {
 		p.notices = resumeNotices(saved.Socket)
 	}
-	go p.watch(p.tree)
+	if saved.Heir != 0 && p.passTo(saved.Heir) != nil {
+		// It has ended during the upgrade, and so has the service.
+		p.killedFor = fmt.Sprint("lost its main process ", saved.Heir)
+		p.tree.Signal(syscall.SIGKILL)
+	}
+	p.attend()
+	go p.watch()
 }

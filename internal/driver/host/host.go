@@ -26,6 +26,8 @@ type Host struct {
 	Inspected func(driver.Result)
 	// Changed asks for a probe, which would find something new. It takes the guard's lock too.
 	Changed func()
+	// Told passes on a running service's PID, Notice and Restarting. It takes the guard's lock too.
+	Told func(driver.Result)
 	// Lease returns the deadline, and a channel that closes when it moves.
 	Lease func() (clock.Instant, <-chan struct{})
 	// Tenure says what the node holds of the service's domain now.
@@ -50,6 +52,8 @@ type Call struct {
 	Service *config.Service
 	// Timeout is how long the action may take.
 	Timeout time.Duration
+	// Extend gives the action at least so much longer. It is nil unless the service has the trait AsksForTime.
+	Extend func(time.Duration)
 	// Env is the guard's environment with the SMD_ variables.
 	Env []string
 	// Allowed must be asked just before anything is started or promoted.
@@ -84,6 +88,12 @@ type Saved struct {
 	// Up says that the service is meant to be running, so that its end is news.
 	Up   bool
 	Tree proc.ID
+	// Heir is the main process if that is not the tree's leader, and Leaderless says that the leader has exited.
+	Heir       int  `json:",omitempty"`
+	Leaderless bool `json:",omitempty"`
+	// UID is the service's user, and Notice its last status.
+	UID    uint32 `json:",omitempty"`
+	Notice string `json:",omitempty"`
 	// Socket is a descriptor to keep open, or zero.
 	Socket int
 	// Pipe is the newest of the service's open pipes.

@@ -71,7 +71,9 @@ func (c *Copy) run(ctx context.Context, call host.Call, name string, command []s
 // runTree returns once nothing of the command is left, so that the kill of the service covers all of it.
 func (c *Copy) runTree(ctx context.Context, call host.Call, command []string, capture *output.Capture) (proc.Status, error) {
 	service, env := asExec(c.service, command), slices.Concat(call.Env, variables(call.Copies))
-	cmd, err := proc.Abandonable(ctx, func() (proc.Command, error) { return exec.Command(service, env) })
+	cmd, err := proc.Abandonable(ctx, func() (proc.Command, error) {
+		return exec.Command(service, env, exec.AskThrough(ctx, c.host.Procs))
+	})
 	var tree *proc.Tree
 	if err == nil {
 		if cmd.User != nil {

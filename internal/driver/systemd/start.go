@@ -5,18 +5,12 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"slices"
-	"time"
 
 	sd "github.com/coreos/go-systemd/v22/dbus"
 
 	"smd/internal/driver"
 	"smd/internal/driver/host"
-	"smd/internal/sys/clock"
 )
-
-// connectionPause keeps a busy socket from having its connections surveyed without a break.
-const connectionPause = 100 * time.Millisecond
 
 func (u *Unit) start(ctx context.Context, call host.Call) driver.Result {
 	if !running() {
@@ -123,75 +117,6 @@ func (u *Unit) launch(ctx context.Context, call host.Call, g group) error {
 		}
 		return nil
 	})
-}
-
-// follow reports the service's end, for as long as it is meant to run. started is the group after its start, if that is known.
-func (u *Unit) follow(started group) {
-	u.mu.Lock()
-	defer u.mu.Unlock()
-	if u.closed || u.unwatch != nil {
-		return
-	}
-	ctx, cancel := context.WithCancel(context.Background())
-	u.unwatch = cancel
-	seen := soundParts{}
-	seen.trouble(started)
-	go func() {
-		w := watch(u.name)
-		defer w.stop()
-		told := ""
-		for {
-			// This waits out a systemd that is silent: that is no failure of the unit.
-			g, err := u.look(ctx)
-			if err == nil {
-				w.cover(g)
-			}
-			if found := u.withFinding(driver.Result{}); found.Lingers != told {
-				told = found.Lingers
-				u.host.Inspected(found)
-			}
-			if reason := seen.trouble(g); reason != "" {
-				u.host.Ended(u.withFinding(u.failed(ctx, g, reason)))
-				return
-			}
-			if slices.ContainsFunc(g, func(p part) bool { return p.accepts }) {
-				clock.Sleep(ctx, connectionPause)
-			}
-			var again <-chan time.Time
-			if err != nil {
-				// No further change may come to make up for the one that this look has missed.
-				again = time.After(time.Second)
-			}
-			select {
-			case <-w.changes:
-			case <-again:
-			case <-ctx.Done():
-				return
-			}
-		}
-	}()
-}
-
-// soundParts maps each part that has been seen to be as it should to its invocation.
-type soundParts map[string]string
-
-// trouble says how the service has failed, if it has. A part that was never sound has not
-// failed now, so that an upgrade of smd restarts nothing.
-func (seen soundParts) trouble(g group) string {
-	for _, p := range g {
-		invocation, wasSound := seen[p.name]
-		sound := p.up() || p.role == roleServed && !p.failed()
-		switch {
-		case !p.staysUp() && p.role != roleServed:
-		case !sound && (wasSound || p.role == roleNamed):
-			return p.about(p.why(p.name))
-		case wasSound && p.role != roleServed && p.invocation != invocation:
-			return p.about("was restarted behind smd's back")
-		case sound:
-			seen[p.name] = p.invocation
-		}
-	}
-	return ""
 }
 
 // failed sees to it that systemd does not start the service again by itself.

@@ -24,7 +24,11 @@ type state struct {
 	dropIns           []string
 	pid               int
 	exitKind, exit    int32
-	hasJob, stale     bool
+	// job is the ID of its job, if hasJob.
+	job           uint32
+	hasJob, stale bool
+	// restarts counts those that systemd has made by itself.
+	restarts uint32
 	// accepts marks a socket that starts a service for each connection.
 	accepts bool
 	// properties holds all that systemd has said.
@@ -71,11 +75,13 @@ func readState(p map[string]any) state {
 		exitKind:   property[int32](p, "ExecMainCode"),
 		exit:       property[int32](p, "ExecMainStatus"),
 		stale:      property[bool](p, "NeedDaemonReload"),
+		restarts:   property[uint32](p, "NRestarts"),
 		accepts:    property[bool](p, "Accept"),
 		properties: p,
 	}
 	if job := property[[]any](p, "Job"); len(job) > 0 {
-		s.hasJob = job[0] != uint32(0)
+		s.job = field[uint32](job, 0)
+		s.hasJob = s.job != 0
 	}
 	return s
 }
@@ -117,6 +123,9 @@ func (s state) down() bool { return (s.active == "inactive" || s.active == "fail
 func (s state) gone() bool { return s.down() && (s.cgroup == "" || !proc.Populated(s.cgroup)) }
 
 func (s state) restarting() bool { return strings.HasPrefix(s.sub, "auto-restart") }
+
+// exitedCleanly reports whether systemd takes the unit's end for a success. It forgets the status of such a unit at once.
+func (s state) exitedCleanly() bool { return s.down() && !s.failed() }
 
 // why says how a unit came to be down.
 func (s state) why(unit string) string {

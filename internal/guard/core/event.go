@@ -84,6 +84,13 @@ type ServiceChanged struct {
 	Instance ID
 }
 
+// ServiceTold is an instance's news of a running service's PID, Notice and Restarting.
+type ServiceTold struct {
+	Service  string
+	Instance ID
+	Result   driver.Result
+}
+
 // TaskDone answers a StartTask, once the task's whole process tree is gone.
 type TaskDone struct {
 	ID     ID
@@ -108,4 +115,5 @@ func (KillDone) event()         {}
 func (ServiceEnded) event()     {}
 func (ServiceInspected) event() {}
 func (ServiceChanged) event()   {}
+func (ServiceTold) event()      {}
 func (TaskDone) event()         {}

@@ -128,6 +128,8 @@ func (g *Guard) handle(event Event) {
 		g.serviceEnded(e)
 	case ServiceInspected:
 		g.serviceInspected(e)
+	case ServiceTold:
+		g.serviceTold(e)
 	case ServiceChanged:
 		g.serviceChanged(e)
 	case TaskDone:

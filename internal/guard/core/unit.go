@@ -182,6 +182,17 @@ func (g *Guard) serviceChanged(e ServiceChanged) {
 	}
 }
 
+func (g *Guard) serviceTold(e ServiceTold) {
+	u := g.units[e.Service]
+	if u == nil || u.instance != e.Instance || u.evicted {
+		return
+	}
+	u.last.PID = e.Result.PID
+	u.last.Notice = e.Result.Notice
+	u.last.Restarting = e.Result.Restarting
+	g.notify(wire.Event{Kind: wire.Told, Service: e.Service, Result: e.Result})
+}
+
 // serviceInspected tells the daemon at once, since a takeover may have to wait from now on.
 func (g *Guard) serviceInspected(e ServiceInspected) {
 	u := g.units[e.Service]

@@ -135,6 +135,8 @@ const (
 	Inspected Kind = "inspected"
 	// Changed says that a probe of Service would find something new.
 	Changed Kind = "changed"
+	// Told gives in Result the PID, Notice and Restarting of Service.
+	Told Kind = "told"
 	// Lapsed says that Session's deadline has passed. Every epoch is closed, and
 	// the guard is ending what ran under them. No Ended follows for those: the
 	// daemon asks for each stop, and the reply tells how it went.

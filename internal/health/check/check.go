@@ -53,7 +53,7 @@ func Run(ctx context.Context, c config.Check, env Env) driver.Result {
 func attempt(ctx context.Context, c config.Check, env Env) driver.Result {
 	switch {
 	case c.HTTP != "":
-		return get(ctx, c.HTTP)
+		return get(ctx, c)
 	case c.TCP != "":
 		return connect(ctx, c.TCP)
 	case len(c.Exec) > 0:

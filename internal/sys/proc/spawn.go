@@ -23,6 +23,9 @@ type Command struct {
 	Dir            string
 	User           *syscall.Credential
 	Stdout, Stderr *os.File
+	// Prelude, if set, is run by /bin/sh in the same process before the program. Go can run
+	// nothing between fork and exec, and the umask and the limits of the guard must not change.
+	Prelude string
 	// Input is its standard input.
 	Input string
 	// SparesLogins leaves alone all sessions but those of su and its like. It is for a service that may run
@@ -38,6 +41,10 @@ func (s *Supervisor) Start(ctx context.Context, c Command) (*Tree, error) {
 	path, err := locate(ctx, c)
 	if err != nil {
 		return nil, err
+	}
+	if c.Prelude != "" {
+		c.Args = append([]string{"sh", "-c", c.Prelude + "\nexec \"$@\"", "sh", path}, c.Args[1:]...)
+		path = "/bin/sh"
 	}
 	stdin, err := openInput(c.Input)
 	if err != nil {

@@ -30,6 +30,7 @@ type Supervisor struct {
 	mu       sync.Mutex
 	serial   uint64
 	leaders  map[int]*Tree
+	heirs    map[int]*Heir
 	forking  bool
 	early    map[int]syscall.WaitStatus // reaped while a fork had not yet returned its PID
 	reaped   chan struct{}              // closed and replaced after each round of reaping
@@ -48,6 +49,7 @@ func NewSupervisor(scope Scope) (*Supervisor, error) {
 		calls:   make(chan func()),
 		serial:  rand.Uint64(),
 		leaders: map[int]*Tree{},
+		heirs:   map[int]*Heir{},
 		early:   map[int]syscall.WaitStatus{},
 		reaped:  make(chan struct{}),
 	}, nil
@@ -110,6 +112,10 @@ func (s *Supervisor) reap() {
 		switch {
 		case known:
 			s.exited(tree, status)
+		case s.heirs[pid] != nil:
+			s.heirs[pid].status = Status(status)
+			s.heirs[pid].reaped = true
+			delete(s.heirs, pid)
 		case s.forking:
 			s.early[pid] = status
 		}
@@ -162,6 +168,13 @@ func (s *Supervisor) Adopt(id ID) *Tree {
 	}
 	t := &Tree{sup: s, id: id, exited: make(chan struct{})}
 	s.leaders[id.PID] = t
+	return t
+}
+
+// AdoptLeaderless is Adopt for a tree whose leader has been reaped already.
+func (s *Supervisor) AdoptLeaderless(id ID) *Tree {
+	t := &Tree{sup: s, id: id, exited: make(chan struct{})}
+	close(t.exited)
 	return t
 }
 

@@ -78,6 +78,18 @@ func Duration(d time.Duration) string {
 	return s
 }
 
+// Size writes a number of bytes in a binary unit, such as 1.5GiB.
+func Size(bytes int64) string {
+	size, unit := float64(bytes), "B"
+	for _, larger := range []string{"KiB", "MiB", "GiB", "TiB"} {
+		if size >= 1024 {
+			size /= 1024
+			unit = larger
+		}
+	}
+	return strings.TrimSuffix(fmt.Sprintf("%.1f", size), ".0") + unit
+}
+
 // Count writes "1 job" or "2 jobs".
 func Count(n int, noun string) string {
 	switch {
