@@ -1,6 +1,7 @@
 # Upgrade a kubeadm control plane over several minor versions. It expects the
-# controllers controller-0 and controller-1, the key kubernetes in smd's config,
-# and each version's kubeadm and kubelet under /opt/kubernetes/VERSION/bin.
+# controllers controller-0 and controller-1 as Nodes of those names, the key
+# kubernetes in smd's config, and each version's kubeadm and kubelet under
+# /opt/kubernetes/VERSION/bin.
 #
 # Kubernetes cannot be downgraded, so a failure pauses: mend the cause and run
 # `smd strategy retry`. The way back is the etcd snapshot, restored by hand.
@@ -57,12 +58,10 @@ stages:
           - name: install
             run: [/bin/sh, -c, "ln -sfn /opt/kubernetes/${item}/bin/kubelet /usr/bin/kubelet && systemctl restart kubelet"]
             on_interrupt: retry
-          - name: running
-            poll:
-              command: [systemctl, is-active, kubelet]
-              success: active
-              failure: failed
-              in_progress: [activating, deactivating, inactive]
-            timeout: 5m
+          # systemd calls a kubelet that keeps crashing active. And a Node whose
+          # kubelet has died is Ready for 50 s more, so it must stay Ready for longer.
+          - name: ready
+            run: [smd, kube, wait, "node/${node.name}", --kubelet-version, "${item}", --for, 1m, --timeout, 5m, --kubeconfig, /etc/kubernetes/admin.conf]
+            on_interrupt: retry
           - {name: unlock, unlock: true}
           - {name: healthy, healthy: {for: 30s}}

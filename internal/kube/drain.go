@@ -5,16 +5,21 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"slices"
 )
 
 // Drain evicts the pods of a cordoned node and waits until they are gone. It
 // first waits for labelled jobs there, unless forced. It tries until ctx ends;
 // the error then wraps ErrGaveUp and names the pods in the way.
 //
+// It evicts only the pods that were there when it began to. One that tolerates
+// the cordon comes back as a new pod, and would be evicted without end.
+//
 // The pods of a node that is not Ready are asked to go and not waited for,
 // since no kubelet is there to confirm their end.
 func (c *Client) Drain(ctx context.Context, name string, force bool, report Report) error {
 	w := waiter{report: report}
+	var leaving map[string]bool // by UID
 	return w.until(ctx, func() (bool, error) {
 		seen, err := c.localWork(ctx, name)
 		if err != nil {
@@ -24,7 +29,13 @@ func (c *Client) Drain(ctx context.Context, name string, force bool, report Repo
 			w.waiting(stillRunning(jobs))
 			return false, nil
 		}
-		left, err := c.evictAll(ctx, seen.local)
+		if leaving == nil {
+			leaving = map[string]bool{}
+			for _, p := range seen.local {
+				leaving[p.Metadata.UID] = true
+			}
+		}
+		left, err := c.evictAll(ctx, slices.DeleteFunc(seen.local, func(p pod) bool { return !leaving[p.Metadata.UID] }))
 		if err != nil || len(left) == 0 || !seen.node.ready() {
 			return true, err
 		}

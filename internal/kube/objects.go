@@ -49,8 +49,8 @@ func (m metadata) specWritten() time.Time {
 }
 
 type condition struct {
-	Type, Status, Reason, Message string
-	LastUpdateTime                time.Time
+	Type, Status, Reason, Message      string
+	LastUpdateTime, LastTransitionTime time.Time
 }
 
 type conditions []condition
@@ -130,7 +130,10 @@ type node struct {
 		Unschedulable bool
 		Taints        []taint
 	}
-	Status struct{ Conditions conditions }
+	Status struct {
+		Conditions conditions
+		NodeInfo   struct{ KubeletVersion string }
+	}
 }
 
 func (n node) ready() bool { return n.Status.Conditions.holds("Ready") }

@@ -165,7 +165,8 @@ func TestTheDeathOfAUnitUnderAnAliasIsReportedUnasked(t *testing.T) {
 		}
 		d.Do(driver.Stop, s, driver.Absent)
 	}
-	if sh(t, "systemctl start mariadb"); !down(t, s) {
+	sh(t, "systemctl start mariadb")
+	if !down(t, s) {
 		t.Error("it started under its own name, without smd")
 	}
 }

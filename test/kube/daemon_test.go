@@ -148,8 +148,9 @@ func TestADeadAPIServerStallsNoFailover(t *testing.T) {
 	c.AwaitRunning("db", c.Nodes[1])
 }
 
-// The example runs as shipped, with stand-ins for kubeadm, the kubelet and systemctl.
-func TestTheKubeadmExampleRunsToItsEnd(t *testing.T) {
+// kubeadmSite has the example as shipped, with stand-ins for kubeadm, the kubelet and systemctl.
+// A kubelet that is restarted reports its version, unless it crashes.
+func kubeadmSite(t *testing.T, crashes bool) (*world, *rig.Cluster) {
 	w := newWorld(t)
 	c := w.daemons(nil, w.kubeconfig, "")
 	w.create(deployments, workload("coredns", "one", ""))
@@ -159,14 +160,41 @@ func TestTheKubeadmExampleRunsToItsEnd(t *testing.T) {
 	for _, version := range []string{"v1.33.6", "v1.34.3"} {
 		c.WriteFile(version+"/bin/kubeadm", "#!/bin/sh\ntest $1 = config || echo $SMD_ITEM $SMD_NODE $2 >>$DIR/journal\n")
 	}
+	kubelet := fmt.Sprintf(`curl -fsS --noproxy '*' -o /dev/null --cacert %s -H 'Authorization: Bearer admin-token' -H 'Content-Type: application/merge-patch+json' `+
+		`-X PATCH %s/api/v1/nodes/%s-$SMD_NODE/status -d '{"status": {"nodeInfo": {"kubeletVersion": "'$SMD_ITEM'"}}}'`, w.path("certs/apiserver.crt"), w.url, w.ns)
+	patience := "--timeout, 5m"
+	if crashes {
+		kubelet = "true"
+		patience = "--timeout, 1s"
+	}
+	c.WriteFile("restart-kubelet", "#!/bin/sh\necho $SMD_ITEM $SMD_NODE kubelet >>$DIR/journal\n"+kubelet+"\n")
 	plan := strings.NewReplacer("/opt/kubernetes", "$DIR", "/usr/bin/kubelet", "$DIR/kubelet", "/var/backups", "$DIR",
-		"systemctl restart kubelet", "echo $SMD_ITEM $SMD_NODE kubelet >>$DIR/journal", "systemctl, is-active, kubelet", "echo, active",
-		"https://127.0.0.1:2379", w.etcd, "kube-system", w.ns, "for: 30s", "for: 10ms").Replace(string(text))
+		"systemctl restart kubelet", "$DIR/restart-kubelet", "[smd,", "[$SMD,", "node/", "node/"+w.ns+"-", "--for, 1m", "--for, 10ms", "--timeout, 5m", patience,
+		"/etc/kubernetes/admin.conf", w.kubeconfig, "https://127.0.0.1:2379", w.etcd, "kube-system", w.ns, "for: 30s", "for: 10ms").Replace(string(text))
 	plan = regexp.MustCompile(`(?m)^.*_file: .*$`).ReplaceAllString(plan, "")
-	if strings.Contains(plan, "systemctl") || strings.Contains(plan, "/usr/") {
+	if strings.Contains(plan, "systemctl") || strings.Contains(plan, "/usr/") || strings.Contains(plan, "/etc/") {
 		t.Fatal("the example has changed, and would now touch this machine")
 	}
 	c.Nodes[0].MustSmd("strategy", "create", c.WriteFile("plan.yaml", plan))
+	return w, c
+}
+
+func TestTheKubeadmExampleGoesNoFurtherThanAKubeletThatCrashes(t *testing.T) {
+	w, c := kubeadmSite(t, true)
+	if r := c.Nodes[0].Smd("strategy", "apply"); r.Code == 0 {
+		t.Fatal(r)
+	}
+	if shown := c.Nodes[0].MustSmd("strategy", "show"); !strings.Contains(shown, "paused") {
+		t.Error(shown)
+	}
+	if journal, _ := os.ReadFile(c.Path("journal")); strings.Count(string(journal), "kubelet") != 1 {
+		t.Errorf("the journal has\n%s", journal)
+	}
+	w.wantMarks(w.nodes[0], "")
+}
+
+func TestTheKubeadmExampleRunsToItsEnd(t *testing.T) {
+	w, c := kubeadmSite(t, false)
 	c.Nodes[0].MustSmd("strategy", "apply")
 
 	journal, err := os.ReadFile(c.Path("journal"))

@@ -63,10 +63,10 @@ type object struct {
 		Annotations             map[string]string
 	}
 	Spec struct {
-		NodeName      string
-		Containers    []struct{ Image string }
-		Unschedulable bool
-		Taints        []struct{ Key, Value, Effect string }
+		NodeName, SchedulerName string
+		Containers              []struct{ Image string }
+		Unschedulable           bool
+		Taints                  []struct{ Key, Value, Effect string }
 		// Affinity is how a DaemonSet names its pod's node.
 		Affinity json.RawMessage
 	}
@@ -196,6 +196,7 @@ func (w *world) advancePod(p object) {
 	case dead:
 	case p.Metadata.DeletionTimestamp != "":
 		_ = w.try(http.MethodDelete, path+"?gracePeriodSeconds=0", "", nil)
+	case p.Spec.NodeName == "" && p.Spec.SchedulerName == realScheduler:
 	case p.Spec.NodeName == "":
 		if node := w.schedule(p); node != "" {
 			_ = w.try(http.MethodPost, path+"/binding", "{metadata: {name: "+p.Metadata.Name+"}, target: {name: "+node+"}}", nil)

@@ -27,5 +27,13 @@ func init() {
 		name: "an-alias-is-watched", file: "internal/driver/systemd/watch.go",
 		old: "		units[p.id] = true\n", replacement: "",
 		pkg: "./test/drivers", test: "TestTheDeathOfAUnitUnderAnAliasIsReportedUnasked", symptom: "no ended came",
+	}, {
+		name: "a-drain-evicts-no-later-pod", file: "internal/kube/drain.go",
+		old: "if leaving == nil {", replacement: "if true {",
+		pkg: "./test/kube", test: "TestAPodThatToleratesTheCordonIsEvictedOnce", symptom: "nodes_test.go",
+	}, {
+		name: "an-upgrade-waits-for-the-kubelet", file: "internal/kube/node_wait.go",
+		old: `case want != "" && version`, replacement: `case want == "" && version`,
+		pkg: "./test/kube", test: "TestTheKubeadmExampleGoesNoFurtherThanAKubeletThatCrashes", symptom: "exit",
 	}}...)
 }
