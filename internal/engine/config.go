@@ -197,7 +197,7 @@ func (e *Engine) setStoreGoal() {
 		return
 	}
 	cfg := e.configs.whole
-	w := ha.Goal{Election: e.electionTimeout(), AvoidLeader: e.departing(), NonVoters: e.givingUpVote()}
+	w := ha.Goal{Election: e.electionTimeout(), AvoidLeader: e.departing(), Leaving: e.leavers("")}
 	// A node that was removed keeps its place until it has heard so, or its lease has ended.
 	if !e.unfitConfig() && len(w.AvoidLeader) == 0 {
 		w.Members = reconfig.Members(cfg)
@@ -209,12 +209,12 @@ func (e *Engine) setStoreGoal() {
 	witness := slices.ContainsFunc(cfg.Nodes, func(n config.Node) bool { return n.Witness && e.staying(n.Name) })
 	for _, n := range cfg.Nodes {
 		active := slices.ContainsFunc(cfg.Domains, func(d config.Domain) bool { return e.view.Active(d.Name) == n.Name && !e.promoting(d.Name) })
-		if active || (witness && !n.Witness) || !e.staying(n.Name) {
+		if active || (witness && !n.Witness) || !e.staying(n.Name) || slices.Contains(w.Leaving, n.Name) {
 			w.AvoidLeader = append(w.AvoidLeader, n.Name)
 		}
 	}
 	if old := e.configs.storeGoal; old == nil || e.out.Config != nil || old.Election != w.Election || len(old.Members) != len(w.Members) ||
-		!slices.Equal(old.AvoidLeader, w.AvoidLeader) || !slices.Equal(old.NonVoters, w.NonVoters) {
+		!slices.Equal(old.AvoidLeader, w.AvoidLeader) || !slices.Equal(old.Leaving, w.Leaving) {
 		e.configs.storeGoal = &w
 		e.out.StoreGoal = &w
 	}

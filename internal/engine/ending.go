@@ -2,7 +2,6 @@ package engine
 
 import (
 	"log/slog"
-	"slices"
 	"time"
 
 	"smd/internal/guard/wire"
@@ -55,7 +54,8 @@ func (e *Engine) storeHasTime() bool {
 
 func (e *Engine) suspend() {
 	held := e.sessionID() != 0 && e.session.holder.Holds(e.leaseLength())
-	if e.storeHasTime() && (!held || (!e.publisher.done && !e.services.Whole().Busy)) {
+	votes := e.leavingSince(e.Node) != 0 && e.quorumNeedsNode()
+	if e.storeHasTime() && (!held || votes || (!e.publisher.done && !e.services.Whole().Busy)) {
 		return
 	}
 	if held {
@@ -95,5 +95,5 @@ func (e *Engine) handedOver() bool {
 			return false
 		}
 	}
-	return e.publisher.done && (!slices.Contains(e.givingUpVote(), e.Node) || !e.pairFacts().Voting(e.Node))
+	return e.publisher.done && !e.quorumNeedsNode()
 }

@@ -64,7 +64,10 @@ func (e *Engine) ownServices(node string) maintenance.Local {
 		return maintenance.Local{}
 	}
 	whole := e.services.Whole()
-	return maintenance.Local{Stopped: whole.Stopped(), Stuck: whole.Stuck, Settled: !whole.Pending && !whole.Probing, Missing: whole.Missing}
+	return maintenance.Local{
+		Stopped: whole.Stopped(), Stuck: whole.Stuck, Settled: !whole.Pending && !whole.Probing, Missing: whole.Missing,
+		QuorumNeedsIt: !e.configs.whole.Pair() && e.quorumNeedsNode(),
+	}
 }
 
 func (e *Engine) runHooks(m maintenance.Cluster) {

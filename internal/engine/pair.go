@@ -80,7 +80,9 @@ func (e *Engine) SetStoreStatus(s ha.Status) {
 	e.queue(func() {
 		p := &e.pair
 		e.stale = e.stale || s.Quorum != p.store.Quorum
+		lackedVote := e.lacksVote()
 		p.store = s
+		e.stale = e.stale || e.lacksVote() != lackedVote || e.leavingSince(e.Node) != 0
 		if s.Quorum {
 			// The active may have heard its peer without being heard. Its turns must not then fall behind the peer's.
 			p.lostBefore = cmp.Or(p.lostAt, p.lostBefore)
@@ -327,20 +329,6 @@ func (e *Engine) recordProof() {
 		}
 		e.propose("fence/"+peer.Name, c)
 	}
-}
-
-// givingUpVote names the node of a pair that is shutting down. It gives up its
-// vote first, so that its peer keeps quorum and has no cause to fence it.
-func (e *Engine) givingUpVote() []string {
-	if cfg := e.configs.whole; cfg.Pair() {
-		for _, n := range cfg.Nodes {
-			// If both are shutting down, one must keep its vote.
-			if e.view.Reports.Value(n.Name).Leaving && e.staying(swact.Pair{Config: cfg, Node: n.Name}.Peer().Name) {
-				return []string{n.Name}
-			}
-		}
-	}
-	return nil
 }
 
 // selfRenewUntil is the deadline that a node which may renew itself gives itself now.

@@ -178,6 +178,7 @@ func (e *Engine) report() state.Report {
 	r.ClusterID = e.lineage.own.ID
 	r.Problems = slices.Concat(r.Problems, e.links.alarms, e.rivals.alarms)
 	r.Unreached = e.links.unreached
+	r.NoVote = e.lacksVote()
 	for name, d := range e.domains {
 		if f := e.fitness(name, d); f != (state.Fitness{}) {
 			if r.Domains == nil {

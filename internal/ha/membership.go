@@ -16,8 +16,9 @@ type Goal struct {
 	// AvoidLeader names nodes that should not lead, if another can: the death
 	// of an active that leads costs an election on top of the lease.
 	AvoidLeader []string
-	// NonVoters names members that should give up their vote until they are back.
-	NonVoters []string
+	// Leaving names members that are about to go, in the order in which they have said so.
+	// The others must keep a quorum without them; see NextToRest.
+	Leaving []string
 	// Election, if not zero, is the election timeout to use from now on.
 	Election time.Duration
 }

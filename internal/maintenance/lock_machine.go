@@ -18,6 +18,8 @@ type Local struct {
 	// Settled says that each is up or is not coming up. Missing names a critical one that is not up.
 	Settled bool
 	Missing string
+	// QuorumNeedsIt says that the node has yet to hand its vote over.
+	QuorumNeedsIt bool
 }
 
 // lockMachine takes one lock through its phases. It works on a copy of the record. Each phase

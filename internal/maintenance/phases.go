@@ -163,6 +163,9 @@ func (m *lockMachine) stop() string {
 	case len(m.domainsToMove(m.node, false)) > 0:
 		return m.node + " to release its domains"
 	}
+	if m.local.QuorumNeedsIt && !m.Force {
+		return m.node + " to hand its vote over"
+	}
 	m.Admin = state.Locked
 	m.log(state.EventLocked, "%s is locked by %s%s", m.node, lockOwner(m.Lock), inBrackets(m.Reason))
 	m.enter(state.LockConcluding, phaseLimit+m.hookTime())

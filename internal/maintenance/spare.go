@@ -25,7 +25,7 @@ func (c Cluster) whyNeeded(node string, force bool, silent []string) string {
 	if why := s.lastController(force); why != "" || s.down(node) {
 		return why
 	}
-	return s.neededVoter(force)
+	return s.neededVoter()
 }
 
 func (s spareCheck) down(node string) bool {
@@ -105,22 +105,27 @@ func (s spareCheck) noneAmong(nodes []string, domain *swact.Cluster) string {
 
 // neededVoter says why quorum needs the node, if it does. Another locked node
 // counts as gone: it still votes, but is about to be rebooted.
-func (s spareCheck) neededVoter(force bool) string {
-	voters := len(s.Config.Nodes)
-	if s.Config.Etcd != nil || voters == 1 {
+//
+// One of two nodes hands its vote to the other, also where a witness that is down would make a third.
+func (s spareCheck) neededVoter() string {
+	if s.Config.Etcd != nil {
 		return ""
 	}
+	voters, others := len(s.Config.Nodes), 0
 	var gone []string
-	for _, other := range s.Config.NodeNames() {
-		if why := s.whyUnavailable(other); other != s.node && why != "" {
+	for _, other := range s.Config.Nodes {
+		if other.Name == s.node {
+			continue
+		}
+		if why := s.whyUnavailable(other.Name); why != "" {
 			gone = append(gone, why)
 		}
+		if !other.Witness || !s.down(other.Name) || s.View.Admin(other.Name) != state.Unlocked {
+			others++
+		}
 	}
-	switch left := voters - 1 - len(gone); {
-	case left > voters/2, len(gone) == 0 && (force || s.Config.Pair()):
+	if left := voters - 1 - len(gone); left > voters/2 || (left == others && others <= 1 && (left > 0 || voters == 1)) {
 		return ""
-	case len(gone) == 0:
-		return "quorum needs both nodes, so its reboot would stop everything; add a witness or fence agents, or use --force"
 	}
 	return fmt.Sprintf("quorum needs it: %d of %d nodes must vote, and %s", voters/2+1, voters, strings.Join(gone, ", "))
 }

@@ -2,15 +2,13 @@ package sim
 
 import (
 	"cmp"
+	"maps"
 	"slices"
-	"time"
 
 	"smd/internal/engine"
 	"smd/internal/engine/command"
 	"smd/internal/ha"
 )
-
-const catchUpTime = 50 * time.Millisecond
 
 // shrink makes a node the only voter.
 func (s *store) shrink(d *daemon) {
@@ -22,34 +20,12 @@ func (s *store) shrink(d *daemon) {
 	for _, other := range s.w.Nodes {
 		s.idle[other] = other != n
 	}
-	n.alone = true
+	n.idle = maps.Clone(s.idle)
 	s.generation++
 	s.lead(n)
 	s.review()
 	d.engine.Shrunk(nil)
 	d.poke()
-}
-
-// updateVoters lets a node that the leader can reach give up its vote, or earn it back.
-func (s *store) updateVoters() {
-	for _, n := range s.w.Nodes {
-		leader, term, rests := s.leader, s.term, slices.Contains(s.storeGoal().NonVoters, n.Name)
-		if n == leader || !s.w.linked(leader, n) {
-			continue
-		}
-		n.idle = s.idle[n]
-		if n.idle == rests {
-			continue
-		}
-		s.w.after(catchUpTime, func() {
-			if s.term == term && s.w.linked(leader, n) && s.idle[n] != rests {
-				s.idle[n] = rests
-				n.idle = rests
-				leader.alone = rests
-				s.review()
-			}
-		})
-	}
 }
 
 // tellStatus gives each daemon its own view of the store, if that has changed.
@@ -61,8 +37,11 @@ func (s *store) tellStatus() {
 			status.Reason = "it cannot reach a majority"
 		}
 		for _, m := range s.w.Nodes {
-			voter := (m == n && !n.idle) || (m != n && !n.alone)
-			status.Members = append(status.Members, ha.MemberStatus{Name: m.Name, Voter: voter, Reachable: s.w.linked(n, m)})
+			seenBy := n
+			if status.Quorum {
+				seenBy = s.leader
+			}
+			status.Members = append(status.Members, ha.MemberStatus{Name: m.Name, Voter: !n.idle[m], Reachable: s.w.linked(seenBy, m)})
 		}
 		if d := n.daemon; n.running() && (status.Quorum != d.status.Quorum || !slices.Equal(status.Members, d.status.Members)) {
 			d.status = status

@@ -34,9 +34,9 @@ type Node struct {
 	// applied is how much of the store's log the node has. It survives a reboot.
 	applied  int
 	slowDisk time.Duration
-	// idle says that the node believes it has no vote, and alone that its peer has none.
-	idle, alone bool
-	bmc         bmc
+	// idle holds the nodes that have no vote, as far as this one has heard.
+	idle map[*Node]bool
+	bmc  bmc
 	// clusterID is the store's ID as the node last heard it. It and memory survive a reboot.
 	clusterID string
 	memory    engine.Memory

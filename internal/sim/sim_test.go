@@ -145,11 +145,11 @@ func eachSeed(t *testing.T, count uint64, configs []string, trial func(*World) e
 }
 
 func TestStorms(t *testing.T) {
-	eachSeed(t, *seeds, []string{"edge", "agents", "wide", "pair", "fenced", "single", "fast", "watchdog", "kubernetes"}, func(w *World) error { return w.Storm(25) })
+	eachSeed(t, *seeds, []string{"edge", "agents", "wide", "pair", "fenced", "single", "fast", "watchdog", "kubernetes", "two"}, func(w *World) error { return w.Storm(25) })
 }
 
 func TestStormsOfJobsAndLocks(t *testing.T) {
-	eachSeed(t, max(*seeds/4, 8), []string{"hooks", "edge", "wide", "hooks", "single", "pair", "fast", "kubernetes"}, func(w *World) error {
+	eachSeed(t, max(*seeds/4, 8), []string{"hooks", "edge", "wide", "hooks", "single", "pair", "fast", "kubernetes", "two"}, func(w *World) error {
 		w.Maintenance = pick(w, 0.5, 0.7, 1)
 		w.ErraticWall = true
 		return w.Storm(30)

@@ -32,7 +32,8 @@ type store struct {
 	// diskFree is when the leader's disk has written all that it was given.
 	diskFree time.Duration
 	// idle holds the nodes that have no vote.
-	idle map[*Node]bool
+	idle          map[*Node]bool
+	changingVotes bool
 	// waiting holds the calls that are looking for a leader.
 	waiting []func()
 }

@@ -53,6 +53,8 @@ type Report struct {
 	Leaving bool `json:",omitempty"`
 	// NotReady says which of its readiness files keeps the node from running anything.
 	NotReady string `json:",omitempty"`
+	// NoVote says that it has handed its vote over, or has yet to get one.
+	NoVote bool `json:",omitempty"`
 	// Unreached lists the online nodes to which it has no link.
 	Unreached []string `json:",omitempty"`
 	// Domains has an entry for each domain that the node is not fully fit for.

@@ -69,6 +69,9 @@ func (c Cluster) missingVotes(active, standby string) (reasons, nodes []string) 
 			continue
 		case report.HasProblem(node, state.AlarmDisk, state.AlarmDataDirLost):
 			why = node + " can store nothing"
+		case report.NoVote:
+			reasons = append(reasons, node+" has no vote yet")
+			continue
 		case slices.Contains(own.Unreached, node) || slices.Contains(report.Unreached, standby):
 			why = fmt.Sprintf("%s cannot reach %s", standby, node)
 		default:

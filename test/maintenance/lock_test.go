@@ -152,7 +152,7 @@ func TestQuorumDecidesWhichNodeMayBeLocked(t *testing.T) {
 
 	s.witness.Kill()
 	s.active.Await("the witness is missed", func(st rig.Status) bool { return st.Quorum && !st.Member(s.witness).Online })
-	s.fails(s.active.Smd("lock", s.standby.Name, "--force"), "quorum needs it", "witness is offline")
+	s.active.MustSmd("lock", s.standby.Name, "--dry-run")
 	s.active.MustSmd("lock", s.witness.Name, "--owner", "rebooter")
 
 	// The lock's owner never comes back to release it.

@@ -92,7 +92,8 @@
 // Only the leader changes the membership, one server at a time (situation.next), so
 // a majority of the old voters always overlaps a majority of the new. A node joins
 // without a vote, and gets one when it has caught up. A voter is demoted or removed
-// only if the remaining voters have a reachable majority.
+// only if the remaining voters have a reachable majority. Members that are leaving
+// hand their votes over by such steps, if the quorum would otherwise end (ha.NextToRest).
 //
 // Each cluster has a random ID, and a node refuses the messages of any other. Only
 // the first node by name forms a cluster, and only once every listed node has

@@ -36,12 +36,12 @@ func briefly(t *testing.T) context.Context {
 
 func TestANonVoterCannotConfirmARenewal(t *testing.T) {
 	t.Parallel()
-	c, r := stubborn(t, "a", "b", "c")
+	c, r := stubborn(t, "a", "b", "c", "d")
 	leader := r.node.store
 	nonVoter := c.others(leader.opts.Self)[0]
 	lease := storetest.Grant(t, leader, time.Minute)
-	leader.Steer(ha.Goal{NonVoters: []string{nonVoter}})
-	storetest.Eventually(t, "there are two voters", func() bool { return len(votersOf(r.node.servers())) == 2 })
+	leader.Steer(ha.Goal{Leaving: c.others(leader.opts.Self)[:2]})
+	storetest.Eventually(t, "there are three voters", func() bool { return len(votersOf(r.node.servers())) == 3 })
 	c.site.Isolate(leader.opts.Self, nonVoter)
 	if _, err := leader.Renew(briefly(t), lease.ID); !errors.Is(err, ha.ErrUnavailable) {
 		t.Fatalf("a leader that reaches only a non-voter answered %v", err)

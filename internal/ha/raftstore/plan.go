@@ -17,10 +17,10 @@ type serverState struct {
 
 // situation is all that decides the next change of membership.
 type situation struct {
-	self      raft.ServerID
-	servers   []serverState
-	wanted    []ha.Member
-	nonVoters []string
+	self    raft.ServerID
+	servers []serverState
+	wanted  []ha.Member
+	leaving []string
 	// joinable holds, by name, the IDs of nodes that answered and are in no other cluster.
 	joinable map[string]raft.ServerID
 	// atWantedAddress names the nodes that are reachable at an address that the goal gives them.
@@ -56,16 +56,20 @@ func (s situation) next() step {
 			return step{add, raft.Server{ID: id, Address: addressOf(id, s.wanted)}, "it is in the config, and answers"}
 		}
 	}
-	for _, o := range s.servers {
+	members := s.members()
+	resting := ha.NextToRest(members, s.leaving)
+	for i, o := range s.servers {
 		wanted := o.Server
 		wanted.Address = addressOf(o.ID, s.wanted)
 		switch {
+		case i == resting && s.canSpare(o) && o.ID == s.self:
+			return step{transferLead, o.Server, "it is leaving"}
+		case i == resting && s.canSpare(o) && o.reachable:
+			return step{demote, o.Server, "it is leaving"}
+		case i == resting && s.canSpare(o):
+			return step{demote, o.Server, "it is absent, and another member is leaving"}
 		case !s.wants(o):
-		case s.givesUpVote(o) && o.Suffrage == raft.Voter && s.canSpare(o) && o.ID == s.self:
-			return step{transferLead, o.Server, "it is shutting down"}
-		case s.givesUpVote(o) && o.Suffrage == raft.Voter && s.canSpare(o):
-			return step{demote, o.Server, "it is shutting down"}
-		case !s.givesUpVote(o) && o.Suffrage != raft.Voter && o.reachable && o.caughtUp:
+		case o.Suffrage != raft.Voter && o.reachable && o.caughtUp && ha.MayVote(members, s.leaving, i):
 			return step{promote, o.Server, "it has caught up"}
 		case wanted.Address != o.Address && o.reachable && slices.Contains(s.atWantedAddress, nameOf(o.ID)):
 			return step{readdress, wanted, "it answers at its new address"}
@@ -83,7 +87,13 @@ func (s situation) wants(o serverState) bool {
 	return !replaced && slices.Contains(names(s.wanted), name)
 }
 
-func (s situation) givesUpVote(o serverState) bool { return slices.Contains(s.nonVoters, nameOf(o.ID)) }
+func (s situation) members() []ha.MemberStatus {
+	var members []ha.MemberStatus
+	for _, o := range s.servers {
+		members = append(members, ha.MemberStatus{Name: nameOf(o.ID), Voter: o.Suffrage == raft.Voter, Reachable: o.reachable})
+	}
+	return members
+}
 
 func (s situation) voters() (voters, alive int) {
 	for _, o := range s.servers {
@@ -134,9 +144,14 @@ func (s situation) hasSuccessor(o serverState) bool {
 
 // atGoal says that the membership is as wanted, and that every member answers.
 func (s situation) atGoal() bool {
-	return len(s.servers) == len(s.wanted) && !slices.ContainsFunc(s.servers, func(o serverState) bool {
-		return !s.wants(o) || !o.reachable || (o.Suffrage == raft.Voter) == s.givesUpVote(o) || o.Address != addressOf(o.ID, s.wanted)
-	})
+	members := s.members()
+	for i, o := range s.servers {
+		awaitsVote := o.Suffrage != raft.Voter && ha.MayVote(members, s.leaving, i)
+		if !s.wants(o) || !o.reachable || awaitsVote || o.Address != addressOf(o.ID, s.wanted) {
+			return false
+		}
+	}
+	return len(s.servers) == len(s.wanted) && ha.NextToRest(members, s.leaving) < 0
 }
 
 func count(b bool) int {

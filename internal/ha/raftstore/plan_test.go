@@ -85,7 +85,7 @@ func TestThePlanWaits(t *testing.T) {
 		"to promote a member that lags":        {servers: []serverState{a, server("b/1", raft.Nonvoter, false)}, wanted: []ha.Member{{Name: "a"}, {Name: "b"}}},
 		"to remove before the successor votes": {servers: []serverState{a, b}, wanted: []ha.Member{{Name: "a"}, {Name: "c"}}, settled: true},
 		"to remove for a goal that is new":     {servers: []serverState{a, b}, wanted: []ha.Member{{Name: "a"}}},
-		"to take the last vote":                {servers: []serverState{a}, wanted: []ha.Member{{Name: "a"}}, nonVoters: []string{"a"}},
+		"to take the last vote":                {servers: []serverState{a}, wanted: []ha.Member{{Name: "a"}}, leaving: []string{"a"}},
 	} {
 		s.self = "a/1"
 		if s.next().action != wait {

@@ -82,10 +82,10 @@ func (lead *leadership) plan(began time.Time) (step, bool) {
 		return step{}, false
 	}
 	now := situation{
-		self: n.id, servers: n.serverStates(), wanted: w.members, nonVoters: w.nonVoters, joinable: map[string]raft.ServerID{},
+		self: n.id, servers: n.serverStates(), wanted: w.members, leaving: w.leaving, joinable: map[string]raft.ServerID{},
 		settled: time.Since(began) > settleTime && time.Since(w.since) > settleTime,
 	}
-	if now.wanted == nil && len(w.nonVoters) > 0 {
+	if now.wanted == nil && len(w.leaving) > 0 {
 		now.wanted = membersOf(n.servers())
 	}
 	if now.wanted == nil || m == nil || now.atGoal() {
@@ -109,7 +109,28 @@ func (lead *leadership) plan(began time.Time) (step, bool) {
 			now.joinable[g.name] = id.ID
 		}
 	}
-	return now.next(), true
+	next := now.next()
+	if next.action == demote && !lead.answerWithout(next.server.ID) {
+		return step{}, true
+	}
+	return next, true
+}
+
+// answerWithout asks whether a majority of the other voters is there right now. A leaver may have just
+// gone, and a change that cannot be committed would have the cluster wait for that very node.
+func (lead *leadership) answerWithout(id raft.ServerID) bool {
+	n := lead.node
+	var others []string
+	for _, o := range n.servers() {
+		if o.Suffrage == raft.Voter && o.ID != id && o.ID != n.id {
+			others = append(others, nameOf(o.ID))
+		}
+	}
+	answers := 1
+	for _, g := range n.store.greetAll(lead.ctx, others) {
+		answers += count(g.err == nil)
+	}
+	return answers >= majority(len(others)+1)
 }
 
 // reachedAt says whether the leader is known to be reachable at the address that the goal gives it:

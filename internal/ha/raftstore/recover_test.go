@@ -159,7 +159,7 @@ func TestANodeThatShutsDownGivesUpItsVoteAndEarnsItBack(t *testing.T) {
 	nonVoter := c.leader()
 	other := c.others(nonVoter)[0]
 	for _, s := range c.stores {
-		s.Steer(ha.Goal{Members: c.members, NonVoters: []string{nonVoter}})
+		s.Steer(ha.Goal{Members: c.members, Leaving: []string{nonVoter}})
 	}
 	storetest.Eventually(t, "it knows that its vote is gone", func() bool { return !c.votes(nonVoter, nonVoter) && !c.votes(other, nonVoter) })
 	c.kill(nonVoter)
@@ -187,7 +187,7 @@ func TestANodeThatMissedTheLossOfItsVoteCannotShrink(t *testing.T) {
 	if _, err := c.stores[missed].node.Load().lockLog(t.Context()); err != nil {
 		t.Fatal(err)
 	}
-	leader.Steer(ha.Goal{NonVoters: []string{missed}})
+	leader.Steer(ha.Goal{Leaving: []string{missed}})
 	storetest.Put(t, leader, "key", "written alone")
 	c.site.Isolate(missed)
 	c.kill(missed)

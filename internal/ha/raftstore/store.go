@@ -75,10 +75,10 @@ var _ ha.Store = (*Store)(nil)
 
 // goal is the last ha.Goal that Steer was given.
 type goal struct {
-	members   []ha.Member // nil until Steer gives some
-	since     time.Time   // when members last changed
-	avoid     []string
-	nonVoters []string
+	members []ha.Member // nil until Steer gives some
+	since   time.Time   // when members last changed
+	avoid   []string
+	leaving []string
 }
 
 // Open starts the store, and returns before there is a quorum.
@@ -172,7 +172,7 @@ func (s *Store) Watch(ctx context.Context, prefix string) <-chan ha.Update {
 func (s *Store) Steer(w ha.Goal) {
 	next := *s.goal.Load()
 	next.avoid = slices.Clone(w.AvoidLeader)
-	next.nonVoters = slices.Clone(w.NonVoters)
+	next.leaving = slices.Clone(w.Leaving)
 	same := func(a, b ha.Member) bool { return a.Name == b.Name && slices.Equal(a.Addresses, b.Addresses) }
 	if len(w.Members) > 0 && !slices.EqualFunc(w.Members, next.members, same) {
 		next.members = slices.Clone(w.Members)

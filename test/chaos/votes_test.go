@@ -1,0 +1,97 @@
+//go:build chaos
+
+package chaos
+
+import (
+	"syscall"
+	"testing"
+
+	"smd/test/rig"
+)
+
+// servesOn checks that the one run of web on a node outlasts what another node has just done.
+func servesOn(t *testing.T, c *rig.Cluster, survivor *rig.Node) {
+	t.Helper()
+	c.AwaitRunning("web", survivor)
+	runs := len(c.Runs("web"))
+	c.Throughout(2*lease, "web runs on", func() bool { return c.RunsOn("web", survivor) && len(c.Runs("web")) == runs })
+}
+
+func shutDown(n *rig.Node) {
+	n.StopDaemon(syscall.SIGINT)
+	n.Kill()
+}
+
+// Each cluster has no vote to spare.
+func eachWithoutASpareVote(t *testing.T, test func(t *testing.T, c *rig.Cluster, active, standby *rig.Node)) {
+	t.Run("two nodes", func(t *testing.T) {
+		t.Parallel()
+		c := rig.Start(t, rig.Options{Config: rig.WebConfig, Nodes: []string{"controller-0", "controller-1"}})
+		test(t, c, c.Active(), c.Standby())
+	})
+	t.Run("witness down", func(t *testing.T) {
+		t.Parallel()
+		c := rig.Start(t, rig.Options{Config: rig.WebConfig})
+		active, standby, witness := c.Active(), c.Standby(), c.Node("witness")
+		witness.Kill()
+		active.Await("the witness is missed", func(s rig.Status) bool { return s.Quorum && !s.Member(witness).Online })
+		test(t, c, active, standby)
+	})
+}
+
+func awaitVote(n *rig.Node) {
+	n.Await("it votes again", func(s rig.Status) bool { return s.Quorum && s.Member(n).Online && s.Member(n).Voter })
+}
+
+func TestAShutdownNeverStopsTheSurvivor(t *testing.T) {
+	t.Parallel()
+	eachWithoutASpareVote(t, func(t *testing.T, c *rig.Cluster, active, standby *rig.Node) {
+		shutDown(standby)
+		servesOn(t, c, active)
+		standby.Boot()
+		awaitVote(standby)
+		shutDown(active)
+		servesOn(t, c, standby)
+		if runs := c.Runs("web"); len(runs) != 2 {
+			t.Errorf("web has run %d times, and not once on each node", len(runs))
+		}
+	})
+}
+
+func TestALockedNodeCanBePoweredOff(t *testing.T) {
+	t.Parallel()
+	eachWithoutASpareVote(t, func(t *testing.T, c *rig.Cluster, active, standby *rig.Node) {
+		active.MustSmd("lock", active.Name)
+		active.Kill()
+		servesOn(t, c, standby)
+		active.Boot()
+		standby.MustSmd("unlock", active.Name)
+		awaitVote(active)
+	})
+}
+
+func TestASlowRestartOfTheStandbyStopsNothing(t *testing.T) {
+	t.Parallel()
+	eachWithoutASpareVote(t, func(t *testing.T, c *rig.Cluster, active, standby *rig.Node) {
+		standby.StopDaemon(syscall.SIGTERM)
+		servesOn(t, c, active)
+		standby.Boot()
+		awaitVote(standby)
+	})
+}
+
+func TestTwoNodesThatShutDownAtOnceLeaveTheThirdServing(t *testing.T) {
+	t.Parallel()
+	c := rig.Start(t, rig.Options{Config: rig.WebConfig})
+	active := c.Active()
+	for _, n := range active.Peers() {
+		n.SignalDaemon(syscall.SIGINT)
+	}
+	servesOn(t, c, active)
+	for _, n := range active.Peers() {
+		n.Reboot()
+	}
+	c.AwaitHealthy()
+	active.Kill()
+	c.AwaitRunning("web", c.Nodes[1])
+}
