@@ -108,6 +108,8 @@ type Domain struct {
 	Failback time.Duration `json:",omitempty"`
 	// ApartFrom lists, in the config's order, the domains with which it never shares a node, whichever of the two says so.
 	ApartFrom []string `json:",omitempty"`
+	// QuorumOptional says that the link decides who holds its addresses while there is no quorum.
+	QuorumOptional bool `json:",omitempty"`
 }
 
 // SwactBudget bounds a domain's recovery swacts.

@@ -114,6 +114,7 @@ func (r *reader) read() {
 	r.dropUnprovisioned()
 	r.resolveApart()
 	r.checkNeededNodes()
+	r.checkOptionalQuorum()
 	r.checkProtection()
 }
 
@@ -138,7 +139,7 @@ func (r *reader) unique(kind, name string, v yamlfile.Value) {
 var defaultSwact = SwactBudget{Budget: 3, Window: time.Hour}
 
 func (r *reader) domain(v yamlfile.Value) Domain {
-	m := v.Map("a domain", "name", "swact", "assume_stopped_after", "checks", "nodes", "failback", "apart_from")
+	m := v.Map("a domain", "name", "swact", "assume_stopped_after", "checks", "nodes", "failback", "apart_from", "quorum")
 	swact := m.Get("swact").Map("swact", "budget", "window")
 	nodes := r.allowedNodes(m.Get("nodes"))
 	defer r.only(nodes)()
@@ -152,6 +153,7 @@ func (r *reader) domain(v yamlfile.Value) Domain {
 		Checks:             r.checks(m.Get("checks")),
 		Nodes:              nodes,
 		Failback:           m.Get("failback").Duration(0),
+		QuorumOptional:     yamlfile.OneOf(m.Get("quorum"), "required", "required", "optional") == "optional",
 	}
 	if d.Failback > 0 && d.Swact.Budget == 0 {
 		m.Get("failback").Errorf("a domain has as many failbacks as its swact budget says, and that is 0; raise it, or leave failback out")

@@ -34,6 +34,9 @@ func (c *Config) Spreads(d Domain) bool { return c.Spread && d.Nodes == nil }
 // DomainTolerates is the number of nodes, whichever they are, that can fail while a domain goes on and no other has to move.
 func (c *Config) DomainTolerates(d Domain) int {
 	nodes := c.NodesOf(d)
+	if d.QuorumOptional {
+		return len(nodes) - 1
+	}
 	return max(0, min(c.Tolerates(), len(nodes)-1-c.mostTaken(d, nodes)))
 }
 

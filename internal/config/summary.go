@@ -36,6 +36,7 @@ func (c *Config) Summary() []string {
 			say.Count(len(c.Nodes)-controllers, "witness"), say.Count(services, "service"), say.Count(len(c.Groups), "group")),
 		c.tolerance(),
 	}
+	lines = append(lines, c.optionalQuorums()...)
 	if c.Tolerates() == 0 {
 		return lines
 	}
@@ -47,7 +48,7 @@ func (c *Config) Summary() []string {
 	}
 	lines = append(lines, c.failover())
 	for _, d := range c.Domains {
-		if len(d.Nodes) == 1 {
+		if len(d.Nodes) == 1 || d.QuorumOptional {
 			continue
 		}
 		if c.Dirty(d.Name) {
@@ -62,6 +63,8 @@ func (c *Config) Summary() []string {
 func (c *Config) tolerance() string {
 	failures := say.Count(c.Tolerates(), "node")
 	switch {
+	case c.Tolerates() == 0 && !c.needsQuorum() && len(c.Controllers()) > 1:
+		return "If a controller fails, the services go on, but no command can change anything until it is back."
 	case c.Tolerates() == 0:
 		return "It tolerates no failure of a controller."
 	case c.Etcd != nil:
@@ -131,9 +134,9 @@ func (c *Config) Warnings() []string {
 	var warnings []string
 	warn := func(format string, args ...any) { warnings = append(warnings, fmt.Sprintf(format, args...)) }
 	switch voters := len(c.Nodes); {
-	case c.Etcd != nil || c.Pair():
+	case c.Etcd != nil || c.Pair() || !c.needsQuorum():
 	case voters == 2:
-		warn("two voters alone tolerate no failure: when either is lost, the active/standby services stop on both. " +
+		warn("two voters alone tolerate no failure: when either is lost without a clean shutdown, the active/standby services stop on both. " +
 			"Add a witness, or give two controllers a fence agent each")
 	case voters%2 == 0:
 		warn("%d voters tolerate no more failures than %d do; add or remove a witness", voters, voters-1)

@@ -90,6 +90,7 @@ type daemon struct {
 
 // Run runs the daemon until a signal ends it. SIGTERM ends the daemon alone,
 // for a restart. SIGINT, or the end of ctx, hands over and stops everything.
+// In a pause SIGINT leaves the services alone.
 func Run(ctx context.Context, o Options) error {
 	signals := make(chan os.Signal, 4)
 	signal.Notify(signals, syscall.SIGTERM, syscall.SIGINT, syscall.SIGHUP)
@@ -236,7 +237,7 @@ func (d *daemon) followSignals(ctx context.Context, signals <-chan os.Signal) {
 			case syscall.SIGTERM:
 				d.tell((*engine.Engine).Suspend)
 			case syscall.SIGINT:
-				d.tell((*engine.Engine).Leave)
+				d.stop()
 			default:
 				go d.reload()
 			}

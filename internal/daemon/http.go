@@ -1,6 +1,7 @@
 package daemon
 
 import (
+	"maps"
 	"net"
 	"time"
 
@@ -42,10 +43,10 @@ func (d *daemon) Jobs() []api.Job { return d.factsOf(d.snapshot(), false).Jobs(a
 // read last, so that a daemon that was frozen cannot answer from before its sleep.
 func (d *daemon) holding() map[string]uint64 {
 	deadline := clock.Instant(d.deadline.Load())
-	if serving := d.snapshot().Serving; clock.Now() < deadline {
-		return serving
-	}
-	return nil
+	s := d.snapshot()
+	serving := maps.Clone(s.Serving)
+	maps.DeleteFunc(serving, func(domain string, _ uint64) bool { return clock.Now() >= deadline && !s.Kept[domain] })
+	return serving
 }
 
 // Role answers the probes of load balancers.

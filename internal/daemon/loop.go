@@ -4,6 +4,7 @@ import (
 	"strconv"
 	"time"
 
+	"smd/internal/driver/ip"
 	"smd/internal/engine"
 	"smd/internal/ha/etcdstore"
 	"smd/internal/health/check"
@@ -95,6 +96,11 @@ func (d *daemon) step() engine.Output {
 }
 
 func (d *daemon) runCheck(run services.CheckRun) {
+	if run.WhoHas != nil {
+		answer := ip.WhoHas(d.done, run.WhoHas, run.Check.Timeout)
+		d.tell(func(e *engine.Engine) { e.Checked(run, answer) })
+		return
+	}
 	began := time.Now()
 	result := check.Run(d.done, run.Check, check.Env{Etcd: etcdstore.Check, Rollout: d.checkRollout, Vars: []string{
 		"SMD_NODE=" + d.Node, "SMD_SERVICE=" + run.Service,

@@ -1,7 +1,10 @@
 package daemon
 
 import (
+	"context"
 	"os"
+	"os/exec"
+	"strings"
 	"time"
 
 	sd "github.com/coreos/go-systemd/v22/daemon"
@@ -59,4 +62,23 @@ func (d *daemon) notify(message string) {
 	if _, err := sd.SdNotify(false, message); err != nil {
 		d.Logger.Warn("cannot notify systemd", "error", err)
 	}
+}
+
+// stop ends the daemon for good. A pause cannot keep the services of a machine that goes down, so those are handed over as ever.
+func (d *daemon) stop() {
+	if d.snapshot().Stored.Paused() && machineIsStopping(d.done) {
+		d.tell((*engine.Engine).Leave)
+		return
+	}
+	d.tell((*engine.Engine).Stop)
+}
+
+func machineIsStopping(ctx context.Context) bool {
+	if os.Getenv("NOTIFY_SOCKET") == "" {
+		return false
+	}
+	ctx, cancel := context.WithTimeout(ctx, 2*time.Second)
+	defer cancel()
+	state, _ := exec.CommandContext(ctx, "systemctl", "is-system-running").Output() // it fails for every state but "running"
+	return strings.TrimSpace(string(state)) == "stopping"
 }

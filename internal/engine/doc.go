@@ -30,13 +30,16 @@
 // so a late answer never revives a session. If the guard does not confirm a lapse
 // within the margin, Output.KillGuard has the shell do the killing.
 //
-// A kill does not undo what an agent has started, and a node of a pair keeps
-// running without renewals. The record says so before either happens (Cover and
-// Pair), and a claimant then waits for a watchdog, a fence or an operator as well.
+// A kill does not undo what an agent has started, and a node keeps running without
+// renewals in a pair or a pause. The record says so before either happens (Cover and
+// OutlastsLease), and a claimant then waits for a watchdog, a fence or an operator as well.
 // The record counts only on devices that have been confirmed. A node may cut that wait
 // short by saying that it is clean only if its Identity shows that it held the epoch.
 // A session is replaced only by the daemon or guard that held it (name.go), and no
 // deadline is stored by a time that could later jump forward (time.go).
+//
+// A domain whose quorum is optional is outside this argument. It has only addresses,
+// and the link decides who holds them (swact/link.go).
 //
 // # Why nothing is lost or done twice
 //

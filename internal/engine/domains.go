@@ -19,6 +19,8 @@ import (
 type domain struct {
 	// armed is the epoch that the guard is armed for, and closed the last that it has closed.
 	armed, closed          uint64
+	keeping                keeping
+	asking                 asking
 	freeSince, rankedSince clock.Instant
 	// fitSince and crowdingSince time what the last decisions have said, for the swacts that rules call for.
 	fitSince      map[ha.SessionID]clock.Instant
@@ -31,6 +33,13 @@ type domain struct {
 	checks  []*nodeCheck
 	// peerBetterSince is since when a peer has failed fewer checks than this node.
 	peerBetterSince clock.Instant
+}
+
+// close notes that the guard has ended the armed epoch, or has been told to.
+func (d *domain) close() {
+	d.closed = max(d.closed, d.armed)
+	d.armed = 0
+	d.keeping = keeping{unanswered: d.keeping.unanswered}
 }
 
 func (e *Engine) domain(name string) *domain {
@@ -66,16 +75,16 @@ func (e *Engine) decideDomains() {
 	for _, name := range e.domainNames() {
 		d := e.domains[name]
 		d.summary = e.services.Summary(name)
-		if !e.calls.fresh {
+		spec, _ := e.configs.whole.Domain(name)
+		spec.Name = name
+		if !e.calls.fresh && (!spec.QuorumOptional || !e.informed()) {
 			// The view may be from before a restart, so the node keeps the epoch that its guard has, and takes no other.
 			d.role = services.Role{Epoch: d.armed, Run: d.armed != 0, Why: "this node has yet to hear from the cluster"}
 			continue
 		}
-		spec, _ := e.configs.whole.Domain(name)
-		spec.Name = name
 		decision := e.decideDomain(spec, d)
 		e.maintenance().AfterSwact(name, decision.Change)
-		e.follow(name, d, decision)
+		e.follow(spec, d, decision)
 	}
 }
 
@@ -106,6 +115,14 @@ func (e *Engine) local(name string, d *domain) swact.Local {
 		Identity: e.Identity, Uptime: e.now, ResetWithin: e.confirmedReset(), Lingers: sum.Lingers,
 		Blocker: e.maintenance().SwactBlocker(name),
 	}
+	if !e.calls.fresh {
+		l.Session = 0 // so only the link decides
+	}
+	l.Kept = d.keeping.epoch
+	l.MayKeep = d.keeping.epoch != 0 || d.keeping.unanswered > 0
+	l.Link = d.asking.heard
+	l.Unfit = e.fitness(name, d).Unreachable
+	l.Unmet = sum.Unmet
 	l.RankedSince = e.timeAt(d.rankedSince)
 	l.FitSince = map[ha.SessionID]state.Time{}
 	for session, since := range d.fitSince {
@@ -118,7 +135,7 @@ func (e *Engine) local(name string, d *domain) swact.Local {
 	l.GiveWay = e.rivals.giveWay
 	if holder := e.session.holder; holder != nil {
 		// A lease that a restarted daemon inherited may have been renewing itself too.
-		l.SelfRenewing = holder.SelfRenewed(e.now) || (e.view.Domains.Value(name).Pair && !holder.Holds(e.leaseLength()))
+		l.SelfRenewing = holder.SelfRenewed(e.now) || (e.view.Domains.Value(name).OutlastsLease && !holder.Holds(e.leaseLength()))
 		if l.SelfRenewing && !e.configs.whole.Pair() {
 			e.waitsUntil(e.now.Add(e.configs.whole.Timing.Renew))
 		}
@@ -153,13 +170,21 @@ func (e *Engine) eviction() string {
 }
 
 // follow carries a decision out.
-func (e *Engine) follow(name string, d *domain, decision swact.Decision) {
+func (e *Engine) follow(spec config.Domain, d *domain, decision swact.Decision) {
+	name := spec.Name
+	if d.keeping.unbacked && d.armed != 0 && decision.Epoch == 0 {
+		e.event(state.Event{Kind: state.EventReleased, Subject: name, Reason: e.Node + " gave up domain " + name + ": " + decision.Why})
+	}
 	if d.armed != 0 && d.armed != decision.Epoch {
 		e.ask(wire.Request{Op: wire.Disarm, Domain: name, Epoch: d.armed}, nil)
-		d.closed = d.armed
-		d.armed = 0
+		d.close()
 	}
-	if epoch := decision.Epoch; d.armed != epoch {
+	switch epoch := decision.Epoch; {
+	case d.armed == epoch:
+	case decision.Unbacked:
+		d.armed = epoch // the request to keep it opens it
+		e.event(state.Event{Kind: state.EventClaimed, Subject: name, Reason: e.Node + " took domain " + name + " without a lease, as nobody answered for its addresses"})
+	default:
 		d.armed = epoch
 		e.ask(wire.Request{Op: wire.Arm, Session: e.sessionID(), Domain: name, Epoch: epoch}, func(reply wire.Event) {
 			if reply.Refused != "" && d.armed == epoch {
@@ -167,6 +192,8 @@ func (e *Engine) follow(name string, d *domain, decision swact.Decision) {
 			}
 		})
 	}
+	e.followKeep(spec, d, decision)
+	e.askLink(spec, d, decision.Asks)
 	d.freeSince = e.trueSince(decision.Free, d.freeSince)
 	d.rankedSince = e.trueSince(decision.Ranked, d.rankedSince)
 	if decision.Why != d.role.Why {

@@ -6,6 +6,7 @@ import (
 
 	"smd/internal/guard/wire"
 	"smd/internal/ha"
+	"smd/internal/state"
 	"smd/internal/sys/clock"
 )
 
@@ -27,6 +28,19 @@ type ending struct {
 // lease, so that the guard keeps the services until the next daemon resumes it.
 func (e *Engine) Suspend() {
 	e.queue(func() { e.ending.suspending, e.stale = !e.ending.leaving, true })
+}
+
+// Stop is Leave, but in a pause the services are to be left alone, and only the daemon ends.
+func (e *Engine) Stop() {
+	e.queue(func() {
+		e.stale = true
+		if e.view.Paused() && e.services.Whole().Present != "" && !e.ending.leaving && !e.removed() {
+			e.ending.suspending = true
+			return
+		}
+		e.ending.suspending = false
+		e.ending.leaving = true
+	})
 }
 
 // Leave hands every domain over, stops every service, and ends the guard.
@@ -58,9 +72,15 @@ func (e *Engine) suspend() {
 	if e.storeHasTime() && (!held || votes || (!e.publisher.done && !e.services.Whole().Busy)) {
 		return
 	}
-	if held {
+	if (!e.keepsConfirmed() || (e.view.Paused() && e.pauseState() != state.PauseOn)) && e.waitsUntil(e.ending.giveUpAt) {
+		return
+	}
+	switch {
+	case e.view.Paused() && e.pauseState() == state.PauseOn:
+		e.logf(slog.LevelInfo, e.Node, "the daemon is ending; automatic recovery is paused, so the guard keeps the services until it is stopped itself")
+	case held:
 		e.logf(slog.LevelInfo, e.Node, "the daemon is ending; the guard keeps the services for up to %s", e.leaseLength())
-	} else {
+	default:
 		e.logf(slog.LevelWarn, e.Node, "the daemon is ending without a lease for its restart")
 	}
 	e.out.Exit = true

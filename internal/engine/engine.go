@@ -161,6 +161,10 @@ func (e *Engine) Checked(run services.CheckRun, r driver.Result) {
 		e.services.Done(run.Ticket, r, "")
 		return
 	}
+	if run.WhoHas != nil {
+		e.queue(func() { e.linkAnswered(run, r) })
+		return
+	}
 	e.queue(func() { e.nodeChecked(run.Ticket, r) })
 }
 
@@ -214,6 +218,7 @@ func (e *Engine) Step(now clock.Instant, wall time.Time) Output {
 func (e *Engine) runRoutine() {
 	e.catchUp()
 	e.keepSession()
+	e.renewKeeps()
 	e.runNodeChecks()
 }
 

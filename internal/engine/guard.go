@@ -52,7 +52,11 @@ func (e *Engine) GuardFound(h wire.Hello) {
 			d.closed = max(d.closed, epoch)
 		}
 		for name, epoch := range h.Authority.Armed {
-			e.domain(name).armed = epoch
+			d := e.domain(name)
+			d.armed = epoch
+			if keep, kept := h.Authority.Kept[name]; kept {
+				d.keeping = keeping{epoch: epoch, unbacked: keep.Unbacked, told: keep}
+			}
 		}
 		if a := h.Authority; a.Grant.Session != 0 && !a.Lapsed {
 			e.session.holder = ha.ResumeLeaseHolder(a.Grant, e.configs.whole.Timing.Margin)
@@ -77,6 +81,10 @@ func (e *Engine) GuardLost() {
 			return
 		}
 		e.event(state.Event{Kind: state.EventGuardLost, Subject: e.Node, Reason: "the guard of " + e.Node + " died or froze, so the daemon ended its services"})
+		for _, d := range e.domains {
+			d.close()
+			d.keeping.unanswered = 0
+		}
 		e.lapse("the guard is gone", false)
 		e.services.Forget()
 	})
@@ -103,6 +111,8 @@ func (e *Engine) FromGuard(event wire.Event) {
 			if holder := e.session.holder; holder != nil && holder.Session == event.Session {
 				e.lapse(cmp.Or(event.Refused, "it was not renewed in time"), false)
 			}
+		case wire.Closed:
+			e.epochClosed(event)
 		case wire.Protected:
 			e.guard.protection = event.Protection
 			e.stale = true

@@ -153,7 +153,7 @@ func (e *Engine) maySelfRenew() bool {
 		if d.armed == 0 {
 			continue
 		}
-		if record := e.view.Domains.Value(name); record.Epoch != d.armed || record.Holder != e.Node || !record.Pair {
+		if record := e.view.Domains.Value(name); record.Epoch != d.armed || record.Holder != e.Node || !record.OutlastsLease {
 			return false
 		}
 		holds = true

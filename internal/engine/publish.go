@@ -179,6 +179,7 @@ func (e *Engine) report() state.Report {
 	r.Problems = slices.Concat(r.Problems, e.links.alarms, e.rivals.alarms)
 	r.Unreached = e.links.unreached
 	r.NoVote = e.lacksVote()
+	r.Pause = e.pauseState()
 	for name, d := range e.domains {
 		if f := e.fitness(name, d); f != (state.Fitness{}) {
 			if r.Domains == nil {

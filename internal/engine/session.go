@@ -52,7 +52,7 @@ func (e *Engine) checkDeadline() {
 	}
 }
 
-// lapse ends the session for good, and with it every epoch. Urgent says that the
+// lapse ends the session for good, and with it every epoch that is not kept. Urgent says that the
 // store is about to end the lease too, or has. The guard then gets only half the
 // margin to confirm that it has killed the services, before the daemon does so.
 func (e *Engine) lapse(why string, urgent bool) {
@@ -71,11 +71,13 @@ func (e *Engine) lapse(why string, urgent bool) {
 		patience = brief
 	}
 	for _, d := range e.domains {
+		if d.keeping.epoch != 0 {
+			continue
+		}
 		if d.armed != 0 && urgent {
 			patience = brief
 		}
-		d.closed = max(d.closed, d.armed)
-		d.armed = 0
+		d.close()
 	}
 	e.challengeGuard(ha.Grant{Session: holder.Session, Lease: holder.Lease(), Deadline: e.now, QuorumAt: e.pair.quorumAt(e.now)}, patience)
 }
@@ -149,8 +151,8 @@ func (e *Engine) mayOpen() bool {
 	if e.view.Sessions.Rev(e.Node) == 0 {
 		return true
 	}
-	for name := range e.domains {
-		if !e.services.Summary(name).Stopped() {
+	for name, d := range e.domains {
+		if d.keeping.epoch == 0 && !e.services.Summary(name).Stopped() {
 			return false
 		}
 	}

@@ -30,6 +30,10 @@ type Snapshot struct {
 	Fresh bool
 	// Serving holds the epoch of each domain whose services should run here.
 	Serving map[string]uint64
+	// Kept holds the domains among those that do not depend on the lease.
+	Kept map[string]bool
+	// Unleased says how each domain stands on this node, if it holds or may take that without the store.
+	Unleased map[string]string
 	// Readings holds the latest that each node has told of its copies, by node.
 	Readings map[string]Readings
 	// Alone says what a node of a pair that has no quorum is doing about its peer.
@@ -63,9 +67,15 @@ func (e *Engine) Snapshot() *Snapshot {
 	s.InTouchAt = e.lineage.memory.InTouchAt
 	s.lasting = e.outages.lasting
 	s.links = e.links.last
+	s.Kept = map[string]bool{}
+	s.Unleased = map[string]string{}
 	for name, d := range e.domains {
 		if d.role.Run {
 			s.Serving[name] = d.role.Epoch
+			s.Kept[name] = d.keeping.epoch != 0
+		}
+		if spec, _ := e.configs.whole.Domain(name); d.keeping.unbacked || d.asking != (asking{}) || (spec.QuorumOptional && e.sessionID() == 0) {
+			s.Unleased[name] = d.role.Why
 		}
 	}
 	return s

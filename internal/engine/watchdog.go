@@ -23,13 +23,15 @@ func (e *Engine) configureGuard() {
 	if g.protection.ResetWithin != 0 && !sameWatchdog(g.protection.For, watchdog) && e.watchdogIsCountedOn() {
 		watchdog = g.protection.For
 	}
-	if g.settings != nil && g.settingsOf == e.configs.whole && g.settings.ClusterID == e.lineage.own.ID && sameWatchdog(g.settings.Watchdog, watchdog) {
+	if g.settings != nil && g.settingsOf == e.configs.whole && g.settings.ClusterID == e.lineage.own.ID &&
+		sameWatchdog(g.settings.Watchdog, watchdog) && g.settings.Paused == e.view.Paused() {
 		return
 	}
 	g.settingsOf = e.configs.whole
 	g.settings = wire.SettingsOf(e.configs.whole, e.Node)
 	g.settings.Watchdog = watchdog
 	g.settings.ClusterID = e.lineage.own.ID
+	g.settings.Paused = e.view.Paused()
 	e.ask(wire.Request{Op: wire.Configure, Settings: g.settings}, nil)
 }
 

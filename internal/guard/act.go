@@ -10,6 +10,7 @@ import (
 	"smd/internal/driver/host"
 	"smd/internal/driver/output"
 	"smd/internal/guard/core"
+	"smd/internal/sys/clock"
 )
 
 // service is the shell's half of one of the core's units.
@@ -38,7 +39,8 @@ func (g *guard) openInstance(e core.OpenInstance) {
 		g.step(core.ServiceInspected{Service: e.Service.Name, Instance: e.ID, Lingers: r.Lingers})
 	}
 	s.instance = instanceOf(host.Host{
-		Procs: g.procs, Log: s.log, Lease: g.lease, Ended: ended, Inspected: inspected,
+		Procs: g.procs, Log: s.log, Ended: ended, Inspected: inspected,
+		Lease:      func() (clock.Instant, <-chan struct{}) { return g.lease(e.Service.Domain) },
 		Changed:    func() { g.step(core.ServiceChanged{Service: e.Service.Name, Instance: e.ID}) },
 		Told:       func(r driver.Result) { g.step(core.ServiceTold{Service: e.Service.Name, Instance: e.ID, Result: r}) },
 		Tenure:     func() host.Tenure { return g.tenure(e.Service.Domain) },

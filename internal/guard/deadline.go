@@ -8,6 +8,7 @@ import (
 
 	"smd/internal/driver/host"
 	"smd/internal/guard/core"
+	"smd/internal/ha"
 	"smd/internal/sys/clock"
 )
 
@@ -44,16 +45,20 @@ func (g *guard) runTimer() {
 	}
 }
 
-// lease returns the deadline, and a channel that closes when it moves.
-func (g *guard) lease() (clock.Instant, <-chan struct{}) {
+// lease returns a domain's deadline, and a channel that closes when it moves.
+func (g *guard) lease(domain string) (clock.Instant, <-chan struct{}) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	return g.core.Deadline(), g.deadlineMoved
+	return g.core.Deadline(domain), g.deadlineMoved
 }
 
 func (g *guard) tenure(domain string) host.Tenure {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	settings, epoch := g.core.Tenure(domain)
-	return host.Tenure{ClusterID: settings.ClusterID, Domain: domain, Epoch: epoch, Renew: settings.Renew}
+	settings, epoch, keep := g.core.Tenure(domain)
+	t := host.Tenure{ClusterID: settings.ClusterID, Domain: domain, Epoch: epoch, Renew: settings.Renew, Rank: keep.Rank, Unbacked: keep.Unbacked}
+	if keep.Until == ha.Forever {
+		t.Renew = 0
+	}
+	return t
 }

@@ -11,7 +11,7 @@ func (g *guard) notifySystemd() {
 	_, _ = sd.SdNotify(false, sd.SdNotifyReady)
 	limit, _ := sd.SdWatchdogEnabled(false)
 	for limit > 0 {
-		g.lease() // this waits if the lock is stuck
+		g.lease("") // this waits if the lock is stuck
 		_, _ = sd.SdNotify(false, sd.SdNotifyWatchdog)
 		time.Sleep(limit / 4)
 	}

@@ -3,7 +3,7 @@ package ha
 import (
 	"errors"
 	"fmt"
-	"maps"
+	"math"
 	"slices"
 	"time"
 
@@ -26,6 +26,19 @@ type Grant struct {
 	QuorumAt clock.Instant `json:",omitempty"`
 }
 
+// Keep lets one epoch outlast the lease. The domain's record must say so first.
+type Keep struct {
+	// Until is when the epoch ends, whatever becomes of the lease.
+	Until clock.Instant
+	// Rank, if not zero, says that the link decides between two holders of the domain: the one with the lower rank yields.
+	Rank uint64 `json:",omitempty"`
+	// Unbacked says that the store does not know of this holder, so that there may well be another.
+	Unbacked bool `json:",omitempty"`
+}
+
+// Forever is an Until that never comes.
+const Forever = clock.Instant(math.MaxInt64 / 2)
+
 // ErrLapsed means that the session's deadline has passed, for good.
 var ErrLapsed = errors.New("the lease has lapsed")
 
@@ -38,15 +51,25 @@ type Authority struct {
 	Armed map[string]uint64
 	// Closed holds each domain's last closed epoch.
 	Closed map[string]uint64
+	// Kept has an entry for each open epoch that does not end with the lease.
+	Kept map[string]Keep `json:",omitempty"`
+}
+
+// Deadline is when a domain's open epoch ends.
+func (a *Authority) Deadline(domain string) clock.Instant {
+	if keep, kept := a.Kept[domain]; kept {
+		return keep.Until
+	}
+	return a.Grant.Deadline
 }
 
 // Extend takes a later or an earlier deadline for the session, or a new
-// session once nothing is armed. Call Expire first.
+// session once nothing is armed under the old one. Call Expire first.
 func (a *Authority) Extend(g Grant, now clock.Instant) error {
 	switch {
 	case g.Session == a.Grant.Session && (a.Lapsed || now >= a.Grant.Deadline):
 		return ErrLapsed
-	case g.Session != a.Grant.Session && len(a.Armed) > 0:
+	case g.Session != a.Grant.Session && len(a.Armed) > len(a.Kept):
 		return errors.New("cannot change the session while a domain is armed")
 	}
 	a.Grant = g
@@ -54,18 +77,36 @@ func (a *Authority) Extend(g Grant, now clock.Instant) error {
 	return nil
 }
 
-// Expire closes every open epoch if the deadline has come, and returns the
-// domains that were armed. It reports each lapse once.
+// Expire closes each open epoch whose deadline has come, and returns those
+// domains. It reports each lapse of the lease once.
 func (a *Authority) Expire(now clock.Instant) (domains []string, lapsed bool) {
-	if a.Lapsed || a.Grant.Session == 0 || now < a.Grant.Deadline {
-		return nil, false
+	lapsed = !a.Lapsed && a.Grant.Session != 0 && now >= a.Grant.Deadline
+	a.Lapsed = a.Lapsed || lapsed
+	for domain, epoch := range a.Armed {
+		if now >= a.Deadline(domain) {
+			domains = append(domains, domain)
+			a.Close(domain, epoch)
+		}
 	}
-	a.Lapsed = true
-	domains = slices.Sorted(maps.Keys(a.Armed))
-	for _, d := range domains {
-		a.Close(d, a.Armed[d])
+	slices.Sort(domains)
+	return domains, lapsed
+}
+
+// Keep opens an epoch, unless it is open, and gives it a deadline of its own.
+// With a zero keep the epoch ends with the lease again. Call Expire before and after.
+func (a *Authority) Keep(domain string, epoch uint64, keep Keep) error {
+	if err := a.open(domain, epoch); err != nil {
+		return err
 	}
-	return domains, true
+	if keep == (Keep{}) {
+		delete(a.Kept, domain)
+		return nil
+	}
+	if a.Kept == nil {
+		a.Kept = map[string]Keep{}
+	}
+	a.Kept[domain] = keep
+	return nil
 }
 
 // Arm opens an epoch under a session. Arming the open epoch again is no error.
@@ -73,6 +114,10 @@ func (a *Authority) Arm(session SessionID, domain string, epoch uint64, now cloc
 	if session != a.Grant.Session || a.Lapsed || now >= a.Grant.Deadline {
 		return ErrLapsed
 	}
+	return a.open(domain, epoch)
+}
+
+func (a *Authority) open(domain string, epoch uint64) error {
 	if epoch <= a.Closed[domain] {
 		return fmt.Errorf("epoch %d of domain %s is closed", epoch, domain)
 	}
@@ -90,6 +135,7 @@ func (a *Authority) Arm(session SessionID, domain string, epoch uint64, now cloc
 func (a *Authority) Close(domain string, epoch uint64) {
 	if a.Armed[domain] <= epoch {
 		delete(a.Armed, domain)
+		delete(a.Kept, domain)
 	}
 	if a.Closed == nil {
 		a.Closed = map[string]uint64{}
@@ -99,7 +145,7 @@ func (a *Authority) Close(domain string, epoch uint64) {
 
 // Allows returns nil if a service of the domain may start now under the epoch.
 func (a *Authority) Allows(domain string, epoch uint64, now clock.Instant) error {
-	if a.Lapsed || now >= a.Grant.Deadline {
+	if now >= a.Deadline(domain) {
 		return ErrLapsed
 	}
 	if open, ok := a.Armed[domain]; !ok || open != epoch {

@@ -150,7 +150,8 @@ func domainSteps(old, next *config.Config) (steps []Step) {
 		was, kept := old.Domain(d.Name)
 		keys := differing(field{"swact", was.Swact, d.Swact}, field{"checks", was.Checks, d.Checks},
 			field{"assume_stopped_after", was.AssumeStoppedAfter, d.AssumeStoppedAfter},
-			field{"nodes", was.Nodes, d.Nodes}, field{"failback", was.Failback, d.Failback}, field{"apart_from", was.ApartFrom, d.ApartFrom})
+			field{"nodes", was.Nodes, d.Nodes}, field{"failback", was.Failback, d.Failback}, field{"apart_from", was.ApartFrom, d.ApartFrom},
+			field{"quorum", was.Quorum(), d.Quorum()})
 		if !kept {
 			steps = append(steps, Step{Action: Add, Kind: KindDomain, Name: d.Name, Reason: "a controller claims it"})
 		} else if len(keys) > 0 {

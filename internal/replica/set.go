@@ -43,7 +43,13 @@ func (s Set) Nodes() []string { return s.Config.NodesFor(s.Service) }
 
 func (s Set) domain() state.Domain { return s.View.Domains.Value(s.Service.Domain) }
 
-func (s Set) active() string { return s.View.Active(s.Service.Domain) }
+// active includes a holder that a pause may keep running without a lease, so that the other copies go on following it.
+func (s Set) active() string {
+	if d := s.domain(); d.Paused && !s.View.KnownOff(s.Service.Domain) {
+		return d.Holder
+	}
+	return s.View.Active(s.Service.Domain)
+}
 
 // Stage is that of the promotion in the present epoch. Without an active, a copy has yet to be chosen.
 func (s Set) Stage() state.PromotionStage {

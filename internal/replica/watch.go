@@ -220,16 +220,22 @@ func (d *decider) lag(w *standby) time.Duration {
 	return max(0, d.Uptime.Sub(w.behindSince)-d.Service.Replica.Interval)
 }
 
-// WatchForAbsentHolder is any node's part while the holder's daemon restarts and its copy serves on: a copy whose
-// node is offline, or has joined anew since, becomes stale. A synchronous primary waits for its standbys meanwhile.
+// WatchForAbsentHolder is any node's part while the holder's daemon is away and its copy serves on. In a restart, a copy
+// whose node is offline, or has joined anew since, becomes stale. Once a pause has kept the primary past its lease, all do,
+// since nobody could watch them. A synchronous primary waits for its standbys meanwhile.
 func (s Set) WatchForAbsentHolder(now state.Time) *state.Change {
-	if s.Stage() != state.Promoted || s.View.Online(s.Primary()) || s.untracked() || s.Service.Synchronous() {
+	rec := editable(s.Record())
+	unleased := s.domain().Paused && s.View.Active(s.Service.Domain) == "" && rec.Epoch == s.domain().Epoch && rec.Stage == state.Promoted
+	restarting := s.Stage() == state.Promoted && !s.View.Online(rec.Primary)
+	if (!unleased && !restarting) || s.untracked() || s.Service.Synchronous() {
 		return nil
 	}
-	d := &decider{Set: s, Local: Local{Node: s.Primary(), Now: now}}
-	rec := editable(s.Record())
-	for _, node := range s.currentOthers(s.Primary()) {
-		if joined := s.View.Sessions.Rev(node); joined == 0 || joined > s.View.Sessions.Rev(s.Primary()) {
+	d := &decider{Set: s, Local: Local{Node: rec.Primary, Now: now}}
+	for _, node := range s.currentOthers(rec.Primary) {
+		switch joined := s.View.Sessions.Rev(node); {
+		case unleased:
+			d.makeStale(rec, node, "the primary may have run on without a lease during a pause")
+		case joined == 0 || joined > s.View.Sessions.Rev(rec.Primary):
 			d.makeStale(rec, node, "its node went offline")
 		}
 	}

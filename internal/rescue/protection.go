@@ -82,7 +82,7 @@ func protectionUnder(cfg *config.Config, was state.Domain, name string) time.Dur
 		assumed = max(assumed, was.Protection)
 	}
 	switch {
-	case cfg.Pair() || was.Pair:
+	case cfg.Pair() || was.OutlastsLease:
 		return 0 // its active keeps running without quorum
 	case !cfg.Dirty(name) && !was.Dirty:
 		return lease

@@ -25,6 +25,8 @@ type Summary struct {
 	// Pending says that some are neither up nor stalled, and Missing names a critical one that is not up.
 	Pending bool
 	Missing string
+	// Unmet names an all-active service that a critical one needs, and that is not up.
+	Unmet string
 	// Spent names the services that are down and have spent their restart budget in this epoch.
 	Spent []string
 	// Behind says why this node, as a standby, is not ready to take over.
@@ -81,6 +83,7 @@ func (s *Supervisor) summarize() {
 		if svc.stoppedBy != "" && svc.control.StoppedBy == "" && sum.KeptDown == "" {
 			sum.KeptDown = fmt.Sprintf("%s is kept stopped there, by order of %s", svc.spec.Name, svc.stoppedBy)
 		}
+		sum.Unmet = cmp.Or(sum.Unmet, s.unmetNeed(svc))
 		s.summaries[domain] = sum
 	}
 	// A domain's services can need an all-active one, so its failure counts for every domain.
@@ -106,6 +109,19 @@ func (sum *Summary) add(svc *service, v *vertex) {
 	if v.intent.Run && svc.spec.Impact == config.Critical && sum.Missing == "" {
 		sum.Missing = svc.spec.Name
 	}
+}
+
+func (s *Supervisor) unmetNeed(svc *service) string {
+	if svc.spec.Impact != config.Critical {
+		return ""
+	}
+	for _, name := range svc.spec.Needs {
+		need := s.byName[name]
+		if need != nil && need.spec.Domain == "" && need.top.Phase >= Down && !need.top.Alone && (need.top.Phase != Up || need.top.StopReason != "") {
+			return name
+		}
+	}
+	return ""
 }
 
 // budgetSpent reports whether the service is down, and the store shows that it has spent its

@@ -55,6 +55,8 @@ type CheckRun struct {
 	Check   config.Check
 	Service string
 	Epoch   uint64
+	// WhoHas, if set, is no check, but asks the link for up to Check.Timeout whether a host answers for these addresses.
+	WhoHas []config.Service
 }
 
 // Output is what one step asks for.

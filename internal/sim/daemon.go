@@ -274,6 +274,10 @@ func (d *daemon) guardGone() {
 
 func (d *daemon) check(run services.CheckRun) {
 	n := d.node
+	if run.WhoHas != nil {
+		d.askWhoHas(run)
+		return
+	}
 	r := driver.Result{Health: driver.Healthy, Took: time.Millisecond}
 	switch habit := n.Habits[run.Service]; {
 	case run.Service == "" && n.CutOff:

@@ -16,6 +16,7 @@ type judge struct {
 	dataJudge
 	truthJudge
 	placementJudge
+	linkJudge
 	// epochs holds the highest epoch under which each domain has started anything.
 	epochs map[string]uint64
 	// Recoveries holds the true times of each domain's recovery swacts.
@@ -36,13 +37,16 @@ func (j *judge) started(w *World, n *Node, p *program) {
 		j.epochs = map[string]uint64{}
 	}
 	domain := p.spec.Domain
+	if w.linkDecides(p) {
+		return
+	}
 	if p.exclusive() && p.epoch < j.epochs[domain] {
 		j.fail("%s started %s under epoch %d, after epoch %d", n.Name, p.spec.Name, p.epoch, j.epochs[domain])
 	}
 	j.epochs[domain] = max(j.epochs[domain], p.epoch)
-	// One of a pair outlasts its lease, since only a fence can end its epoch.
+	// In a pair or a pause the holder outlasts its lease, since only a fence can end its epoch.
 	rec := w.Truth().Domains.Value(domain)
-	if selfRenews := rec.Pair && rec.Holder == n.Name && rec.Epoch == p.epoch; p.exclusive() && w.Truth().Active(domain) != n.Name && !selfRenews {
+	if selfRenews := rec.OutlastsLease && rec.Holder == n.Name && rec.Epoch == p.epoch; p.exclusive() && w.Truth().Active(domain) != n.Name && !selfRenews {
 		j.fail("%s started %s without holding domain %s", n.Name, p.spec.Name, domain)
 	}
 	j.startedApart(n, p)
@@ -77,7 +81,7 @@ func (j *judge) stored(w *World, before, after *state.View) {
 	}
 	for _, d := range w.Config.Domains {
 		old, record := before.Domains.Value(d.Name), after.Domains.Value(d.Name)
-		if record.Epoch < old.Epoch || (record.Epoch == old.Epoch && record.Holder != "" && record.Session != old.Session) {
+		if record.Epoch < old.Epoch || (record.Epoch == old.Epoch && record.Holder != "" && record.Session != old.Session && (!old.OutlastsLease || record.Holder != old.Holder)) {
 			j.fail("domain %s changed hands without a new epoch", d.Name)
 		}
 		if s := after.Swacts.Value(d.Name); s.Cause == state.Recovery && s.ID != before.Swacts.Value(d.Name).ID {

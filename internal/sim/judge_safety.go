@@ -35,7 +35,7 @@ func (j *judge) look(w *World) {
 	for i, a := range machines {
 		for _, p := range a.programs {
 			j.lookAtLeftover(w, a, p)
-			if p.epoch == 0 || !p.exclusive() {
+			if p.epoch == 0 || !p.exclusive() || w.linkDecides(p) {
 				continue
 			}
 			for _, b := range machines[:i] {

@@ -7,6 +7,8 @@ const wireDelay = 250 * time.Microsecond
 type network struct {
 	// cut holds the directions in which nothing passes.
 	cut map[[2]*Node]bool
+	// split holds the machines that are alone on the clients' link, which the daemons do not use.
+	split map[*Node]bool
 	// Each message is lost or doubled by these chances, and late by up to delay.
 	loss, doubling float64
 	delay          time.Duration

@@ -118,5 +118,5 @@ func (n *Node) identity() state.Identity {
 // shutDown has the node hand everything over and end.
 func (n *Node) shutDown() {
 	n.toldToLeave = true
-	n.Signal((*engine.Engine).Leave)
+	n.Signal((*engine.Engine).Stop)
 }

@@ -49,6 +49,8 @@ type program struct {
 	spec     *config.Service
 	promoted bool
 	epoch    uint64
+	// announces says that it is an address whose announcements have begun.
+	announces bool
 	database
 	// foundAt is when a probe first came upon a program that smd did not start.
 	foundAt time.Duration
@@ -116,6 +118,7 @@ func (n *Node) perform(action driver.Action, unit driver.Unit) (time.Duration, f
 		p.promoted = p.promoted || action == driver.Promote
 		p.epoch = max(p.epoch, epoch)
 		w.judge.started(w, n, p)
+		n.keepAnnouncing(p)
 	}
 	if habit.KillsNode {
 		w.after(startTime/4, func() {

@@ -91,6 +91,7 @@ var nodeVerbs = map[string]func(*Node, []string) error{
 	"thaw-guard":   plain(func(n *Node) { n.FreezeGuard(false) }),
 	"sigterm":      plain(func(n *Node) { n.Signal((*engine.Engine).Suspend) }),
 	"sigint":       plain((*Node).shutDown),
+	"split":        plain((*Node).split),
 	"flicker":      plain((*Node).flicker),
 	"unplug":       plain(func(n *Node) { n.CutOff = true }),
 	"plug":         plain(func(n *Node) { n.CutOff = false }),

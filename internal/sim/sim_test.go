@@ -260,3 +260,23 @@ func TestStormsOfPlacement(t *testing.T) {
 		return w.Storm(15)
 	})
 }
+
+// However a pause ends, and whatever its holder has missed, no domain runs twice and no stale copy is promoted.
+func TestStormsOfPauses(t *testing.T) {
+	eachSeed(t, max(*seeds/8, 8), []string{"edge", "agents", "pair", "watchdog", "fenced", "two", "two_copies", "wide"}, func(w *World) error {
+		w.Pauses = 0.25
+		w.Hazards = pick(w, 0, 0.3)
+		if len(w.Config.Promotables()) > 0 && w.Hazards == 0 {
+			w.DataFaults = 0.2
+		}
+		return w.Storm(20)
+	})
+}
+
+// Two nodes that hear each other on the link never both hold an address for long, and after a heal the store agrees with the link.
+func TestStormsWithoutQuorum(t *testing.T) {
+	eachSeed(t, max(*seeds/8, 8), []string{"gateway", "gateway_of_three"}, func(w *World) error {
+		w.Maintenance = pick(w, 0, 0.2)
+		return w.Storm(20)
+	})
+}

@@ -100,6 +100,12 @@ func (w *World) randomFault() []string {
 	if w.Config.Nodes[0].Fence != nil {
 		choices = append(choices, one("bmc %s unreachable", n.Name), one("bmc all well"), one("start all"))
 	}
+	if w.Config.Domains[0].QuorumOptional {
+		choices = append(choices, one("split %s", n.Name), []string{"split " + n.Name, "isolate " + n.Name}, []string{"heal"})
+	}
+	if w.Pauses > 0 && w.chance(w.Pauses) {
+		return one("smd %s %s", other.Name, pick(w, "pause", "pause", "resume"))
+	}
 	if w.Doubts > 0 {
 		choices = append(choices, one("uninstall %s %s", other.Name, service), one("cut %s %s", other.Name, pick(w, w.Nodes...).Name))
 	}

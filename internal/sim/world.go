@@ -40,6 +40,8 @@ type World struct {
 	Maintenance float64
 	// Hazards is the share that aim at what the lease alone does not cover.
 	Hazards float64
+	// Pauses is the share that pause or resume automatic recovery, beyond the usual few.
+	Pauses float64
 	// RuleChanges is the share of a storm's faults that change a rule of placement.
 	RuleChanges float64
 	// Doubts is the share after which an "all is well" is put to the test, and Proofs counts the times that it was.
@@ -104,6 +106,7 @@ func (w *World) Run(d time.Duration) error {
 		w.judge.look(w)
 		w.judge.lookAtWork(w)
 		w.judge.lookAtTruth(w)
+		w.judge.lookAtLink(w)
 	}
 	if w.judge.verdict == nil {
 		w.Now = end

@@ -24,8 +24,10 @@ type Domain struct {
 	// Since is when the domain was claimed or released.
 	Since Time
 	Cover
-	// Pair says that the holder keeps running without quorum, so the end of its lease proves nothing.
-	Pair bool `json:",omitempty"`
+	// OutlastsLease says that the holder keeps running without quorum, so the end of its lease proves nothing.
+	// It does as one of a pair, if the domain's quorum is optional, and in a pause, which Paused then says.
+	OutlastsLease bool `json:"Pair,omitempty"`
+	Paused        bool `json:",omitempty"`
 	// LostAt is when a dirty holder's lease was seen to have ended.
 	LostAt Time `json:",omitempty"`
 	// Waiters holds the reading of each controller's own clock when it began to wait for the lost holder.

@@ -53,6 +53,8 @@ type Report struct {
 	Leaving bool `json:",omitempty"`
 	// NotReady says which of its readiness files keeps the node from running anything.
 	NotReady string `json:",omitempty"`
+	// Pause says whether it keeps its services without a lease. It is empty for an smd that never does.
+	Pause PauseState `json:",omitempty"`
 	// NoVote says that it has handed its vote over, or has yet to get one.
 	NoVote bool `json:",omitempty"`
 	// Unreached lists the online nodes to which it has no link.
@@ -61,6 +63,15 @@ type Report struct {
 	Domains  map[string]Fitness `json:",omitempty"`
 	Problems []Alarm            `json:",omitempty"`
 }
+
+// PauseState is a node's word on a pause. It changes only once the node's guard has confirmed the change.
+type PauseState string
+
+// The states.
+const (
+	PauseOn  PauseState = "on"
+	PauseOff PauseState = "off"
+)
 
 // Fitness says what keeps a controller from taking a domain.
 type Fitness struct {

@@ -16,6 +16,9 @@ import (
 // active is the domain's active as far as this node knows. Once its own lease has
 // lapsed it is not the active, whatever its last view of the store says.
 func (f Facts) active(domain string) string {
+	if f.Kept[domain] {
+		return f.Node
+	}
 	if active := f.View.Active(domain); active != f.Node || f.Leased {
 		return active
 	}
@@ -35,6 +38,7 @@ func (f Facts) domains() []api.Domain {
 		if d.Active != f.View.Active(spec.Name) {
 			d.Reason = f.Node + " was active until its lease lapsed, and cannot tell who is now"
 		}
+		d.Reason = cmp.Or(f.Unleased[spec.Name], d.Reason)
 		if last, ok := f.View.Swacts.Get(spec.Name); ok {
 			described := Swact(spec.Name, last, f.Now)
 			d.Swact = &described

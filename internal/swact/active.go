@@ -21,6 +21,7 @@ func (d *decider) hold() {
 		return
 	}
 	d.Epoch = rec.Epoch
+	d.Keep = d.keeps()
 	if d.GiveWay != "" {
 		// The stop needs no change of the store, which may have no quorum.
 		d.Why = d.GiveWay
@@ -93,7 +94,7 @@ func (d *decider) releaseLapsed() {
 	rec := d.record()
 	d.Why = fmt.Sprintf("the lease under which this node held epoch %d has ended", rec.Epoch)
 	// The release waits for this node's report, so that the others see that it is fit again and leave the domain to it.
-	if d.Stopped && !d.Reported {
+	if d.Stopped && (!d.Reported || d.awaitsMarks()) {
 		return
 	}
 	d.releaseWhenStopped()
@@ -125,7 +126,8 @@ func (d *decider) start(s state.Swact) {
 func (d *decider) amendRecord() bool {
 	rec := d.record()
 	next := rec
-	next.Pair = d.Config.Pair() || d.SelfRenewing
+	next.OutlastsLease = d.outlastsLease()
+	next.Paused = d.pausing() || (rec.Paused && d.MayKeep)
 	if d.Stuck != "" || d.Settled {
 		next.Stuck = d.Stuck
 	}
@@ -138,7 +140,8 @@ func (d *decider) amendRecord() bool {
 			delete(next.Deaths, d.Node)
 		}
 	}
-	if next.Stuck == rec.Stuck && next.Cover == rec.Cover && next.Pair == rec.Pair &&
+	if next.Stuck == rec.Stuck && next.Cover == rec.Cover && next.OutlastsLease == rec.OutlastsLease &&
+		next.Paused == rec.Paused && d.Keep == d.wantsToKeep() &&
 		next.Identity == rec.Identity && len(next.Deaths) == len(rec.Deaths) {
 		return false
 	}

@@ -152,7 +152,7 @@ func (c Cluster) redundancyAlarm() (state.Alarm, bool) {
 	_, moving := c.moving()
 	leftover, unclean := c.leftoverObstacle()
 	switch {
-	case obstacle.Blocked && !c.beingFenced(obstacle.Node):
+	case obstacle.Blocked && !c.beingFenced(obstacle.Node) && (!rec.Paused || !c.View.Paused()):
 		reason := c.Explain() + "; fence it, or power it off and confirm that it is down"
 		a := state.AlarmTakeoverBlocked.Raise(name, reason, rec.Holder, strconv.FormatUint(rec.Epoch, 10))
 		if obstacle.Node != rec.Holder || c.holderObstacle().Why == "" {

@@ -16,6 +16,9 @@ const resetSlack = 2 * time.Second
 // kernel. So it is waited for even in a domain whose services a kill would end.
 func (d *decider) wantedCover() state.Cover {
 	var cover state.Cover
+	if d.Domain.QuorumOptional {
+		return cover // the link shows whether its addresses are gone
+	}
 	if d.ResetWithin > 0 {
 		cover.Watchdog = d.ResetWithin + resetSlack
 	}

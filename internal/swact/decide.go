@@ -32,6 +32,13 @@ type Local struct {
 	Closed uint64
 	// SelfRenewing says that the guard's deadline may be later than the store's.
 	SelfRenewing bool
+	// Kept is the epoch that the guard is told to keep past the lease, or zero. MayKeep is true until it has confirmed that it keeps none.
+	Kept    uint64
+	MayKeep bool
+	// Link is what has come of Decision.Asks.
+	Link Link
+	// Unfit says why the node could not serve clients, by its node checks. Unmet names an all-active service that the domain needs, and that is not up.
+	Unfit, Unmet string
 	// FreeSince is since when Decision.Free has been true.
 	FreeSince state.Time
 	// RankedSince is since when Decision.Ranked has been true.
@@ -78,7 +85,11 @@ type Decision struct {
 	Epoch uint64
 	// Run says that the services should run here. Without it they stop.
 	Run bool
-	Why string
+	// Keep says that the epoch is to outlast the lease, and Unbacked that no live session holds it in the store.
+	Keep, Unbacked bool
+	// Asks says that the link should be asked whether a host answers for the domain's addresses.
+	Asks bool
+	Why  string
 	// Change, if any, is to be stored.
 	Change *state.Change
 	// QuarantineReason says why the services in Local.Spent are quarantined on this node.
@@ -113,10 +124,16 @@ func Decide(c Cluster, l Local) Decision {
 	switch {
 	case c.View.Domains.Unreadable(name) || c.View.Sessions.Unreadable(rec.Holder):
 		d.Why = "the record of who is active cannot be read"
+	case l.Session != 0 && rec.Holder == l.Node && rec.Session == l.Session:
+		d.hold()
+	case l.Kept != 0 && c.Domain.QuorumOptional:
+		d.holdByLink()
+	case l.Kept != 0:
+		d.holdUnleased()
+	case l.Session == 0 && c.Domain.QuorumOptional:
+		d.takeByLink()
 	case l.Session == 0:
 		d.Why = cmp.Or(l.AwaitsLease, "this node holds no lease")
-	case rec.Holder == l.Node && rec.Session == l.Session:
-		d.hold()
 	case rec.Holder == l.Node && l.Identity.Continues(rec.Identity):
 		d.releaseLapsed()
 	case c.View.Active(name) != "":

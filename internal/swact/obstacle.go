@@ -44,9 +44,15 @@ func (c Cluster) holderObstacle() Obstacle {
 	case rec.Stuck != "":
 		o.Why = fmt.Sprintf("on %s, %s", rec.Holder, rec.Stuck)
 		o.Blocked = true
+	case c.View.Online(rec.Holder) && c.View.HeldBy(rec.Holder, rec.Identity) && (rec.Paused || c.Domain.QuorumOptional):
+		o.Why = rec.Holder + " has a new lease, and has yet to say whether it still runs the domain"
 	case c.View.Online(rec.Holder) && c.View.HeldBy(rec.Holder, rec.Identity):
 		o.Why = rec.Holder + " lost its lease, and is stopping what it ran"
-	case rec.Pair:
+	case c.Domain.QuorumOptional:
+	case rec.Paused:
+		o.Why = rec.Holder + " may still be active, as a pause has told it to keep its services without a lease"
+		o.Blocked = true
+	case rec.OutlastsLease:
 		o.Why = rec.Holder + " may still be active, as it has no witness to tell it otherwise"
 		o.Blocked = true
 	case !rec.Dirty:

@@ -39,7 +39,7 @@ func (c Cluster) ReadyStandbys() []string {
 
 // quorumDiesWith says why a standby would be left without a majority by the active's death.
 func (c Cluster) quorumDiesWith(active, standby string) string {
-	if c.Config.Etcd != nil || c.Config.Pair() {
+	if c.Config.Etcd != nil || c.Config.Pair() || c.Domain.QuorumOptional {
 		return ""
 	}
 	missing, _ := c.missingVotes(active, standby)
@@ -87,12 +87,14 @@ func (c Cluster) missingVotes(active, standby string) (reasons, nodes []string) 
 func (c Cluster) unprovable(active string) string {
 	rec := c.record()
 	target, _ := c.Config.Node(active)
-	needsFence := rec.Pair || (rec.Dirty && !rec.OneFenceTry && c.takeoverWait(rec.Cover) == 0)
+	needsFence := rec.OutlastsLease || (rec.Dirty && !rec.OneFenceTry && c.takeoverWait(rec.Cover) == 0)
 	switch {
 	case rec.Stuck != "":
 		return fmt.Sprintf("on %s, %s", active, rec.Stuck)
-	case !needsFence:
+	case !needsFence || c.Domain.QuorumOptional:
 		return ""
+	case rec.Paused:
+		return active + " has yet to hear that the pause is over"
 	case target.Fence == nil:
 		return "nothing could show that " + active + " has stopped: it has no armed watchdog, fence agent or assume_stopped_after"
 	}

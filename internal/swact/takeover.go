@@ -19,10 +19,14 @@ func (d *decider) takeOver() {
 		d.Why = o.Why
 		return
 	}
+	if d.awaitsMarks() {
+		d.Why = "the copies that nobody has watched during the pause have yet to be marked"
+		return
+	}
 	d.Free = true
 	claimants := d.claimants()
 	rank := slices.IndexFunc(claimants, func(s Standing) bool { return s.Node == d.Node })
-	waits := d.awaitsCopies() || d.awaitsPrevious() || d.awaitsPeers() || d.awaitsOtherDomain()
+	waits := d.awaitsLink() || d.awaitsCopies() || d.awaitsPrevious() || d.awaitsPeers() || d.awaitsOtherDomain()
 	d.Ranked = !waits && d.judgeCopies(d.Node).Bar == ""
 	// A better node gets one lease's time to claim, so that a wedged one blocks nothing.
 	turn := cmp.Or(d.RankedSince, d.Now).Add(d.Config.Timing.Lease * time.Duration(rank))
@@ -92,6 +96,11 @@ func (d *decider) awaitsPeers() bool {
 	return false
 }
 
+// nextEpoch goes past the guard's too, which refuses one that it has closed, even of a store that is gone.
+func (d *decider) nextEpoch() uint64 {
+	return max(d.record().Epoch, d.Closed, d.View.Lineages.Value(state.Current).MinEpoch) + 1
+}
+
 func (d *decider) claim() {
 	old := d.record()
 	last := cmp.Or(old.Holder, old.Previous)
@@ -109,6 +118,8 @@ func (d *decider) claim() {
 		s = d.begin(state.Start, "", d.Node, "no node has been active before")
 	case last == d.Node && d.Identity.Continues(old.Identity):
 		s = d.begin(state.Start, last, d.Node, "it was the last active")
+	case d.Kept != 0:
+		s = d.begin(state.Failover, last, d.Node, "it took the addresses while it had no lease, as nobody answered for them")
 	case old.Holder != "" && d.View.KnownOff(d.Domain.Name):
 		s = d.begin(state.Failover, last, d.Node, last+" is known to be off")
 	case old.Holder != "":
@@ -131,10 +142,9 @@ func (d *decider) claim() {
 		d.View.Sessions.RequireUnchanged(d.change(), old.Holder)
 	}
 	rec := state.Domain{
-		// The guard refuses an epoch that it has closed, even one of a store that is gone.
-		Epoch: max(old.Epoch, d.Closed, d.View.Lineages.Value(state.Current).MinEpoch) + 1, Holder: d.Node, Session: d.Session, Since: d.Now,
+		Epoch: d.nextEpoch(), Holder: d.Node, Session: d.Session, Since: d.Now,
 		Recoveries: old.Recoveries, Failbacks: old.Failbacks, Deaths: old.Deaths, Careful: diedStarting(old.Deaths),
-		Pair: d.Config.Pair() || d.SelfRenewing, Identity: d.Identity, Cover: d.wantedCover(),
+		OutlastsLease: d.outlastsLease(), Paused: d.pausing(), Identity: d.Identity, Cover: d.wantedCover(),
 	}
 	s = d.step(s, d.Node, fmt.Sprintf("claim epoch %d", rec.Epoch))
 	s.To = d.Node

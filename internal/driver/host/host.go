@@ -41,8 +41,12 @@ type Tenure struct {
 	// ClusterID is known only to the cluster's nodes, so it can serve as a key.
 	ClusterID, Domain string
 	Epoch             uint64
-	// Renew is the time between two renewals of the lease.
+	// Renew is the time between two renewals of the lease, or zero if none is to be expected.
 	Renew time.Duration
+	// Rank, if not zero, stands in for the epoch where the link decides between two holders.
+	// Unbacked says that the store does not know of this one.
+	Rank     uint64
+	Unbacked bool
 }
 
 // Call is one action on a service.

@@ -41,7 +41,9 @@ type Address struct {
 	maintained bool
 	// own says that smd has added the address. A life that is made only to be killed, from the guard's journal, is never asked and takes that for granted.
 	own, asked bool
-	expiry     clock.Instant
+	// ranked says that the link decides who holds it.
+	ranked bool
+	expiry clock.Instant
 	// link is the interface that it was last put on. That may have another name by now.
 	link netlink.Link
 }
@@ -202,6 +204,9 @@ func (a *Address) ensure(allowed func() error) (seen observation, added bool, er
 // earlyExpiry is how much sooner than asked the kernel may expire an address.
 const earlyExpiry = 50 * time.Millisecond
 
+// unendingLifetime is for an epoch that has no end, and outlasts the lease of a restart.
+const unendingLifetime = time.Minute
+
 // renew sets the kernel's own expiry, for when guard and daemon die together,
 // to the first whole second past the deadline.
 func (a *Address) renew(seen observation) error {
@@ -215,6 +220,7 @@ func (a *Address) renew(seen observation) error {
 	}
 	deadline, _ := a.host.Lease()
 	now := clock.Now()
+	deadline = min(deadline, now.Add(unendingLifetime))
 	if now >= deadline {
 		return errOver
 	}
@@ -260,6 +266,7 @@ func (a *Address) remove() error {
 		err = removeFrom(a.link, a.prefix.Addr())
 	}
 	a.removed = err == nil
+	a.sayFarewell()
 	return err
 }
 

@@ -16,6 +16,7 @@ import (
 	"github.com/vishvananda/netlink"
 	"golang.org/x/sys/unix"
 
+	"smd/internal/driver/host"
 	"smd/internal/sys/clock"
 )
 
@@ -40,36 +41,56 @@ const (
 )
 
 func (a *Address) announce(link netlink.Link, why purpose) error {
+	// A late announcement would draw the clients away from the next owner.
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	tenure := a.host.Tenure()
+	deadline, _ := a.host.Lease()
+	a.ranked = tenure.Rank != 0 || (a.ranked && tenure.Epoch == 0)
+	if a.removed || (a.service.Domain != "" && clock.Now() >= deadline) {
+		return nil
+	}
+	return announce(link, a.prefix.Addr(), why, tenure)
+}
+
+// sayFarewell has another holder, if the link allowed one, win back the neighbours that know this node.
+func (a *Address) sayFarewell() {
+	if a.ranked && a.link != nil {
+		_ = announce(a.link, a.prefix.Addr(), toAsk, host.Tenure{Domain: a.service.Domain, Rank: lowestRank}) // that holder also announces by itself
+	}
+}
+
+func announce(link netlink.Link, addr netip.Addr, why purpose, tenure host.Tenure) error {
 	if !hasNeighbours(link) {
 		return nil
 	}
 	build, to := gratuitousARP, broadcast
-	if a.prefix.Addr().Is6() {
+	if addr.Is6() {
 		build = unsolicitedNA
 		to = allNodes
 	}
-	packet, err := build(a.prefix.Addr(), link, why)
+	packet, err := build(addr, link, why)
 	if err != nil {
 		return fmt.Errorf("cannot announce the address: %w", err)
 	}
-	return a.send(link, to, append(packet, seal(a.host.Tenure())...))
+	return send(link, addr, to, append(packet, seal(asSealed(tenure))...))
 }
 
 // askWhoHas makes any other host that has the address answer, in a way that changes no neighbour's cache.
-func (a *Address) askWhoHas(link netlink.Link) {
+func askWhoHas(link netlink.Link, addr netip.Addr) error {
 	if !hasNeighbours(link) {
-		return
+		return fmt.Errorf("%s reaches no neighbours", link.Attrs().Name)
 	}
-	addr := a.prefix.Addr()
 	packet, err := gratuitousARP(addr, link, toAsk)
 	to := broadcast
 	if addr.Is6() {
 		packet, err = solicitation(addr, link)
 		to = [8]byte(slices.Concat([]byte{0x33, 0x33, 0xff}, addr.AsSlice()[13:], []byte{0, 0}))
 	}
-	if err == nil {
-		_ = a.send(link, to, packet) // the start has reported it if this cannot work
+	if err != nil {
+		return err
 	}
+	return send(link, addr, to, packet)
 }
 
 func hasNeighbours(link netlink.Link) bool {
@@ -77,21 +98,16 @@ func hasNeighbours(link netlink.Link) bool {
 	return len(attrs.HardwareAddr) == 6 && attrs.RawFlags&(unix.IFF_NOARP|unix.IFF_LOOPBACK) == 0 && observation{link: link}.running()
 }
 
-func (a *Address) send(link netlink.Link, mac [8]byte, packet []byte) error {
+func send(link netlink.Link, about netip.Addr, mac [8]byte, packet []byte) error {
 	fd, err := packetSocket()
 	if err != nil {
 		return fmt.Errorf("cannot announce the address, which needs CAP_NET_RAW: %w", err)
 	}
 	to := &unix.SockaddrLinklayer{Ifindex: link.Attrs().Index, Halen: 6, Addr: mac, Protocol: networkOrder(unix.ETH_P_ARP)}
-	if a.prefix.Addr().Is6() {
+	if about.Is6() {
 		to.Protocol = networkOrder(unix.ETH_P_IPV6)
 	}
-	// A late announcement would draw the clients away from the next owner.
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	if deadline, _ := a.host.Lease(); !a.removed && (a.service.Domain == "" || clock.Now() < deadline) {
-		_ = unix.Sendto(fd, packet, 0, to) // a full queue loses it like the network can, and it is repeated
-	}
+	_ = unix.Sendto(fd, packet, 0, to) // a full queue loses it like the network can, and it is repeated
 	return nil
 }
 

@@ -132,7 +132,7 @@ func signal(c chan<- struct{}) {
 
 // heard yields to a successor, and answers a predecessor, which does not know that it is one.
 func (a *Address) heard(sealed []byte) {
-	own := a.host.Tenure()
+	own := asSealed(a.host.Tenure())
 	switch epoch := sealedEpoch(own, sealed); {
 	case epoch == 0 || own.Epoch == 0:
 	case epoch > own.Epoch:

@@ -19,6 +19,8 @@ const (
 	// tick bounds a sleep. Waking more than gap late shows that the process or the machine was paused.
 	tick = time.Second
 	gap  = 300 * time.Millisecond
+	// beat is the longest pause between announcements while another node may hold the address too. It bounds how long both do.
+	beat = 500 * time.Millisecond
 	// maxWrongTime is how long an address may stay wrong before the service has failed.
 	maxWrongTime = 3 * time.Second
 )
@@ -47,6 +49,9 @@ func (a *Address) maintain(changes *subscription, running bool) {
 	m := maintainer{Address: a, running: running, repeat: firstRepeat, announceAt: clock.Now().Add(firstRepeat)}
 	_, leaseMoved := a.host.Lease()
 	for {
+		if a.host.Tenure().Unbacked {
+			m.announceAt = min(m.announceAt, max(m.claimedAt.Add(beat), clock.Now()))
+		}
 		due := clock.Earliest(clock.Earliest(m.askAt, m.searchAt), min(m.announceAt, clock.Now().Add(tick)))
 		select {
 		case <-a.over:
@@ -60,6 +65,7 @@ func (a *Address) maintain(changes *subscription, running bool) {
 				continue
 			}
 		case <-a.contested:
+			m.repeat = firstRepeat / 2
 			m.announceAt = min(m.announceAt, max(clock.Now(), m.claimedAt.Add(firstRepeat/2)))
 		case <-time.After(due.Sub(clock.Now())):
 		}
@@ -115,6 +121,7 @@ func (m *maintainer) repair(changes *subscription, paused bool) error {
 	if err != nil || !m.running {
 		m.repeat = firstRepeat
 		m.announceAt = now.Add(firstRepeat)
+		m.claimedAt = now
 		m.searchAt = 0
 		m.running = false
 		// The service has not failed: the daemon deals with a link that is down, and the guard with a lapse.
@@ -147,7 +154,7 @@ func (m *maintainer) repair(changes *subscription, paused bool) error {
 
 // searchForRival asks with each announcement, and more often once a host has answered.
 func (m *maintainer) searchForRival(link netlink.Link, now clock.Instant) {
-	if m.service.Domain == "" || m.service.IP.IgnoreConflicts {
+	if m.service.Domain == "" || m.service.IP.IgnoreConflicts || m.host.Tenure().Unbacked {
 		m.searchAt = 0
 		return
 	}
@@ -155,7 +162,7 @@ func (m *maintainer) searchForRival(link netlink.Link, now clock.Instant) {
 	if m.searchAt != 0 && now >= m.searchAt {
 		m.searchAt = 0
 		m.rival.asking(link.Attrs().Index)
-		m.askWhoHas(link)
+		_ = askWhoHas(link, m.prefix.Addr()) // the start has reported it if this cannot work
 	}
 	if suspected && m.searchAt == 0 {
 		m.searchAt = now.Add(rivalInterval)

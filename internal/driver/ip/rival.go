@@ -66,6 +66,13 @@ func (r *rival) state() (suspected bool, mac string) {
 	return suspected, mac
 }
 
+// lastHeard is the MAC address of the last host that answered, if one did.
+func (r *rival) lastHeard() string {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.mac.String()
+}
+
 // isOwn reports whether a card is this machine's. Linux answers for its addresses on every card that is in the same network.
 func isOwn(mac net.HardwareAddr) bool {
 	links, _ := netlink.LinkList()

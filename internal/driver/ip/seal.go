@@ -19,6 +19,19 @@ const (
 	sealSize = 18
 )
 
+// lowestRank is that of a node that has given the address up. Whoever holds it then announces it.
+const lowestRank = 1
+
+// asSealed puts the rank in place of the epoch, where the link decides. That must work before two
+// nodes have met, so the key is no secret. Whoever could forge such a seal could take the address anyway.
+func asSealed(t host.Tenure) host.Tenure {
+	if t.Rank != 0 {
+		t.ClusterID = "rank"
+		t.Epoch = t.Rank
+	}
+	return t
+}
+
 // seal is empty unless the node holds an epoch in a known cluster.
 func seal(t host.Tenure) []byte {
 	if t.ClusterID == "" || t.Epoch == 0 {

@@ -100,7 +100,30 @@ func (r Runner) Pause(paused bool, by, reason string) error {
 		services.Pause(s.Stored, paused, by, reason, c)
 		return nil
 	})
-	return err
+	if err != nil {
+		return err
+	}
+	// The operator may pull a cable as soon as this returns.
+	s, heard := r.Await(Patience, func(s *engine.Snapshot) bool { return s.Stored.Paused() != paused || unaware(s, paused) == "" })
+	if paused && !heard {
+		return state.Refuse(state.NotNow, "automatic recovery is paused, but %s has not confirmed it, and would still stop its services without quorum; "+
+			"once its daemon runs, run 'smd pause' again", unaware(s, paused))
+	}
+	return nil
+}
+
+// unaware names a controller that holds a lease, and has yet to act on a pause or on its end.
+func unaware(s *engine.Snapshot, paused bool) string {
+	outdated := state.PauseOn
+	if paused {
+		outdated = state.PauseOff
+	}
+	for _, node := range s.Config.Controllers() {
+		if report, live := s.Stored.Report(node); live && report.Pause == outdated {
+			return node
+		}
+	}
+	return ""
 }
 
 // Fence begins to power a node off, or with order.ConfirmDown records that it is off.

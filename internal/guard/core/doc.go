@@ -16,7 +16,8 @@
 //
 // The daemon passes on its lease as a session with a deadline. Under a session
 // it arms an epoch of each domain that the node is active for. An epoch closes
-// when the daemon disarms it or the deadline comes, and never opens again.
+// when the daemon disarms it or the deadline comes, and never opens again. An
+// epoch that is kept has a deadline of its own, and outlasts the session.
 // A unit is the record of one service, and an instance is the driver's object
 // for one life of that service. An agent is a service that only its own
 // commands can stop. To evict a unit is to end what a closed epoch allowed.

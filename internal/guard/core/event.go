@@ -55,7 +55,7 @@ type WatchdogUpdated struct{ Protection wire.Protection }
 // Exposed says why nothing would end the services' children if guard and daemon died together. An empty Reason takes that back.
 type Exposed struct{ Reason string }
 
-// Superseded is proof that another node holds Epoch of Domain.
+// Superseded is proof that another node holds Epoch of Domain. Where the link decides, Epoch is that node's rank.
 type Superseded struct {
 	Domain string
 	Epoch  uint64

@@ -7,12 +7,12 @@ import (
 	"smd/internal/guard/wire"
 )
 
-// evictAll ends all that runs under an epoch. Each domain's takeover allows only for
+// evictClosed ends all that runs under an epoch that is not open. Each domain's takeover allows only for
 // that domain's own stops, so none waits for another's.
-func (g *Guard) evictAll(cause error) {
+func (g *Guard) evictClosed(cause error) {
 	var domains []string
 	for _, u := range g.latestFirst(func(u *unit) bool { return u.spec.Epoch != 0 }) {
-		if domain := u.spec.Service.Domain; !slices.Contains(domains, domain) {
+		if domain := u.spec.Service.Domain; g.authority.Armed[domain] == 0 && !slices.Contains(domains, domain) {
 			domains = append(domains, domain)
 		}
 	}

@@ -145,6 +145,11 @@ func (g *Guard) setWake() {
 		// A deadline of zero has passed. It does not mean never.
 		at = clock.Earliest(at, max(g.authority.Grant.Deadline, 1))
 	}
+	for _, keep := range g.authority.Kept {
+		if keep.Until != ha.Forever {
+			at = clock.Earliest(at, keep.Until)
+		}
+	}
 	if at != g.wake {
 		g.wake = at
 		g.emit(Wake{At: at})

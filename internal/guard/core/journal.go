@@ -50,5 +50,5 @@ func (g *Guard) inherit(e Started) {
 		u.instance = g.newID()
 		g.emit(OpenInstance{ID: u.instance, Service: spec.Service, Inherited: true})
 	}
-	g.evictAll(errors.New("its guard has died"))
+	g.evictClosed(errors.New("its guard has died"))
 }

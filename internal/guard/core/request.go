@@ -21,6 +21,8 @@ func (g *Guard) request(r wire.Request) {
 		g.answer(from, g.extend(r.Grant))
 	case r.Op == wire.Arm:
 		g.answer(from, g.authority.Arm(r.Session, r.Domain, r.Epoch, g.now))
+	case r.Op == wire.Keep:
+		g.answer(from, g.keep(r.Domain, r.Epoch, r.Keep))
 	case r.Op == wire.Disarm:
 		g.disarm(from, r.Domain, r.Epoch)
 	case r.Op == wire.Act && r.Unit != nil:

@@ -37,7 +37,7 @@ func (g *Guard) daemonGone() {
 }
 
 func (g *Guard) awaitDaemon() {
-	if !g.Closing() {
+	if !g.Closing() && !g.settings.Paused {
 		g.shutdownAt = g.now.Add(g.opts.Patience)
 	}
 }

@@ -32,7 +32,10 @@ type SavedUnit struct {
 // deadline for the given pause. Nothing may be under way, and no deadline that near.
 func (g *Guard) Idle(pause time.Duration, now clock.Instant) bool {
 	busy := len(g.actions) > 0 || len(g.runningTasks) > 0 || len(g.evictions) > 0 || g.survivors
-	deadlineNear := len(g.authority.Armed) > 0 && g.Deadline().Sub(now) < pause
+	deadlineNear := false
+	for domain := range g.authority.Armed {
+		deadlineNear = deadlineNear || g.Deadline(domain).Sub(now) < pause
+	}
 	return !busy && !deadlineNear && !g.leaving && !g.Closing()
 }
 

@@ -22,6 +22,8 @@ const (
 	Extend Op = "extend"
 	// Arm opens Epoch of Domain under Session.
 	Arm Op = "arm"
+	// Keep gives Epoch of Domain a deadline of its own, or with a zero Keep takes that back. It needs no session.
+	Keep Op = "keep"
 	// Disarm closes Epoch of Domain. Whatever still runs under it is killed first.
 	Disarm Op = "disarm"
 	// Act does Action to Unit, within the service's timeout for that action.
@@ -47,6 +49,7 @@ type Request struct {
 	ID       uint64
 	Op       Op
 	Grant    ha.Grant      `json:",omitzero"`
+	Keep     ha.Keep       `json:",omitzero"`
 	Session  ha.SessionID  `json:",omitzero"`
 	Domain   string        `json:",omitzero"`
 	Epoch    uint64        `json:",omitzero"`
@@ -63,6 +66,8 @@ type Settings struct {
 	ClusterID string        `json:",omitzero"`
 	Renew     time.Duration `json:",omitzero"`
 	Watchdog  *config.Watchdog
+	// Paused says that the services are to stay for however long no daemon connects.
+	Paused bool `json:",omitzero"`
 	// Units are the services that systemd runs. Nothing but smd may start them.
 	Units []config.Service
 	// LostHooks run whenever an epoch has been closed, and what ran under it has been ended.
@@ -137,11 +142,13 @@ const (
 	Changed Kind = "changed"
 	// Told gives in Result the PID, Notice and Restarting of Service.
 	Told Kind = "told"
-	// Lapsed says that Session's deadline has passed. Every epoch is closed, and
+	// Lapsed says that Session's deadline has passed. Every epoch that is not kept is closed, and
 	// the guard is ending what ran under them. No Ended follows for those: the
 	// daemon asks for each stop, and the reply tells how it went.
 	// Refused says why, if the guard has brought the deadline forward.
 	Lapsed Kind = "lapsed"
+	// Closed says that the deadline of Epoch of Domain has passed. It follows Lapsed, unless the epoch was kept.
+	Closed Kind = "closed"
 	// Leaving says that the guard was told to stop, and waits for a handover and Quit.
 	Leaving Kind = "leaving"
 	// Protected says that the guard's Protection has changed.
@@ -163,6 +170,7 @@ type Event struct {
 	Task       *TaskResult   `json:",omitzero"`
 	Protection Protection    `json:",omitzero"`
 	Domain     string        `json:",omitzero"`
+	Epoch      uint64        `json:",omitzero"`
 	Hook       string        `json:",omitzero"`
 }
 
