@@ -11,9 +11,9 @@ func (a *app) pauseCommand() *cobra.Command {
 		Use:   "pause",
 		Short: "Suspend all automatic recovery",
 		Long: `Suspend all automatic recovery in the cluster: no restart, no recovery swact and
-no failover. Services keep running, and the lease is still enforced, so an active
-that is cut off stops its services and nothing takes over. An alarm stays raised
-until 'smd resume'.`,
+no failover. The services are left alone, also through a loss of quorum and
+'systemctl stop smd'. The command returns once every controller that holds a
+lease has confirmed that. An alarm stays raised until 'smd resume'.`,
 		Example: `  smd pause --reason "replacing the switch"`,
 	})
 }
@@ -22,7 +22,9 @@ func (a *app) resumeCommand() *cobra.Command {
 	return a.pausing(false, "automatic recovery is on", &cobra.Command{
 		Use:   "resume",
 		Short: "Resume automatic recovery",
-		Long:  "Resume automatic recovery. What failed during the pause is recovered now.",
+		Long: `Resume automatic recovery. What failed during the pause is recovered now.
+Nothing takes over from an active that was lost during the pause until it is
+back, is fenced, or you confirm that it is down.`,
 	})
 }
 

@@ -75,8 +75,8 @@ func (a *app) runCommand() *cobra.Command {
 One node alone needs no certificates.
 
 SIGTERM ends the daemon alone, for a restart: the services stay for up to 30 s.
-SIGINT hands over to the standby and stops everything. SIGHUP applies the config
-file to the cluster.
+SIGINT hands over to the standby and stops everything, except during 'smd pause'.
+SIGHUP applies the config file to the cluster.
 
 The defaults are root's. For another user they are ~/.config/smd/smd.yaml,
 ~/.config/smd/tls, ~/.local/state/smd/data and $XDG_RUNTIME_DIR/smd/smd.sock.`,

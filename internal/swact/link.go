@@ -45,7 +45,7 @@ func (c Cluster) Rank(node string) uint64 {
 
 // takeByLink decides for a node that has neither a lease nor the addresses.
 func (d *decider) takeByLink() {
-	why := cmp.Or(d.GiveWay, d.Leave, d.Unfit, d.unmet())
+	why := cmp.Or(d.GiveWay, d.Leave, d.Unfit, d.unmet(), d.Standing(d.Node).bar)
 	switch {
 	case why != "":
 	case !d.Domain.Allows(d.Node):

@@ -16,6 +16,7 @@ import (
 const (
 	deathDefault = "The active dies: outage, default settings"
 	deathTuned   = "The active dies: outage, tuned for speed"
+	bothHold     = "A partition of 2 s: both nodes hold the address"
 	// A probe of a long outage has many attempts pending, so it is not the finest.
 	deathProbe = 2 * time.Millisecond
 )
@@ -36,8 +37,8 @@ func init() {
 	compare(22, "death", death, pacemakerTuned, 3, measureDeath(deathTuned))
 	compare(25, "leader-death", death+" while it leads Raft", smd, 4, measureLeaderDeath("default"))
 	compare(26, "leader-death", death+" while it leads Raft", smdFast, 6, measureLeaderDeath("fast"))
-	compare(30, "partition", partition, smdFast, 5, measurePartition)
-	compare(31, "partition", partition, keepalivedFast, 3, measurePartition)
+	compare(30, "partition", partition, smdFast, 5, measurePartition(bothHold))
+	compare(31, "partition", partition, keepalivedFast, 3, measurePartition(bothHold))
 	const bystander = "the standby or the witness loses power, leading Raft or not"
 	compare(80, "bystander", bystander, smd, 4, measureBystander(2500*time.Millisecond))
 	compare(81, "bystander", bystander, smdFast, 8, measureBystander(time.Second))
@@ -116,7 +117,7 @@ func place(n *rig.Node, domain string) {
 }
 
 func leaderRole(s system, active *rig.Node) string {
-	if _, ok := s.(*smdSystem); !ok {
+	if _, ok := s.(*smdSystem); !ok || len(s.cluster().Nodes) == 2 {
 		return ""
 	}
 	switch leader := s.cluster().Leader(); {
@@ -129,24 +130,26 @@ func leaderRole(s system, active *rig.Node) string {
 	}
 }
 
-func measurePartition(b *bench, k contender) {
-	s, c := k.start(b, web)
-	client := c.Probe(deathProbe)
-	for range b.samples {
-		active, standby := serving(c, client)
-		cut := clock.Now()
-		active.Isolate()
-		time.Sleep(2 * time.Second)
-		client.AwaitAnswerFrom(standby, active)
-		c.Heal()
-		s.settle()
-		var both time.Duration
-		for _, o := range c.Overlaps() {
-			if o.Second.From > cut && o.Second.What == c.VIP {
-				both += o.Length
+func measurePartition(scenario string) func(*bench, contender) {
+	return func(b *bench, k contender) {
+		s, c := k.start(b, web)
+		client := c.Probe(deathProbe)
+		for range b.samples {
+			active, standby := serving(c, client)
+			cut := clock.Now()
+			active.Isolate()
+			time.Sleep(2 * time.Second)
+			client.AwaitAnswerFrom(standby, active)
+			c.Heal()
+			s.settle()
+			var both time.Duration
+			for _, o := range c.Overlaps() {
+				if o.Second.From > cut && o.Second.What == c.VIP {
+					both += o.Length
+				}
 			}
+			b.addTime(scenario, k.label, both)
 		}
-		b.addTime("A partition of 2 s: both nodes hold the address", k.label, both)
 	}
 }
 

@@ -76,8 +76,9 @@ var mutants = []mutant{{
 	pkg: "./internal/sim", test: "TestScenarios", symptom: "two clusters",
 }, {
 	name: "simulated-deadline", file: "internal/ha/authority.go",
-	old: "now < a.Grant.Deadline {\n		return nil, false", replacement: "now < a.Grant.Deadline+1e9 {\n		return nil, false",
-	pkg: "./internal/sim", test: "TestStorms", symptom: "two actives",
+	old: "return a.Grant.Deadline\n", replacement: "return a.Grant.Deadline + 1e9\n",
+	also: edit{"internal/guard/core/guard.go", "max(g.authority.Grant.Deadline, 1)", "g.authority.Grant.Deadline+1e9"},
+	pkg:  "./internal/sim", test: "TestStorms", symptom: "two actives",
 }, {
 	name: "simulated-ledger", file: "internal/swact/choose.go",
 	old: "	case order >= 0:", replacement: "	case order > 0:",

@@ -68,7 +68,7 @@ func init() {
 		pkg: chaos, test: "TestAPairsFencedStandbyIsNotPromotedWithoutAWord", symptom: "the stale copy is not promoted",
 	}, {
 		name: "an-absent-holder-is-stood-in-for", file: "internal/replica/watch.go",
-		old: "s.View.Online(s.Primary()) || s.untracked()", replacement: "true",
+		old: "!s.View.Online(rec.Primary)", replacement: "false",
 		pkg: sim, test: "TestScenarios", symptom: "restart_of_the_daemon_hides_no_dead_standby",
 	}, {
 		name: "an-older-node-voids-the-record", file: "internal/replica/upgrade.go",

@@ -111,6 +111,20 @@ func (h *Host) Plug(link int) {
 	check(h.c.tb, h.c.hub.Netlink.LinkSetUp(port))
 }
 
+// Split leaves the host alone on its links, with no change of carrier, until Rejoin.
+func (h *Host) Split() {
+	h.c.tb.Helper()
+	h.c.Note("%s is split off", h)
+	h.setBridged(false)
+}
+
+// Rejoin undoes Split.
+func (h *Host) Rejoin() {
+	h.c.tb.Helper()
+	h.c.Note("%s rejoins the network", h)
+	h.setBridged(true)
+}
+
 // setBridged takes the host off the network, or puts it back, with no change of carrier.
 func (h *Host) setBridged(on bool) {
 	h.c.tb.Helper()

@@ -69,11 +69,11 @@ func announce(link netlink.Link, addr netip.Addr, why purpose, tenure host.Tenur
 		build = unsolicitedNA
 		to = allNodes
 	}
-	packet, err := build(addr, link, why)
+	packet, err := build(addr, link, why, seal(asSealed(tenure)))
 	if err != nil {
 		return fmt.Errorf("cannot announce the address: %w", err)
 	}
-	return send(link, addr, to, append(packet, seal(asSealed(tenure))...))
+	return send(link, addr, to, packet)
 }
 
 // askWhoHas makes any other host that has the address answer, in a way that changes no neighbour's cache.
@@ -81,7 +81,7 @@ func askWhoHas(link netlink.Link, addr netip.Addr) error {
 	if !hasNeighbours(link) {
 		return fmt.Errorf("%s reaches no neighbours", link.Attrs().Name)
 	}
-	packet, err := gratuitousARP(addr, link, toAsk)
+	packet, err := gratuitousARP(addr, link, toAsk, nil)
 	to := broadcast
 	if addr.Is6() {
 		packet, err = solicitation(addr, link)
@@ -115,7 +115,7 @@ func networkOrder(v uint16) uint16 {
 	return binary.NativeEndian.Uint16(binary.BigEndian.AppendUint16(nil, v))
 }
 
-func gratuitousARP(addr netip.Addr, link netlink.Link, why purpose) ([]byte, error) {
+func gratuitousARP(addr netip.Addr, link netlink.Link, why purpose, sealed []byte) ([]byte, error) {
 	mac := link.Attrs().HardwareAddr
 	sender := addr
 	if why == toAsk {
@@ -125,14 +125,21 @@ func gratuitousARP(addr netip.Addr, link netlink.Link, why purpose) ([]byte, err
 	if err != nil {
 		return nil, err
 	}
-	return packet.MarshalBinary()
+	body, err := packet.MarshalBinary()
+	return append(body, sealed...), err
 }
 
-func unsolicitedNA(addr netip.Addr, link netlink.Link, why purpose) ([]byte, error) {
+func unsolicitedNA(addr netip.Addr, link netlink.Link, why purpose, sealed []byte) ([]byte, error) {
+	options := []ndp.Option{&ndp.LinkLayerAddress{Direction: ndp.Target, Addr: link.Attrs().HardwareAddr}}
+	if sealed != nil {
+		// A bridge that filters cuts off whatever follows an IPv6 packet. Hosts pass over an option that they do not know.
+		const experimental, length = 253, 3 // in units of 8 bytes
+		options = append(options, &ndp.RawOption{Type: experimental, Length: length, Value: slices.Concat(sealed, make([]byte, 8*length-2-sealSize))})
+	}
 	return neighbourPacket(&ndp.NeighborAdvertisement{
 		// A client drops its routes through an address that says that it is no router.
 		Router: forwards(link), Override: why == toClaim, TargetAddress: addr,
-		Options: []ndp.Option{&ndp.LinkLayerAddress{Direction: ndp.Target, Addr: link.Attrs().HardwareAddr}},
+		Options: options,
 	}, addr, netip.IPv6LinkLocalAllNodes())
 }
 

@@ -35,7 +35,7 @@ var (
 		bpf.JumpIf{Cond: bpf.JumpEqual, Val: binary.BigEndian.Uint32([]byte(sealMark)), SkipFalse: 1},
 	}}
 	// Neighbour advertisements.
-	ndpFamily = family{unix.ETH_P_IPV6, 72, [2]int{48, 64}, []bpf.Instruction{
+	ndpFamily = family{unix.ETH_P_IPV6, 74, [2]int{48, 64}, []bpf.Instruction{
 		bpf.LoadAbsolute{Off: 6, Size: 1},
 		bpf.JumpIf{Cond: bpf.JumpEqual, Val: unix.IPPROTO_ICMPV6, SkipFalse: 3},
 		bpf.LoadAbsolute{Off: 40, Size: 1},

@@ -10,7 +10,7 @@ import (
 	"smd/internal/driver/host"
 )
 
-// A seal follows each announcement, where Ethernet has its padding, and proves which epoch the sender holds.
+// A seal ends each announcement, as padding for ARP and as an option for IPv6, and proves which epoch the sender holds.
 // A machine that was paused with its clock has no quicker way to learn that it has a successor.
 //
 // It is the mark, six bytes of the epoch, and eight of an HMAC.

@@ -25,7 +25,8 @@ func WhoHas(ctx context.Context, services []config.Service, patience time.Durati
 		}
 		a := newAddress(host.Host{Tenure: func() host.Tenure { return host.Tenure{} }}, s, prefix)
 		a.answered = answered
-		if a.link, err = findLink(s.IP.Interface); err != nil {
+		a.link, err = findLink(s.IP.Interface)
+		if err != nil {
 			return host.Unsure(err.Error())
 		}
 		a.rival.asking(a.link.Attrs().Index)

@@ -1,0 +1,41 @@
+package main
+
+// These keep services running without a majority, and only where that is safe.
+func init() {
+	mutants = append(mutants, []mutant{{
+		name: "a-leaver-hands-its-vote-over", file: "internal/engine/ending.go",
+		old: " && !e.quorumNeedsNode()", replacement: "",
+		also: edit{"internal/engine/config.go", `Leaving: e.leavers("")`, "Leaving: nil"},
+		pkg:  "./test/chaos", test: "TestAShutdownNeverStopsTheSurvivor", symptom: "web runs on",
+	}, {
+		name: "the-absent-lose-their-votes-first", file: "internal/ha/votes.go",
+		old: "absent >= 0 {", replacement: "absent >= len(members) {",
+		pkg: "./internal/ha", test: "TestVotesAreHandedOverInStepsThatCanBeCommitted", symptom: "no majority could commit",
+	}, {
+		name: "a-lock-waits-for-the-vote", file: "internal/engine/votes.go",
+		old: "lock.Admin == state.Locked || lock.Phase == state.LockStopping", replacement: "lock.Admin == state.Locked && false",
+		also: edit{"internal/maintenance/phases.go", "m.local.QuorumNeedsIt && !m.Force", "false"},
+		pkg:  "./test/chaos", test: "TestALockedNodeCanBePoweredOff", symptom: "web runs on",
+	}, {
+		name: "a-pause-keeps-the-epoch", file: "internal/ha/authority.go",
+		old: "return keep.Until", replacement: "return min(keep.Until, a.Grant.Deadline)",
+		pkg: "./test/chaos", test: "TestAPauseLeavesTheServicesAlone", symptom: "outlast the quorum",
+	}, {
+		name: "a-kept-epoch-blocks-the-takeover", file: "internal/swact/obstacle.go",
+		old: "\tcase c.Domain.QuorumOptional:\n", replacement: "\tcase c.Domain.QuorumOptional, rec.Paused:\n",
+		pkg: "./internal/sim", test: "TestStormsOfPauses", symptom: "two actives", seeds: 800,
+	}, {
+		name: "a-pause-trusts-no-unwatched-copy", file: "internal/replica/watch.go",
+		old: "unleased := s.domain().Paused &&", replacement: "unleased := false &&",
+		also: edit{"internal/replica/set.go", "d.Paused && !s.View.KnownOff(s.Service.Domain)", "false"},
+		pkg:  "./internal/sim", test: "TestScenarios", symptom: "pause_trusts_no_copy_that_nobody_watched",
+	}, {
+		name: "an-answer-keeps-an-address", file: "internal/driver/ip/whohas.go",
+		old: `mac != "" {`, replacement: `mac == "none" {`,
+		pkg: "./test/chaos", test: "TestACutBetweenTheDaemonsDoublesNoAddress", symptom: "the address stays on",
+	}, {
+		name: "the-lower-rank-yields", file: "internal/guard/core/lease.go",
+		old: "open == 0 || cmp.Or(keep.Rank, open) >= e.Epoch", replacement: "keep.Rank != 0 || cmp.Or(open, e.Epoch) >= e.Epoch",
+		pkg: "./internal/sim", test: "TestStormsWithoutQuorum", symptom: "two holders", seeds: 800,
+	}}...)
+}
