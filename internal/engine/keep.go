@@ -88,7 +88,7 @@ func (e *Engine) tellKeep(name string, d *domain, keep ha.Keep) {
 	})
 }
 
-// epochClosed brings the end of an epoch. Unless that was kept, the lapse of the lease has told of it.
+// epochClosed brings the end of an epoch that was kept.
 func (e *Engine) epochClosed(event wire.Event) {
 	if d := e.domain(event.Domain); d.armed == event.Epoch {
 		d.close()

@@ -165,7 +165,12 @@ func TestARecoverySwactGoesOnlyWhereItHelps(t *testing.T) {
 		{"paused", "", "automatic recovery is paused"},
 	} {
 		c := site(t, facts{"c0": "active marked", "c1": row.c1, "c2": row.c2})
-		d := Decide(c, Local{Node: "c0", Session: 1, Spent: []string{"db"}})
+		local := Local{Node: "c0", Session: 1, Spent: []string{"db"}}
+		if c.View.Paused() {
+			c.View = c.View.With(Decide(c, local).Change) // the record of the pause comes first
+			local.Kept = 1
+		}
+		d := Decide(c, local)
 		got := d.QuarantineReason
 		if d.Change != nil {
 			got = "to " + c.View.With(d.Change).Swacts.Value(domain).To

@@ -38,6 +38,7 @@ domains:
     failback: 30s
     apart_from: [other]
   - name: other
+  - {name: gateway, quorum: optional}
 hooks:
   - {name: tell, on: before-swact, command: [/bin/tell, "${node.x}"], timeout: 5s, ignore_failure: true}
 groups:

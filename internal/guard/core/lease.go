@@ -52,6 +52,7 @@ func (g *Guard) superseded(e Superseded) {
 
 // enforceDeadline ends all that ran under a deadline that has come. Why is empty if time alone has brought that.
 func (g *Guard) enforceDeadline(why string) {
+	kept := maps.Clone(g.authority.Kept)
 	domains, lapsed := g.authority.Expire(g.now)
 	if !lapsed && len(domains) == 0 {
 		return
@@ -61,7 +62,9 @@ func (g *Guard) enforceDeadline(why string) {
 		g.notify(wire.Event{Kind: wire.Lapsed, Session: session, Refused: why})
 	}
 	for _, domain := range domains {
-		g.notify(wire.Event{Kind: wire.Closed, Domain: domain, Epoch: g.authority.Closed[domain], Refused: why})
+		if kept[domain].Until != 0 {
+			g.notify(wire.Event{Kind: wire.Closed, Domain: domain, Epoch: g.authority.Closed[domain], Refused: why})
+		}
 	}
 	g.evictClosed(ha.ErrLapsed)
 	if lapsed {

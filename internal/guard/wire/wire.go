@@ -147,7 +147,7 @@ const (
 	// daemon asks for each stop, and the reply tells how it went.
 	// Refused says why, if the guard has brought the deadline forward.
 	Lapsed Kind = "lapsed"
-	// Closed says that the deadline of Epoch of Domain has passed. It follows Lapsed, unless the epoch was kept.
+	// Closed says the same of Epoch of Domain, which was kept and had a deadline of its own.
 	Closed Kind = "closed"
 	// Leaving says that the guard was told to stop, and waits for a handover and Quit.
 	Leaving Kind = "leaving"
