@@ -21,7 +21,7 @@ It needs no daemon, and never writes to the database.`,
 		Args:    takes("FILE"),
 	}
 	var o smdb.Options
-	smDB.Flags().BoolVar(&o.All, "all", false, "take the groups and services that are not provisioned too")
+	smDB.Flags().BoolVar(&o.All, "all", false, "provision every group and service, also those that SM has not")
 	cmd := &cobra.Command{Use: "import", Short: "Make a config from another manager's"}
 	cmd.AddCommand(a.reads(smDB, func(ctx context.Context, args []string) error {
 		result, err := smdb.Import(ctx, args[0], o)

@@ -36,11 +36,13 @@ func TestAnImportedClusterSwactsInSMsOrder(t *testing.T) {
 	query("UPDATE SERVICE_ACTIONS SET PLUGIN_NAME = iif(PLUGIN_TYPE = 'lsb-script', '" + path + "', 'agent')")
 
 	text := first.MustSmd("import", "sm-db", c.Path("sm.db"))
+	text = strings.NewReplacer("starlingx: true\n", "", "    watchdog: {device: "+smdb.Blank+"}\n", "",
+		"  - name: controller\n", "  - {name: controller, assume_stopped_after: 5m}\n").Replace(text)
 	for _, n := range c.Nodes {
 		text = strings.Replace(text, smdb.Blank, n.Address, 1)
 		n.Env = append(n.Env, "OCF_ROOT="+c.Path("ocf"))
 	}
-	c.WriteFile("smd.yaml", strings.NewReplacer(smdb.Blank, "5m", "cluster: starlingx", "cluster: test").Replace(text))
+	c.WriteFile("smd.yaml", strings.Replace(text, "cluster: starlingx", "cluster: test", 1))
 	c.Boot()
 	c.AwaitHealthy()
 	first.MustSmd("swact")

@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
@@ -14,7 +15,7 @@ import (
 
 // Options adjusts an import.
 type Options struct {
-	// All takes the groups and services that are not provisioned too.
+	// All provisions every group and service. Without it, those that SM has not provisioned are only defined.
 	All bool
 }
 
@@ -34,13 +35,14 @@ func Import(ctx context.Context, path string, o Options) (Result, error) {
 	if err != nil {
 		return Result{}, fmt.Errorf("cannot import %s: %w", path, err)
 	}
-	im := &importer{Options: o, db: db, byName: map[string]*config.Service{}}
+	im := &importer{Options: o, db: db, byName: map[string]*config.Service{}, idle: map[string]bool{}, idleGroups: map[string]bool{}}
 	im.place()
-	if len(im.byName) == 0 {
+	if !slices.ContainsFunc(slices.Collect(maps.Keys(im.byName)), im.runs) {
 		return Result{}, fmt.Errorf("cannot import %s: it has no provisioned service with an agent; --all takes the others too", path)
 	}
 	im.link()
 	im.noteSettings()
+	im.dropIdleRemarks()
 	result := Result{Config: im.write(), FillIn: im.fillIn.lines(), NotCarried: im.notCarried.lines()}
 	result.FillIn = append(result.FillIn, problemsBeyondBlanks(result.Config)...)
 	return result, nil
@@ -51,6 +53,8 @@ type importer struct {
 	db     *database
 	groups []*group
 	byName map[string]*config.Service
+	// idle and idleGroups hold what is not provisioned. It is defined all the same, since Puppet may provision it later.
+	idle, idleGroups map[string]bool
 	// simplex says that no group runs on, or stands by on, a second controller.
 	simplex            bool
 	fillIn, notCarried notes
@@ -67,46 +71,68 @@ func (im *importer) wanted(rows ...row) bool {
 	return im.All || !slices.ContainsFunc(rows, func(r row) bool { return r["PROVISIONED"] == "no" })
 }
 
+// runs reports whether a service and its group are both provisioned.
+func (im *importer) runs(name string) bool {
+	return im.byName[name] != nil && !im.idle[name] && !im.idleGroups[im.byName[name].Group]
+}
+
 // place puts the services into their groups, both in the order that sm-dump lists them.
 func (im *importer) place() {
-	const unprovisioned = "not provisioned, so left out (--all takes them)"
-	placements := index(im.db.placements, "SERVICE_GROUP_NAME")
-	groups := map[string]*group{}
-	im.simplex = true
-	for _, r := range im.db.groups {
-		if placement := first(placements[r["NAME"]]); im.wanted(r, placement) && groups[r["NAME"]] == nil {
-			groups[r["NAME"]] = im.group(r, placement)
-			im.groups = append(im.groups, groups[r["NAME"]])
-		} else {
-			im.notCarried.add("groups that are "+unprovisioned, r["NAME"])
-		}
-	}
+	groups := im.placeGroups()
 	members, actions := index(im.db.members, "SERVICE_NAME"), index(im.db.actions, "SERVICE_NAME")
 	instances := index(im.db.instances, "SERVICE_NAME")
 	for _, r := range im.db.services {
 		name := r["NAME"]
-		memberships := slices.DeleteFunc(slices.Clone(members[name]), func(m row) bool { return !im.wanted(m) || groups[m["NAME"]] == nil })
+		memberships := slices.DeleteFunc(slices.Clone(members[name]), func(m row) bool { return groups[m["NAME"]] == nil })
+		provisioned := slices.DeleteFunc(slices.Clone(memberships), func(m row) bool { return !im.wanted(m) || im.idleGroups[m["NAME"]] })
 		switch {
-		case im.wanted(r) && len(members[name]) == 0:
+		case len(memberships) == 0:
 			im.notCarried.add("services in no group, which SM does not run either", name)
-		case !im.wanted(r) || len(memberships) == 0:
-			im.notCarried.add("services that are "+unprovisioned, name)
 		case im.byName[name] != nil:
 			im.notCarried.add("second services of the same name", name)
 		default:
-			if len(memberships) > 1 {
+			if len(provisioned) > 1 {
 				im.notCarried.add("memberships beyond a service's first group", name)
 			}
-			im.service(r, groups[memberships[0]["NAME"]], memberships[0], first(instances[name]), index(actions[name], "ACTION"))
+			member := first(append(provisioned, memberships...))
+			im.idle[name] = !im.wanted(r, member)
+			im.service(r, groups[member["NAME"]], member, first(instances[name]), index(actions[name], "ACTION"))
 		}
 	}
+}
+
+func (im *importer) placeGroups() map[string]*group {
+	placements := index(im.db.placements, "SERVICE_GROUP_NAME")
+	groups := map[string]*group{}
+	im.simplex = true
+	for _, r := range im.db.groups {
+		name := r["NAME"]
+		if groups[name] != nil {
+			continue
+		}
+		placement := first(placements[name])
+		im.idleGroups[name] = !im.wanted(r, placement)
+		groups[name] = im.group(r, placement)
+		im.groups = append(im.groups, groups[name])
+	}
+	return groups
+}
+
+// dropIdleRemarks spares the reader what concerns only services and groups that do not run.
+func (im *importer) dropIdleRemarks() {
+	idle := func(subject string) bool {
+		words := strings.Fields(subject)
+		return slices.ContainsFunc(words, func(name string) bool { return im.idleGroups[name] || (im.byName[name] != nil && !im.runs(name)) })
+	}
+	im.fillIn.drop(idle)
+	im.notCarried.drop(idle)
 }
 
 func (im *importer) group(r, placement row) *group {
 	g := &group{name: r["NAME"], domain: cmp.Or(placement["NAME"], config.DefaultDomain)}
 	model := placement["REDUNDANCY_MODEL"]
 	active := placement.number("N_ACTIVE")
-	im.simplex = im.simplex && model == "N" && active == 1
+	im.simplex = im.simplex && (im.idleGroups[g.name] || (model == "N" && active == 1))
 	switch {
 	case model == "N" && active > 1:
 		g.domain = ""
@@ -126,7 +152,7 @@ func (im *importer) group(r, placement row) *group {
 func (im *importer) noteSettings() {
 	agents := map[string]bool{}
 	for _, r := range im.db.actions {
-		agents[r["PLUGIN_NAME"]] = agents[r["PLUGIN_NAME"]] || im.byName[r["SERVICE_NAME"]] != nil
+		agents[r["PLUGIN_NAME"]] = agents[r["PLUGIN_NAME"]] || im.runs(r["SERVICE_NAME"])
 	}
 	for _, r := range im.db.results {
 		if agents[r["PLUGIN_NAME"]] {
@@ -147,7 +173,7 @@ func problemsBeyondBlanks(text string) []string {
 	for i := range 3 {
 		text = strings.Replace(text, "address: "+Blank, fmt.Sprintf("address: node%d", i), 1)
 	}
-	text = strings.ReplaceAll(text, "assume_stopped_after: "+Blank, "assume_stopped_after: 1h")
+	text = strings.ReplaceAll(text, "device: "+Blank, "device: /dev/watchdog")
 	_, err := config.Parse("config", []byte(text))
 	problems, _ := errors.AsType[config.Problems](err)
 	var lines []string
@@ -175,6 +201,15 @@ func (n *notes) add(remark, subject string) {
 		known = append(known, subject)
 	}
 	n.subjects[remark] = known
+}
+
+// drop forgets some subjects, and the remarks that then have none left.
+func (n *notes) drop(unwanted func(subject string) bool) {
+	n.remarks = slices.DeleteFunc(n.remarks, func(remark string) bool {
+		had := len(n.subjects[remark])
+		n.subjects[remark] = slices.DeleteFunc(n.subjects[remark], unwanted)
+		return had > 0 && len(n.subjects[remark]) == 0
+	})
 }
 
 func (n *notes) lines() []string {

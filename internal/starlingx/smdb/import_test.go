@@ -34,7 +34,7 @@ func sample(t *testing.T, changes string) string {
 func fillIn(t *testing.T, r Result) *config.Config {
 	t.Helper()
 	text := r.Config
-	for _, value := range []string{"10.0.0.3", "10.0.0.4", "10.0.0.5", "5m"} {
+	for _, value := range []string{"10.0.0.3", "/dev/watchdog1", "10.0.0.4", "/dev/watchdog1", "10.0.0.5"} {
 		text = strings.Replace(text, Blank, value, 1)
 	}
 	c, err := config.Parse("smd.yaml", []byte(text))
@@ -60,6 +60,19 @@ func TestImportPrintsAConfigThatIsValidOnlyOnceFilledIn(t *testing.T) {
 	database, _ := fillIn(t, r).Service("database")
 	if want := map[string]string{"db_password": `a "b" #c`, "mode": "0755"}; !maps.Equal(database.OCF.Params, want) {
 		t.Errorf("params %q", database.OCF.Params)
+	}
+}
+
+func TestWhatIsNotProvisionedIsDefinedAndDoesNotRun(t *testing.T) {
+	r := must(Import(t.Context(), sample(t, ""), Options{}))
+	c := fillIn(t, r)
+	for _, name := range []string{"spare", "address6"} {
+		if _, runs := c.Service(name); runs || !strings.Contains(r.Config, "- name: "+name+"\n") {
+			t.Errorf("%s runs (%t), or is not defined", name, runs)
+		}
+	}
+	if disk, _ := c.ForNode("controller-1").Service("disk"); disk.OCF.Instance != "disk:1" {
+		t.Errorf("the second controller's instance is %s", disk.OCF.Instance)
 	}
 }
 
@@ -156,7 +169,7 @@ func FuzzParameterValue(f *testing.F) {
 		}
 		w := &writer{}
 		w.WriteString("cluster: c\nnodes: [{name: a}]\ngroups:\n  - name: g\n    services:\n")
-		w.service(&config.Service{Name: "s", OCF: &config.OCF{Provider: "a", Type: "b", Params: new(importer).parameters("s", "k="+value+",z=1")}})
+		w.service(&config.Service{Name: "s", OCF: &config.OCF{Provider: "a", Type: "b", Params: new(importer).parameters("s", "k="+value+",z=1")}}, false)
 		s, _ := fillIn(t, Result{Config: w.String()}).Service("s")
 		if want := map[string]string{"k": value, "z": "1"}; !maps.Equal(s.OCF.Params, want) {
 			t.Errorf("got %q", s.OCF.Params)

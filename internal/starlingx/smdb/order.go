@@ -45,7 +45,7 @@ func (im *importer) link() {
 func (im *importer) usable(r row, up bool) bool {
 	s, other := im.byName[r["SERVICE_NAME"]], im.byName[r["DEPENDENT"]]
 	if s == nil || other == nil {
-		return false // SM too counts it as met
+		return false // SM too counts it as met, as both do one on a service that is not provisioned
 	}
 	edge := fmt.Sprintf("%s %s after %s", s.Name, r["ACTION"], other.Name)
 	down := r["ACTION"] == disable || r["ACTION"] == goStandby

@@ -4,10 +4,12 @@ import (
 	"cmp"
 	"maps"
 	"regexp"
+	"slices"
 	"strings"
 	"time"
 
 	"smd/internal/config"
+	"smd/internal/starlingx/smparams"
 )
 
 // SM's names for its actions.
@@ -25,6 +27,7 @@ func (im *importer) service(r row, g *group, member, instance row, actions map[s
 	start := first(actions[enable])
 	s := &config.Service{
 		Name:         r["NAME"],
+		Group:        g.name,
 		Domain:       g.domain,
 		Impact:       config.Impact(member["SERVICE_FAILURE_IMPACT"]),
 		StartTimeout: timeout(start),
@@ -39,12 +42,15 @@ func (im *importer) service(r row, g *group, member, instance row, actions map[s
 	switch start["PLUGIN_TYPE"] {
 	case "ocf-script":
 		s.OCF = &config.OCF{
-			Provider: start["PLUGIN_CLASS"], Type: start["PLUGIN_NAME"], Instance: instance["INSTANCE_NAME"], PIDFile: r["PID_FILE"],
+			Provider: start["PLUGIN_CLASS"], Type: start["PLUGIN_NAME"], Instance: im.instance(instance["INSTANCE_NAME"]), PIDFile: r["PID_FILE"],
 			Params: params, Meta: im.actionParameters(s.Name, actions), Monitor: im.monitor(s.Name, actions),
 		}
 		im.checkActions(s.Name, actions, "monitor")
-		if len(params) == 0 {
-			im.fillIn.add("check whether these agents need params, since the database has none for them", s.Name)
+		if instance == nil {
+			im.fillIn.add("check whether these agents need params, since Puppet has yet to configure them in this database", s.Name)
+		}
+		if s.DRBD() {
+			im.fillIn.add("give each DRBD resource smd's fencing policy and handlers (docs/howto/migrate.md); without them no standby is promoted after the active's death", s.Name)
 		}
 	case "lsb-script":
 		maps.Copy(params, im.actionParameters(s.Name, actions))
@@ -57,6 +63,16 @@ func (im *importer) service(r row, g *group, member, instance row, actions map[s
 	im.promotion(s, first(actions[goActive]), first(actions[goStandby]))
 	g.services = append(g.services, s)
 	im.byName[s.Name] = s
+}
+
+var unitSuffix = regexp.MustCompile(`:[01]$`)
+
+// instance makes the controller's number at the end of a name, as in drbd-pg:0, each node's own.
+func (im *importer) instance(name string) string {
+	if im.simplex {
+		return name
+	}
+	return unitSuffix.ReplaceAllLiteralString(name, ":${node.unit}")
 }
 
 func timeout(action row) time.Duration {
@@ -137,20 +153,14 @@ func (im *importer) actionParameters(service string, actions map[string][]row) m
 
 var secret = regexp.MustCompile(`(?i)passw|secret|token`)
 
-// parameters reads k=v,k=v from the right, as SM does, so that a value may hold commas.
 func (im *importer) parameters(service, text string) map[string]string {
-	params := map[string]string{}
-	for strings.Contains(text, "=") {
-		equals := strings.LastIndex(text, "=")
-		comma := strings.LastIndex(text[:equals], ",")
-		key := strings.TrimSpace(text[comma+1 : equals])
-		params[key] = text[equals+1:]
-		text = text[:max(comma, 0)]
+	params, rest := smparams.Parse(text)
+	for _, key := range slices.Sorted(maps.Keys(params)) {
 		if secret.MatchString(key) {
 			im.fillIn.add("move secrets into param_files, since every node stores the config and shows it", service+" "+key)
 		}
 	}
-	if strings.TrimSpace(text) != "" {
+	if strings.TrimSpace(rest) != "" {
 		im.notCarried.add("parameters that are not key=value", service)
 	}
 	return params

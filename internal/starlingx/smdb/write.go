@@ -21,7 +21,9 @@ const preamble = `# Imported from SM's database. Replace each FILL IN, then run:
 #
 # Where SM's stop order mirrors its start order, the dependency is a need. Where
 # it does not, start_after and stop_after keep the two orders apart.
+# What has "provisioned: false" does not run until sm-provision says so.
 cluster: starlingx
+starlingx: true
 `
 
 // writer lays out YAML by hand, to put comments where they help.
@@ -105,9 +107,12 @@ func (im *importer) write() string {
 			w.key(4, "mode", string(config.AllActive))
 		}
 		w.key(4, "domain", g.domain, config.DefaultDomain)
+		if im.idleGroups[g.name] {
+			w.key(4, "provisioned", "false")
+		}
 		w.line(4, "services:")
 		for _, s := range g.services {
-			w.service(s)
+			w.service(s, im.idle[s.Name])
 		}
 	}
 	return w.String()
@@ -125,23 +130,30 @@ func (im *importer) writeNodes(w *writer) {
 			w.line(2, "# On its %s, SM used %s here and %s for the peer.", r["SERVICE_DOMAIN_INTERFACE"], r["NETWORK_ADDRESS"], r["NETWORK_PEER_ADDRESS"])
 		}
 	}
-	w.line(2, "- {name: controller-0, address: %s}", Blank)
-	w.line(2, "- {name: controller-1, address: %s}", Blank)
+	w.line(2, "#")
+	w.line(2, "# Each controller needs a watchdog or a fence agent. StarlingX's hostwd holds /dev/watchdog:")
+	w.line(2, "# name a second device, or set hostwd_use_kern_wd = 0 in /etc/mtc/hostwd.conf to free that one.")
+	w.line(2, "# Or replace the watchdog's line with one like this:")
+	w.line(2, "#   fence: {agent: fence_ipmilan, params: {ip: BMC, username: USER, lanplus: 1}, param_files: {password: FILE}}")
+	for unit := range 2 {
+		w.line(2, "- name: controller-%d", unit)
+		w.line(4, "address: %s", Blank)
+		w.line(4, "watchdog: {device: %s}", Blank)
+		w.line(4, "vars: {unit: %d}", unit)
+	}
 	w.line(2, "# A third machine that only votes. To do without, give both controllers a fence agent.")
 	w.line(2, "- {name: witness, address: %s, witness: true}", Blank)
 	im.fillIn.add("the address of each node; SM has no witness, so add a third machine, or a fence agent for both controllers", "")
+	im.fillIn.add("a watchdog or a fence agent for each controller, since SM left fencing to mtce; hostwd holds /dev/watchdog, "+
+		"so name a second device, or set hostwd_use_kern_wd = 0 in /etc/mtc/hostwd.conf and restart hostw", "")
 	im.fillIn.add("this database is one controller's; where the other's differs, use vars and ${node.NAME}", "")
 }
 
 func (im *importer) writeDomains(w *writer) {
 	var domains []string
-	slowest := map[string]time.Duration{}
 	for _, g := range im.groups {
 		if g.domain != "" && !slices.Contains(domains, g.domain) {
 			domains = append(domains, g.domain)
-		}
-		for _, s := range g.services {
-			slowest[g.domain] = max(slowest[g.domain], s.StopTimeout)
 		}
 	}
 	if len(domains) > 0 {
@@ -149,18 +161,14 @@ func (im *importer) writeDomains(w *writer) {
 	}
 	for _, name := range domains {
 		w.line(2, "- name: %s", quoted(name))
-		if im.simplex {
-			continue
-		}
-		w.line(4, "# How long a lost controller may take to stop its services; one of them alone may take %s.", say.Duration(slowest[name]))
-		w.line(4, "# Better: give each controller a watchdog or a fence agent, and remove this.")
-		w.line(4, "assume_stopped_after: %s", Blank)
-		im.fillIn.add("assume_stopped_after, or better a watchdog or a fence agent for each controller, since SM left fencing to mtce", name)
 	}
 }
 
-func (w *writer) service(s *config.Service) {
+func (w *writer) service(s *config.Service, idle bool) {
 	w.line(6, "- name: %s", quoted(s.Name))
+	if idle {
+		w.key(8, "provisioned", "false")
+	}
 	if o := s.OCF; o != nil {
 		w.line(8, "ocf:")
 		w.key(10, "agent", o.Provider+":"+o.Type)

@@ -20,9 +20,23 @@ type syntax struct {
 	many                 bool
 }
 
+// A flag has either set, or a value.
 type flag struct {
 	name, help string
 	set        *bool
+	value      *string
+	choices    []string
+}
+
+// term is the flag as the usage shows it.
+func (f flag) term() string {
+	switch {
+	case f.choices != nil:
+		return f.name + " {" + strings.Join(f.choices, ",") + "}"
+	case f.value != nil:
+		return f.name + " " + strings.ToUpper(strings.TrimPrefix(f.name, "--"))
+	}
+	return f.name
 }
 
 // commandLine is what a syntax found.
@@ -48,15 +62,17 @@ func (t tool) parse(s *syntax, args []string) (commandLine, error) {
 func (t tool) scan(s *syntax, program string, args []string, found *commandLine) error {
 	flagsEnded := false
 	operandsEnded := s.operand == ""
-	for i, arg := range args {
-		switch {
+	for i := 0; i < len(args); i++ {
+		switch arg := args[i]; {
 		case arg == "--" && !flagsEnded && !operandsEnded:
 			flagsEnded = true
 		case strings.HasPrefix(arg, "-") && arg != "-" && !flagsEnded:
 			operandsEnded = operandsEnded || len(found.operands) > 0
-			if err := t.setFlag(s, program, arg, found); err != nil {
+			taken, err := t.setFlag(s, program, args[i:], found)
+			if err != nil {
 				return err
 			}
+			i += taken
 		case len(s.commands) > 0:
 			at := slices.IndexFunc(s.commands, func(c *syntax) bool { return c.name == arg })
 			if at < 0 {
@@ -78,36 +94,50 @@ func (t tool) scan(s *syntax, program string, args []string, found *commandLine)
 	return nil
 }
 
-func (t tool) setFlag(s *syntax, program, arg string, found *commandLine) error {
-	name, value, hasValue := strings.Cut(arg, "=")
+// setFlag reads the flag that args begin with, and returns how many more of them it has taken.
+func (t tool) setFlag(s *syntax, program string, args []string, found *commandLine) (taken int, err error) {
+	name, value, hasValue := strings.Cut(args[0], "=")
 	if name == "-h" || len(name) > 2 && strings.HasPrefix("--help", name) {
 		s.help(t.out, program)
-		return exit(0)
+		return 0, exit(0)
 	}
-	var matches []string
-	var match flag
+	matches, match := s.findFlag(name)
+	switch {
+	case len(matches) == 0:
+		found.unknown = append(found.unknown, args[0])
+		return 0, nil
+	case len(matches) > 1:
+		return 0, t.misuse(s, program, fmt.Sprintf("ambiguous option: %s could match %s", args[0], strings.Join(matches, ", ")))
+	case match.value == nil && hasValue:
+		return 0, t.misuse(s, program, fmt.Sprintf("argument %s: ignored explicit argument '%s'", match.name, value))
+	case match.value == nil:
+		*match.set = true
+		return 0, nil
+	case !hasValue && (len(args) == 1 || strings.HasPrefix(args[1], "--")):
+		return 0, t.misuse(s, program, fmt.Sprintf("argument %s: expected one argument", match.name))
+	case !hasValue:
+		value = args[1]
+		taken = 1
+	}
+	if match.choices != nil && !slices.Contains(match.choices, value) {
+		return 0, t.misuse(s, program, fmt.Sprintf("argument %s: invalid choice: '%s' (choose from '%s')", match.name, value, strings.Join(match.choices, "', '")))
+	}
+	*match.value = value
+	return taken, nil
+}
+
+// findFlag returns the names of the flags that a name may be short for, and the last of those flags.
+func (s *syntax) findFlag(name string) (matches []string, match flag) {
 	for _, f := range s.flags {
 		if f.name == name {
-			matches = []string{name}
-			match = f
-			break
+			return []string{name}, f
 		}
 		if len(name) > 2 && strings.HasPrefix(f.name, name) {
 			matches = append(matches, f.name)
 			match = f
 		}
 	}
-	switch {
-	case len(matches) == 0:
-		found.unknown = append(found.unknown, arg)
-	case len(matches) > 1:
-		return t.misuse(s, program, fmt.Sprintf("ambiguous option: %s could match %s", arg, strings.Join(matches, ", ")))
-	case hasValue:
-		return t.misuse(s, program, fmt.Sprintf("argument %s: ignored explicit argument '%s'", match.name, value))
-	default:
-		*match.set = true
-	}
-	return nil
+	return matches, match
 }
 
 func (t tool) misuse(s *syntax, program, message string) error {
@@ -130,7 +160,7 @@ func (s *syntax) usage(program string) string {
 	lead := "usage: " + program + " "
 	line := lead + "[-h]"
 	for _, f := range s.flags {
-		line += " [" + f.name + "]"
+		line += " [" + f.term() + "]"
 	}
 	operands := s.operand
 	if len(s.commands) > 0 {
@@ -157,7 +187,7 @@ func (s *syntax) help(w io.Writer, program string) {
 	}
 	options := []row{{"-h, --help", "show this help message and exit"}}
 	for _, f := range s.flags {
-		options = append(options, row{f.name, f.help})
+		options = append(options, row{f.term(), f.help})
 	}
 	width := 0
 	for _, r := range slices.Concat(operands, options) {

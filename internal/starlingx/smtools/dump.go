@@ -21,11 +21,11 @@ type Columns struct {
 func (t tool) dump(ctx context.Context, args []string) error {
 	var c Columns
 	_, err := t.parse(&syntax{description: "SM Dump", flags: []flag{
-		{"--verbose", "increase dump output", &c.Verbose},
-		{"--pid", "print pid", &c.PID},
-		{"--pn", "print process name", &c.ProcessName},
-		{"--pid_file", "print pid file name", &c.PIDFile},
-		{"--impact", "severity of service failure", &c.Impact},
+		{name: "--verbose", help: "increase dump output", set: &c.Verbose},
+		{name: "--pid", help: "print pid", set: &c.PID},
+		{name: "--pn", help: "print process name", set: &c.ProcessName},
+		{name: "--pid_file", help: "print pid file name", set: &c.PIDFile},
+		{name: "--impact", help: "severity of service failure", set: &c.Impact},
 	}}, args)
 	if err != nil {
 		return err

@@ -10,7 +10,7 @@ import (
 	"smd/internal/config"
 )
 
-const site = `cluster: edge  # ours
+const edge = `cluster: edge  # ours
 nodes: [{name: controller-0}]
 groups:
   - name: main
@@ -24,9 +24,9 @@ groups:
 `
 
 // stopped returns a way to run the tools on a config file, with no daemon.
-func stopped(t *testing.T) (path string, sm func(args ...string) (string, int), load func() *config.Config) {
+func stopped(t *testing.T, text string) (path string, sm func(args ...string) (string, int), load func() *config.Config) {
 	path = filepath.Join(t.TempDir(), "smd.yaml")
-	if err := os.WriteFile(path, []byte(site), 0o640); err != nil {
+	if err := os.WriteFile(path, []byte(text), 0o640); err != nil {
 		t.Fatal(err)
 	}
 	t.Setenv("SMD_CONFIG", path)
@@ -45,7 +45,7 @@ func stopped(t *testing.T) (path string, sm func(args ...string) (string, int), 
 }
 
 func TestProvisioningEditsTheFileWhileTheDaemonIsStopped(t *testing.T) {
-	_, sm, load := stopped(t)
+	_, sm, load := stopped(t, edge)
 	quiet := func(args ...string) *config.Config {
 		t.Helper()
 		if out, code := sm(args...); out != "" || code != 0 {
@@ -84,17 +84,15 @@ func TestProvisioningEditsTheFileWhileTheDaemonIsStopped(t *testing.T) {
 }
 
 func TestWhatHasNoMeaningIsRefusedAndChangesNothing(t *testing.T) {
-	_, sm, load := stopped(t)
+	_, sm, load := stopped(t, edge)
 	for words, args := range map[string][]string{
-		"no multicast":          {"sm-configure", "interface", "controller", "oam", "", "10.0.0.3", "2222", "2223", "10.0.0.4", "2222", "2223"},
-		"no meaning in smd":     {"sm-configure", "system", "--sm_process_priority", "-10"},
-		"under its addresses":   {"sm-provision", "service-domain-interface", "controller", "oam"},
-		"define it there first": {"sm-provision", "service-group-member", "web", "db"},
-		"looks like a secret":   {"sm-configure", "service_instance", "db", "db", "db_password=hunter2"},
-		"prefix length":         {"sm-configure", "service_instance", "vip", "vip", "ip=x,cidr_netmask=24,nic=eth0"},
-		"takes no parameters":   {"sm-configure", "service_instance", "api", "api", "a=b"},
-		"on one controller":     {"sm-configure", "service_group", "yes", "controller", "web", "N to 1", "1", "1", "", ""},
-		"cannot reach smd":      {"sm-deprovision", "service-group-member", "main", "db", "--apply"},
+		"from -20 to -2":         {"sm-configure", "system", "--sm_process_priority", "-1"},
+		"deprovision its groups": {"sm-deprovision", "service-domain", "controller"},
+		"define it there first":  {"sm-provision", "service-group-member", "web", "db"},
+		"looks like a secret":    {"sm-configure", "service_instance", "db", "db", "db_password=hunter2"},
+		"prefix length":          {"sm-configure", "service_instance", "vip", "vip", "ip=x,cidr_netmask=24,nic=eth0"},
+		"takes no parameters":    {"sm-configure", "service_instance", "api", "api", "a=b"},
+		"on one controller":      {"sm-configure", "service_group", "yes", "controller", "web", "N to 1", "1", "1", "", ""},
 	} {
 		if out, code := sm(args...); code != exitException || !strings.Contains(out, words) || strings.Contains(out, "hunter2") {
 			t.Errorf("%v: exit %d: %s", args, code, out)
@@ -103,7 +101,7 @@ func TestWhatHasNoMeaningIsRefusedAndChangesNothing(t *testing.T) {
 	if _, code := sm("sm-provision", "service-group-member", "main"); code != exitUsage {
 		t.Errorf("a missing operand gave exit %d", code)
 	}
-	if got := load().Source; got != site {
+	if got := load().Source; got != edge {
 		t.Errorf("the file changed:\n%s", got)
 	}
 }

@@ -18,7 +18,7 @@ func (t tool) query(ctx context.Context, args []string) error {
 	service := &syntax{name: "service", description: "Query Service", operand: "service_name", operandHelp: "service name"}
 	group := &syntax{name: "service-group", description: "Query Service Group",
 		operand: "service_group_name", operandHelp: "service group name", many: true,
-		flags: []flag{{"--desired-state", "display desired state", &desired}}}
+		flags: []flag{{name: "--desired-state", help: "display desired state", set: &desired}}}
 	given, err := t.parse(&syntax{description: "SM Query", commands: []*syntax{service, group}}, args)
 	if err != nil {
 		return err

@@ -47,6 +47,7 @@ var tools = map[string]func(tool, context.Context, []string) error{
 	"sm-provision":    provision(true).run,
 	"sm-deprovision":  provision(false).run,
 	"sm-configure":    tool.configure,
+	"sm-notify":       tool.notify,
 	"sm-dump":         tool.dump,
 	"sm-query":        tool.query,
 	"sm-restart":      action{verb: "restart", says: "is restarting"}.run,
