@@ -10,7 +10,7 @@ DIST ?= dist
 SMD ?= bin/smd
 BINARY ?= $(SMD)
 
-SM_TOOLS := sm-dump sm-query sm-restart sm-restart-safe sm-manage sm-unmanage sm-provision sm-deprovision sm-configure
+SM_TOOLS := sm-dump sm-query sm-restart sm-restart-safe sm-manage sm-unmanage sm-provision sm-deprovision sm-configure sm-notify
 # A package's version starts with a digit and has no dash. Before the first tag, commits are counted.
 PACKAGE_VERSION ?= $(shell echo '$(VERSION)' | sed -E 's/^v//; s/-(rc|alpha|beta)/~\1/; s/-/+/g; \
 	/^[0-9]+\./! s/^/0.0.0+'"$$(git rev-list --count HEAD 2>/dev/null || echo 0)"'./')
@@ -19,7 +19,7 @@ root = $(DESTDIR)$(PREFIX)
 # generate writes a command's output to a file that everyone may read.
 generate = install -d '$(dir $(2))' && $(1) > '$(2)' && chmod 644 '$(2)'
 
-.PHONY: install package
+.PHONY: install package package-starlingx
 
 # By its sources' dates, so that `make build && sudo make install` needs no Go under sudo.
 bin/smd: go.mod go.sum $(shell find cmd internal -type f)
@@ -60,3 +60,8 @@ package: $(SMD) ## Build a .deb and an .rpm in dist/; ARCH=arm64 builds for anot
 			$(NFPM) package --config packaging/nfpm.yaml --packager $$format --target '$(DIST)/' || exit; \
 	done
 	rm -rf '$(DIST)/root' '$(DIST)/smd-$(ARCH)'
+
+package-starlingx: ## Build the .deb that a StarlingX controller needs besides smd's
+	install -d '$(DIST)'
+	PACKAGE_VERSION='$(PACKAGE_VERSION)' MAINTAINER='$(MAINTAINER)' \
+		$(NFPM) package --config packaging/nfpm-starlingx.yaml --packager deb --target '$(DIST)/'

@@ -65,6 +65,7 @@ func (a *app) commands() []commandGroup {
 			a.certsCommand(),
 			a.runCommand(),
 			a.guardCommand(),
+			a.starlingXCommand(),
 			a.versionCommand(),
 			a.manCommand(),
 		}},

@@ -23,9 +23,9 @@ func (e *Engine) SetReadiness(r Readiness) {
 		before := e.notReady()
 		e.readiness = r
 		e.stale = true
-		switch now := e.notReady(); {
-		case now == before:
-		case now == "":
+		switch now := e.notReady(); now {
+		case before:
+		case "":
 			e.logf(slog.LevelInfo, e.Node, "%s is ready to run services", e.Node)
 		default:
 			e.logf(slog.LevelWarn, e.Node, "%s is not ready: %s", e.Node, now)
