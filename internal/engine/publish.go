@@ -120,7 +120,7 @@ func (e *Engine) publish() {
 // unpublished returns, up to limit writes, what the view lacks of this node.
 func (e *Engine) unpublished(limit int) *state.Change {
 	c := &state.Change{}
-	if report := e.report(); report.Session != 0 && (e.sessionBeganSinceReport() || !reflect.DeepEqual(report, e.view.Reports.Value(e.Node))) {
+	if report := e.report(); report.Session != 0 && (e.mustShowLife() || !reflect.DeepEqual(report, e.view.Reports.Value(e.Node))) {
 		e.view.Reports.Put(c, e.Node, report)
 	}
 	if e.guard.connected {
@@ -152,8 +152,12 @@ func (e *Engine) publishLeftovers(c *state.Change, limit int) {
 	}
 }
 
-// sessionBeganSinceReport reports whether a session has begun since this node last reported.
-func (e *Engine) sessionBeganSinceReport() bool {
+// mustShowLife reports whether a session has begun since this node last reported, or the node has been recorded as off.
+// It can be back before the record of its fence is stored.
+func (e *Engine) mustShowLife() bool {
+	if e.view.StillOff(e.Node) {
+		return true
+	}
 	for node := range e.view.Sessions.All() {
 		if e.view.Sessions.Rev(node) > e.view.Reports.Rev(e.Node) {
 			return true

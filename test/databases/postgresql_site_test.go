@@ -118,7 +118,7 @@ func (s *pgSite) slowMarks() (undo func()) {
 
 // refuseMarks keeps every standby current and in the primary's list, as a store that does not answer would.
 func (s *pgSite) refuseMarks() (undo func()) {
-	return s.precede("smd", rig.Binary(s.t), `[ "$2" != mark-stale ] || exit 1`)
+	return s.precede("smd", rig.Binary(s.t), `[ "$2" != mark-stale ] || { touch `+s.Path("mark-refused")+`; exit 1; }`)
 }
 
 // writeUnconfirmed gives the primary WAL that it does not wait for any standby to confirm.

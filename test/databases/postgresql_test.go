@@ -3,6 +3,7 @@
 package databases
 
 import (
+	"os"
 	"os/exec"
 	"slices"
 	"strings"
@@ -127,6 +128,10 @@ func TestPostgreSQLWaitsForAStandbyUntilItIsMarked(t *testing.T) {
 	standby := s.Standby()
 	allow := s.refuseMarks()
 	s.cutStream(standby)
+	s.Eventually("a mark is refused", func() bool {
+		_, err := os.Stat(s.Path("mark-refused"))
+		return err == nil
+	})
 	since := clock.Now()
 	s.Throughout(4*time.Second, "no write is acknowledged without the mark", func() bool { return s.writer.AcksSince(since) == 0 })
 	allow()

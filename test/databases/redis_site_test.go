@@ -154,6 +154,7 @@ func (s *redisSite) awaitCurrent(nodes ...*rig.Node) {
 func (s *redisSite) awaitWhole() {
 	s.t.Helper()
 	s.writer.AwaitWrites(5)
+	s.writer.CheckNoneLost()
 	s.awaitCurrent(s.Controllers()...)
 	s.AwaitHealthy()
 	for _, n := range s.Controllers() {

@@ -137,7 +137,8 @@ func TestRedisIsNotWipedByAnEmptyOrOlderCopy(t *testing.T) {
 func (s *redisSite) backUp(primary *rig.Node) {
 	s.t.Helper()
 	position := func() int {
-		step, _ := strconv.Atoi(strings.TrimSpace(primary.MustRun(s.script, "position")))
+		history := strings.TrimSpace(s.ask(primary, "FCALL_RO", "smd_history", "0"))
+		step, _ := strconv.Atoi(history[strings.LastIndex(history, ":")+1:])
 		return step
 	}
 	primary.MustRun("sh", "-ec", `cd "$0"; cp -a appendonlydir backup; sync -f .`, s.home(primary))

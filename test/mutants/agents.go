@@ -28,7 +28,7 @@ func init() {
 	}, {
 		name: "older-controller-is-not-stale", file: "internal/replica/set.go",
 		old: "!entry.Marked && s.untracked()", replacement: "false",
-		pkg: "./test/agents", test: "TestStatefulKeepsWorkingThroughAnUpgrade", symptom: "is stale",
+		pkg: "./internal/replica", test: "TestOnlyAMarkCountsWhileAControllerKeepsNoTrack", symptom: "is stale",
 	}, {
 		name: "failed-promotion-is-no-primary", file: "internal/replica/set.go",
 		old: "if rec.Served {", replacement: "if true {",

@@ -32,7 +32,7 @@ func init() {
 		pkg: "./internal/health", test: "TestAFailedStopIsAnAlarmWhateverTheConfigSays", symptom: "the alarms are []",
 	}, {
 		name: "a-removed-node-stops-before-it-departs", file: "internal/engine/members.go",
-		old: " || !e.services.Whole().Stopped()", replacement: "",
+		old: " || !e.services.Whole().Stopped() || e.view.MayRunWithoutLease(e.Node)", replacement: "",
 		pkg: sim, test: "TestScenarios", symptom: "removed_node_stops_before_it_departs",
 	}, {
 		name: "a-witness-needs-no-kubeconfig", file: "internal/engine/kube.go",

@@ -5,7 +5,12 @@ const chaos = "./test/chaos"
 var mutants = []mutant{{
 	name: "guard-deadline", file: "internal/guard/deadline.go",
 	old: "		g.step(core.Tick{})\n", replacement: "		_ = core.Tick{}\n",
-	pkg: chaos, test: "TestTheGuardEndsTheServicesOfAKilledDaemon", symptom: "db was on controller-0",
+	pkg: "./internal/guard", test: "TestDeadlineKillsWhatRunsUnderTheLeaseWithNoDaemon", symptom: "the deadline kills",
+}, {
+	name: "deadline-without-a-daemon", file: "internal/guard/core/guard.go",
+	old: "\tg.enforceDeadline(\"\")\n", replacement: "if g.HasDaemon() {\ng.enforceDeadline(\"\")\n}\n",
+	also: edit{"internal/driver/ip/listen.go", "a.host.Superseded(epoch)", ""},
+	pkg:  chaos, test: "TestTheGuardEndsTheServicesOfAKilledDaemon", symptom: "db was on controller-0",
 }, {
 	name: "margin", file: "internal/ha/leaseholder.go",
 	old: "sent.Add(ttl - t.margin)", replacement: "sent.Add(ttl + 3*t.margin)",

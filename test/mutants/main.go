@@ -5,6 +5,7 @@
 package main
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -37,9 +38,9 @@ func (m mutant) edits() []edit {
 	return edits
 }
 
-// apply returns the broken text of the file.
-func (e edit) apply() (string, error) {
-	source, err := os.ReadFile(e.file)
+// apply returns the broken text of the file. It is read from an earlier edit's copy, if there is one.
+func (e edit) apply(earlier string) (string, error) {
+	source, err := os.ReadFile(cmp.Or(earlier, e.file))
 	if err != nil {
 		return "", err
 	}
@@ -106,7 +107,7 @@ func (m mutant) try() (string, error) {
 func (m mutant) writeOverlay(dir string) (string, error) {
 	replace := map[string]string{}
 	for i, e := range m.edits() {
-		broken, err := e.apply()
+		broken, err := e.apply(replace[e.file])
 		if err != nil {
 			return "", err
 		}

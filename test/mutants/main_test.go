@@ -21,7 +21,7 @@ func TestEveryMutantMatchesItsTextAndNamesATest(t *testing.T) {
 			t.Errorf("%s: its second edit would undo the first, as both are of %s", m.name, m.file)
 		}
 		for _, e := range m.edits() {
-			if _, err := e.apply(); err != nil {
+			if _, err := e.apply(""); err != nil {
 				t.Errorf("%s: %v", m.name, err)
 			}
 		}

@@ -24,7 +24,8 @@ func init() {
 	}, {
 		name: "an-address-follows-its-interface", file: "internal/driver/ip/address.go",
 		old: "\t\terr = removeExpiring(a.prefix.Addr())\n\t}\n\tif err == nil &&", replacement: "\t\terr = nil\n\t}\n\tif false &&",
-		pkg: chaos, test: "TestAnAddressOnARenamedInterfaceIsRemoved", symptom: "the judge found",
+		also: edit{"internal/driver/ip/address.go", "a.link != nil && !a.removed", "false"},
+		pkg:  chaos, test: "TestAnAddressOnARenamedInterfaceIsRemoved", symptom: "the judge found",
 	}, {
 		name: "a-unit-without-its-file-owes-its-stop", file: "internal/driver/systemd/record.go",
 		old: `old.Owed && old.Commands != ""`, replacement: "false",

@@ -1,0 +1,30 @@
+package replica
+
+import (
+	"testing"
+
+	"smd/internal/state"
+)
+
+// An older controller may have promoted a copy without a word to the record.
+func TestOnlyAMarkCountsWhileAControllerKeepsNoTrack(t *testing.T) {
+	s := newSite(t, false)
+	agent := *s.Service
+	agent.Replica = nil
+	s.Service = &agent
+	s.write(func(c *state.Change) {
+		s.View.Replicas.Put(c, "db", state.Replica{Used: true, Copies: map[string]state.Copy{"a": {Stale: "it lagged"}, "b": {Stale: "by order", Marked: true}}})
+	})
+	if s.Stale("a") == "" {
+		t.Fatal("a copy that has lagged is current")
+	}
+	s.write(func(c *state.Change) { s.View.Reports.Put(c, "c", state.Report{Kinds: []string{"domain/"}}) })
+	for _, node := range []string{"a", "c"} {
+		if why := s.Stale(node); why != "" {
+			t.Errorf("the copy on %s is stale: %s", node, why)
+		}
+	}
+	if s.Stale("b") == "" {
+		t.Error("a mark is forgotten")
+	}
+}
