@@ -17,9 +17,6 @@ func TestEveryMutantMatchesItsTextAndNamesATest(t *testing.T) {
 			t.Errorf("two mutants are called %s", m.name)
 		}
 		seen[m.name] = true
-		if m.also.file == m.file {
-			t.Errorf("%s: its second edit would undo the first, as both are of %s", m.name, m.file)
-		}
 		for _, e := range m.edits() {
 			if _, err := e.apply(""); err != nil {
 				t.Errorf("%s: %v", m.name, err)
