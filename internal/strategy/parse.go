@@ -53,6 +53,10 @@ func Parse(name string, data []byte, cfg *config.Config) (state.Plan, error) {
 	if err != nil {
 		return state.Plan{}, err
 	}
+	return read(file, cfg)
+}
+
+func read(file *yamlfile.File, cfg *config.Config) (state.Plan, error) {
 	top := file.Root().Map("a plan", "name", "alarms", "ignore_alarms", "on_failure", "pause_limit", "stages")
 	p := &parser{cfg: cfg, plan: state.Plan{
 		Name:       top.Require("name").Name(),

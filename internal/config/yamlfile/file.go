@@ -28,6 +28,11 @@ const (
 	MaxDepth = 32
 	// MaxKeys bounds the keys of one map.
 	MaxKeys = 1000
+	// MaxMarks bounds the lines that are not blank, together with the commas, colons and opening brackets.
+	// The library takes up to a kilobyte of memory for each, and must not be given more to find out.
+	MaxMarks = 250_000
+	// MaxEmpty bounds the keys and items without a value. For each, the library moves all that follows.
+	MaxEmpty = 10_000
 	// MaxExpanded bounds the size in bytes once every alias is written out.
 	MaxExpanded = 8 * MaxSize
 	// MaxProblems bounds the problems that are listed.
@@ -63,6 +68,9 @@ type File struct {
 	root     *node
 	problems Problems
 	seen     map[Problem]bool
+	// observer is nil except when a schema is made. maps counts those that it has been told of.
+	observer func(Reading)
+	maps     int
 }
 
 // Read returns a file's bytes, reading no more than Parse needs to refuse it.

@@ -50,9 +50,12 @@ func (f *File) parse() (root *node) {
 			root = nil
 		}
 	}()
+	if !f.fewEnoughMarks() {
+		return nil
+	}
 	// The library takes a tab on a blank line for indentation.
 	tokens := lexer.Tokenize(blankWithTab.ReplaceAllString(f.Source, "") + "\n")
-	if !f.withinLimits(tokens) {
+	if !f.withinLimits(tokens) || !f.fewEnoughEmpty(tokens) {
 		return nil
 	}
 	parsed, err := parser.Parse(tokens, 0, parser.AllowDuplicateMapKey())

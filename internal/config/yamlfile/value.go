@@ -18,6 +18,8 @@ type Value struct {
 	node *node
 	key  string
 	line int
+	// place is set only while the file is observed.
+	place string
 }
 
 // Set reports whether the file gives a value.
@@ -41,7 +43,7 @@ func (v Value) Len() int {
 }
 
 // Unset returns the same place without its value.
-func (v Value) Unset() Value { return Value{file: v.file, key: v.key, line: v.line} }
+func (v Value) Unset() Value { return Value{file: v.file, key: v.key, line: v.line, place: v.place} }
 
 // Key is the key that the value, or the list that holds it, stands under.
 func (v Value) Key() string { return v.key }
@@ -62,6 +64,7 @@ func (v Value) is(want kind) bool {
 
 // Text returns a single value as it is written, be it a word, a number or a boolean.
 func (v Value) Text(def string) string {
+	v.observe(Reading{Shape: AsText, Default: def})
 	if !v.is(scalar) {
 		return def
 	}
@@ -81,6 +84,7 @@ func ValidName(name string) bool { return len(name) <= MaxName && namePattern.Ma
 
 // Name returns a text that must be a valid name, or "" if it is unset.
 func (v Value) Name() string {
+	v.observe(Reading{Shape: AsName})
 	name := v.Text("")
 	if v.IsText() && !ValidName(name) {
 		v.Errorf(`%s is not a valid name: use up to %d letters, digits, "-", "_" and ".", and start with a letter or digit`, say.Quote(name), MaxName)
@@ -90,15 +94,16 @@ func (v Value) Name() string {
 
 // OneOf returns a value that must be one of the choices.
 func OneOf[T ~string](v Value, def T, choices ...T) T {
-	if !v.is(scalar) {
-		return def
-	}
 	words := make([]string, len(choices))
 	for i, choice := range choices {
 		words[i] = string(choice)
-		if words[i] == v.node.text {
-			return choice
-		}
+	}
+	v.observe(Reading{Shape: AsChoice, Words: words, Default: string(def)})
+	if !v.is(scalar) {
+		return def
+	}
+	if i := slices.Index(words, v.node.text); i >= 0 {
+		return choices[i]
 	}
 	v.Errorf("%s must be %s, not %s%s", v.key, say.Or(words), say.Quote(v.node.text), say.Suggest(v.node.text, words))
 	return def
@@ -106,6 +111,7 @@ func OneOf[T ~string](v Value, def T, choices ...T) T {
 
 // Bool reads true or false, yes or no, on or off.
 func (v Value) Bool(def bool) bool {
+	v.observe(Reading{Shape: AsBool, Default: strconv.FormatBool(def)})
 	if !v.is(scalar) {
 		return def
 	}
@@ -121,6 +127,9 @@ func (v Value) Bool(def bool) bool {
 
 // Int reads a decimal number from least to most.
 func (v Value) Int(def, least, most int) int {
+	if v.observed() {
+		v.observe(Reading{Shape: AsInt, Default: shownIf(def >= least, strconv.Itoa(def)), Least: least, Most: most})
+	}
 	if !v.is(scalar) {
 		return def
 	}
@@ -142,6 +151,9 @@ func (v Value) Duration(def time.Duration) time.Duration {
 
 // DurationIn reads a duration from least to most.
 func (v Value) DurationIn(def, least, most time.Duration) time.Duration {
+	if v.observed() {
+		v.observe(Reading{Shape: AsDuration, Default: shownIf(def >= least, say.Duration(def))})
+	}
 	if !v.is(scalar) {
 		return def
 	}
@@ -162,10 +174,14 @@ func (v Value) DurationIn(def, least, most time.Duration) time.Duration {
 // maxSize bounds a size, far below an overflow.
 const maxSize = 1 << 50
 
-var sizePattern = regexp.MustCompile(`^([0-9]+(?:\.[0-9]+)?) ?([KkMGT])(i?B?)$`)
+// SizePattern matches a size.
+const SizePattern = `^([0-9]+(?:\.[0-9]+)?) ?([KkMGT])(i?B?)$`
+
+var sizePattern = regexp.MustCompile(SizePattern)
 
 // Size reads a number of bytes, such as 512MiB. As for systemd, 512M is the same. 512MB is decimal.
 func (v Value) Size(def, least int64) int64 {
+	v.observe(Reading{Shape: AsSize})
 	if !v.is(scalar) {
 		return def
 	}
@@ -189,6 +205,11 @@ func (v Value) Size(def, least int64) int64 {
 
 // List returns the items of a list of at most limit. An item without a value is a problem.
 func (v Value) List(limit int) []Value {
+	v.observe(Reading{Shape: AsList})
+	return v.items(limit)
+}
+
+func (v Value) items(limit int) []Value {
 	if !v.is(list) {
 		return nil
 	}
@@ -202,15 +223,16 @@ func (v Value) List(limit int) []Value {
 			v.file.Errorf(n.line, "an item of %s is empty; remove it, or put quotes around it if it is text", v.key)
 			continue
 		}
-		items = append(items, Value{v.file, n, v.key, n.line})
+		items = append(items, v.inner(n, v.key, n.line))
 	}
 	return items
 }
 
 // OneOrMore is List, but takes a single value as a list of one.
 func (v Value) OneOrMore(limit int) []Value {
+	v.observe(Reading{Shape: AsItem})
 	if v.IsText() {
-		return []Value{v}
+		return []Value{v.inner(v.node, v.key, v.line)}
 	}
 	return v.List(limit)
 }
@@ -220,6 +242,7 @@ const MaxArgs = 1000
 
 // Args returns the words of a command, which must be a list that starts with a program.
 func (v Value) Args() []Value {
+	v.observe(Reading{Shape: AsList, Least: 1})
 	if v.IsText() {
 		v.Errorf(`%s must be a list, such as [/usr/bin/program, --flag]; for a shell, write [/bin/sh, -c, "..."]`, v.key)
 		return nil
@@ -227,17 +250,22 @@ func (v Value) Args() []Value {
 	if v.IsList() && (len(v.node.items) == 0 || v.node.items[0].kind == scalar && v.node.items[0].text == "") {
 		v.Errorf("%s must start with a program", v.key)
 	}
-	return v.List(MaxArgs)
+	return v.items(MaxArgs)
 }
 
 // Entries returns the values of a map whose keys the user chooses.
 func (v Value) Entries() []Value {
+	v.observe(Reading{Shape: AsTable})
+	return v.entries()
+}
+
+func (v Value) entries() []Value {
 	if !v.is(mapping) {
 		return nil
 	}
 	values := make([]Value, len(v.node.entries))
 	for i, e := range v.node.entries {
-		values[i] = Value{v.file, e.value, e.key, e.line}
+		values[i] = v.inner(e.value, e.key, e.line)
 	}
 	return values
 }
@@ -245,7 +273,9 @@ func (v Value) Entries() []Value {
 // Map is a map with known keys.
 type Map struct {
 	Value
-	what   string
+	what string
+	// serial is that of its Reading.
+	serial int
 	values map[string]Value
 	// meant holds the keys that a misspelt one stands for, so that one slip is one problem.
 	meant map[string]bool
@@ -256,11 +286,16 @@ type Map struct {
 // An unset value gives an empty map.
 func (v Value) Map(what string, keys ...string) Map {
 	m := Map{Value: v, what: what, values: map[string]Value{}, meant: map[string]bool{}}
+	if v.observed() && v.IsMap() {
+		v.file.maps++
+		m.serial = v.file.maps
+	}
+	v.observe(Reading{Shape: AsMap, Map: what, Serial: m.serial, Words: keys})
 	if v.Set() && !v.IsMap() {
 		v.Errorf("%s must be a map with keys such as %s, not %s", what, say.Or(keys[:min(len(keys), 3)]), v.node.kind)
 		return m
 	}
-	for _, e := range v.Entries() {
+	for _, e := range v.entries() {
 		if slices.Contains(keys, e.key) {
 			m.values[e.key] = e
 		} else if !strings.HasPrefix(e.key, "x-") && !v.file.Full() {
@@ -281,14 +316,19 @@ func (m Map) unknown(e Value, keys []string) {
 
 // Get returns the value of a key, which may be unset.
 func (m Map) Get(key string) Value {
-	if v, ok := m.values[key]; ok {
-		return v
+	v, ok := m.values[key]
+	if !ok {
+		v = Value{file: m.file, key: key, line: m.line}
 	}
-	return Value{file: m.file, key: key, line: m.line}
+	if m.observed() {
+		v.place = KeyPlace(m.what, key)
+	}
+	return v
 }
 
 // Require is Get for a key that must have a value.
 func (m Map) Require(key string) Value {
+	m.observe(Reading{Shape: AsRequired, Serial: m.serial, Words: []string{key}})
 	v := m.Get(key)
 	if !v.Set() && m.IsMap() && !m.meant[key] {
 		v.Errorf("%s needs a value for %q", m.what, key)
@@ -298,6 +338,7 @@ func (m Map) Require(key string) Value {
 
 // ExactlyOne returns the one of the keys that is set, or "". noun says what they are, as in "driver".
 func (m Map) ExactlyOne(noun string, keys ...string) string {
+	m.observe(Reading{Shape: AsExactlyOne, Serial: m.serial, Words: keys})
 	var set []string
 	misspelt := false
 	for _, key := range keys {
