@@ -44,10 +44,12 @@ func (f *File) fewEnoughEmpty(tokens token.Tokens) bool {
 			f.Errorf(t.Position.Line, "by here more than the limit of %d keys and items have no value; remove them", MaxEmpty)
 			return false
 		}
-		if t.Type == token.SequenceStartType || t.Type == token.MappingStartType {
+		switch t.Type {
+		case token.SequenceStartType, token.MappingStartType:
 			open = append(open, t.Type)
-		} else if t.Type == token.SequenceEndType || t.Type == token.MappingEndType {
+		case token.SequenceEndType, token.MappingEndType:
 			open = open[:max(len(open)-1, 0)]
+		default:
 		}
 		beforeThat = previous
 		previous = t
