@@ -120,6 +120,38 @@ func TestASuccessorOutlastsAnUpgradeAndNotTheDeadline(t *testing.T) {
 	wantDead(t, successor)
 }
 
+func TestAReloadThatWasAnnouncedLastsUntilItIsReady(t *testing.T) {
+	d := armed(t)
+	s := notified(d, "trap '' HUP; echo >trapped; exec sleep 120")
+	s.Exec.ReloadSignal = syscall.SIGHUP
+	start := d.Ask(d.Request(driver.Start, s))
+	d.File("trapped")
+	notify(t, d, "READY=1")
+	d.Reply(start)
+	// reload has the service repeat a message until the reload is over.
+	reload := func(message string) driver.Result {
+		conn, err := net.Dial("unixgram", d.File("socket"))
+		if err != nil {
+			t.Fatal(err)
+		}
+		defer conn.Close()
+		go func() {
+			for err := error(nil); err == nil; time.Sleep(10 * time.Millisecond) {
+				_, err = conn.Write([]byte(message))
+			}
+		}()
+		return d.Try(driver.Reload, s)
+	}
+	if r := reload("RELOADING=1\nREADY=1"); !r.OK() {
+		t.Errorf("got %+v", r)
+	}
+	s.StartTimeout = 1500 * time.Millisecond
+	if r := reload("RELOADING=1"); r.OK() || !strings.Contains(r.Reason, "no READY=1 after RELOADING=1") {
+		t.Errorf("got %+v", r)
+	}
+	d.Do(driver.Probe, s, driver.Running)
+}
+
 func TestAProcessOfAnotherServiceIsNoSuccessor(t *testing.T) {
 	d := armed(t)
 	bystander := d.Do(driver.Start, d.Shell("bystander", "exec sleep 120"), driver.Running).PID

@@ -19,8 +19,12 @@ import (
 	"smd/internal/sys/proc"
 )
 
-// lingerWait is how long the report of a crash waits for the rest of the tree to die.
-const lingerWait = 500 * time.Millisecond
+const (
+	// lingerWait is how long the report of a crash waits for the rest of the tree to die.
+	lingerWait = 500 * time.Millisecond
+	// reloadingWait is how long a service gets to say that it has begun to reload. Many never do.
+	reloadingWait = time.Second
+)
 
 // Process is one run of an exec service.
 type Process struct {
@@ -29,9 +33,9 @@ type Process struct {
 	// life ends with Close.
 	life context.Context
 	end  context.CancelFunc
-	// Each of these has room for one nudge. ready is for READY=1, and passed for a new main process.
+	// Each of these has room for one nudge. ready and reloading are for those messages, and passed for a new main process.
 	// news says that the guard is to be told something, and urgent that this must not wait.
-	ready, passed, news, urgent chan struct{}
+	ready, reloading, passed, news, urgent chan struct{}
 
 	// These are set once, with the tree. ended is closed when the main process has exited.
 	ended <-chan struct{}
@@ -53,7 +57,10 @@ type Process struct {
 // New returns a process that has not started.
 func New(h host.Host, s config.Service) host.Instance {
 	nudges := func() chan struct{} { return make(chan struct{}, 1) }
-	p := &Process{host: h, service: s, uid: uint32(os.Geteuid()), ready: nudges(), passed: nudges(), news: nudges(), urgent: nudges()}
+	p := &Process{
+		host: h, service: s, uid: uint32(os.Geteuid()),
+		ready: nudges(), reloading: nudges(), passed: nudges(), news: nudges(), urgent: nudges(),
+	}
 	p.life, p.end = context.WithCancel(context.Background())
 	return p
 }
@@ -72,7 +79,7 @@ func (p *Process) Do(ctx context.Context, call host.Call) driver.Result {
 	case call.Action == driver.Stop:
 		return p.stop(ctx)
 	case call.Action == driver.Reload:
-		return p.reload(call.Service.Exec.ReloadSignal)
+		return p.reload(ctx, call.Service.Exec.ReloadSignal)
 	case closed(p.ended):
 		return p.endOfMain("")
 	}
@@ -83,12 +90,30 @@ func (p *Process) running() driver.Result {
 	return p.withNotice(driver.Result{Presence: driver.Running, Health: driver.Healthy, PID: p.main().pid})
 }
 
-func (p *Process) reload(sig syscall.Signal) driver.Result {
+// reload sends the signal. If the service answers with RELOADING=1, it also waits for READY=1.
+func (p *Process) reload(ctx context.Context, sig syscall.Signal) driver.Result {
 	if sig == 0 {
 		return host.Failed(driver.Running, "the config under which it runs has no reload_signal")
 	}
+	take(p.reloading)
 	p.main().signal(sig)
-	return p.running()
+	if p.notices == nil {
+		return p.running()
+	}
+	select {
+	case <-p.reloading:
+	case <-time.After(reloadingWait):
+		return p.running()
+	case <-ctx.Done():
+	}
+	select {
+	case <-p.ready:
+		return p.running()
+	case <-p.ended:
+		return host.Failed(driver.Unknown, "it ended meanwhile")
+	case <-ctx.Done():
+		return host.Failed(driver.Running, fmt.Sprintf("it sent no READY=1 after RELOADING=1: %v", context.Cause(ctx)))
+	}
 }
 
 func (p *Process) start(ctx context.Context, call host.Call) driver.Result {

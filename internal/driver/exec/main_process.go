@@ -93,8 +93,7 @@ func (p *Process) endOfMain(when string) driver.Result {
 	case !known:
 		return p.failAndKill(fmt.Sprintf("lost its main process %d%s", p.main().pid, when))
 	case status.Code() == 0 && time.Since(p.began) < forkWindow && len(p.tree.PIDs()) > 0:
-		return p.failAndKill("forked into the background and exited with status 0, so what it left was killed; " +
-			"give it its option to stay in the foreground, or run it as a systemd unit or an init script")
+		return p.failAndKill("forked into the background (make it stay in the foreground, or use a systemd unit or an init script)")
 	}
 	r := p.failAndKill(status.String() + when)
 	r.CleanExit = status.Code() == 0 && when == ""

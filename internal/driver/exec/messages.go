@@ -24,9 +24,9 @@ const (
 
 // message is what smd reads of one datagram of sd_notify.
 type message struct {
-	ready   bool
-	mainPID int
-	extend  time.Duration
+	ready, reloading bool
+	mainPID          int
+	extend           time.Duration
 	// status is nil if the message has none. An empty one clears the last.
 	status *string
 }
@@ -36,6 +36,8 @@ func parseMessage(text string) (m message) {
 		switch name, value, _ := strings.Cut(line, "="); name {
 		case "READY":
 			m.ready = value == "1"
+		case "RELOADING":
+			m.reloading = value == "1"
 		case "MAINPID":
 			if pid, err := strconv.ParseUint(value, 10, 31); err == nil {
 				m.mainPID = int(pid)
@@ -83,6 +85,10 @@ func (p *Process) heed(m message) {
 	if m.extend > 0 && extend != nil {
 		extend(m.extend)
 	}
+	if m.reloading {
+		take(p.ready) // an earlier one says nothing of this reload
+		nudge(p.reloading)
+	}
 	if m.ready {
 		nudge(p.ready)
 	}
@@ -92,6 +98,14 @@ func (p *Process) heed(m message) {
 func nudge(c chan<- struct{}) {
 	select {
 	case c <- struct{}{}:
+	default:
+	}
+}
+
+// take drops a nudge that nobody has read.
+func take(c <-chan struct{}) {
+	select {
+	case <-c:
 	default:
 	}
 }
