@@ -183,6 +183,9 @@ func (e *Engine) report() state.Report {
 	r.Problems = slices.Concat(r.Problems, e.links.alarms, e.rivals.alarms)
 	r.Unreached = e.links.unreached
 	r.NoVote = e.lacksVote()
+	if e.configs.whole.Pair() {
+		r.Turns = e.pairFacts().Schedule()
+	}
 	r.Pause = e.pauseState()
 	for name, d := range e.domains {
 		if f := e.fitness(name, d); f != (state.Fitness{}) {

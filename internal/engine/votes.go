@@ -12,7 +12,8 @@ import (
 // the change, by ha.NextToRest. This file tells it who is going, and has those nodes wait for it.
 
 // leavers lists the nodes that are going or may at any moment, by when they have said so.
-// It is empty if no controller stays: the votes then serve nobody, and the more nodes keep theirs, the more can start the cluster again.
+// If no controller stays, a handover serves nobody, and the more nodes keep their votes, the more can start the cluster again.
+// It then lists only those that have none, so that they get none.
 func (e *Engine) leavers(also string) []string {
 	cfg := e.configs.whole
 	since := map[string]ha.Revision{}
@@ -25,7 +26,7 @@ func (e *Engine) leavers(also string) []string {
 	}
 	stays := func(node string) bool { return e.view.Online(node) && !slices.Contains(nodes, node) }
 	if !slices.ContainsFunc(cfg.Controllers(), stays) {
-		return nil
+		return slices.DeleteFunc(nodes, e.pairFacts().Voting)
 	}
 	slices.SortStableFunc(nodes, func(a, b string) int { return cmp.Compare(since[a], since[b]) })
 	return nodes
@@ -51,7 +52,7 @@ func (e *Engine) leavingSince(node string) ha.Revision {
 // quorumNeedsNode reports whether this node has to hand its vote over before it goes.
 func (e *Engine) quorumNeedsNode() bool {
 	leavers := e.leavers(e.Node)
-	return len(leavers) > 0 && e.pairFacts().Voting(e.Node) && !ha.OutlastsLeavers(e.pair.store.Members, leavers)
+	return slices.Contains(leavers, e.Node) && e.pairFacts().Voting(e.Node) && !ha.OutlastsLeavers(e.pair.store.Members, leavers)
 }
 
 // lacksVote reports whether the store has this node as a member that does not vote.

@@ -225,7 +225,7 @@ func (d *decider) lag(w *standby) time.Duration {
 // since nobody could watch them. A synchronous primary waits for its standbys meanwhile.
 func (s Set) WatchForAbsentHolder(now state.Time) *state.Change {
 	rec := editable(s.Record())
-	unleased := s.domain().Paused && s.View.Active(s.Service.Domain) == "" && rec.Epoch == s.domain().Epoch && rec.Stage == state.Promoted
+	unleased := s.domain().Paused && s.View.Active(s.Service.Domain) == "" && rec.Epoch == s.domain().Epoch && rec.Stage != state.Choosing
 	restarting := s.Stage() == state.Promoted && !s.View.Online(rec.Primary)
 	if (!unleased && !restarting) || s.untracked() || s.Service.Synchronous() {
 		return nil

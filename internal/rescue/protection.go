@@ -53,6 +53,9 @@ func (r Request) checkDropped(stored, next *config.Config) error {
 // protection is how long another node's services may outlast the old cluster's quorum,
 // whichever of the configs it ran. Zero is for ever.
 func protection(configs []*config.Config, v *state.View, name string) (longest time.Duration) {
+	if v.Paused() {
+		return 0 // whoever has held it since keeps it running
+	}
 	was := v.Domains.Value(name)
 	for i, cfg := range configs {
 		if i > 0 {

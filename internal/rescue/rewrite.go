@@ -15,6 +15,7 @@ import (
 	"smd/internal/reconfig"
 	"smd/internal/replica"
 	"smd/internal/state"
+	"smd/internal/text/say"
 	"smd/internal/trust"
 )
 
@@ -196,7 +197,7 @@ func (r Request) closeEpoch(p *Plan, old *config.Config, v *state.View, name str
 		s.Reason = "the cluster was recovered meanwhile"
 		v.Swacts.Put(c, name, s)
 	}
-	if len(others) == 0 || r.OthersDown {
+	if len(others) == 0 || r.OthersDown || linkDecides(append(configs, p.Config), was, name) {
 		rec.Previous = r.Node
 		v.Domains.Put(c, name, rec)
 		p.notef("Domain %s jumps from epoch %d to %d.", name, was.Epoch, rec.Epoch)
@@ -212,15 +213,17 @@ func (r Request) closeEpoch(p *Plan, old *config.Config, v *state.View, name str
 	if rec.Holder == was.Holder {
 		rec.Stuck = was.Stuck
 	}
-	v.Domains.Put(c, name, rec)
-	if rec.Protection != 0 {
-		p.notef("Domain %s jumps from epoch %d to %d, and once the cluster runs it waits %s more, in case %s still runs it.", name, was.Epoch, rec.Epoch, rec.Protection, rec.Holder)
-		return nil
-	}
 	awaited := others
 	if awaitsOwnName && rec.Holder != r.Node {
 		awaited = append(awaited, r.Node)
 	}
+	if rec.Protection != 0 {
+		rec.Suspects = suspects(v, name, awaited, rec.Holder)
+		v.Domains.Put(c, name, rec)
+		p.notef("Domain %s jumps from epoch %d to %d, and once the cluster runs it waits %s more, in case %s still runs it.", name, was.Epoch, rec.Epoch, rec.Protection, say.Or(others))
+		return nil
+	}
+	v.Domains.Put(c, name, rec)
 	if err := awaitEach(p, v, name, awaited, rec.Holder, c); err != nil {
 		return err
 	}
@@ -230,6 +233,24 @@ func (r Request) closeEpoch(p *Plan, old *config.Config, v *state.View, name str
 		p.notef("The same goes for the old machine of each of these: %s.", strings.Join(rest, ", "))
 	}
 	return nil
+}
+
+// linkDecides reports whether a domain has had only addresses that need no quorum, so that the link shows who still has them.
+func linkDecides(configs []*config.Config, was state.Domain, name string) bool {
+	return (was.Holder == "" || was.OnlyAddresses) && !slices.ContainsFunc(configs, func(cfg *config.Config) bool {
+		d, _ := cfg.Domain(name)
+		return !d.QuorumOptional
+	})
+}
+
+func suspects(v *state.View, domain string, nodes []string, holder string) map[string]state.Identity {
+	found := map[string]state.Identity{}
+	for _, node := range nodes {
+		if node != holder {
+			found[node] = lastIdentity(v, domain, node)
+		}
+	}
+	return found
 }
 
 // awaitEach makes a domain wait for several nodes. Its record names only one, so the others count as having leftovers.

@@ -55,6 +55,8 @@ type Report struct {
 	NotReady string `json:",omitempty"`
 	// Pause says whether it keeps its services without a lease. It is empty for an smd that never does.
 	Pause PauseState `json:",omitempty"`
+	// Turns sums up the settings by which it takes its turns to fence, as one of a pair.
+	Turns string `json:",omitempty"`
 	// NoVote says that it has handed its vote over, or has yet to get one.
 	NoVote bool `json:",omitempty"`
 	// Unreached lists the online nodes to which it has no link.

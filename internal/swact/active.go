@@ -127,6 +127,7 @@ func (d *decider) amendRecord() bool {
 	rec := d.record()
 	next := rec
 	next.OutlastsLease = d.outlastsLease()
+	next.OnlyAddresses = d.Domain.QuorumOptional && (rec.OnlyAddresses || d.Quiet)
 	next.Paused = d.pausing() || (rec.Paused && d.MayKeep)
 	if d.Stuck != "" || d.Settled {
 		next.Stuck = d.Stuck
@@ -141,7 +142,7 @@ func (d *decider) amendRecord() bool {
 		}
 	}
 	if next.Stuck == rec.Stuck && next.Cover == rec.Cover && next.OutlastsLease == rec.OutlastsLease &&
-		next.Paused == rec.Paused && d.Keep == d.wantsToKeep() &&
+		next.OnlyAddresses == rec.OnlyAddresses && next.Paused == rec.Paused && d.Keep == d.wantsToKeep() &&
 		next.Identity == rec.Identity && len(next.Deaths) == len(rec.Deaths) {
 		return false
 	}

@@ -64,6 +64,7 @@ func (d *decider) resume() {
 	rec.Identity = d.Identity
 	d.View.Sessions.RequireUnchanged(d.change(), d.Node)
 	d.View.Fences.RequireUnchanged(d.change(), d.Node)
+	d.View.Locks.RequireUnchanged(d.change(), d.Node)
 	d.putRecord(rec)
 	d.log(state.EventClaimed, "%s has a lease again, and has kept epoch %d running meanwhile", d.Node, rec.Epoch)
 }

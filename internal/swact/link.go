@@ -106,7 +106,13 @@ func (d *decider) tellStore() {
 	case rec.Holder == d.Node && rec.Epoch == d.Kept && !d.View.KnownOff(d.Domain.Name):
 		d.resume()
 	default:
-		d.claim()
+		// The last holder may have run more than addresses, under an earlier config.
+		if o := d.holderObstacle(); o.Wait != 0 && d.awaitsHolder(o) {
+			return
+		}
+		if _, obstructed := d.Obstacle(); !obstructed {
+			d.claim()
+		}
 	}
 }
 

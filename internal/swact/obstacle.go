@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"maps"
+	"slices"
 	"time"
 
 	"smd/internal/state"
@@ -40,7 +41,9 @@ func (c Cluster) holderObstacle() Obstacle {
 	rec := c.record()
 	o := Obstacle{Node: rec.Holder}
 	switch {
-	case rec.Holder == "" || c.View.KnownOff(c.Domain.Name):
+	case rec.Holder == "":
+	case c.View.KnownOff(c.Domain.Name):
+		return c.suspectObstacle()
 	case rec.Stuck != "":
 		o.Why = fmt.Sprintf("on %s, %s", rec.Holder, rec.Stuck)
 		o.Blocked = true
@@ -48,7 +51,7 @@ func (c Cluster) holderObstacle() Obstacle {
 		o.Why = rec.Holder + " has a new lease, and has yet to say whether it still runs the domain"
 	case c.View.Online(rec.Holder) && c.View.HeldBy(rec.Holder, rec.Identity):
 		o.Why = rec.Holder + " lost its lease, and is stopping what it ran"
-	case c.Domain.QuorumOptional:
+	case c.Domain.QuorumOptional && rec.OnlyAddresses:
 	case rec.Paused:
 		o.Why = rec.Holder + " may still be active, as a pause has told it to keep its services without a lease"
 		o.Blocked = true
@@ -62,7 +65,7 @@ func (c Cluster) holderObstacle() Obstacle {
 		o.Why = rec.Holder + " may still be running its services"
 		o.Blocked = true
 	default:
-		o = c.timedObstacle()
+		o = c.timedObstacle(rec.Holder)
 	}
 	if o.Why != "" && c.View.Online(rec.Holder) && !c.View.HeldBy(rec.Holder, rec.Identity) {
 		o.Why += "; the node that now has its name is another machine, or has another data directory"
@@ -70,13 +73,29 @@ func (c Cluster) holderObstacle() Obstacle {
 	return o
 }
 
+// suspectObstacle keeps the wait going for another node that a recovery could not rule out as the holder.
+func (c Cluster) suspectObstacle() Obstacle {
+	suspects := c.record().Suspects
+	for _, node := range slices.Sorted(maps.Keys(suspects)) {
+		if c.View.Fences.Value(node).Phase != state.Done && !c.View.HeldBy(node, suspects[node]) {
+			o := c.timedObstacle(node)
+			o.Blocked = o.Wait == 0
+			if o.Blocked {
+				o.Until = 0
+			}
+			return o
+		}
+	}
+	return Obstacle{}
+}
+
 // timedObstacle is the holder's protection, counted from the end of its lease.
-func (c Cluster) timedObstacle() Obstacle {
+func (c Cluster) timedObstacle(node string) Obstacle {
 	rec := c.record()
 	wait := c.takeoverWait(rec.Cover)
 	return Obstacle{
-		Node: rec.Holder, Wait: wait, Until: cmp.Or(rec.LostAt, c.Now).Add(wait),
-		Why: fmt.Sprintf("%s may still be running its services, until %s after its lease ended", rec.Holder, say.Duration(wait)),
+		Node: node, Wait: wait, Until: cmp.Or(rec.LostAt, c.Now).Add(wait),
+		Why: fmt.Sprintf("%s may still be running its services, until %s after its lease ended", node, say.Duration(wait)),
 	}
 }
 
@@ -85,7 +104,7 @@ func (c Cluster) timedObstacle() Obstacle {
 // nor a time in which nobody would fence uses it up. Without a device that counts and a node
 // to run its agent, no attempt can be made, and the wait counts from the end of the lease.
 func (c Cluster) oneTryObstacle() Obstacle {
-	rec, o := c.record(), c.timedObstacle()
+	rec, o := c.record(), c.timedObstacle(c.record().Holder)
 	fence := c.View.Fences.Value(rec.Holder)
 	target, _ := c.Config.Node(rec.Holder)
 	f := Fencing{Config: c.Config, View: c.View, Now: c.Now, Target: target}

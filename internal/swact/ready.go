@@ -91,7 +91,7 @@ func (c Cluster) unprovable(active string) string {
 	switch {
 	case rec.Stuck != "":
 		return fmt.Sprintf("on %s, %s", active, rec.Stuck)
-	case !needsFence || c.Domain.QuorumOptional:
+	case !needsFence || (c.Domain.QuorumOptional && rec.OnlyAddresses):
 		return ""
 	case rec.Paused:
 		return active + " has yet to hear that the pause is over"

@@ -144,7 +144,8 @@ func (d *decider) claim() {
 	rec := state.Domain{
 		Epoch: d.nextEpoch(), Holder: d.Node, Session: d.Session, Since: d.Now,
 		Recoveries: old.Recoveries, Failbacks: old.Failbacks, Deaths: old.Deaths, Careful: diedStarting(old.Deaths),
-		OutlastsLease: d.outlastsLease(), Paused: d.pausing(), Identity: d.Identity, Cover: d.wantedCover(),
+		OutlastsLease: d.outlastsLease(), Paused: d.pausing(), OnlyAddresses: d.Domain.QuorumOptional,
+		Identity: d.Identity, Cover: d.wantedCover(),
 	}
 	s = d.step(s, d.Node, fmt.Sprintf("claim epoch %d", rec.Epoch))
 	s.To = d.Node

@@ -1,6 +1,7 @@
 package swact
 
 import (
+	"fmt"
 	"slices"
 	"time"
 )
@@ -44,6 +45,11 @@ func (p Pair) delays() []time.Duration {
 }
 
 func (p Pair) margin() time.Duration { return p.Config.Timing.Lease / 3 }
+
+// Schedule sums up the settings that the turns depend on. Under two schedules, the turns of the two nodes can meet.
+func (p Pair) Schedule() string {
+	return fmt.Sprint(p.Config.Timing.Lease, slices.Min(p.delays()), slices.Max(p.delays()))
+}
 
 // Turns works out the node's turns. restartLease is the time that a restarting daemon gets.
 func (p Pair) Turns(restartLease time.Duration) Turns {

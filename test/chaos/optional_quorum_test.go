@@ -159,3 +159,64 @@ func TestTheHowToOnMovingFromKeepalived(t *testing.T) {
 	second.Kill()
 	serves(2, 0)
 }
+
+const onlyAnAddress = `
+groups:
+  - name: main
+    domain: controller
+    services:
+      - {name: vip, ip: {address: $VIP/24, interface: eth0}}
+`
+
+// optionalBesideApp lacks the services of its second domain.
+const optionalBesideApp = "domains: [{name: controller, quorum: optional}, {name: app, assume_stopped_after: 10m}]" + onlyAnAddress + "  - {name: app, domain: app, services: "
+
+// tryApply applies a config that smd may rightly refuse.
+func tryApply(t *testing.T, c *rig.Cluster, from *rig.Node, body string) (accepted bool) {
+	t.Helper()
+	r := from.Smd("config", "apply", "--no-wait", c.WriteFile("next.yaml", c.Header(c.Nodes...)+body))
+	t.Log(r)
+	return r.Code == 0
+}
+
+func awaitOffline(n, lost *rig.Node) {
+	n.Await(lost.Name+" is offline", func(s rig.Status) bool { return s.Quorum && !s.Member(lost).Online })
+}
+
+func TestMakingQuorumOptionalFreesNothingThatAPauseKeeps(t *testing.T) {
+	s := newSite(t, rig.Options{Config: rig.WebConfig})
+	s.standby.MustSmd("pause")
+	s.active.Isolate()
+	awaitOffline(s.standby, s.active)
+	s.standby.MustSmd("resume")
+	s.standby.Await("the takeover is blocked", rig.Raised("takeover-blocked"))
+	if tryApply(t, s.Cluster, s.standby, "domains: [{name: controller, quorum: optional}]"+onlyAnAddress) {
+		tryApply(t, s.Cluster, s.standby, optionalBesideApp+"[{name: web, exec: {command: [$STANDIN, -listen, ':8080']}}]}\n")
+	}
+	s.Throughout(2*longEnough, "web runs once", func() bool { return len(s.Running("web")) == 1 })
+}
+
+func TestMakingQuorumOptionalForgetsNoAgentOfALostHolder(t *testing.T) {
+	t.Parallel()
+	c := startBusy(t, rig.Options{Config: assuming("10m")})
+	first, second := c.Nodes[0], c.Nodes[1]
+	c.WriteFile("stop@"+first.Name, "fails")
+	first.Isolate()
+	awaitOffline(second, first)
+	if tryApply(t, c, second, "domains: [{name: controller, quorum: optional}]"+onlyAnAddress) {
+		rig.Poll(longEnough, func() bool { return len(second.Floating()) == 1 })
+		tryApply(t, c, second, optionalBesideApp+"[{name: busy, lsb: {script: $DIR/busy}}]}\n")
+	}
+	busyRunsOnce(c, 2*longEnough)
+}
+
+func TestARecoveryTakesNoAddressFromADomainThatNeedsNoQuorum(t *testing.T) {
+	t.Parallel()
+	c := rig.Start(t, rig.Options{Nodes: threeControllers, Config: gateway})
+	c.Nodes[0].Kill()
+	c.Nodes[1].Kill()
+	c.Eventually("the survivor has the address", func() bool { return len(c.Nodes[2].Floating()) == 1 })
+	recoverOn(t, c.Nodes[2], c.ConfigFile)
+	c.Nodes[2].Await("it has quorum", func(s rig.Status) bool { return s.Quorum })
+	c.Eventually("the survivor has the address again", func() bool { return len(c.Nodes[2].Floating()) == 1 })
+}

@@ -193,3 +193,22 @@ func breakSlowFences(c *rig.Cluster) (unfenced func() bool) {
 	}
 	return func() bool { return len(c.Fences()) == 0 }
 }
+
+func TestAChangeOfDelayThatTheActiveMissesKeepsTheTurnsOfAPairApart(t *testing.T) {
+	t.Parallel()
+	c := startPair(t)
+	first, second := c.Nodes[0], c.Nodes[1]
+	c.Eventually("the standby leads", func() bool { return second.Status().Leader == second.Name })
+	for _, n := range c.Nodes {
+		n.SlowFence()
+	}
+	// The standby's new first turn is the active's second under the old delay.
+	longer := strings.ReplaceAll(c.Header(c.Nodes...), "delay: "+rig.FenceDelay.String(), "delay: "+(4*rig.FenceDelay).String())
+	second.Delay(150 * time.Millisecond)
+	second.MustSmd("config", "apply", "--no-wait", c.WriteFile("next.yaml", longer+rig.WebConfig))
+	first.Isolate()
+	second.BreakFence()
+	c.Throughout(2*rig.FenceDelay, "nothing is fenced", func() bool { return len(c.Fences()) == 0 })
+	second.MendFence()
+	neverBothOff(t, c)
+}

@@ -3,6 +3,7 @@
 package chaos
 
 import (
+	"os"
 	"syscall"
 	"testing"
 
@@ -63,4 +64,26 @@ func TestStoppingTheGuardHandsOverDuringAPause(t *testing.T) {
 	s.standby.MustSmd("pause")
 	s.active.SignalGuard(syscall.SIGTERM)
 	s.awaitTakeover(s.standby)
+}
+
+func TestAPromotionThatEndsWithoutALeaseInAPauseLeavesNoOtherCopyCurrent(t *testing.T) {
+	t.Parallel()
+	c := rig.Start(t, rig.Options{Config: slowPromotion})
+	first, second := c.Nodes[0], c.Nodes[1]
+	first.Await("all is well", func(s rig.Status) bool { return s.Healthy })
+	first.MustSmd("pause")
+	first.MustSmd("swact", "--no-wait")
+	c.Eventually("the promotion has begun", func() bool {
+		_, err := os.Stat(c.Path("before@" + second.Name))
+		return err == nil
+	})
+	second.Isolate()
+	c.Eventually("the promotion has ended", func() bool { return len(promotions(c)) == 2 })
+	c.WriteFile("position@"+second.Name, "500")
+	c.AwaitRunning("web", second)
+	c.Throughout(longEnough, "the primary serves for longer than max_lag", func() bool { return c.RunsOn("web", second) })
+	second.Kill()
+	first.MustSmd("node", "confirm-down", second.Name)
+	first.MustSmd("resume")
+	c.Throughout(2*longEnough, "the stale copy is not promoted", func() bool { return len(promotions(c)) == 2 })
 }

@@ -32,3 +32,61 @@ func TestARestoreWaitsForAnAgentThatWasAddedAfterTheBackup(t *testing.T) {
 	second.Await("the takeover is blocked", rig.Raised("takeover-blocked"))
 	staysDown(c, second, longEnough)
 }
+
+func TestWordOfOneControllerEndsNoWaitForAnotherAfterARestore(t *testing.T) {
+	t.Parallel()
+	c := startBusy(t, rig.Options{Config: assuming("10m")})
+	first, second, witness := c.Nodes[0], c.Nodes[1], c.Nodes[2]
+	backup := c.Path("backup.json")
+	first.MustSmd("backup", backup)
+	c.WriteFile("stop@"+first.Name, "25")
+	second.Kill()
+	witness.Kill()
+	first.Unplug(0)
+	c.Eventually("the lease has ended", func() bool { return len(first.Floating()) == 0 })
+	spare := first.Twin(false)
+	t.Log(spare.MustSmd("restore", backup, "--config", spare.ConfigFile, "--data-dir", spare.DataDir, "--tls-dir", spare.TLSDir, "--node", first.Name))
+	spare.Boot()
+	spare.Await("it has a lease", func(s rig.Status) bool { return s.Quorum && len(s.Nodes) > 0 && s.Nodes[0].Online })
+	spare.MustSmd("node", "confirm-down", second.Name)
+	busyRunsOnce(c, 10*time.Second)
+}
+
+func TestAFenceOfOneControllerEndsNoWaitForAnotherAfterARecovery(t *testing.T) {
+	t.Parallel()
+	c := startBusy(t, rig.Options{Nodes: threeControllers, Fences: true, Config: assuming("10m")})
+	first, second, third := c.Nodes[0], c.Nodes[1], c.Nodes[2]
+	third.Isolate()
+	first.MustSmd("swact", "--to", second.Name)
+	c.AwaitRunning("busy", second)
+	c.WriteFile("stop@"+second.Name, "29")
+	first.Kill()
+	c.Eventually("the lease has ended", func() bool { return len(second.Floating()) == 0 })
+	recoverOn(t, third, third.ConfigFile)
+	busyRunsOnce(c, 25*time.Second)
+}
+
+func TestARestoreOfAPausedClusterWaitsForADomainThatWasAddedInThePause(t *testing.T) {
+	t.Parallel()
+	const app = "  - {name: app, domain: app, services: [{name: late, exec: {command: [$STANDIN]}}]}\n"
+	s := rig.Start(t, rig.Options{Config: "domains: [{name: controller}]" + onlyAnAddress})
+	first, second, witness := s.Nodes[0], s.Nodes[1], s.Nodes[2]
+	first.MustSmd("pause")
+	backup := s.Path("backup.json")
+	first.MustSmd("backup", backup)
+	first.MustSmd("config", "apply", s.WriteFile("smd.yaml", s.Header(s.Nodes...)+"domains: [{name: controller}, {name: app}]"+onlyAnAddress+app))
+	first.Smd("swact", "--domain", "app", "--to", first.Name) // it is refused if the domain is there already
+	s.AwaitRunning("late", first)
+	first.Isolate()
+	second.Kill()
+	witness.Kill()
+	if err := os.RemoveAll(second.DataDir); err != nil {
+		t.Fatal(err)
+	}
+	second.PowerOn()
+	t.Log(second.MustSmd("restore", backup, "--config", second.ConfigFile, "--data-dir", second.DataDir, "--tls-dir", second.TLSDir, "--node", second.Name))
+	second.Boot()
+	second.Await("it has a lease", func(st rig.Status) bool { return st.Quorum && st.Member(second).Online })
+	second.MustSmd("resume")
+	s.Throughout(45*time.Second, "the service runs once", func() bool { return len(s.Running("late")) == 1 })
+}

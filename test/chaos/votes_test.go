@@ -95,3 +95,26 @@ func TestTwoNodesThatShutDownAtOnceLeaveTheThirdServing(t *testing.T) {
 	active.Kill()
 	c.AwaitRunning("web", c.Nodes[1])
 }
+
+func TestALockedNodeCanBePoweredOffWhileTheOtherReboots(t *testing.T) {
+	t.Parallel()
+	eachWithoutASpareVote(t, func(t *testing.T, c *rig.Cluster, active, standby *rig.Node) {
+		active.MustSmd("lock", standby.Name)
+		shutDown(active)
+		standby.Kill()
+		active.Boot()
+		c.AwaitRunning("web", active)
+	})
+}
+
+func TestALockedNodeCanBePoweredOffWhileTheOtherRestartsItsDaemon(t *testing.T) {
+	t.Parallel()
+	eachWithoutASpareVote(t, func(t *testing.T, c *rig.Cluster, active, standby *rig.Node) {
+		active.MustSmd("lock", standby.Name)
+		active.StopDaemon(syscall.SIGTERM)
+		standby.Kill()
+		active.Boot()
+		active.Await("it has quorum", func(s rig.Status) bool { return s.Quorum })
+		servesOn(t, c, active)
+	})
+}

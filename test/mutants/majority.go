@@ -22,7 +22,7 @@ func init() {
 		pkg: "./test/chaos", test: "TestAPauseLeavesTheServicesAlone", symptom: "outlast the quorum",
 	}, {
 		name: "a-kept-epoch-blocks-the-takeover", file: "internal/swact/obstacle.go",
-		old: "\tcase c.Domain.QuorumOptional:\n", replacement: "\tcase c.Domain.QuorumOptional, rec.Paused:\n",
+		old: "case c.Domain.QuorumOptional && rec.OnlyAddresses:", replacement: "case rec.OnlyAddresses, rec.Paused:",
 		pkg: "./internal/sim", test: "TestStormsOfPauses", symptom: "two actives", seeds: 800,
 	}, {
 		name: "a-pause-trusts-no-unwatched-copy", file: "internal/replica/watch.go",
@@ -37,5 +37,13 @@ func init() {
 		name: "the-lower-rank-yields", file: "internal/guard/core/lease.go",
 		old: "open == 0 || cmp.Or(keep.Rank, open) >= e.Epoch", replacement: "keep.Rank != 0 || cmp.Or(open, e.Epoch) >= e.Epoch",
 		pkg: "./internal/sim", test: "TestStormsWithoutQuorum", symptom: "two holders", seeds: 800,
+	}, {
+		name: "only-addresses-waive-the-wait", file: "internal/swact/obstacle.go",
+		old: "case c.Domain.QuorumOptional && rec.OnlyAddresses:", replacement: "case c.Domain.QuorumOptional:",
+		pkg: chaos, test: "TestMakingQuorumOptionalFreesNothingThatAPauseKeeps", symptom: "web runs once",
+	}, {
+		name: "a-recovery-waits-for-every-suspect", file: "internal/swact/obstacle.go",
+		old: "return c.suspectObstacle()", replacement: "",
+		pkg: chaos, test: "TestWordOfOneControllerEndsNoWaitForAnotherAfterARestore", symptom: "did not stay true",
 	}}...)
 }
