@@ -34,7 +34,7 @@ func Load(path string) (*Config, error) {
 // Parse checks a config and fills in its defaults. Its error is a Problems
 // that lists all that is wrong. name appears in those messages.
 func Parse(name string, data []byte) (*Config, error) {
-	return parseAndCheck(name, data, func(r *reader) {
+	return parseAndCheck(yamlfile.Parse, name, data, func(r *reader) {
 		r.checkCopies()
 		r.checkOwnAddresses()
 		r.checkRoom()
@@ -44,12 +44,12 @@ func Parse(name string, data []byte) (*Config, error) {
 // ParseStored reads a config that a cluster has accepted. It leaves out the checks
 // that an earlier smd did not make, since a node must run whatever its cluster runs.
 func ParseStored(name string, data []byte) (*Config, error) {
-	return parseAndCheck(name, data, func(*reader) {})
+	return parseAndCheck(yamlfile.ParseAccepted, name, data, func(*reader) {})
 }
 
 // parseAndCheck makes the last checks only on a config that has passed the others.
-func parseAndCheck(name string, data []byte, lastChecks func(*reader)) (*Config, error) {
-	file, err := yamlfile.Parse(name, data)
+func parseAndCheck(load func(string, []byte) (*yamlfile.File, error), name string, data []byte, lastChecks func(*reader)) (*Config, error) {
+	file, err := load(name, data)
 	if err != nil {
 		return nil, err
 	}

@@ -65,6 +65,7 @@ type File struct {
 	Source string
 
 	name     string
+	accepted bool
 	root     *node
 	problems Problems
 	seen     map[Problem]bool
@@ -86,7 +87,16 @@ func Read(path string) ([]byte, error) {
 // Parse reads the YAML in data. Its error, of type Problems, means that there
 // is nothing to walk. name appears in messages.
 func Parse(name string, data []byte) (*File, error) {
-	f := &File{name: name, seen: map[Problem]bool{}}
+	return (&File{name: name}).load(data)
+}
+
+// ParseAccepted is Parse without MaxMarks and MaxEmpty, for a text that an smd without those limits may have accepted.
+func ParseAccepted(name string, data []byte) (*File, error) {
+	return (&File{name: name, accepted: true}).load(data)
+}
+
+func (f *File) load(data []byte) (*File, error) {
+	f.seen = map[Problem]bool{}
 	if f.decode(data) {
 		f.root = f.parse()
 	}

@@ -50,12 +50,12 @@ func (f *File) parse() (root *node) {
 			root = nil
 		}
 	}()
-	if !f.fewEnoughMarks() {
+	if !f.accepted && !f.fewEnoughMarks() {
 		return nil
 	}
 	// The library takes a tab on a blank line for indentation.
 	tokens := lexer.Tokenize(blankWithTab.ReplaceAllString(f.Source, "") + "\n")
-	if !f.withinLimits(tokens) || !f.fewEnoughEmpty(tokens) {
+	if !f.withinLimits(tokens) || !f.accepted && !f.fewEnoughEmpty(tokens) {
 		return nil
 	}
 	parsed, err := parser.Parse(tokens, 0, parser.AllowDuplicateMapKey())
