@@ -246,10 +246,9 @@ func linkDecides(configs []*config.Config, was state.Domain, name string) bool {
 func suspects(v *state.View, domain string, nodes []string, holder string) map[string]state.Identity {
 	found := map[string]state.Identity{}
 	for _, node := range nodes {
-		if node != holder {
-			found[node] = lastIdentity(v, domain, node)
-		}
+		found[node] = lastIdentity(v, domain, node)
 	}
+	delete(found, holder)
 	return found
 }
 

@@ -5,6 +5,7 @@ package chaos
 import (
 	"os"
 	"testing"
+	"time"
 
 	"smd/test/rig"
 )
