@@ -64,6 +64,10 @@ func init() {
 		old: `for strings.Contains(text, "##") {`, replacement: "for false {",
 		pkg: "./internal/starlingx/fm", test: "TestAServicesLastWordsReachItsLogAsText", symptom: "the log is",
 	}, {
+		name: "text-is-no-format", file: "internal/starlingx/fm/record.go",
+		old: `text = strings.ReplaceAll(text, "%", "％")`, replacement: "",
+		pkg: "./internal/starlingx/fm", test: "TestAServicesLastWordsReachItsLogAsText", symptom: "the log is",
+	}, {
 		name: "a-clear-takes-no-other-alarm-for-good", file: "internal/starlingx/fm/reporter.go",
 		old: "if cleared && err == nil {", replacement: "if cleared && false {",
 		pkg: "./internal/starlingx/fm", test: "TestOneWholePassLeavesExactlyTheWantedAlarms", symptom: "the fault manager has",

@@ -236,8 +236,8 @@ func (l *life) degrade() {
 	l.Eventually("the host is no longer degraded", func() bool { return !l.has(l.second, degraded) })
 
 	// An operator's text stays in its field.
-	l.second.MustSmd("pause", "--reason", "it's ###critical### ' or 1=1 --#")
-	l.awaitFM("alarms", "400.002", "service_group=smd-paused#", "###major###", "it's # # #critical# # # ' or 1=1 --#")
+	l.second.MustSmd("pause", "--reason", "it's ###critical### %n ' or 1=1 --#")
+	l.awaitFM("alarms", "400.002", "service_group=smd-paused#", "###major###", "it's # # #critical# # # ％n ' or 1=1 --#")
 	l.second.MustSmd("resume")
 	l.awaitNoAlarms()
 }

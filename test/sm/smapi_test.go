@@ -5,6 +5,7 @@ package sm
 import (
 	"net/http"
 	"strings"
+	"syscall"
 	"testing"
 
 	"smd/test/rig"
@@ -65,6 +66,12 @@ func TestSMAPIAdmitsOnlyKeystonesAdministrators(t *testing.T) {
 		}
 	}
 
+	// In a swact Keystone's address is away, so a question hangs. The blanks keep the body from arriving with the headers.
+	k.process.Signal(syscall.SIGSTOP)
+	padded := strings.Repeat(" ", 3900) + command("sysinv", "swact-pre-check", "unknown", "unknown", "")
+	if a := s.request(active, s.token, http.MethodPatch, "/v1/servicenode/"+active.Name, padded); a.status != http.StatusOK {
+		t.Fatalf("with Keystone silent, a token that it had accepted got %s", a)
+	}
 	k.stop()
 	accepted("with Keystone down, a token that it had accepted", s.token)
 	refused("with Keystone down, a token that it has not been asked about", unseen, http.StatusServiceUnavailable)

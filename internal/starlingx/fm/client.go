@@ -34,6 +34,10 @@ type Client string
 
 // List returns the alarms of one ID.
 func (c Client) List(ctx context.Context, id string) (records []Record, err error) {
+	// -A fails when there is no alarm, and calls every cause "unknown". So -g first shows that the fault manager answers.
+	if _, err := c.run(ctx, "-g", filter(id, "none")); err != nil {
+		return nil, err
+	}
 	output, err := c.run(ctx, "-A", id)
 	for line := range strings.Lines(output) {
 		if r, ok := parseListed(line); ok && r.ID == id {
@@ -51,9 +55,11 @@ func (c Client) Send(ctx context.Context, r Record) error {
 
 // Clear clears an alarm.
 func (c Client) Clear(ctx context.Context, r Record) error {
-	_, err := c.run(ctx, "-d", separator+r.ID+separator+r.Entity+separator)
+	_, err := c.run(ctx, "-d", filter(r.ID, r.Entity))
 	return err
 }
+
+func filter(id, entity string) string { return separator + id + separator + entity + separator }
 
 func (c Client) run(ctx context.Context, flag, argument string) (string, error) {
 	ctx, cancel := context.WithTimeout(ctx, patience)
@@ -64,7 +70,7 @@ func (c Client) run(ctx context.Context, flag, argument string) (string, error) 
 	switch cause := say.LastLine(string(output)); {
 	case err == nil:
 		return string(output), nil
-	case cause == "FM_ERR_ENTITY_NOT_FOUND" && flag != "-c":
+	case cause == "FM_ERR_ENTITY_NOT_FOUND" && flag != "-c", cause == "unknown" && flag == "-A":
 		return "", nil
 	case strings.HasPrefix(cause, "FM_ERR_INVALID_"), strings.HasPrefix(cause, "Invalid "):
 		return "", fmt.Errorf("%w: %s", errInvalid, cause)

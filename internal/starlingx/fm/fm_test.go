@@ -193,7 +193,7 @@ func TestTheSpoolIsBounded(t *testing.T) {
 
 // Whatever a service or an operator writes, it stays within its own field.
 func FuzzTextStaysText(f *testing.F) {
-	for _, seed := range []string{"", "#", "a###b", "#####", "x##", "\x00\x1b[2J\n", "\xff", strings.Repeat("é", 200), strings.Repeat("#", 300), strings.Repeat("a", 252) + "#"} {
+	for _, seed := range []string{"", "#", "a###b", "#####", "x##", "%s%n", "\x00\x1b[2J\n", "\xff", strings.Repeat("é", 200), strings.Repeat("#", 300), strings.Repeat("a", 252) + "#"} {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, text string) {
@@ -201,7 +201,7 @@ func FuzzTextStaysText(f *testing.F) {
 		if len(fields) != 17 || fields[7] != "major" || fields[9] != "processing-error" || fields[12] != "True" {
 			t.Fatalf("the text has left its field: %q", fields)
 		}
-		if reason := fields[8]; len(reason) > maxField || !utf8.ValidString(reason) || strings.ContainsFunc(reason, plain.Unsafe) || strings.Contains(reason, "\n") {
+		if reason := fields[8]; len(reason) > maxField || !utf8.ValidString(reason) || strings.ContainsFunc(reason, plain.Unsafe) || strings.ContainsAny(reason, "%\n") {
 			t.Fatalf("the reason is %q", reason)
 		}
 		// An audit must know its own alarm again.
@@ -226,10 +226,10 @@ func TestAListedEntityThatCouldLeaveItsSQLIsNeverCleared(t *testing.T) {
 }
 
 func TestAServicesLastWordsReachItsLogAsText(t *testing.T) {
-	e := api.Event{Node: "c0", Kind: "service-failed", Subject: "vim", Reason: "vim exited", Output: "Traceback\n###critical### \x1b[2J\n", Time: time.Unix(1, 0)}
+	e := api.Event{Node: "c0", Kind: "service-failed", Subject: "vim", Reason: "vim exited", Output: "Traceback\n###critical### %n \x1b[2J\n", Time: time.Unix(1, 0)}
 	log, _ := cluster{Status: duplex()}.eventLog(e)
 	fields := strings.Split(log.argument(), separator)
-	if len(fields) != 17 || fields[2] != groupLog || !strings.Contains(fields[8], "# # #critical# # #") || strings.Contains(fields[8], "\x1b") {
+	if len(fields) != 17 || fields[2] != groupLog || !strings.Contains(fields[8], "# # #critical# # #") || strings.ContainsAny(fields[8], "%\x1b") {
 		t.Errorf("the log is %q", fields)
 	}
 }

@@ -84,6 +84,8 @@ func join(fields ...string) string {
 // field makes a text one field. The format has no escapes, so no two "#" may meet, within it or at its ends.
 func field(text string) string {
 	text = strings.TrimSpace(plain.Line(strings.ToValidUTF8(text, "?")))
+	// The fault manager hands the text to syslog as a format, and a "%n" crashes it.
+	text = strings.ReplaceAll(text, "%", "％")
 	for strings.Contains(text, "##") {
 		text = strings.ReplaceAll(text, "##", "# #")
 	}

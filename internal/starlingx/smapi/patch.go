@@ -92,8 +92,7 @@ func (s *Server) patch(w http.ResponseWriter, r *http.Request, by caller, host s
 		respond(w, http.StatusOK, answer)
 		return
 	}
-	text, _ := json.Marshal(answer)
-	fail(w, statusOf(err), string(text))
+	respondWrapped(w, statusOf(err), answer)
 }
 
 func (s *Server) carryOut(ctx context.Context, a action, r request) (err error) {

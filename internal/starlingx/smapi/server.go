@@ -23,7 +23,9 @@ import (
 const (
 	// daemonPatience is how long SM's API waits for SM.
 	daemonPatience = 6 * time.Second
-	ioTimeout      = 5 * time.Second
+	headerTimeout  = 5 * time.Second
+	// bodyTimeout includes the wait for Keystone, since a body is read only after it.
+	bodyTimeout    = 15 * time.Second
 	maxConnections = 512
 	maxHeader      = 16 << 10
 	maxBody        = 4 << 10
@@ -62,11 +64,12 @@ type caller struct {
 func (s *Server) Serve(ctx context.Context, ln net.Listener) error {
 	s.refusals.Interval = time.Second
 	server := &http.Server{
-		Handler:        s,
-		ReadTimeout:    ioTimeout,
-		WriteTimeout:   time.Minute,
-		MaxHeaderBytes: maxHeader,
-		ErrorLog:       slog.NewLogLogger(s.Logger.Handler(), slog.LevelWarn),
+		Handler:           s,
+		ReadHeaderTimeout: headerTimeout,
+		ReadTimeout:       bodyTimeout,
+		WriteTimeout:      time.Minute,
+		MaxHeaderBytes:    maxHeader,
+		ErrorLog:          slog.NewLogLogger(s.Logger.Handler(), slog.LevelWarn),
 	}
 	// An idle connection would only use up one of the few.
 	server.SetKeepAlivesEnabled(false)
@@ -142,7 +145,13 @@ func respond[T any](w http.ResponseWriter, code int, body T) {
 	_, _ = w.Write(data)
 }
 
-// fail wraps a message as SM does.
+// fail puts a message where smc looks for it.
 func fail(w http.ResponseWriter, code int, message string) {
-	respond(w, code, map[string]string{"error_message": message})
+	respondWrapped(w, code, map[string]string{"faultstring": message})
+}
+
+// respondWrapped sends JSON as a text within JSON, as SM does with every failure.
+func respondWrapped[T any](w http.ResponseWriter, code int, body T) {
+	text, _ := json.Marshal(body)
+	respond(w, code, map[string]string{"error_message": string(text)})
 }

@@ -24,7 +24,11 @@ const (
 
 var dir = os.Getenv("FM_DIR")
 
+// fail names no cause for a list, as the real one does not.
 func fail(cause string) {
+	if len(os.Args) > 1 && os.Args[1] == "-A" {
+		cause = "unknown"
+	}
 	fmt.Println(cause)
 	os.Exit(255)
 }
@@ -52,6 +56,8 @@ func main() {
 		create(split(argument, listed+1))
 	case "-d":
 		clearByPrefix(split(argument, 2))
+	case "-g":
+		get(split(argument, 2))
 	case "-A":
 		list(argument)
 	default:
@@ -59,10 +65,10 @@ func main() {
 	}
 }
 
-// split is stricter than the real one, which would take the surplus of fields from the wrong places.
+// split notes what would mislead the real one, or with a "%" crash it.
 func split(argument string, count int) []string {
 	parts := strings.Split(argument, separator)
-	if len(parts) != count+2 || parts[0] != "" || parts[count+1] != "" || strings.Contains(argument, "\n") {
+	if len(parts) != count+2 || parts[0] != "" || parts[count+1] != "" || strings.ContainsAny(argument, "%\n") {
 		write("invalid", append(read("invalid"), []string{argument}))
 		fail("Invalid alarm string..")
 	}
@@ -87,6 +93,15 @@ func clearByPrefix(filter []string) {
 	}
 	write("alarms", left)
 	fmt.Println("Ok")
+}
+
+func get(filter []string) {
+	alarms := read("alarms")
+	i := slices.IndexFunc(alarms, func(a []string) bool { return a[id] == filter[0] && a[entity] == filter[1] })
+	if i < 0 {
+		fail("FM_ERR_ENTITY_NOT_FOUND")
+	}
+	fmt.Println("Ok\n" + strings.Join(alarms[i][:listed], separator) + separator)
 }
 
 func list(wanted string) {
