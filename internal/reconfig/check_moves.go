@@ -124,8 +124,8 @@ func (c Cluster) checkForgotten(s *config.Service, oldest uint64, known serviceM
 			node = behind
 		}
 	}
-	for key := range c.View.Services.All() {
-		if _, name, _ := strings.Cut(key, "/"); known[name] == nil {
+	for key, r := range c.View.Services.All() {
+		if _, name, _ := strings.Cut(key, "/"); known[name] == nil || r.Turn.Outdated != 0 && r.Turn.Outdated < oldest {
 			node = cmp.Or(node, c.nodeStillRunning(name, ""))
 		}
 	}
@@ -173,8 +173,8 @@ func (c Cluster) nodeStillRunning(service, except string) string {
 	for node := range c.View.Sessions.All() {
 		r, reported := c.View.Services.Get(state.OnNode(node, service))
 		idle := r.State == state.Disabled || r.State == state.EnabledStandby
-		// A service of that name that runs and is meant to is the present config's.
-		present := configured && r.State != state.Disabling && r.State != state.EnabledGoStandby
+		// A service of that name that runs and is meant to is the present config's, unless it awaits its turn to change.
+		present := configured && r.Turn.Outdated == 0 && r.State != state.Disabling && r.State != state.EnabledGoStandby
 		if reported && !idle && !present && node != except {
 			return node
 		}

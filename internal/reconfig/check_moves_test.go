@@ -106,3 +106,20 @@ func TestAResourceUnderANewNameWaitsForASlowOrLostNode(t *testing.T) {
 	lose(c, state.Domain{Epoch: 1, Holder: "c0", Session: 1})
 	expect(t, c.Check(moved), "smd node confirm-down c2")
 }
+
+func TestACopyThatAwaitsItsTurnKeepsItsOldResourceFromEveryDomain(t *testing.T) {
+	const changed = "{name: old, ip: {address: 10.0.0.3/24, interface: eth0}}"
+	moved := parse(t, withServices(newAddress, "", changed))
+	c := running(t, withServices("", "", oldAddress), allNodes...)
+	c.change(t, withServices("", "", changed), allNodes...)
+	c.store(func(v *state.View, change *state.Change) {
+		v.Services.Put(change, "c1/old", state.ServiceReport{State: state.EnabledActive, Turn: state.Turn{Phase: state.TurnHalted, Outdated: 1}})
+	})
+	expect(t, c.Check(moved), "may still run on c1")
+	for i := range KeptVersions + 1 {
+		c.change(t, withServices("", "", changed)+fmt.Sprint("# ", i), allNodes...)
+	}
+	expect(t, c.Check(moved), "no longer kept")
+	c.reportOld("c1", state.EnabledActive)
+	expect(t, c.Check(moved), "")
+}

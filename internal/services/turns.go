@@ -52,7 +52,8 @@ func (s *Supervisor) defersChange(svc *service) bool {
 // restoreTurn takes over what the last daemon had left to do.
 func (s *Supervisor) restoreTurn(svc *service) {
 	t := &svc.turn
-	if t.restored {
+	// A node that starts out of touch has yet to see the store.
+	if t.restored || s.world.View.Configs.Rev(state.Current) == 0 {
 		return
 	}
 	t.restored = true
@@ -74,6 +75,7 @@ func (s *Supervisor) takeTurns() {
 		if svc.turn.replaced {
 			s.tryReplacement(svc)
 		}
+		s.noteOutdated(svc)
 		if svc.base.Phase < Down {
 			continue
 		}
@@ -86,6 +88,17 @@ func (s *Supervisor) takeTurns() {
 			looked = true
 		}
 		s.takeTurn(svc, holders)
+	}
+}
+
+// noteOutdated tells the cluster of a copy that keeps what the config has given up, so that no domain is given that meanwhile.
+func (s *Supervisor) noteOutdated(svc *service) {
+	switch t := &svc.turn; {
+	case !s.defersChange(svc):
+		t.Outdated = 0
+	case t.Outdated == 0:
+		// The node has yet to report the new version.
+		t.Outdated = max(s.world.View.Reports.Value(s.node).Config, 1)
 	}
 }
 

@@ -83,3 +83,17 @@ func (w *World) turnsAreOver() error {
 	}
 	return nil
 }
+
+// Whatever faults come between, the turns end once the cluster is well again.
+func TestStormsEndEveryTurn(t *testing.T) {
+	eachSeed(t, max(*seeds/16, 4), []string{"proxies"}, func(w *World) error {
+		if err := w.Storm(20); err != nil {
+			return err
+		}
+		// A copy that has failed in its turn must stay well for stable_after.
+		if err := w.play("wait 3m"); err != nil {
+			return err
+		}
+		return w.turnsAreOver()
+	})
+}

@@ -18,7 +18,7 @@ func init() {
 	}, {
 		name: "checks-rest-in-a-restart", file: "internal/services/news.go",
 		old: "restarting == svc.restarting ||", replacement: "true ||",
-		pkg: "./test/drivers", test: "TestARestartBySystemctlCostsNoBudgetAndSparesDependents", symptom: "Restarts:1",
+		pkg: "./test/drivers", test: "TestARestartBySystemctlCostsNoBudgetAndSparesDependents", symptom: "canceled",
 	}, {
 		name: "a-restart-changes-the-role-of-a-replica", file: "internal/driver/systemd/follow.go",
 		old: "!f.unit.service.Promotable()", replacement: "true",

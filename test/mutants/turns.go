@@ -23,6 +23,10 @@ func init() {
 		old: "t.Holds() && s.world.View.Sessions.Rev(node) == 0", replacement: "false",
 		pkg: sim, test: "TestScenarios", symptom: "node_lost_in_its_turn_halts_the_rest",
 	}, {
+		name: "a-halted-copy-keeps-its-resource", file: "internal/services/turns.go",
+		old: "		s.noteOutdated(svc)\n", replacement: "",
+		pkg: sim, test: "TestScenarios", symptom: "halted_copy_keeps_its_old_command",
+	}, {
 		name: "only-what-may-run-is-reloaded", file: "internal/guard/core/action.go",
 		old: "(!u.up || u.evicted)", replacement: "false",
 		pkg: "./internal/guard", test: "TestAScriptIsReloadedOnlyWhileItMayRun", symptom: "was reloaded",
