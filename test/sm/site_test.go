@@ -237,9 +237,18 @@ func (s *site) awaitFM(table string, words ...string) {
 	}
 }
 
-func (s *site) awaitNoAlarms() {
+// awaitWell also waits for the standby's copy to be in step, without which a swact is refused.
+func (s *site) awaitWell() {
 	s.t.Helper()
 	s.AwaitHealthy()
+	for _, n := range s.Controllers() {
+		n.Await("all is well", func(status rig.Status) bool { return status.Healthy })
+	}
+}
+
+func (s *site) awaitNoAlarms() {
+	s.t.Helper()
+	s.awaitWell()
 	if !rig.Poll(rig.Patience, func() bool { return len(s.fm("alarms")) == 0 }) {
 		s.t.Fatalf("the fault manager's alarms are not cleared:\n%s", strings.Join(s.fm("alarms"), ""))
 	}

@@ -18,7 +18,7 @@ func startSite(t *testing.T) (s *site, api *rig.Process) {
 		s.touch(n, configured, goEnabled)
 	}
 	s.Boot()
-	s.AwaitHealthy()
+	s.awaitWell()
 	return s, s.startProcess(s.Nodes[0], "sm-api")
 }
 
@@ -118,7 +118,7 @@ func TestMtcesWordGoesNoFurtherThanItShould(t *testing.T) {
 		t.Errorf("the sole provider's services are %q", r.Impact)
 	}
 	first.MustSmd("unlock", second.Name)
-	s.AwaitHealthy()
+	s.awaitWell()
 
 	s.mtce(first, second, "event", "unlocked", "disabled", "available")
 	s.preCheck(first, first, "swact", "-1001", "the host is disabled")
