@@ -142,14 +142,14 @@ func TestAReloadThatWasAnnouncedLastsUntilItIsReady(t *testing.T) {
 		}()
 		return d.Try(driver.Reload, s)
 	}
-	if r := reload("RELOADING=1\nREADY=1"); !r.OK() {
-		t.Errorf("got %+v", r)
-	}
 	s.StartTimeout = 1500 * time.Millisecond
 	if r := reload("RELOADING=1"); r.OK() || !strings.Contains(r.Reason, "no READY=1 after RELOADING=1") {
 		t.Errorf("got %+v", r)
 	}
-	d.Do(driver.Probe, s, driver.Running)
+	s.StartTimeout = time.Minute
+	if r := reload("RELOADING=1\nREADY=1"); !r.OK() {
+		t.Errorf("got %+v", r)
+	}
 }
 
 func TestAProcessOfAnotherServiceIsNoSuccessor(t *testing.T) {

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"strings"
 	"syscall"
 	"testing"
@@ -17,6 +18,7 @@ import (
 	"smd/internal/guard"
 	. "smd/internal/guard/guardtest"
 	"smd/internal/guard/wire"
+	"smd/internal/testenv"
 	"smd/test/systemdbox"
 )
 
@@ -33,7 +35,7 @@ var programUnits = map[string]string{
 	"plain.service":  "[Service]\nExecStart=/bin/sleep 600\n",
 	"app.target":     "[Unit]\nWants=part.service\n",
 	"part.service":   "[Unit]\nPartOf=app.target\n" + slowUnit,
-	"worker.service": "[Service]\nExecStart=/bin/sleep 0.3\nExecStopPost=/bin/sleep 0.1\n",
+	"worker.service": "[Service]\nExecStart=/bin/sh -c 'until rm /run/done 2>/dev/null; do sleep 0.05; done'\nExecStopPost=/bin/sleep 0.1\n",
 }
 
 func boxedWithPrograms(t *testing.T) bool {
@@ -138,6 +140,7 @@ func TestTheCleanExitOfAUnitIsToldAsSuch(t *testing.T) {
 	d, s := armed(t), unit("worker")
 	s.Restart.CleanExitOK = true
 	d.Do(driver.Start, s, driver.Running)
+	sh(t, "touch /run/done")
 	if r := d.Event(wire.Ended).Result; !r.CleanExit {
 		t.Errorf("got %+v", r)
 	}
@@ -214,6 +217,9 @@ func TestAUserThatOnlyNSSKnowsIsResolvedAsIDResolvesIt(t *testing.T) {
 		return
 	}
 	// systemd's module of NSS serves these records.
+	if found, _ := filepath.Glob("/usr/lib/*/libnss_systemd.so.2"); len(found) == 0 {
+		testenv.Missing(t, "libnss-systemd")
+	}
 	sh(t, `mkdir /run/userdb; cd /run/userdb
 echo '{"userName": "remote", "uid": 54321, "gid": 54322, "homeDirectory": "/home/remote"}' >remote.user; ln -s remote.user 54321.user
 echo '{"groupName": "staffers", "gid": 54323}' >staffers.group; ln -s staffers.group 54323.group
