@@ -211,6 +211,9 @@ func (d *decider) leftBehind(node string) string {
 		return fmt.Sprintf("it has data that %s lacked when that was promoted", d.Node)
 	case !m.taken() && node == d.Record().Primary && !d.handedOver():
 		return fmt.Sprintf("it had failed as the primary when %s was promoted", d.Node)
+	case node == d.Record().Primary && !d.handedOver() && m.position < d.measure(d.Node).position:
+		// Every write went through it, so its disk has lost some.
+		return fmt.Sprintf("it was the primary, and came back with less data than %s", d.Node)
 	}
 	// The others stay current for now, so that one can still be promoted if this promotion fails.
 	return ""
