@@ -52,6 +52,22 @@ func (t Timing) shortestLease() time.Duration {
 	return t.Margin + t.Renew + electionsPerLease*t.Election
 }
 
+// LongestRoundTrip is how far apart two nodes may be. A renewal takes a round trip to the leader and one
+// for its confirmation, and the lease must then have room for the leader's death and a quick election.
+func (t Timing) LongestRoundTrip() time.Duration {
+	return ((t.Lease - t.Margin - t.Renew - electionsPerLease/2*t.Election) / 2).Truncate(ms)
+}
+
+// TimingFor names a timing that allows a round trip, as it is written in the config.
+func TimingFor(roundTrip time.Duration) string {
+	for _, name := range []string{"default", "wan"} {
+		if roundTrip <= presets[name].LongestRoundTrip() {
+			return "timing: " + name
+		}
+	}
+	return fmt.Sprintf("timing: {lease: %s}", (5*roundTrip).Truncate(10*time.Second)+10*time.Second)
+}
+
 // explicitTiming derives what is missing from the lease, in the default preset's proportions.
 //
 // With etcd, election is etcd's own timeout. Unless it is given, the lease grows to stand etcd's

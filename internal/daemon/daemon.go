@@ -27,6 +27,7 @@ import (
 	"smd/internal/metrics"
 	"smd/internal/sys/clock"
 	"smd/internal/sys/footprint"
+	"smd/internal/sys/priority"
 	"smd/internal/version"
 	"smd/internal/web"
 )
@@ -104,6 +105,7 @@ func Run(ctx context.Context, o Options) error {
 	if err != nil {
 		return err
 	}
+	priority.Raise(o.Logger)
 	listener, err := api.Listen(o.Socket, o.SocketGroup)
 	if err != nil {
 		return err
@@ -117,7 +119,7 @@ func Run(ctx context.Context, o Options) error {
 	done, stop := context.WithCancel(context.WithoutCancel(ctx))
 	d := &daemon{
 		Options: o, metrics: metrics.NewRecorder(), done: done, readingsLinks: map[string]*readingsLink{},
-		news: make(chan func(*engine.Engine), 1024), changed: make(chan struct{}), started: make(chan struct{}),
+		news: make(chan func(*engine.Engine), 2*config.MaxServices), changed: make(chan struct{}), started: make(chan struct{}),
 		readingOutput: make(chan struct{}, 1),
 	}
 	d.followConfig()
@@ -140,7 +142,10 @@ func Run(ctx context.Context, o Options) error {
 	go d.followStoreStatus()
 	go d.introduceToPeers()
 	go d.notifySystemd()
-	defer time.AfterFunc(startUp, footprint.Trim).Stop()
+	defer time.AfterFunc(startUp, func() {
+		footprint.Trim()
+		footprint.Pin()
+	}).Stop()
 	finishOutput := d.keepOutput()
 	d.loop()
 	finishOutput()

@@ -87,7 +87,11 @@ func (d *daemon) keepIntroducing(ctx context.Context, node string) {
 			link = d.dialIntro(ctx, node)
 		}
 		pause := engine.AskInterval
+		asked := time.Now()
 		said, err := link.exchange(own.Introduction)
+		if err == nil {
+			d.network.Load().NoteRoundTrip(node, time.Since(asked))
+		}
 		if err != nil {
 			link.close()
 			link = nil

@@ -34,14 +34,25 @@ func (d *daemon) loop() {
 		for range len(d.news) {
 			(<-d.news)(d.engine)
 		}
+		began := clock.Now()
 		out := d.step()
 		if out.Exit {
 			return
 		}
+		letNewsGather(clock.Now().Sub(began), out.Wake)
 		timer.Stop()
 		if out.Wake != 0 {
 			timer.Reset(out.Wake.Sub(clock.Now()))
 		}
+	}
+}
+
+// letNewsGather rests after a long step. With thousands of services a step takes as long for one
+// piece of news as for a hundred, and a loop that never rested would starve the services that it waits for.
+func letNewsGather(took time.Duration, wake clock.Instant) {
+	const longStep = 5 * time.Millisecond
+	if took > longStep {
+		time.Sleep(clock.Earliest(clock.Now().Add(2*took), wake).Sub(clock.Now()))
 	}
 }
 

@@ -109,7 +109,7 @@ func (d *daemon) watchLinks() {
 	for clock.Sleep(d.done, afterChange) {
 		changed := d.Changed()
 		if network := d.network.Load(); network != nil {
-			links := linkStates(network.Links())
+			links := linkStates(network)
 			d.tell(func(e *engine.Engine) { e.SetLinks(links) })
 		}
 		select {
@@ -120,9 +120,10 @@ func (d *daemon) watchLinks() {
 	}
 }
 
-func linkStates(links []peer.Link) (states engine.Links) {
-	for _, l := range links {
-		link := engine.Link{Node: l.Node, Address: l.Address}
+func linkStates(network *peer.Network) (states engine.Links) {
+	for _, l := range network.Links() {
+		// Coarse steps keep the jitter from waking the engine.
+		link := engine.Link{Node: l.Node, Address: l.Address, RoundTrip: network.RoundTrip(l.Node).Round(10 * time.Millisecond)}
 		switch {
 		case l.Up:
 			link.State = engine.LinkUp

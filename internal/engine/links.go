@@ -5,9 +5,12 @@ import (
 	"reflect"
 	"slices"
 	"strings"
+	"time"
 
+	"smd/internal/config"
 	"smd/internal/state"
 	"smd/internal/sys/clock"
+	"smd/internal/text/say"
 )
 
 // LinkState is how far a connection to a peer gets.
@@ -28,6 +31,7 @@ const (
 type Link struct {
 	Node, Address string
 	State         LinkState
+	RoundTrip     time.Duration
 }
 
 // Links is all of a node's links. It is empty with etcd as the store.
@@ -113,7 +117,23 @@ func (e *Engine) SetLinks(links Links) {
 				next.unreached = append(next.unreached, l.Node)
 			}
 		}
+		next.alarms = append(next.alarms, e.distanceAlarms(links)...)
 		e.links = next
 		e.stale = e.stale || !reflect.DeepEqual(old, next)
 	})
+}
+
+// distanceAlarms tells of each peer that is too far away for the timing. Both ends name the pair alike, so that it is one alarm.
+func (e *Engine) distanceAlarms(links Links) (alarms []state.Alarm) {
+	timing := e.configs.whole.Timing
+	for _, node := range e.configs.whole.NodeNames() {
+		l, _ := links.best(node)
+		if l.State != LinkUp || l.RoundTrip <= timing.LongestRoundTrip() || e.onEtcd() {
+			continue
+		}
+		alarms = append(alarms, state.AlarmLinkSlow.Raise(min(e.Node, node)+","+max(e.Node, node),
+			fmt.Sprintf("a round trip between %s and %s takes over %s, which is all that this timing allows, so the loss of any node could stop the services; %s would do",
+				min(e.Node, node), max(e.Node, node), say.Duration(timing.LongestRoundTrip()), config.TimingFor(l.RoundTrip))))
+	}
+	return alarms
 }

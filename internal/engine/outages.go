@@ -3,6 +3,7 @@ package engine
 import (
 	"math"
 
+	"smd/internal/config"
 	"smd/internal/health"
 	"smd/internal/state"
 	"smd/internal/sys/clock"
@@ -13,6 +14,10 @@ type outages struct {
 	since map[string]clock.Instant
 	// lasting holds those that are old enough for an alarm. It is replaced, and never changed.
 	lasting map[string]bool
+	// The timing holds for this view and config, until due.
+	view   *state.View
+	config *config.Config
+	due    clock.Instant
 }
 
 func (e *Engine) timeOutages() {
@@ -20,10 +25,15 @@ func (e *Engine) timeOutages() {
 	if e.sessionID() == 0 {
 		view = e.ownView()
 	}
-	next := outages{since: map[string]clock.Instant{}, lasting: map[string]bool{}}
+	if last := e.outages; last.view == view && last.config == e.configs.whole && (last.due == 0 || e.waitsUntil(last.due)) {
+		return
+	}
+	next := outages{since: make(map[string]clock.Instant, len(e.outages.since)), lasting: map[string]bool{}, view: view, config: e.configs.whole}
 	for _, o := range health.Outages(e.configs.whole, view) {
 		next.since[o.Key] = e.trueSince(true, e.outages.since[o.Key])
-		if !e.waitsUntil(next.since[o.Key].Add(health.DownPatience)) {
+		if due := next.since[o.Key].Add(health.DownPatience); e.waitsUntil(due) {
+			next.due = clock.Earliest(next.due, due)
+		} else {
 			next.lasting[o.Key] = true
 		}
 	}

@@ -58,13 +58,15 @@ func (g *guard) closeInstance(name string) {
 }
 
 func (g *guard) runAction(e core.RunAction) {
-	instance, env, began := g.services[e.Unit.Service.Name].instance, g.env, time.Now()
+	instance, env := g.services[e.Unit.Service.Name].instance, g.env
 	var recorded <-chan struct{}
 	if e.Journal {
 		recorded = g.journal.add(e.Unit)
 	}
 	g.background(e.ID, func(ctx context.Context) core.Event {
 		g.journal.await(recorded)
+		defer g.paceFor(e.Action).await(ctx)()
+		began := time.Now()
 		result := g.callDriver(ctx, e, instance, env)
 		result.Took = time.Since(began)
 		return core.ActionDone{ID: e.ID, Result: result}

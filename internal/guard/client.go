@@ -17,6 +17,7 @@ import (
 	"smd/internal/driver/host"
 	"smd/internal/guard/core"
 	"smd/internal/guard/wire"
+	"smd/internal/ha"
 	"smd/internal/sys/proc"
 )
 
@@ -30,6 +31,8 @@ type Client struct {
 	events chan wire.Event
 	closed chan struct{}
 	close  func()
+	// session is that of the last extension. Only Send uses it.
+	session ha.SessionID
 
 	// The client keeps its own journal, so that KillGuard needs no disk.
 	mu      sync.Mutex
@@ -70,6 +73,14 @@ func (c *Client) Send(r wire.Request) {
 		settings := *r.Settings
 		settings.Socket = c.socket
 		r.Settings = &settings
+	}
+	if r.Op == wire.Extend && r.Grant.Session == c.session {
+		// A renewal changes only the deadline, so it need not wait for thousands of starts.
+		postFirst(c.link, r)
+		return
+	}
+	if r.Op == wire.Extend {
+		c.session = r.Grant.Session
 	}
 	post(c.link, r)
 }

@@ -5,10 +5,12 @@ import (
 	"fmt"
 	"log/slog"
 	"net"
+	"slices"
 	"sync"
 	"time"
 
 	"smd/internal/config"
+	"smd/internal/driver/host"
 	"smd/internal/guard/core"
 	"smd/internal/guard/watchdog"
 	"smd/internal/sys/clock"
@@ -47,7 +49,8 @@ type guard struct {
 	journal  *journal
 	outputs  outputs
 	// reconfigured wakes claimUnits.
-	reconfigured chan struct{}
+	reconfigured   chan struct{}
+	starts, others pace
 	// quit makes Main return.
 	quit context.CancelFunc
 
@@ -75,10 +78,24 @@ func (g *guard) step(event core.Event) {
 // stepLocked is step for a caller that holds the lock. It returns the time that the core judged by.
 func (g *guard) stepLocked(event core.Event) clock.Instant {
 	now := clock.Now()
-	for _, effect := range g.core.Step(now, event) {
+	effects := g.core.Step(now, event)
+	g.strike(effects)
+	for _, effect := range effects {
 		g.carryOut(effect)
 	}
 	return now
+}
+
+// strike signals all that a step kills before it does anything else, at a few microseconds each.
+// It begins with what has started first, since a successor does so too.
+func (g *guard) strike(effects []core.Effect) {
+	for _, effect := range slices.Backward(effects) {
+		if kill, ok := effect.(core.Kill); ok {
+			if s, ok := g.services[kill.Service]; ok {
+				host.Strike(s.instance)
+			}
+		}
+	}
 }
 
 // carryOut runs under the lock, so no case may wait for anything.

@@ -2,6 +2,7 @@ package guard
 
 import (
 	"bufio"
+	"bytes"
 	"encoding/json"
 	"errors"
 	"net"
@@ -40,6 +41,8 @@ const (
 	maxMessage = 64 << 20
 	// maxBacklog is how much may wait for a peer that does not read, before it is dropped.
 	maxBacklog = 64 << 20
+	// batchSize is about how much an urgent message waits for, beyond what the socket holds.
+	batchSize = 16 << 10
 )
 
 // link is a connection that carries one JSON value on each line. Sending never blocks.
@@ -49,9 +52,10 @@ type link struct {
 	// partial is the start of a message whose reading was interrupted.
 	partial []byte
 
-	mu      sync.Mutex
-	backlog []byte
-	drained chan struct{} // nil unless a backlog is being written
+	mu sync.Mutex
+	// Both queues hold whole messages.
+	backlog, urgent []byte
+	drained         chan struct{} // nil unless a backlog is being written
 }
 
 func newLink(conn *net.UnixConn) *link { return &link{conn: conn, in: bufio.NewReader(conn)} }
@@ -79,7 +83,12 @@ func receive[M message](l *link) (M, error) {
 	}
 }
 
-func post[M message](l *link, m M) {
+func post[M message](l *link, m M) { enqueue(l, m, &l.backlog) }
+
+// postFirst overtakes the messages of post that are still waiting.
+func postFirst[M message](l *link, m M) { enqueue(l, m, &l.urgent) }
+
+func enqueue[M message](l *link, m M, queue *[]byte) {
 	line, err := json.Marshal(m)
 	if err != nil {
 		l.close()
@@ -89,16 +98,15 @@ func post[M message](l *link, m M) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if l.drained == nil {
-		line = line[l.writeNow(line):]
-		if len(line) == 0 {
-			return
+		if rest := line[l.writeNow(line):]; len(rest) > 0 {
+			l.drained = make(chan struct{})
+			go l.writeBacklog(rest)
 		}
-		l.drained = make(chan struct{})
-		go l.writeBacklog()
+		return
 	}
-	l.backlog = append(l.backlog, line...)
-	if len(l.backlog) > maxBacklog {
-		l.backlog = nil
+	*queue = append(*queue, line...)
+	if len(*queue) > maxBacklog {
+		*queue = nil
 		l.close()
 	}
 }
@@ -111,20 +119,32 @@ func (l *link) writeNow(data []byte) (n int) {
 	return max(n, 0)
 }
 
-func (l *link) writeBacklog() {
-	for {
-		l.mu.Lock()
-		data := l.backlog
-		l.backlog = nil
-		if len(data) == 0 {
-			close(l.drained)
-			l.drained = nil
-			l.mu.Unlock()
-			return
-		}
-		l.mu.Unlock()
+func (l *link) writeBacklog(data []byte) {
+	for len(data) > 0 {
 		_, _ = l.conn.Write(data) // the reader learns of a broken link
+		data = l.nextBatch()
 	}
+}
+
+// nextBatch takes what is urgent, or else a few whole messages. With nothing left it ends the backlog.
+func (l *link) nextBatch() (data []byte) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	switch {
+	case len(l.urgent) > 0:
+		data = l.urgent
+		l.urgent = nil
+	case len(l.backlog) > 0:
+		end := min(batchSize, len(l.backlog)-1)
+		end += bytes.IndexByte(l.backlog[end:], '\n') + 1
+		data = l.backlog[:end]
+		l.backlog = l.backlog[end:]
+	default:
+		l.backlog = nil
+		close(l.drained)
+		l.drained = nil
+	}
+	return data
 }
 
 // flush waits a while for the backlog to be written, and reports whether it was.

@@ -19,6 +19,7 @@ import (
 	"smd/internal/guard/core"
 	"smd/internal/guard/watchdog"
 	"smd/internal/sys/footprint"
+	"smd/internal/sys/priority"
 	"smd/internal/sys/proc"
 )
 
@@ -42,6 +43,7 @@ func Main(o Options) error {
 	withholdDescriptors()
 	// A fork holds one of the runtime's processors, and the deadline needs another.
 	runtime.GOMAXPROCS(min(max(runtime.GOMAXPROCS(0), 2), 4))
+	priority.Raise(o.Logger)
 	footprint.Trim()
 	footprint.Pin()
 	stop := make(chan os.Signal, 2)
@@ -107,6 +109,8 @@ func newGuard(o Options, h home, scope proc.Scope, quit context.CancelFunc) (*gu
 		journal:       newJournal(h),
 		outputs:       newOutputs(),
 		reconfigured:  make(chan struct{}, 1),
+		starts:        newPace(procs.BackedUp),
+		others:        newPace(func() bool { return false }),
 		quit:          quit,
 		core:          core.New(core.Options{Patience: o.Patience, Persistent: os.Getenv(UnitVar) != ""}),
 		services:      map[string]*service{},

@@ -106,6 +106,11 @@ var (
 		When: "A link to a node that is online has been down for a lease's length.",
 		Next: "ping -c 3 HOST   # on NODE; if that answers, a firewall blocks port PORT; if not, check the cables",
 	})
+	AlarmLinkSlow = declareAlarm(AlarmInfo{
+		Name: "link-slow", Topic: TopicCluster, Severity: Major,
+		When: "Two nodes are [too far apart](config.md#timing) for the cluster's timing. The reason names one that would do.",
+		Next: "smd config apply FILE   # with that timing, unless the network is at fault",
+	})
 	AlarmGuardExposed = declareAlarm(AlarmInfo{
 		Name: "guard-exposed", Topic: TopicCluster, Severity: Major,
 		When: "A guard outside systemd cannot start its [sentinel](drivers.md#the-guard).",

@@ -129,7 +129,9 @@ func (n *Node) Boot() {
 	n.c.Note("%s starts its daemon", n)
 	n.PowerOn()
 	n.daemon.Store(n.Launch(cmd))
-	setSessionPriority(n.Daemon().PID, n.c.priority())
+	if n.Binary != "" {
+		setSessionPriority(n.Daemon().PID, n.c.priority()) // an older smd does not see to that
+	}
 }
 
 func (n *Node) logFile() string { return filepath.Join(n.Dir, "smd.log") }

@@ -89,7 +89,7 @@ func ocfCommand(ctx context.Context, s config.Service, call host.Call, action oc
 			secrets = append(secrets, secret)
 		}
 	}
-	return proc.Command{Name: s.Name, Args: []string{Path(s.OCF), action.name}, Env: env}, secrets, nil
+	return proc.Command{Name: s.Name, Args: []string{Path(s.OCF), action.name}, Env: env, OOMScore: host.OOMScore(&s)}, secrets, nil
 }
 
 func actionName(o *config.OCF, action driver.Action) string {
@@ -149,7 +149,7 @@ func lsbCommand(s config.Service, call host.Call) proc.Command {
 	}
 	// Without these, the script would hand the service to systemd.
 	direct := []string{"SYSTEMCTL_SKIP_REDIRECT=1", "_SYSTEMCTL_SKIP_REDIRECT=1"}
-	return proc.Command{Name: s.Name, Args: []string{s.LSB.Script, name}, Env: slices.Concat(call.Env, direct, variables("", s.LSB.Env))}
+	return proc.Command{Name: s.Name, Args: []string{s.LSB.Script, name}, Env: slices.Concat(call.Env, direct, variables("", s.LSB.Env)), OOMScore: host.OOMScore(&s)}
 }
 
 func variables(prefix string, values map[string]string) []string {

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"smd/internal/config"
+	"smd/internal/driver/host"
 	"smd/internal/sys/proc"
 )
 
@@ -57,5 +58,8 @@ func Command(s config.Service, base []string, ask Asker) (proc.Command, error) {
 			env = append(env, v)
 		}
 	}
-	return proc.Command{Name: s.Name, Args: e.Command, Env: env, Dir: e.Dir, User: cred, Prelude: prelude(e), SparesLogins: s.Domain == ""}, nil
+	return proc.Command{
+		Name: s.Name, Args: e.Command, Env: env, Dir: e.Dir, User: cred,
+		Prelude: prelude(e), SparesLogins: s.Domain == "", OOMScore: host.OOMScore(&s),
+	}, nil
 }

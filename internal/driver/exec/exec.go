@@ -272,6 +272,13 @@ func (p *Process) expectEnd() *proc.Tree {
 	return p.tree
 }
 
+// Strike implements host.Striker.
+func (p *Process) Strike() {
+	if tree := p.expectEnd(); tree != nil {
+		tree.Strike()
+	}
+}
+
 // Kill implements host.Killer.
 func (p *Process) Kill(ctx context.Context) error {
 	if tree := p.expectEnd(); tree != nil {

@@ -1,6 +1,7 @@
 package exec
 
 import (
+	"cmp"
 	"fmt"
 	"syscall"
 	"time"
@@ -85,7 +86,7 @@ func closed(c <-chan struct{}) bool {
 func (p *Process) endOfMain(when string) driver.Result {
 	status, known := p.main().status()
 	p.mu.Lock()
-	killedFor := p.killedFor
+	killedFor := cmp.Or(p.killedFor, p.tree.KilledFor())
 	p.mu.Unlock()
 	switch {
 	case killedFor != "":

@@ -123,6 +123,19 @@ type Killer interface {
 	Kill(ctx context.Context) error
 }
 
+// Striker is a Killer whose first blow takes no time.
+type Striker interface {
+	// Strike begins a Kill. It is called under the guard's lock, and never blocks.
+	Strike()
+}
+
+// Strike strikes an instance that has a way for that.
+func Strike(i Instance) {
+	if s, ok := i.(Striker); ok {
+		s.Strike()
+	}
+}
+
 // WithTimeout returns a context that ends with ErrTimeout.
 func WithTimeout(ctx context.Context, limit time.Duration) (context.Context, context.CancelFunc) {
 	return context.WithTimeoutCause(ctx, limit, fmt.Errorf("%w after %s", ErrTimeout, say.Duration(limit)))
@@ -178,4 +191,9 @@ func Failed(p driver.Presence, reason string) driver.Result {
 // Unsure is the result of getting no answer.
 func Unsure(reason string) driver.Result {
 	return driver.Result{Presence: driver.Unknown, Health: driver.Unsure, Reason: reason}
+}
+
+// OOMScore has the kernel end the services that matter least first, when the node's memory runs out.
+func OOMScore(s *config.Service) int {
+	return map[config.Impact]int{config.Major: 250, config.Minor: 500}[s.Impact]
 }

@@ -144,3 +144,6 @@ func (c *Copy) Resume(saved host.Saved) {
 	c.followed = saved.Copy.Followed
 	c.Instance.Resume(saved)
 }
+
+// Strike implements host.Striker.
+func (c *Copy) Strike() { host.Strike(c.Instance) }

@@ -46,6 +46,7 @@ type Network struct {
 	identity   atomic.Pointer[pki.Identity]
 	handshakes handshakeLimiter
 	names      *names
+	roundTrips roundTrips
 
 	mu        sync.Mutex
 	members   []ha.Member

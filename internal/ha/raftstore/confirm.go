@@ -25,6 +25,9 @@ type round struct {
 // Raft's VerifyLeader cannot stand in for it: that counts non-voters, and
 // answers to requests that were sent before the call.
 func (lead *leadership) confirm(ctx context.Context) error {
+	if n := lead.node; n.store.roundTrip() > n.election/4 {
+		return lead.confirmAlone()
+	}
 	lead.rounds.mu.Lock()
 	if lead.rounds.next == nil {
 		lead.rounds.next = &round{done: make(chan struct{})}
@@ -43,6 +46,14 @@ func (lead *leadership) confirm(ctx context.Context) error {
 	case <-ctx.Done():
 	}
 	return errNotLeading
+}
+
+// confirmAlone spares a request the wait for the round under way, where rounds are long.
+func (lead *leadership) confirmAlone() error {
+	if !lead.poll() {
+		return errNotLeading
+	}
+	return nil
 }
 
 func (lead *leadership) runRounds() {

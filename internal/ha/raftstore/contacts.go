@@ -13,6 +13,8 @@ type contact struct {
 	heard time.Time
 	// beat is when the last heartbeat that it answered was sent.
 	beat time.Time
+	// asked is when the last one was sent to a follower that is far away.
+	asked time.Time
 	// stored is how far the follower's log is known to match.
 	stored uint64
 	report report
@@ -30,13 +32,23 @@ func (c *contacts) get(id raft.ServerID) contact {
 }
 
 func (c *contacts) heard(id raft.ServerID, change func(*contact)) {
+	c.update(id, func(next *contact) {
+		next.heard = time.Now()
+		change(next)
+	})
+}
+
+func (c *contacts) asking(id raft.ServerID) {
+	c.update(id, func(next *contact) { next.asked = time.Now() })
+}
+
+func (c *contacts) update(id raft.ServerID, change func(*contact)) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.byID == nil {
 		c.byID = map[raft.ServerID]contact{}
 	}
 	next := c.byID[id]
-	next.heard = time.Now()
 	change(&next)
 	c.byID[id] = next
 }

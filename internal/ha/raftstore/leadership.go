@@ -71,12 +71,15 @@ func (n *node) followLeadership() {
 // committed. Only then does it time the leases and answer requests.
 func (lead *leadership) run() {
 	go lead.reconcile()
+	// An answer that has aged during the barrier only makes the leases longer.
+	silence := make(chan time.Duration, 1)
+	go func() { silence <- lead.silence() }()
 	barrier := kv.Command{Kind: kv.Barrier, Term: lead.term, Seed: uint16(rand.N(1<<16-1) + 1)}
 	if !lead.proposeUntilApplied(barrier) {
 		return
 	}
 	m := lead.node.store.machine
-	gap := kv.ElectionGap(lead.silence(), lead.node.store.electionTimeout())
+	gap := kv.ElectionGap(<-silence, lead.node.store.electionTimeout())
 	m.mu.Lock()
 	lead.leases = kv.NewLeaseTable(m.state.Leases(), clock.Now(), gap)
 	if lead.ctx.Err() == nil {

@@ -25,19 +25,21 @@ const (
 // node is one run of Raft under one identity. A store replaces its node when
 // it forms a cluster, shrinks it or rejoins it; the machine and its watches stay.
 type node struct {
-	store      *Store
-	ctx        context.Context
-	id         raft.ServerID
-	disk       *disk
-	raft       *raft.Raft
-	snapshots  *snapshotStore
-	transport  *transport
-	contacts   contacts
-	support    support
-	markNow    signal
-	election   time.Duration
-	leadership atomic.Pointer[leadership]
-	roster     atomic.Pointer[roster]
+	store     *Store
+	ctx       context.Context
+	id        raft.ServerID
+	disk      *disk
+	raft      *raft.Raft
+	snapshots *snapshotStore
+	transport *transport
+	contacts  contacts
+	support   support
+	markNow   signal
+	election  time.Duration
+	// awaitsWinner is the clock.Instant until which the node does not stand, since a far candidate's first heartbeat takes that long.
+	awaitsWinner atomic.Int64
+	leadership   atomic.Pointer[leadership]
+	roster       atomic.Pointer[roster]
 	// loaded is how far the log was known to be committed when the node started.
 	loaded position
 	// silent says that this leader has stopped its heartbeats, because its disk is stuck.

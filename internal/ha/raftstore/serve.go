@@ -7,6 +7,8 @@ import (
 	"time"
 
 	"github.com/hashicorp/raft"
+
+	"smd/internal/sys/clock"
 )
 
 // server answers other nodes.
@@ -83,7 +85,11 @@ func (n *node) dispatch(ctx context.Context, call byte, e envelope) ([]byte, err
 		return answer(e, func(i *installation) (*raft.InstallSnapshotResponse, error) { return n.handleSnapshot(ctx, i) })
 	case callVote:
 		return answer(e, func(r *raft.RequestVoteRequest) (*raft.RequestVoteResponse, error) {
-			return vote[raft.RequestVoteResponse](ctx, n, r, position{r.LastLogIndex, r.LastLogTerm})
+			reply, err := vote[raft.RequestVoteResponse](ctx, n, r, position{r.LastLogIndex, r.LastLogTerm})
+			if err == nil && reply.Granted && n.isFar(e.From) {
+				n.awaitsWinner.Store(int64(clock.Now().Add(n.store.peerTimeout())))
+			}
+			return reply, err
 		})
 	case callPreVote:
 		return answer(e, func(r *raft.RequestPreVoteRequest) (*raft.RequestPreVoteResponse, error) {

@@ -56,7 +56,7 @@ func (n *node) sinceSupport(term uint64) (time.Duration, error) {
 // holder had asked. Any two majorities share a node, so the shortest answer is a safe bound.
 func (lead *leadership) silence() time.Duration {
 	n := lead.node
-	ctx, cancel := context.WithTimeout(lead.ctx, n.store.electionTimeout()/4)
+	ctx, cancel := context.WithTimeout(lead.ctx, n.store.electionTimeout()/4+n.store.roundTrip())
 	defer cancel()
 	// This node always counts: it may hold an earlier leader's grant that only this term's barrier has committed.
 	shortest, _ := n.sinceSupport(lead.term)

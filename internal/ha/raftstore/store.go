@@ -201,7 +201,17 @@ func (s *Store) members() []ha.Member {
 func (s *Store) electionTimeout() time.Duration { return time.Duration(s.election.Load()) }
 
 // peerTimeout is how long a peer may be silent before it counts as gone.
-func (s *Store) peerTimeout() time.Duration { return max(2*s.electionTimeout(), 150*time.Millisecond) }
+func (s *Store) peerTimeout() time.Duration {
+	return max(2*s.electionTimeout(), 150*time.Millisecond) + s.roundTrip()
+}
+
+// roundTrip is that to the farthest member, as last measured. Every wait for an answer allows for it.
+func (s *Store) roundTrip() time.Duration {
+	if m := s.meshes.Load(); m != nil {
+		return m.network.LongestRoundTrip()
+	}
+	return 0
+}
 
 // Close hands leadership on, if it can, and stops the store.
 func (s *Store) Close() error { return s.close() }

@@ -6,6 +6,7 @@ import (
 
 	"github.com/hashicorp/raft"
 
+	"smd/internal/ha"
 	"smd/internal/ha/peer"
 	"smd/internal/sys/clock"
 )
@@ -38,6 +39,9 @@ func (lead *leadership) successor(ctx context.Context, must bool) (best raft.Ser
 		avoided := slices.Contains(s.goal.Load().avoid, name)
 		if o.ID == n.id || o.Suffrage != raft.Voter || !o.reachable || !o.caughtUp || (avoided && !must) {
 			continue
+		}
+		if !must && n.isFar(o.ID) && !ha.OutlastsLeavers(situation{servers: serverStates}.members(), []string{s.opts.Self}) {
+			continue // the quorum would end with this node anyway, and a long election could cost a lease
 		}
 		// Ask the candidate too, so that two nodes with different goals do not pass the lead back and forth.
 		h, err := s.greet(ctx, name)

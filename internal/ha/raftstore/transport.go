@@ -18,6 +18,7 @@ const maxBatchBytes = 2 << 20
 
 var (
 	errSilent    = errors.New("this leader is silent because its disk is stuck")
+	errUnheard   = errors.New("the follower has not answered for a while")
 	errNewerTerm = errors.New("there is a newer term")
 	errOtherTerm = errors.New("this node is in another term")
 )
@@ -85,10 +86,18 @@ func (t *transport) heartbeat(id raft.ServerID, term uint64, resp *raft.AppendEn
 		return errSilent
 	}
 	// The library asks for ten heartbeats in an election timeout. Fewer will do, and a confirmation counts as one.
-	if time.Since(n.contacts.get(id).beat) > max(n.election/5, min(n.election/2, n.election-beatRoom)) {
-		ctx, cancel := context.WithTimeout(n.ctx, n.store.peerTimeout())
-		defer cancel()
-		if err := n.beat(ctx, id, term); err != nil {
+	due := max(n.election/5, min(n.election/2, n.election-beatRoom))
+	if c := n.contacts.get(id); n.isFar(id) {
+		// Its answer would come after its own timeout for the next heartbeat, so they overlap.
+		if time.Since(c.asked) > due {
+			n.contacts.asking(id)
+			go func() { _ = n.timedBeat(id, term) }()
+		}
+		if time.Since(c.heard) > n.store.peerTimeout() {
+			return errUnheard
+		}
+	} else if time.Since(c.beat) > due {
+		if err := n.timedBeat(id, term); err != nil {
 			return err
 		}
 	}
@@ -104,14 +113,27 @@ func (t *transport) heartbeat(id raft.ServerID, term uint64, resp *raft.AppendEn
 // It covers the wait for the library's next call, even if that is late.
 const beatRoom = 120 * time.Millisecond
 
+func (n *node) isFar(id raft.ServerID) bool {
+	m := n.store.meshes.Load()
+	return m != nil && m.network.RoundTrip(nameOf(id)) > n.election/4
+}
+
+func (n *node) timedBeat(id raft.ServerID, term uint64) error {
+	ctx, cancel := context.WithTimeout(n.ctx, n.store.peerTimeout())
+	defer cancel()
+	return n.beat(ctx, id, term)
+}
+
 // beat fails if the follower knows a newer term.
 func (n *node) beat(ctx context.Context, id raft.ServerID, term uint64) error {
 	sent := time.Now()
 	answer, err := ask[report](ctx, n, id, callHeartbeat, term)
 	if err == nil {
 		n.contacts.heard(id, func(c *contact) {
-			c.beat = sent
-			c.report = answer
+			if sent.After(c.beat) {
+				c.beat = sent
+				c.report = answer
+			}
 		})
 	}
 	return err
@@ -166,17 +188,23 @@ func askForVote[Request, Reply any](t *transport, id raft.ServerID, call byte, r
 	if t.node.store.machine.halted() {
 		return kv.ErrTooNew // it could not serve as leader
 	}
+	if clock.Now() < clock.Instant(t.node.awaitsWinner.Load()) {
+		return errNewerTerm
+	}
 	if err := t.node.mayBack(position{t.node.raft.LastIndex(), t.node.disk.lastTerm.Load()}); err != nil {
 		return err
 	}
 	ctx, cancel := context.WithTimeout(t.node.ctx, 2*t.node.raft.ReloadableConfig().ElectionTimeout)
 	defer cancel()
 	*resp, err = ask[Reply](ctx, t.node, id, call, req)
+	if err == nil {
+		t.node.contacts.heard(id, func(*contact) {}) // so that a new leader waits for a far voter's first heartbeat
+	}
 	return err
 }
 
 func (t *transport) TimeoutNow(id raft.ServerID, _ raft.ServerAddress, req *raft.TimeoutNowRequest, resp *raft.TimeoutNowResponse) (err error) {
-	ctx, cancel := context.WithTimeout(t.node.ctx, t.node.store.electionTimeout())
+	ctx, cancel := context.WithTimeout(t.node.ctx, t.node.store.electionTimeout()+t.node.store.roundTrip())
 	defer cancel()
 	*resp, err = ask[raft.TimeoutNowResponse](ctx, t.node, id, callTimeoutNow, req)
 	return err

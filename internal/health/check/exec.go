@@ -15,6 +15,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"smd/internal/driver"
+	"smd/internal/sys/priority"
 	"smd/internal/sys/proc"
 )
 
@@ -61,7 +62,7 @@ func supervise(ctx context.Context, cmd *exec.Cmd) driver.Result {
 	// The parent-death signal fires when the thread that forked ends.
 	runtime.LockOSThread()
 	defer runtime.UnlockOSThread()
-	if err := cmd.Start(); err != nil {
+	if err := priority.Start(cmd); err != nil {
 		r := failure(err, "no such program")
 		if r.Health == driver.Failed {
 			r.Reason = "cannot be run: " + r.Reason

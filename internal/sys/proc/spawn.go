@@ -11,6 +11,8 @@ import (
 	"syscall"
 
 	"golang.org/x/sys/unix"
+
+	"smd/internal/sys/priority"
 )
 
 // Command is a program to start as the leader of a new tree.
@@ -31,6 +33,8 @@ type Command struct {
 	// SparesLogins leaves alone all sessions but those of su and its like. It is for a service that may run
 	// beside itself: an sshd's sessions are its users', and must outlast its restart.
 	SparesLogins bool
+	// OOMScore is what the kernel adds to its badness when memory runs out.
+	OOMScore int
 	// Allowed, if set, is called just before the fork. An error from it prevents the start.
 	Allowed func() error
 }
@@ -104,6 +108,9 @@ func (s *Supervisor) fork(t *Tree, path string, c Command, attr *syscall.ProcAtt
 	s.mu.Unlock()
 
 	pid, err := syscall.ForkExec(path, c.Args, attr)
+	if err == nil {
+		priority.Lower(pid, c.OOMScore)
+	}
 
 	s.mu.Lock()
 	defer s.mu.Unlock()

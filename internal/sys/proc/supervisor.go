@@ -15,6 +15,7 @@ import (
 	"os/signal"
 	"runtime"
 	"sync"
+	"sync/atomic"
 	"syscall"
 
 	"golang.org/x/sys/unix"
@@ -25,7 +26,9 @@ import (
 type Supervisor struct {
 	scope Scope
 	calls chan func()
-	scans scanner[marks]
+	// waiting counts the calls that wait for the thread of Serve.
+	waiting atomic.Int32
+	scans   scanner[marks]
 
 	mu       sync.Mutex
 	serial   uint64
@@ -64,6 +67,7 @@ func (s *Supervisor) Serve(ctx context.Context) {
 	children := make(chan os.Signal, 1)
 	signal.Notify(children, syscall.SIGCHLD)
 	defer signal.Stop(children)
+	go s.keepRoom(ctx)
 	go func() {
 		for {
 			s.reap()
@@ -84,13 +88,19 @@ func (s *Supervisor) Serve(ctx context.Context) {
 	}
 }
 
+// BackedUp reports whether a start waits for the fork of another.
+func (s *Supervisor) BackedUp() bool { return s.waiting.Load() > 0 }
+
 // onThread runs f on the thread of Serve.
 func (s *Supervisor) onThread(ctx context.Context, f func() error) error {
 	done := make(chan error, 1)
+	s.waiting.Add(1)
 	select {
 	case s.calls <- func() { done <- f() }:
+		s.waiting.Add(-1)
 		return <-done
 	case <-ctx.Done():
+		s.waiting.Add(-1)
 		return context.Cause(ctx)
 	}
 }

@@ -5,10 +5,12 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"sync/atomic"
 	"syscall"
 	"time"
 
 	"smd/internal/sys/clock"
+	"smd/internal/sys/priority"
 
 	"golang.org/x/sys/unix"
 )
@@ -24,11 +26,12 @@ type ID struct {
 
 // Tree is a process and all that descend from it.
 type Tree struct {
-	sup      *Supervisor
-	id       ID
-	exited   chan struct{}
-	status   Status
-	sessions Sessions
+	sup       *Supervisor
+	id        ID
+	exited    chan struct{}
+	status    Status
+	sessions  Sessions
+	killedFor atomic.Pointer[string]
 }
 
 // ID identifies the tree.
@@ -67,10 +70,25 @@ func (t *Tree) SignalAll(sig syscall.Signal) {
 	}
 }
 
+// Strike kills the leader's process group, which is all of most trees.
+func (t *Tree) Strike() { t.signal(-t.id.PID, syscall.SIGKILL) }
+
 // Kill ends the whole tree, and returns nil only once it is gone.
 func (t *Tree) Kill(ctx context.Context) error {
-	t.signal(-t.id.PID, syscall.SIGKILL)
+	t.Strike()
+	defer time.AfterFunc(hurryAfter, t.hurry).Stop()
 	return t.await(ctx, true)
+}
+
+// hurryAfter is how long a killed tree may take before it counts as waiting for the processor.
+const hurryAfter = 10 * time.Millisecond
+
+func (t *Tree) hurry() {
+	t.sup.mu.Lock()
+	defer t.sup.mu.Unlock()
+	if t.sup.leaders[t.id.PID] == t {
+		priority.Hurry(t.id.PID)
+	}
 }
 
 // Wait returns nil once the whole tree is gone.
