@@ -19,6 +19,7 @@ import (
 	"smd/internal/driver"
 	"smd/internal/driver/host"
 	"smd/internal/driver/output"
+	"smd/internal/sys/priority"
 	"smd/internal/sys/proc"
 	"smd/internal/text/say"
 	"smd/internal/text/textfile"
@@ -220,7 +221,7 @@ func askDirectly(ctx context.Context, args, env []string) string {
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
 	cmd.Cancel = func() error { return syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL) }
 	out, err := cmd.StdoutPipe()
-	if err != nil || cmd.Start() != nil {
+	if err != nil || priority.Start(cmd) != nil {
 		return ""
 	}
 	defer context.AfterFunc(ctx, func() { _ = out.Close() })()
