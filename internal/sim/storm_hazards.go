@@ -55,6 +55,7 @@ func (w *World) randomHazard(n, other *Node) []string {
 			[]string{line("habit %s %s %s", n.Name, agent, badStop)},
 			[]string{line("habit %s %s %s", n.Name, agent, badStop), "isolate " + n.Name, "wait 20s"},
 			[]string{
+				change + "assume " + pick(w, "3s", "45s"), "wait 1s",
 				line("habit %s %s starts-in 20s", n.Name, service.Name), line("kill %s %s", n.Name, service.Name), "wait 500ms",
 				change + "assume " + pick(w, "3s", "45s"), "wait 1s", line("habit %s %s %s", n.Name, agent, badStop), "isolate " + n.Name, "wait 20s",
 			},
