@@ -105,6 +105,11 @@ func (d *decider) tellStore() {
 	case !d.Reported || d.NoClaim != "" || d.View.Active(d.Domain.Name) != "":
 	case rec.Holder == d.Node && rec.Epoch == d.Kept && !d.View.KnownOff(d.Domain.Name):
 		d.resume()
+	case rec.Holder == d.Node && d.Identity.Continues(rec.Identity):
+		// It was clean of the recorded epoch when it took the addresses.
+		if _, unclean := d.leftoverObstacle(); !unclean {
+			d.claim()
+		}
 	default:
 		// The last holder may have run more than addresses, under an earlier config.
 		if o := d.holderObstacle(); o.Wait != 0 && d.awaitsHolder(o) {

@@ -20,6 +20,7 @@ const (
 )
 
 func (n *Network) accept(port net.Listener) {
+	began := time.Now()
 	for {
 		raw, err := port.Accept()
 		if errors.Is(err, net.ErrClosed) {
@@ -39,7 +40,8 @@ func (n *Network) accept(port net.Listener) {
 				return
 			}
 			_ = raw.Close()
-			if n.handshakes.refuse(raw) && n.ctx.Err() == nil {
+			// A peer may call a channel that this node has yet to open. A real fault goes on for longer.
+			if n.handshakes.refuse(raw) && n.ctx.Err() == nil && time.Since(began) > time.Second {
 				n.log.Warn("refused a connection to the peer port", "from", raw.RemoteAddr().String(), "error", err)
 			}
 		}()
