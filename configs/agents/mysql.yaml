@@ -1,4 +1,4 @@
-# MariaDB under the mysql agent. docs/agents.md says how to prepare the servers.
+# MariaDB under the mysql agent. docs/reference/agents.md says how to prepare the servers.
 cluster: db
 nodes:
   - name: controller-0

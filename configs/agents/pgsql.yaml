@@ -1,4 +1,4 @@
-# PostgreSQL under the pgsql agent. docs/agents.md says how to prepare the servers.
+# PostgreSQL under the pgsql agent. docs/reference/agents.md says how to prepare the servers.
 cluster: db
 nodes:
   - name: controller-0

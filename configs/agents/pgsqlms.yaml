@@ -1,4 +1,4 @@
-# PostgreSQL under PAF. docs/agents.md says how to prepare the servers.
+# PostgreSQL under PAF. docs/reference/agents.md says how to prepare the servers.
 cluster: db
 nodes:
   - name: controller-0

@@ -1,4 +1,4 @@
-# Redis under the redis agent. docs/agents.md says how to prepare the servers.
+# Redis under the redis agent. docs/reference/agents.md says how to prepare the servers.
 cluster: db
 nodes:
   - name: controller-0

@@ -34,7 +34,7 @@ func TestOpenAPIDescribesEveryRoute(t *testing.T) {
 	}
 	text, err := json.MarshalIndent(object{
 		"openapi": "3.1.0", "paths": paths, "components": object{"schemas": d.schemas},
-		"info": object{"title": "smd", "version": "1", "description": "HTTP and JSON on the daemon's unix socket. See api.md."},
+		"info": object{"title": "smd", "version": "1", "description": "HTTP and JSON on the daemon's unix socket. See reference/api.md."},
 	}, "", "  ")
 	if err != nil {
 		t.Fatal(err)

@@ -14,7 +14,7 @@ import (
 	"smd/internal/testenv"
 )
 
-var update = flag.Bool("update", false, "rewrite docs/cli.md and the files in testdata")
+var update = flag.Bool("update", false, "rewrite docs/reference/cli.md and the files in testdata")
 
 const referenceHead = `# Command reference
 
@@ -44,12 +44,12 @@ func TestTheReferenceIsTheHelpText(t *testing.T) {
 			}
 		}
 	}
-	testenv.Golden(t, "../../docs/cli.md", referenceHead+index.String()+pages.String(), *update)
+	testenv.Golden(t, "../../docs/reference/cli.md", referenceHead+index.String()+pages.String(), *update)
 }
 
 func TestTheRunbookNamesOnlyCommandsThatExist(t *testing.T) {
 	root := (&app{out: &printer{w: io.Discard}, err: &printer{w: io.Discard}}).rootCommand()
-	for _, page := range []string{"runbook.md", "monitoring.md"} {
+	for _, page := range []string{"runbook.md", "explanation/monitoring.md"} {
 		text, err := os.ReadFile("../../docs/" + page)
 		if err != nil {
 			t.Fatal(err)

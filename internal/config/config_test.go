@@ -270,11 +270,11 @@ func TestTheShippedConfigsLoad(t *testing.T) {
 }
 
 func TestTheManualNamesEveryKey(t *testing.T) {
-	manual := read(t, "../../docs/config.md") + read(t, "../../docs/readiness.md") + read(t, "../../docs/starlingx.md")
+	manual := read(t, "../../docs/reference/config.md") + read(t, "../../docs/reference/readiness.md") + read(t, "../../docs/reference/starlingx.md")
 	for _, key := range regexp.MustCompile(`(?m)(?:^ *|[{,-] ?)([a-z_]{3,}): `).FindAllStringSubmatch(read(t, "testdata/everything.yaml"), -1) {
 		usersOwn := slices.Contains([]string{"plug", "password", "resource", "secret", "clone_max"}, key[1])
 		if !usersOwn && !strings.Contains(manual, "`"+key[1]+"`") {
-			t.Errorf("docs/config.md lacks %s", key[1])
+			t.Errorf("docs/reference/config.md lacks %s", key[1])
 		}
 	}
 }

@@ -18,7 +18,7 @@ import (
 	"smd/internal/testenv"
 )
 
-var update = flag.Bool("update", false, "rewrite docs/metrics.md")
+var update = flag.Bool("update", false, "rewrite docs/reference/metrics.md")
 
 // busy is a node on which every metric has a series.
 func busy() *prometheus.Registry {
@@ -144,7 +144,7 @@ func TestTheReferenceListsEveryMetric(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	page := "# Metrics\n\nThese are on `/metrics`, beside Go's `go_*` and `process_*`; see [monitoring](monitoring.md).\n" +
+	page := "# Metrics\n\nThese are on `/metrics`, beside Go's `go_*` and `process_*`; see [monitoring](../explanation/monitoring.md).\n" +
 		"Each also has the labels `cluster` and `node`, the node that reports it.\n" +
 		"`go test ./internal/metrics -update` writes this page from the code.\n\n| Metric | Type | Labels | Meaning |\n|---|---|---|---|\n"
 	for _, f := range all {
@@ -158,5 +158,5 @@ func TestTheReferenceListsEveryMetric(t *testing.T) {
 			page += fmt.Sprintf("| `%s` | %s | %s | %s |\n", f.GetName(), strings.ToLower(f.GetType().String()), strings.Join(labels, ", "), f.GetHelp())
 		}
 	}
-	testenv.Golden(t, "../../docs/metrics.md", page, *update)
+	testenv.Golden(t, "../../docs/reference/metrics.md", page, *update)
 }

@@ -8,7 +8,7 @@ const (
 	idPeerLost       = "400.005"
 )
 
-// The kinds of alarm. The tables in docs/alarms.md and the API's enums are made from this list.
+// The kinds of alarm. The tables in docs/reference/alarms.md and the API's enums are made from this list.
 var (
 	AlarmNoQuorum = declareAlarm(AlarmInfo{
 		Name: "no-quorum", Topic: TopicCluster, Severity: Critical,
@@ -17,7 +17,7 @@ var (
 	})
 	AlarmSecondCluster = declareAlarm(AlarmInfo{
 		Name: "second-cluster", Topic: TopicCluster, Severity: Critical,
-		When: "A node is in [another cluster of the same name](howto/disaster.md#two-clusters-of-one-name), or its etcd is not its cluster's.",
+		When: "A node is in [another cluster of the same name](../howto/disaster.md#two-clusters-of-one-name), or its etcd is not its cluster's.",
 		Next: "systemctl stop smd && mv -T DIR DIR.old && systemctl start smd   # on NODE, with the config file of the cluster to keep",
 	})
 	AlarmStoreWentBack = declareAlarm(AlarmInfo{
@@ -27,23 +27,23 @@ var (
 	})
 	AlarmNoCurrentCopy = declareAlarm(AlarmInfo{
 		Name: "no-current-copy", Topic: TopicServices, Severity: Critical, ID: idGroupFailed,
-		When: "No copy of a promotable service is known to have [every acknowledged write](replicas.md#when-no-copy-is-current), so none is promoted.",
+		When: "No copy of a promotable service is known to have [every acknowledged write](../explanation/replicas.md#when-no-copy-is-current), so none is promoted.",
 		Next: "smd replica list",
 	})
 	AlarmCopyStale = declareAlarm(AlarmInfo{
 		Name: "copy-stale", Topic: TopicServices, Severity: Major, ID: idRedundancyLost,
-		When: "A controller's copy of a promotable service is [stale](replicas.md#current-and-stale), so no failover can go there.",
+		When: "A controller's copy of a promotable service is [stale](../explanation/replicas.md#current-and-stale), so no failover can go there.",
 		Next: "smd why SERVICE",
 		Then: "smd logs SERVICE --node NODE",
 	})
 	AlarmCopyUnguarded = declareAlarm(AlarmInfo{
 		Name: "copy-unguarded", Topic: TopicServices, Severity: Major, ID: idRedundancyLost,
-		When: "A DRBD resource [lacks the handlers](howto/drbd.md#without-the-handlers), so smd promotes no standby after the primary's death.",
+		When: "A DRBD resource [lacks the handlers](../howto/drbd.md#without-the-handlers), so smd promotes no standby after the primary's death.",
 		Next: "less /usr/share/doc/smd/docs/howto/drbd.md   # and add the handlers",
 	})
 	AlarmSplitBrain = declareAlarm(AlarmInfo{
 		Name: "split-brain", Topic: TopicServices, Severity: Critical, ID: idGroupFailed,
-		When: "A DRBD resource has given up its connection, as it does after a [split brain](howto/drbd.md#a-split-brain).",
+		When: "A DRBD resource has given up its connection, as it does after a [split brain](../howto/drbd.md#a-split-brain).",
 		Next: "drbdadm status   # on each controller",
 	})
 	AlarmNoActive = declareAlarm(AlarmInfo{
@@ -53,7 +53,7 @@ var (
 	})
 	AlarmTakeoverBlocked = declareAlarm(AlarmInfo{
 		Name: "takeover-blocked", Topic: TopicCluster, Severity: Critical, ID: idRedundancyLost,
-		When: "The last active may still run something, and only a [fence or your word](fencing.md) ends the wait.",
+		When: "The last active may still run something, and only a [fence or your word](../explanation/fencing.md) ends the wait.",
 		Next: "smd node confirm-down NODE --epoch EPOCH",
 	})
 	AlarmFenceFailed = declareAlarm(AlarmInfo{
@@ -83,7 +83,7 @@ var (
 	})
 	AlarmMisplaced = declareAlarm(AlarmInfo{
 		Name: "misplaced", Topic: TopicCluster, Severity: Major,
-		When: "A change of `nodes` or `apart_from` calls for a swact that [cannot be made now](placement.md#changing-a-rule). The domain runs on meanwhile.",
+		When: "A change of `nodes` or `apart_from` calls for a swact that [cannot be made now](../explanation/placement.md#changing-a-rule). The domain runs on meanwhile.",
 		Next: "smd why NODE",
 	})
 	AlarmNodeHeldDown = declareAlarm(AlarmInfo{
@@ -123,13 +123,13 @@ var (
 	})
 	AlarmServiceDown = declareAlarm(AlarmInfo{
 		Name: "service-down", Topic: TopicServices, Severity: Critical, ID: idGroupFailed, SeverityVaries: "the highest `impact` of what is down",
-		When: "A service has [not run for 5 s](monitoring.md#a-service-that-is-down), and no other alarm tells of that. In a slow swact the subject is the domain.",
+		When: "A service has [not run for 5 s](../explanation/monitoring.md#a-service-that-is-down), and no other alarm tells of that. In a slow swact the subject is the domain.",
 		Next: "smd why SERVICE",
 		Then: "smd logs SERVICE --node NODE",
 	})
 	AlarmCrashLoop = declareAlarm(AlarmInfo{
 		Name: "crash-loop", Topic: TopicServices, Severity: Critical, ID: idGroupFailed, SeverityVaries: "the service's `impact`",
-		When: "The service is [quarantined](concepts.md#restart-budgets-and-crash-loops).",
+		When: "The service is [quarantined](../explanation/concepts.md#restart-budgets-and-crash-loops).",
 		Next: "smd why SERVICE",
 		Then: "smd service reset SERVICE   # once you have mended the cause on each node; smd also tries again by itself, and 'smd logs SERVICE' has more output",
 	})
@@ -172,7 +172,7 @@ var (
 	})
 	AlarmNodeLocked = declareAlarm(AlarmInfo{
 		Name: "node-locked", Topic: TopicMaintenance, Severity: Minor, ID: idHostLocked,
-		When: "A node is [locked](maintenance.md).",
+		When: "A node is [locked](../explanation/maintenance.md).",
 		Next: "smd unlock NODE   # once the work that it is for has ended",
 	})
 	AlarmNodeBarred = declareAlarm(AlarmInfo{
@@ -233,7 +233,7 @@ var (
 	})
 	AlarmCertificateExpired = declareAlarm(AlarmInfo{
 		Name: "certificate-expired", Topic: TopicSetup, Severity: Critical,
-		When: "The node's [certificate](howto/certificates.md) has expired, so it can make no new connection to a peer.",
+		When: "The node's [certificate](../howto/certificates.md) has expired, so it can make no new connection to a peer.",
 		Next: "smd certs renew --help",
 	})
 	AlarmCertificateExpiring = declareAlarm(AlarmInfo{
@@ -263,7 +263,7 @@ var (
 	})
 	AlarmStoreDiverged = declareAlarm(AlarmInfo{
 		Name: "store-diverged", Topic: TopicSetup, Severity: Major,
-		When: "A node's copy of the store [differed from the leader's](store.md#replicas-that-differ) and was replaced, so acknowledged changes may be lost.",
+		When: "A node's copy of the store [differed from the leader's](../explanation/store.md#replicas-that-differ) and was replaced, so acknowledged changes may be lost.",
 		Next: "rm FILE   # on NODE, once you have checked the locks, the jobs and the config",
 	})
 	AlarmCannotRun = declareAlarm(AlarmInfo{
@@ -273,12 +273,12 @@ var (
 	})
 	AlarmHookFailing = declareAlarm(AlarmInfo{
 		Name: "hook-failing", Topic: TopicSetup, Severity: Major,
-		When: "An [alarm hook](howto/alarm-hooks.md) has failed three times for one alarm. smd keeps trying.",
+		When: "An [alarm hook](../howto/alarm-hooks.md) has failed three times for one alarm. smd keeps trying.",
 		Next: "smd events HOOK --kind hook-failed --verbose",
 	})
 	AlarmConfigDrift = declareAlarm(AlarmInfo{
 		Name: "config-drift", Topic: TopicSetup, Severity: Minor,
-		When: "The node's config file cannot be read, or differs from the [stored config](howto/change-config.md).",
+		When: "The node's config file cannot be read, or differs from the [stored config](../howto/change-config.md).",
 		Next: "smd config diff FILE   # on NODE",
 	})
 	AlarmConfigUnusable = declareAlarm(AlarmInfo{
@@ -288,12 +288,12 @@ var (
 	})
 	AlarmConfigUnvouched = declareAlarm(AlarmInfo{
 		Name: "config-unvouched", Topic: TopicSetup, Severity: Major,
-		When: "No controller that the node trusts has [vouched](security.md#what-controllers-vouch-for) for the stored config. The node keeps the one that it has.",
+		When: "No controller that the node trusts has [vouched](../explanation/security.md#what-controllers-vouch-for) for the stored config. The node keeps the one that it has.",
 		Next: "smd config apply FILE   # on a controller",
 	})
 	AlarmStrategyUnvouched = declareAlarm(AlarmInfo{
 		Name: "strategy-unvouched", Topic: TopicSetup, Severity: Major,
-		When: "No controller has [vouched](security.md#what-controllers-vouch-for) for the stored strategy as it stands. The node runs none of its steps.",
+		When: "No controller has [vouched](../explanation/security.md#what-controllers-vouch-for) for the stored strategy as it stands. The node runs none of its steps.",
 		Next: "smd strategy delete --force   # on a controller",
 	})
 	AlarmRecordUnreadable = declareAlarm(AlarmInfo{

@@ -1,6 +1,6 @@
 package state
 
-// The kinds of event. The table in docs/alarms.md and the API's enums are made from this list.
+// The kinds of event. The table in docs/reference/alarms.md and the API's enums are made from this list.
 var (
 	EventClaimed                 = routineEvent("claimed", "A node took a domain that did not move: the first activation, or its own again.")
 	EventSwact                   = routineEvent("swact", "A node took a domain from another.")

@@ -12,10 +12,10 @@ import (
 	"smd/internal/testenv"
 )
 
-var update = flag.Bool("update", false, "rewrite the tables in docs/alarms.md, and add to the list of stored names")
+var update = flag.Bool("update", false, "rewrite the tables in docs/reference/alarms.md, and add to the list of stored names")
 
 func TestTheManualListsEveryKind(t *testing.T) {
-	const page, marker = "../../docs/alarms.md", "<!-- The rest is generated: go test ./internal/state -update -->\n"
+	const page, marker = "../../docs/reference/alarms.md", "<!-- The rest is generated: go test ./internal/state -update -->\n"
 	old, err := os.ReadFile(page)
 	if err != nil {
 		t.Fatal(err)

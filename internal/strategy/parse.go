@@ -277,7 +277,7 @@ func alarmKind(v yamlfile.Value) string {
 	}
 	name := v.Name()
 	if name != "" && !slices.Contains(known, name) {
-		v.Errorf("there is no kind of alarm %s%s", say.Quote(name), cmp.Or(say.Suggest(name, known), "; docs/alarms.md lists them"))
+		v.Errorf("there is no kind of alarm %s%s", say.Quote(name), cmp.Or(say.Suggest(name, known), "; docs/reference/alarms.md lists them"))
 	}
 	return name
 }

@@ -1,6 +1,6 @@
 //go:build chaos
 
-// Package packages follows docs/howto/first-cluster.md with the real .deb, on hosts that are boxes.
+// Package packages follows docs/tutorial.md with the real .deb, on hosts that are boxes.
 package packages
 
 import (

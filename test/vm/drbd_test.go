@@ -26,7 +26,7 @@ type database struct {
 var handlerLines = regexp.MustCompile(`(?m)^.*(fencing|fence-peer).*\n`)
 
 func startDatabase(t *testing.T, handlers bool) *database {
-	d := &database{site: boot(t, "-device", "i6300esb"), page: readHowTo(t, "drbd.md")}
+	d := &database{site: boot(t, "-device", "i6300esb"), page: readHowTo(t, "howto/drbd.md")}
 	packages, resource, up := d.page.next("apt install"), d.page.next("resource r0"), d.page.next("create-md")
 	create := d.page.next("initdb")
 	if !handlers {
