@@ -19,12 +19,30 @@ func (c Cluster) checkOptionalQuorum(next *config.Config) error {
 		after, stays := next.Service(s.Name)
 		stays = stays && will.QuorumOptional && after.Domain == s.Domain && slices.Equal(after.IP.Addresses(), s.IP.Addresses())
 		for _, node := range c.Config.NodesOf(was) {
-			if c.View.Online(node) || c.View.StillOff(node) || (stays && slices.Contains(next.NodesOf(will), node)) {
-				continue
+			_, member := next.Node(node)
+			switch {
+			case c.View.Online(node), stays && slices.Contains(next.NodesOf(will), node):
+			case member && needsQuorum(next, s.IP.Addresses()):
+				return state.Refuse(state.NotNow, "%s would not hear of this change, and may take %s without quorum whenever it runs; bring it back, "+
+					"or if it is gone for good, remove it from the cluster first", node, s.Name)
+			case !c.View.StillOff(node):
+				return state.Refuse(state.NotNow, "%s would not hear of this change, and may hold %s without quorum; bring it back, "+
+					"or if it is off, say so with 'smd node confirm-down %[1]s'", node, s.Name)
 			}
-			return state.Refuse(state.NotNow, "%s would not hear of this change, and may hold %s without quorum; bring it back, "+
-				"or if it is off, say so with 'smd node confirm-down %[1]s'", node, s.Name)
 		}
 	}
 	return nil
+}
+
+// needsQuorum reports whether a config adds one of these addresses without asking the link who has it.
+func needsQuorum(cfg *config.Config, addresses []string) bool {
+	for s := range cfg.Services() {
+		if d, _ := cfg.Domain(s.Domain); s.IP == nil || d.QuorumOptional {
+			continue
+		}
+		if slices.ContainsFunc(s.IP.Addresses(), func(address string) bool { return slices.Contains(addresses, address) }) {
+			return true
+		}
+	}
+	return false
 }

@@ -221,7 +221,7 @@ func (d *decider) lag(w *standby) time.Duration {
 }
 
 // WatchForAbsentHolder is any node's part while the holder's daemon is away and its copy serves on. In a restart, a copy
-// whose node is offline, or has joined anew since, becomes stale. Once a pause has kept the primary past its lease, all do,
+// that is out of step, or whose node has joined anew since, becomes stale. Once a pause has kept the primary past its lease, all do,
 // since nobody could watch them. A synchronous primary waits for its standbys meanwhile.
 func (s Set) WatchForAbsentHolder(now state.Time) *state.Change {
 	rec := editable(s.Record())
@@ -232,11 +232,13 @@ func (s Set) WatchForAbsentHolder(now state.Time) *state.Change {
 	}
 	d := &decider{Set: s, Local: Local{Node: rec.Primary, Now: now}}
 	for _, node := range s.currentOthers(rec.Primary) {
-		switch joined := s.View.Sessions.Rev(node); {
+		switch why, _ := s.OutOfStep(node); {
 		case unleased:
 			d.makeStale(rec, node, "the primary may have run on without a lease during a pause")
-		case joined == 0 || joined > s.View.Sessions.Rev(rec.Primary):
+		case s.View.Sessions.Rev(node) > s.View.Sessions.Rev(rec.Primary):
 			d.makeStale(rec, node, "its node went offline")
+		case why != "":
+			d.makeStale(rec, node, why)
 		}
 	}
 	if d.Change != nil {

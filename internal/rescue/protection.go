@@ -85,8 +85,10 @@ func protectionUnder(cfg *config.Config, was state.Domain, name string) time.Dur
 		assumed = max(assumed, was.Protection)
 	}
 	switch {
-	case cfg.Pair() || was.OutlastsLease:
+	case cfg.Pair() || spec.QuorumOptional || was.OutlastsLease:
 		return 0 // its active keeps running without quorum
+	case was.Holder != "" && was.Session == 0 && was.Protection == 0:
+		return 0 // an earlier recovery wrote this record, and found no end to the wait
 	case !cfg.Dirty(name) && !was.Dirty:
 		return lease
 	case assumed == 0:

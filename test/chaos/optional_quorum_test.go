@@ -220,3 +220,13 @@ func TestARecoveryTakesNoAddressFromADomainThatNeedsNoQuorum(t *testing.T) {
 	c.Nodes[2].Await("it has quorum", func(s rig.Status) bool { return s.Quorum })
 	c.Eventually("the survivor has the address again", func() bool { return len(c.Nodes[2].Floating()) == 1 })
 }
+
+// A node that is off may boot cut off, with a config that lets it take the address.
+func TestQuorumDoesNotBecomeRequiredWhileANodeIsOff(t *testing.T) {
+	s := newSite(t, rig.Options{Config: gateway})
+	s.standby.Kill()
+	awaitOffline(s.active, s.standby)
+	s.active.MustSmd("node", "confirm-down", s.standby.Name)
+	required := s.WriteFile("next.yaml", s.Header(s.Nodes...)+strings.Replace(gateway, "optional", "required", 1))
+	mustContain(t, "the refusal", s.active.Smd("config", "apply", required).String(), "remove it from the cluster first")
+}

@@ -223,3 +223,36 @@ func TestARecoveryKeepsTheTurnsOfAPairApart(t *testing.T) {
 	t.Log(c.Fences())
 	c.Throughout(longEnough, "the other stays on", func() bool { return first.On() || second.On() })
 }
+
+func TestASecondRecoveryStillWaitsForAHolderThatMissedTheResume(t *testing.T) {
+	s := newSite(t, rig.Options{Config: rig.WebConfig + assuming("1s")})
+	s.standby.MustSmd("pause")
+	s.active.Isolate()
+	awaitOffline(s.standby, s.active)
+	s.standby.MustSmd("resume")
+	s.witness.Kill()
+	for range 2 {
+		recoverOn(t, s.standby, s.ConfigFile)
+		s.standby.Await("it has a lease", func(st rig.Status) bool { return st.Quorum && st.Member(s.standby).Online })
+	}
+	s.Throughout(36*time.Second, "web runs once", func() bool { return len(s.Running("web")) == 1 })
+}
+
+func TestARestoreWaitsForAnAddressThatNeedsNoQuorumByTheFile(t *testing.T) {
+	t.Parallel()
+	c := rig.Start(t, rig.Options{Config: strings.Replace(gateway, "optional", "required", 1)})
+	first, second, witness := c.Nodes[0], c.Nodes[1], c.Nodes[2]
+	backup := c.Path("backup.json")
+	first.MustSmd("backup", backup)
+	applyEdited(t, c, first, []string{"required", "optional"})
+	first.Isolate()
+	second.Kill()
+	witness.Kill()
+	if err := os.RemoveAll(second.DataDir); err != nil {
+		t.Fatal(err)
+	}
+	second.PowerOn()
+	t.Log(second.MustSmd("restore", backup, "--keep-config", "--config", second.ConfigFile, "--data-dir", second.DataDir, "--tls-dir", second.TLSDir, "--node", second.Name))
+	second.Boot()
+	c.Throughout(38*time.Second, "the address has one holder", func() bool { return len(first.Floating())+len(second.Floating()) <= 1 })
+}

@@ -200,3 +200,17 @@ func TestACopyThatNeverRanThePlainServiceIsNotPromoted(t *testing.T) {
 	second.MustSmd("service", "start", "db", "--no-wait")
 	neverPromoted(c, second)
 }
+
+func TestACopyThatWasDownWhileThePrimarysDaemonWasAwayIsNotPromoted(t *testing.T) {
+	c := startCopies(t, nil)
+	first, second := c.Nodes[0], c.Nodes[1]
+	first.StopDaemon(syscall.SIGTERM)
+	second.MustSmd("service", "stop", "db", "--node", second.Name)
+	c.Eventually("the standby's copy is down", func() bool { return !c.RunsOn("db", second) })
+	c.WriteFile("position@"+first.Name, "500")
+	c.Throughout(3*longEnough, "the primary serves alone for longer than max_lag", func() bool { return c.RunsOn("web", first) })
+	first.Kill()
+	second.MustSmd("service", "start", "db", "--node", second.Name)
+	second.Await("the failover is decided", func(s rig.Status) bool { return rig.Raised("no-current-copy")(s) || s.Active() == second.Name })
+	c.Throughout(2*time.Second, "the stale copy is not promoted", func() bool { return len(promotions(c)) == 1 })
+}

@@ -25,6 +25,18 @@ func init() {
 		old: "case c.Domain.QuorumOptional && rec.OnlyAddresses:", replacement: "case rec.OnlyAddresses, rec.Paused:",
 		pkg: "./internal/sim", test: "TestStormsOfPauses", symptom: "two actives", seeds: 800,
 	}, {
+		name: "a-second-recovery-waits-as-the-first", file: "internal/rescue/protection.go",
+		old: "was.Session == 0 && was.Protection == 0", replacement: "false",
+		pkg: "./test/chaos", test: "TestASecondRecoveryStillWaitsForAHolderThatMissedTheResume", symptom: "web runs once",
+	}, {
+		name: "a-restore-waits-for-an-optional-quorum", file: "internal/rescue/protection.go",
+		old: " || spec.QuorumOptional", replacement: "",
+		pkg: "./test/chaos", test: "TestARestoreWaitsForAnAddressThatNeedsNoQuorumByTheFile", symptom: "one holder",
+	}, {
+		name: "a-restart-trusts-no-copy-that-was-down", file: "internal/replica/watch.go",
+		old: "\t\tcase why != \"\":", replacement: "\t\tcase false:",
+		pkg: "./test/chaos", test: "TestACopyThatWasDownWhileThePrimarysDaemonWasAwayIsNotPromoted", symptom: "is not promoted",
+	}, {
 		name: "a-pause-trusts-no-unwatched-copy", file: "internal/replica/watch.go",
 		old: "unleased := s.domain().Paused &&", replacement: "unleased := false &&",
 		also: edit{"internal/replica/set.go", "d.Paused && !s.View.KnownOff(s.Service.Domain)", "false"},
