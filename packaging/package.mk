@@ -47,7 +47,7 @@ install: $(SMD) ## Install under PREFIX (/usr/local) and DESTDIR; it starts noth
 	install -D -m 755 -t '$(root)/share/smd/hooks' configs/hooks/webhook configs/hooks/mail
 	install -D -m 755 configs/redis/smd-redis '$(root)/share/smd/redis/smd-redis'
 	$(call generate,sed 's|/usr/share/smd|$(PREFIX)/share/smd|g' configs/redis/smd.yaml,$(root)/share/smd/redis/smd.yaml)
-	for file in $$(find docs configs -type f) $(wildcard README.md LICENSE); do \
+	for file in $$(find docs configs -type f) $(wildcard *.md LICENSE); do \
 		install -D -m 644 "$$file" "$(root)/share/doc/smd/$$file" || exit; \
 	done
 

@@ -21,7 +21,7 @@ func init() {
 	}, {
 		name: "the-one-try-is-owed", file: "internal/swact/obstacle.go",
 		old: "		o.FenceOwed = true\n", replacement: "",
-		pkg: sim, test: "TestScenarios", symptom: "two actives",
+		pkg: "./internal/swact", test: "TestATakeoverWaitsForOneTryOfAFenceAndNoLonger", symptom: "no attempt yet",
 	}, {
 		name: "the-wait-counts-from-the-try", file: "internal/swact/obstacle.go",
 		old: "max(o.Until, fence.Began.Add(o.Wait))", replacement: "max(o.Until)",
