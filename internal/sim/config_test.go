@@ -24,7 +24,9 @@ func TestAConfigChangeDoesWhatItsDiffSaysAndNoMore(t *testing.T) {
 			old, stored, ran := w.Config, w.Truth(), w.everyProgram()
 			service := pick(w, slices.Collect(old.Services())...).Name
 			change := pick(w, w.randomConfigChange(service), "set "+service+" stop_timeout 7s", "add-needed need-"+service+" "+service)
-			for _, line := range []string{"smd " + pick(w, w.Nodes...).Name + " config " + change, "wait 3s"} {
+			// All-active services restart in turns of 2 s, one for each controller.
+			turns := fmt.Sprintf("wait %ds", 1+2*len(old.Controllers()))
+			for _, line := range []string{"smd " + pick(w, w.Nodes...).Name + " config " + change, turns} {
 				if err := w.play(line); err != nil {
 					return err
 				}

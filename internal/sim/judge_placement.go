@@ -40,7 +40,7 @@ func (j *judge) storedPlacement(w *World, before, after *state.View) {
 			active := after.Active(name)
 			return active == "" || active == s.From || !other.Allows(active)
 		})
-		evicted := after.Admin(s.From) != state.Unlocked || (began && w.Node(s.From).toldToLeave)
+		evicted := after.Admin(s.From) != state.Unlocked || (began && (w.Node(s.From).toldToLeave || w.Node(s.From).unready(w.Config).Obstacle != ""))
 		if began && d.Allows(s.From) && !inTheWay && !evicted {
 			times := append(j.failbacks[d.Name], w.Now)
 			j.failbacks[d.Name] = times

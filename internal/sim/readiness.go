@@ -3,6 +3,7 @@ package sim
 import (
 	"slices"
 
+	"smd/internal/config"
 	"smd/internal/engine"
 	"smd/internal/engine/command"
 	"smd/internal/maintenance"
@@ -40,7 +41,13 @@ func (d *daemon) lookAtFiles() {
 	if d.config == nil || !d.config.Readiness.Gates() || n.filesHang {
 		return
 	}
-	found := engine.Readiness{Files: d.config.ReadinessOf(n.Name)}
+	d.engine.SetReadiness(n.unready(d.config))
+	d.poke()
+}
+
+// unready says which of a node's files, if any, keep it from running services.
+func (n *Node) unready(cfg *config.Config) engine.Readiness {
+	found := engine.Readiness{Files: cfg.ReadinessOf(n.Name)}
 	for _, file := range found.Files.Require {
 		if !slices.Contains(n.files, file) {
 			found.File = file
@@ -53,8 +60,7 @@ func (d *daemon) lookAtFiles() {
 			found.Obstacle = file + " exists"
 		}
 	}
-	d.engine.SetReadiness(found)
-	d.poke()
+	return found
 }
 
 // barCommand is smd node bar and unbar.

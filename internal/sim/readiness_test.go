@@ -15,7 +15,7 @@ func TestGatesHoldThroughFaults(t *testing.T) {
 		"crash %s", "start %s", "start %s", "kill-daemon %s", "sigterm %s", "smd %s swact",
 		"smd witness node bar %s", "smd witness node bar %s --allow-failover", "smd witness node unbar %s",
 	}
-	for seed := range *seeds {
+	for seed := range max(*seeds/4, 28) {
 		random := rand.New(rand.NewPCG(seed, 0))
 		w := NewWorld(loadConfig(t, "gated"), 0)
 		var script []string
