@@ -46,7 +46,11 @@ func TestALateCardCostsNoRestartAndAWaitingStartCanBeStopped(t *testing.T) {
 	t.Parallel()
 	c := rig.New(t, rig.Options{Config: strings.ReplaceAll(onSecondCard, "eth1", "late0")})
 	c.Boot()
+	// Both lack the card, and the one that is last to say so may get the domain.
 	first, second := c.Nodes[0], c.Nodes[1]
+	if first.Await("a node is active", func(s rig.Status) bool { return s.Active() != "" }).Active() == second.Name {
+		first, second = second, first
+	}
 	starting := func(n *rig.Node) {
 		t.Helper()
 		n.Await("the start waits", func(s rig.Status) bool { return s.Service("vip", n).State == "enabling" })

@@ -50,7 +50,7 @@ func TestAHolderThatIsConfirmedDownAndRemovedBlocksNothing(t *testing.T) {
 	first, second := c.Nodes[0], c.Nodes[1]
 	second.MustSmd("pause")
 	first.Kill()
-	second.Await("the takeover is blocked", rig.Raised("takeover-blocked"))
+	awaitOffline(second, first)
 	second.MustSmd("node", "confirm-down", first.Name)
 	second.MustSmd("config", "apply", "--no-wait", "--force", c.WriteFile("next.yaml", c.Header(c.Nodes[1:]...)+busyConfig))
 	second.MustSmd("resume")
