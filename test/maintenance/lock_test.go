@@ -160,7 +160,11 @@ func TestQuorumDecidesWhichNodeMayBeLocked(t *testing.T) {
 	s.fails(s.standby.Smd("unlock", s.witness.Name), "only its owner")
 	s.standby.MustSmd("unlock", s.witness.Name, "--force")
 	s.says(s.active.MustSmd("events"), "root@controller-1 overrode the owner")
-	s.fails(s.active.Smd("lock", s.standby.Name), "quorum needs it")
+
+	// With the witness down, the standby hands its vote over as it is locked.
+	s.active.MustSmd("lock", s.standby.Name)
+	s.standby.Kill()
+	s.active.Await("the standby is missed", func(st rig.Status) bool { return st.Quorum && !st.Member(s.standby).Online })
 }
 
 func TestLocksJobsAndDeadlinesSurviveAPowerCut(t *testing.T) {
