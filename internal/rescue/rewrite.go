@@ -38,6 +38,8 @@ type Request struct {
 
 	standpoint standpoint
 	fromBackup bool
+	// withoutVote says that this node had handed its vote over, so one other controller may have quorum all by itself.
+	withoutVote bool
 }
 
 // Plan is what the new cluster starts from.
@@ -207,7 +209,7 @@ func (r Request) closeEpoch(p *Plan, old *config.Config, v *state.View, name str
 	rec.Identity = lastIdentity(v, name, rec.Holder)
 	rec.Dirty = true
 	rec.Protection = protection(configs, v, name)
-	if was.Stuck != "" {
+	if was.Stuck != "" || r.withoutVote {
 		rec.Protection = 0
 	}
 	if rec.Holder == was.Holder {

@@ -29,6 +29,10 @@ func init() {
 		old: "was.Session == 0 && was.Protection == 0", replacement: "false",
 		pkg: "./test/chaos", test: "TestASecondRecoveryStillWaitsForAHolderThatMissedTheResume", symptom: "web runs once",
 	}, {
+		name: "a-recovery-waits-for-a-sole-voter", file: "internal/rescue/rewrite.go",
+		old: " || r.withoutVote", replacement: "",
+		pkg: "./test/ops", test: "TestARecoveryWaitsForAControllerThatWasHandedEveryVote", symptom: "stays down until",
+	}, {
 		name: "a-restore-waits-for-an-optional-quorum", file: "internal/rescue/protection.go",
 		old: " || spec.QuorumOptional", replacement: "",
 		pkg: "./test/chaos", test: "TestARestoreWaitsForAnAddressThatNeedsNoQuorumByTheFile", symptom: "one holder",

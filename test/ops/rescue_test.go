@@ -25,14 +25,13 @@ func TestRecoverKeepsLocksAndShutsOldMembersOut(t *testing.T) {
 	before := epoch(survivor)
 
 	s.refused(survivor, "another smd is using it", offline(survivor, "recover")...)
-	survivor.StopDaemon(syscall.SIGINT)
-	s.refused(survivor, "still has quorum", offline(survivor, "recover")...)
 
 	// The active lives on, cut off and with the long lease of a restart that the survivor may not know of.
 	locked.Kill()
 	old.Isolate()
+	survivor.StopDaemon(syscall.SIGINT)
 	untouched := checksums(survivor, survivor.DataDir)
-	contains(t, survivor.MustSmd(offline(survivor, "recover", "--dry-run")...), "controller-2 stays locked", "in case controller-0 still runs it")
+	contains(t, survivor.MustSmd(offline(survivor, "recover", "--dry-run")...), "controller-2 stays locked", "in case controller-0 or controller-2 still runs it")
 	if checksums(survivor, survivor.DataDir) != untouched {
 		t.Fatal("the dry run changed the data directory")
 	}
@@ -55,6 +54,28 @@ func TestRecoverKeepsLocksAndShutsOldMembersOut(t *testing.T) {
 	if admin := old.Status().Member(locked).Admin; admin != "locked" {
 		t.Errorf("the lock became %q", admin)
 	}
+}
+
+func TestARecoveryWaitsForAControllerThatWasHandedEveryVote(t *testing.T) {
+	t.Parallel()
+	s := startSite(t, rig.Options{Nodes: []string{"controller-0", "controller-1", "controller-2"}})
+	old, survivor, locked := s.Nodes[0], s.Nodes[1], s.Nodes[2]
+	survivor.MustSmd("lock", locked.Name)
+	survivor.StopDaemon(syscall.SIGINT)
+	s.refused(survivor, "still has quorum", offline(survivor, "recover")...)
+
+	locked.Kill()
+	old.Isolate()
+	contains(t, survivor.MustSmd(offline(survivor, "recover")...), "stays down until controller-0 is fenced or back")
+	survivor.Boot()
+	survivor.Await("the takeover is blocked", rig.Raised("takeover-blocked"))
+	if !old.Status().Quorum {
+		t.Error("the old controller should have quorum alone")
+	}
+	old.Kill()
+	survivor.MustSmd("node", "confirm-down", old.Name)
+	survivor.MustSmd("node", "confirm-down", locked.Name)
+	s.AwaitRunning("web", survivor)
 }
 
 func TestRecoverAfterEveryAddressHasChanged(t *testing.T) {

@@ -176,6 +176,8 @@ func TestAWitnessCannotForgeAConfig(t *testing.T) {
 	}
 	// A controller that restarts goes by its copy, and one that lost its disk by its file.
 	restart(active)
+	// With the witness gone it has handed its vote to the standby, whose disk is about to be lost.
+	standby.Await("the active votes again", func(st rig.Status) bool { return st.Member(active).Online && st.Member(active).Voter })
 	standby.StopDaemon(syscall.SIGINT)
 	wipe(t, standby)
 	standby.Boot()
