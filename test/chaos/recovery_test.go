@@ -248,11 +248,6 @@ func TestARestoreWaitsForAnAddressThatNeedsNoQuorumByTheFile(t *testing.T) {
 	first.Isolate()
 	second.Kill()
 	witness.Kill()
-	if err := os.RemoveAll(second.DataDir); err != nil {
-		t.Fatal(err)
-	}
-	second.PowerOn()
-	t.Log(second.MustSmd("restore", backup, "--keep-config", "--config", second.ConfigFile, "--data-dir", second.DataDir, "--tls-dir", second.TLSDir, "--node", second.Name))
-	second.Boot()
+	wipeAndRestore(t, second, backup, "--keep-config")
 	c.Throughout(38*time.Second, "the address has one holder", func() bool { return len(first.Floating())+len(second.Floating()) <= 1 })
 }

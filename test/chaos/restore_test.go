@@ -24,12 +24,7 @@ func TestARestoreWaitsForAnAgentThatWasAddedAfterTheBackup(t *testing.T) {
 	first.Isolate()
 	second.Kill()
 	witness.Kill()
-	if err := os.RemoveAll(second.DataDir); err != nil {
-		t.Fatal(err)
-	}
-	second.PowerOn()
-	t.Log(second.MustSmd("restore", backup, "--config", second.ConfigFile, "--data-dir", second.DataDir, "--tls-dir", second.TLSDir, "--node", second.Name))
-	second.Boot()
+	wipeAndRestore(t, second, backup)
 	second.Await("the takeover is blocked", rig.Raised("takeover-blocked"))
 	staysDown(c, second, longEnough)
 }
@@ -81,13 +76,20 @@ func TestARestoreOfAPausedClusterWaitsForADomainThatWasAddedInThePause(t *testin
 	first.Isolate()
 	second.Kill()
 	witness.Kill()
-	if err := os.RemoveAll(second.DataDir); err != nil {
-		t.Fatal(err)
-	}
-	second.PowerOn()
-	t.Log(second.MustSmd("restore", backup, "--config", second.ConfigFile, "--data-dir", second.DataDir, "--tls-dir", second.TLSDir, "--node", second.Name))
-	second.Boot()
+	wipeAndRestore(t, second, backup)
 	second.Await("it has a lease", func(st rig.Status) bool { return st.Quorum && st.Member(second).Online })
 	second.MustSmd("resume")
 	s.Throughout(45*time.Second, "the service runs once", func() bool { return len(s.Running("late")) == 1 })
+}
+
+// wipeAndRestore gives a dead node an empty data directory, and starts it from a backup.
+func wipeAndRestore(t *testing.T, n *rig.Node, backup string, flags ...string) {
+	t.Helper()
+	if err := os.RemoveAll(n.DataDir); err != nil {
+		t.Fatal(err)
+	}
+	n.PowerOn()
+	args := []string{"restore", backup, "--config", n.ConfigFile, "--data-dir", n.DataDir, "--tls-dir", n.TLSDir, "--node", n.Name}
+	t.Log(n.MustSmd(append(args, flags...)...))
+	n.Boot()
 }
