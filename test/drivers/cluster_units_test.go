@@ -59,12 +59,10 @@ func TestEnabledUnitsOrderedAfterTheBootOrSmdCloseNoCycle(t *testing.T) {
 	second.Run("systemctl", "add-wants", "multi-user.target", "db.service", "late.service")
 	second.PowerOff()
 	second.Boot()
-	// systemd breaks a cycle by dropping one of its jobs, so every job must be seen to have run.
+	// A start that never ran proves no cycle, since smd cancels one that it finds waiting on a standby. So systemd is asked.
 	awaitNoJobs(second)
-	for _, unit := range []string{"db", "late", "smd", "smd-guard"} {
-		if second.Show(unit, "ConditionTimestampMonotonic") == "0" {
-			t.Fatalf("an ordering cycle cost %s its start", unit)
-		}
+	if strings.Contains(second.Log(), "ordering cycle") {
+		t.Fatal("systemd found an ordering cycle at the boot")
 	}
 	s.awaitRun(1, 0, true)
 
