@@ -59,10 +59,14 @@ func TestEnabledUnitsOrderedAfterTheBootOrSmdCloseNoCycle(t *testing.T) {
 	second.Run("systemctl", "add-wants", "multi-user.target", "db.service", "late.service")
 	second.PowerOff()
 	second.Boot()
-	// A start that never ran proves no cycle, since smd cancels one that it finds waiting on a standby. So systemd is asked.
+	// systemd breaks a cycle by dropping one of its jobs, so every job must be seen to have run.
 	awaitNoJobs(second)
-	if strings.Contains(second.Log(), "ordering cycle") {
-		t.Fatal("systemd found an ordering cycle at the boot")
+	for _, unit := range []string{"db", "late", "smd", "smd-guard"} {
+		// On a standby smd cancels a start that it finds waiting. That job was not dropped either.
+		cancelled := strings.Contains(second.Log(), "in doubt: "+unit+".service is inactive")
+		if second.Show(unit, "ConditionTimestampMonotonic") == "0" && !cancelled {
+			t.Fatalf("an ordering cycle cost %s its start", unit)
+		}
 	}
 	s.awaitRun(1, 0, true)
 

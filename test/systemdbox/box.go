@@ -172,7 +172,7 @@ func (b *Box) Show(unit, property string) string {
 	return b.Run("systemctl", "show", "--value", "--property", property, unit)
 }
 
-// Log is what systemd and its units have printed.
+// Log is what the units have printed. systemd itself logs only to a terminal or a journal.
 func (b *Box) Log() string {
 	log, _ := os.ReadFile(b.Dir + "/log")
 	return string(log)
