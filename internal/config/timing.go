@@ -11,7 +11,7 @@ import (
 const (
 	ms = time.Millisecond
 	// electionsPerLease is the room that a lease must leave: a follower takes up
-	// to three timeouts to notice a dead leader, and a split vote takes two more.
+	// to four timeouts to give up a dead leader, and the vote takes two more.
 	electionsPerLease = 6
 	// minEtcdLease is the shortest lease that etcd grants with its default timeouts.
 	minEtcdLease = 2 * time.Second

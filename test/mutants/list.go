@@ -28,6 +28,10 @@ var mutants = []mutant{{
 	old: "-min(gap, l.TTL/2)", replacement: "-l.TTL",
 	pkg: "./internal/ha/raftstore", test: "TestANewLeaderEndsNoLeaseEarly", symptom: "after its renewal",
 }, {
+	name: "a-stall-starts-no-election", file: "internal/ha/raftstore/patience.go",
+	old: "max(election, min(4*election, commonStall))", replacement: "election",
+	pkg: "./internal/ha/raftstore", test: "TestAShortTimeoutStartsNoElectionDuringACommonStall", symptom: "of silence",
+}, {
 	name: "ask-a-majority-for-the-last-renewal", file: "internal/ha/raftstore/silence.go",
 	old: "shortest = min(shortest, since)", replacement: "_ = since",
 	pkg: "./internal/ha/raftstore", test: "TestANewLeaderHearsOfRenewalsThatItMissed", symptom: "after its renewal",

@@ -57,12 +57,9 @@ func inBackground(busy *atomic.Bool, do func()) {
 // adjustTimeouts lengthens the election timeout on a slow disk or a long link, since an election must store its votes and carry them.
 // It also restarts a follower's Raft once Steer has changed the timeout.
 func (n *node) adjustTimeouts(disk diskState) {
-	config := n.raft.ReloadableConfig()
-	if election := max(n.election, min(6*disk.took+4*n.store.roundTrip().Round(n.election/4), 10*time.Second)); config.ElectionTimeout != election {
-		config.ElectionTimeout = election
-		if err := n.raft.ReloadConfig(config); err != nil {
-			n.store.log.Error("cannot change the election timeout", "error", err)
-		}
+	needed := min(6*disk.took+4*n.store.roundTrip().Round(n.election/4), 10*time.Second)
+	if election := max(patience(n.election), needed); n.raft.ReloadableConfig().ElectionTimeout != election {
+		n.setTimeouts(patience(n.election), election)
 	}
 	if n.timeoutChanged() && n.raft.State() != raft.Leader && disk.fault == "" {
 		inBackground(&n.restarting, func() { _ = n.store.replace(n, func(*saved) error { return nil }) })

@@ -77,6 +77,9 @@ func (s *Store) startNode(from *saved) error {
 	s.leader.reset(ctx)
 	s.node.Store(n)
 	go n.followLeadership()
+	if n.punctual() {
+		go n.watchLeader()
+	}
 	if slices.Equal(votersOf(n.servers()), []raft.ServerID{n.id}) {
 		n.campaign()
 	}
@@ -99,9 +102,10 @@ func (n *node) open(from *saved) error {
 	config := raft.DefaultConfig()
 	config.LocalID = n.id
 	config.Logger = hclog.NewNullLogger()
-	config.HeartbeatTimeout, config.ElectionTimeout = n.election, n.election
+	config.HeartbeatTimeout = patience(n.election)
+	config.ElectionTimeout = patience(n.election)
 	// This only makes a leader that is cut off step down. Safety does not rest on it.
-	config.LeaderLeaseTimeout = n.election
+	config.LeaderLeaseTimeout = patience(n.election)
 	config.CommitTimeout = time.Second // pushes tell followers of commits
 	config.BatchApplyCh = true
 	config.ShutdownOnRemove = false
