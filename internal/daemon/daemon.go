@@ -14,7 +14,6 @@ import (
 	"sync"
 	"sync/atomic"
 	"syscall"
-	"time"
 
 	"smd/internal/api"
 	"smd/internal/config"
@@ -31,9 +30,6 @@ import (
 	"smd/internal/version"
 	"smd/internal/web"
 )
-
-// startUp is about how long a daemon takes to open its store, meet its peers and start services.
-const startUp = 2 * time.Second
 
 // Options are the flags of smd run.
 type Options struct {
@@ -142,10 +138,7 @@ func Run(ctx context.Context, o Options) error {
 	go d.followStoreStatus()
 	go d.introduceToPeers()
 	go d.notifySystemd()
-	defer time.AfterFunc(startUp, func() {
-		footprint.Trim()
-		footprint.Pin()
-	}).Stop()
+	footprint.KeepSmall()
 	finishOutput := d.keepOutput()
 	d.loop()
 	finishOutput()

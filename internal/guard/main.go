@@ -44,8 +44,7 @@ func Main(o Options) error {
 	// A fork holds one of the runtime's processors, and the deadline needs another.
 	runtime.GOMAXPROCS(min(max(runtime.GOMAXPROCS(0), 2), 4))
 	priority.Raise(o.Logger)
-	footprint.Trim()
-	footprint.Pin()
+	footprint.KeepSmall()
 	stop := make(chan os.Signal, 2)
 	signal.Notify(stop, syscall.SIGTERM, syscall.SIGINT)
 	// Caught and not ignored, since services would inherit that.

@@ -118,7 +118,7 @@ func (l *link) use(ctx context.Context, conn *Conn) error {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	context.AfterFunc(ctx, func() { _ = conn.Close() })
-	s := &session{link: l, queue: make(chan frame, maxCalls), waiting: map[uint64]chan<- reply{}}
+	s := &session{link: l, queue: make(chan *frame, maxCalls), waiting: map[uint64]chan<- reply{}}
 	go s.write(ctx, conn)
 	l.session.Store(s)
 	l.mesh.network.linkCameUp()
@@ -137,7 +137,7 @@ type reply struct {
 // session is the calling side of one connection.
 type session struct {
 	link  *link
-	queue chan frame
+	queue chan *frame
 
 	mu      sync.Mutex
 	lastID  uint64
@@ -155,7 +155,7 @@ func (s *session) send(method byte, body []byte, to chan<- reply) uint64 {
 	}
 	s.lastID++
 	select {
-	case s.queue <- frame{id: s.lastID, kind: method, body: body}:
+	case s.queue <- &frame{id: s.lastID, kind: method, body: body}:
 		s.waiting[s.lastID] = to
 	default:
 		to <- reply{err: errBusy}

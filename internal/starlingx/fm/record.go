@@ -47,7 +47,7 @@ type key struct{ id, entity string }
 func (r Record) key() key { return key{r.ID, r.Entity} }
 
 // The fault manager puts an entity into SQL as it is. smd's names are all safe there, but what it lists may be anyone's.
-var safeEntity = regexp.MustCompile(`^[A-Za-z0-9=._-]{1,254}$`)
+var safeEntity = regexp.MustCompile(`^[A-Za-z0-9=._-]+$`)
 
 var entityTypes = map[string]string{
 	groupAlarm: "service_domain.service_group.host", groupLog: "service_domain.service_group.host",
@@ -108,5 +108,5 @@ func parseListed(line string) (Record, bool) {
 	if len(fields) < fieldCount {
 		return Record{}, false
 	}
-	return Record{ID: fields[1], Entity: fields[4], Severity: fields[6], Reason: fields[7]}, safeEntity.MatchString(fields[4])
+	return Record{ID: fields[1], Entity: fields[4], Severity: fields[6], Reason: fields[7]}, len(fields[4]) <= maxField && safeEntity.MatchString(fields[4])
 }

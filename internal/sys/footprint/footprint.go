@@ -5,32 +5,49 @@ package footprint
 import (
 	"fmt"
 	"os"
+	"runtime"
 	"runtime/debug"
 	"strings"
+	"time"
 
 	"golang.org/x/sys/unix"
 )
 
-// gcPercent halves the smallest heap at which Go collects, which is most of what an idle process has.
-const gcPercent = 50
+const (
+	// gcPercent lowers the smallest heap at which Go collects, which is most of what an idle process has.
+	gcPercent = 50
+	// startUp is about how long a node takes to open its store, meet its peers and start its services.
+	startUp = 10 * time.Second
+)
 
-// Trim gives back what the start-up left behind. Pages that are needed again come back from the page cache.
-func Trim() {
+// KeepSmall is called once, at the start.
+func KeepSmall() {
+	runtime.MemProfileRate = 0 // a library links the profiler in, which turns it on
 	if os.Getenv("GOGC") == "" {
 		debug.SetGCPercent(gcPercent)
 	}
+	pin()
+	time.AfterFunc(startUp, func() {
+		trim()
+		pin()
+	})
+}
+
+// trim gives back what the start-up left behind. Pages that are needed again come back from the page cache.
+func trim() {
 	debug.FreeOSMemory()
+	eachReadOnlyPart(unix.SYS_MUNLOCK, 0)
 	eachReadOnlyPart(unix.SYS_MADVISE, unix.MADV_DONTNEED)
 }
 
-// Pin keeps each page of the program in memory once it has been used, so that a
+// pin keeps each page of the program in memory once it has been used, so that a
 // hung disk cannot hold up code that has run before. It needs CAP_IPC_LOCK or a high enough limit.
-func Pin() {
+func pin() {
 	const onFault = 1 // MLOCK_ONFAULT
 	eachReadOnlyPart(unix.SYS_MLOCK2, onFault)
 }
 
-// eachReadOnlyPart makes a system call on the program's code and constants. Both uses are best effort.
+// eachReadOnlyPart makes a system call on the program's code and constants. All uses are best effort.
 func eachReadOnlyPart(call, flag uintptr) {
 	program, err := os.Readlink("/proc/self/exe")
 	maps, _ := os.ReadFile("/proc/self/maps")
