@@ -42,8 +42,8 @@ func (e *Engine) timeOutages() {
 
 // ownView is the view with all that this node has yet to store.
 func (e *Engine) ownView() *state.View {
-	if c := e.unpublished(math.MaxInt); c.Len() > 0 {
-		return e.view.With(c)
+	if c, reports := e.unpublished(math.MaxInt); c.Len()+len(reports) > 0 {
+		return e.view.With(c).WithReports(reports)
 	}
 	return e.view
 }

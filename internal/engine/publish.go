@@ -97,7 +97,10 @@ func (e *Engine) publish() {
 	}
 	p.due = 0
 	p.outbox = slices.DeleteFunc(p.outbox, func(event state.Event) bool { return e.view.Events.Rev(event.ID) != 0 })
-	c := e.unpublished(state.MaxWrites)
+	c, reports := e.unpublished(state.MaxWrites)
+	for _, r := range reports {
+		e.view.Services.Put(c, r.Key, r.Report)
+	}
 	// A service that was removed is forgotten only once it has stopped, which may be long after the change.
 	if count := e.services.Whole().Services; count != p.services {
 		p.services = count
@@ -118,16 +121,16 @@ func (e *Engine) publish() {
 }
 
 // unpublished returns, up to limit writes, what the view lacks of this node.
-func (e *Engine) unpublished(limit int) *state.Change {
-	c := &state.Change{}
+func (e *Engine) unpublished(limit int) (c *state.Change, reports []state.KeyedReport) {
+	c = &state.Change{}
 	if report := e.report(); report.Session != 0 && (e.mustShowLife() || !reflect.DeepEqual(report, e.view.Reports.Value(e.Node))) {
 		e.view.Reports.Put(c, e.Node, report)
 	}
 	if e.guard.connected {
 		e.publishLeftovers(c, limit)
-		e.services.Publish(e.view, c, limit)
+		reports = e.services.Publish(e.view, c, limit)
 	}
-	return c
+	return c, reports
 }
 
 // publishLeftovers stores what the node has of a domain that it does not hold. Unlike its

@@ -6,11 +6,11 @@ import (
 	"smd/internal/state"
 )
 
-// Publish adds to a change, up to limit writes, whatever the store does not yet
-// know of this node's services. The ledger goes first, since the decision to swact depends on it.
-func (s *Supervisor) Publish(view *state.View, c *state.Change, limit int) {
+// Publish finds, up to limit writes, whatever the store does not yet know of this node's services. It returns
+// their reports, and adds the rest to a change. The ledger goes first, since the decision to swact depends on it.
+func (s *Supervisor) Publish(view *state.View, c *state.Change, limit int) (reports []state.KeyedReport) {
 	if s.summaries == nil {
-		return
+		return nil
 	}
 	for _, svc := range s.services {
 		if svc.entry != nil && *svc.entry != view.Ledger.Value(svc.key) && c.Len() < limit {
@@ -18,14 +18,15 @@ func (s *Supervisor) Publish(view *state.View, c *state.Change, limit int) {
 		}
 	}
 	for _, svc := range s.services {
-		if c.Len()+2 > limit {
-			return
+		if c.Len()+len(reports)+2 > limit {
+			break
 		}
 		if r := s.describe(svc); r != view.Services.Value(svc.key) {
 			s.keepEarlier(view, svc.spec.Name, c)
-			view.Services.Put(c, svc.key, r)
+			reports = append(reports, state.KeyedReport{Key: svc.key, Report: r})
 		}
 	}
+	return reports
 }
 
 // Sweep adds to a change the deletion of this node's records of services that it no longer has.

@@ -164,3 +164,22 @@ func (v *View) With(c *Change) *View {
 	}
 	return v.Apply(u)
 }
+
+// KeyedReport is a record of the Services table, with its name there.
+type KeyedReport struct {
+	Key    string
+	Report ServiceReport
+}
+
+// WithReports is With for the reports of services. There may be thousands, too many to encode at every step.
+func (v *View) WithReports(reports []KeyedReport) *View {
+	if len(reports) == 0 {
+		return v
+	}
+	next := *v
+	next.Services.unshare(v.Rev)
+	for _, r := range reports {
+		next.Services.rows[r.Key] = &row[ServiceReport]{value: r.Report, rev: v.Rev}
+	}
+	return &next
+}
