@@ -28,7 +28,8 @@ func (n *node) punctual() bool { return patience(n.election) > n.election }
 func (n *node) watchLeader() {
 	for wait := n.election; clock.Sleep(n.ctx, wait); {
 		heard := n.raft.LastContact()
-		if wait = patience(n.election) - time.Since(heard); wait > 0 {
+		wait = patience(n.election) - time.Since(heard)
+		if wait > 0 {
 			continue
 		}
 		if !heard.IsZero() && n.raft.State() == raft.Follower {
