@@ -54,8 +54,9 @@ Locks, budgets and the config are kept, and running jobs become lost. A config f
 that was edited, say with new addresses, becomes the next version. Every epoch jumps.
 The old members are shut out; each can join again with an empty data directory.
 
-The other old nodes must be off or without quorum, and stay so. A domain waits for
-as long as its services could outlive their node's lease, unless --confirm-down.`
+An old controller may still run a domain, so the domain stays down until each is
+fenced, or you run 'smd node confirm-down' for it. If they are all off already, add
+--confirm-down. They must stay off until their data directories are moved away.`
 
 func (a *app) recoverCommand() *cobra.Command {
 	return a.rescues(&cobra.Command{
@@ -63,7 +64,7 @@ func (a *app) recoverCommand() *cobra.Command {
 		Long: `Make this node the only voter of a new cluster, with the data that it has. Stop its
 daemon first, and run this on one node alone.
 ` + rescueHelp,
-		Example: "  smd recover --dry-run\n  smd recover",
+		Example: "  smd recover --dry-run\n  smd recover\n  smd recover --confirm-down   # every other controller is off",
 	}, func(ctx context.Context, site rescue.Site, _ []string) (*rescue.Plan, error) {
 		return site.Recover(ctx)
 	})
@@ -104,7 +105,7 @@ func (a *app) rescues(cmd *cobra.Command, run func(context.Context, rescue.Site,
 	flags.StringVar(&site.DataDir, "data-dir", "", "the daemon's data `DIR` (default "+systemPlaces.data+")")
 	flags.StringVar(&site.TLSDir, "tls-dir", "", "`DIR` with this node's certificates (default "+systemPlaces.tls+")")
 	flags.BoolVar(&site.KeepConfig, "keep-config", false, "keep the stored config, even if the file was edited")
-	flags.BoolVar(&site.OthersDown, "confirm-down", false, "state that every other old controller is off")
+	flags.BoolVar(&site.OthersDown, "confirm-down", false, "state that every old controller is off, so that no domain waits")
 	dryRun := flags.Bool("dry-run", false, "say what would be done, and do nothing")
 	yes := flags.BoolP("yes", "y", false, "do not ask first")
 	a.formatFlag(cmd)
@@ -132,7 +133,7 @@ func (a *app) rescues(cmd *cobra.Command, run func(context.Context, rescue.Site,
 		if errors.Is(err, errDryRun) {
 			return nil
 		} else if err == nil {
-			a.tellNextSteps(plan.Config, site.Node)
+			a.tellNextSteps(plan, site.Node)
 		}
 		return err
 	}
@@ -160,19 +161,30 @@ func (a *app) completeSite(site *rescue.Site, file string) (err error) {
 	return nil
 }
 
-func (a *app) tellNextSteps(cfg *config.Config, node string) {
+func (a *app) tellNextSteps(plan *rescue.Plan, node string) {
 	var others []string
-	for _, n := range cfg.Nodes {
+	for _, n := range plan.Config.Nodes {
 		if n.Name != node {
 			others = append(others, n.Name)
 		}
 	}
-	switch {
-	case cfg.Etcd != nil:
+	onEtcd := plan.Config.Etcd != nil
+	if onEtcd {
 		a.err.printf("Done. Start each daemon with an empty data directory.\n")
-	case len(others) == 0:
-		a.err.printf("Done. Start the daemon on %s.\n", node)
-	default:
-		a.err.printf("Done. Start the daemon on %s. Then start %s with an empty data directory, or remove them with 'smd config apply'.\n", node, strings.Join(others, " and "))
+	} else {
+		a.err.printf("Done. Start the daemon on %s:\n  systemctl start smd\n", node)
+	}
+	if len(plan.ConfirmDown) > 0 {
+		a.err.printf("Then make sure that each old controller is off, and say so on %s:\n", node)
+	}
+	for _, old := range plan.ConfirmDown {
+		var remark string
+		if old == node {
+			remark = "   # the machine that had this name; if that is this one, leave it on"
+		}
+		a.err.printf("  smd node confirm-down %s%s\n", old, remark)
+	}
+	if !onEtcd && len(others) > 0 {
+		a.err.printf("Then start %s with an empty data directory, or remove them with 'smd config apply'.\n", strings.Join(others, " and "))
 	}
 }

@@ -16,12 +16,26 @@ import (
 	"smd/internal/text/textfile"
 )
 
+const identityName = "identity"
+
 // machineFiles are where firmware gives a machine's own ID. /etc/machine-id would not do, since it is copied with the disk.
 var machineFiles = []string{"/sys/class/dmi/id/product_uuid", "/sys/firmware/devicetree/base/serial-number"}
 
 // Identity tells the node that runs from a data directory from any other of its name. storeID is the store's ID of the directory.
 func Identity(dataDir, storeID string) state.Identity {
-	id := state.Identity{NodeID: lastingID(dataDir, storeID), Boot: clock.BootID()}
+	return identify(dataDir, lastingID(dataDir, storeID))
+}
+
+// KeptIdentity is the Identity of a data directory that has one already, and else zero. It writes nothing.
+func KeptIdentity(dataDir string) state.Identity {
+	if id := keptID(dataDir); id != "" {
+		return identify(dataDir, id)
+	}
+	return state.Identity{}
+}
+
+func identify(dataDir, nodeID string) state.Identity {
+	id := state.Identity{NodeID: nodeID, Boot: clock.BootID()}
 	for _, file := range machineFiles {
 		if serial, err := os.ReadFile(file); err == nil && id.Machine == "" { //nolint:gosec // a fixed list
 			id.Machine = digest(serial)
@@ -35,13 +49,21 @@ func Identity(dataDir, storeID string) state.Identity {
 	return id
 }
 
+func keptID(dataDir string) string {
+	kept, err := textfile.Read(filepath.Join(dataDir, identityName), 1024)
+	if err != nil {
+		return ""
+	}
+	return strings.TrimSpace(kept)
+}
+
 // lastingID is the first ID that the store gave the directory. The store takes a new one whenever it
 // sets its data aside and joins again, but the node and its guard are still the same ones then.
 func lastingID(dataDir, storeID string) string {
-	path := filepath.Join(dataDir, "identity")
-	if kept, err := textfile.Read(path, 1024); err == nil && strings.TrimSpace(kept) != "" {
-		return strings.TrimSpace(kept)
+	if kept := keptID(dataDir); kept != "" {
+		return kept
 	}
+	path := filepath.Join(dataDir, identityName)
 	// If this fails, a later daemon may count as another node, which is the safe mistake.
 	_ = durable.WriteFile(path, []byte(storeID+"\n"), 0o600)
 	return storeID

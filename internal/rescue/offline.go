@@ -43,8 +43,7 @@ func (s Site) Recover(ctx context.Context) (p *Plan, err error) {
 		return nil, errors.New("this cluster keeps its state in etcd: bring etcd back, or use 'smd restore' with a new etcd")
 	}
 	s.standpoint = s.ownStandpoint()
-	err = raftstore.Recover(s.offline(), func(entries []ha.Entry, voted bool) ([]ha.Entry, error) {
-		s.withoutVote = !voted
+	err = raftstore.Recover(s.offline(), func(entries []ha.Entry) ([]ha.Entry, error) {
 		p, err = s.approved(ctx, "recovered", entries)
 		if err != nil {
 			return nil, err
@@ -86,7 +85,7 @@ func (s Site) Restore(ctx context.Context, b api.Backup) (*Plan, error) {
 func (s Site) checkEmpty() error {
 	occupied := fmt.Errorf("data directory %s holds data already: move it away first", s.DataDir)
 	// A recovery that is given up changes nothing.
-	switch err := raftstore.Recover(s.offline(), func([]ha.Entry, bool) ([]ha.Entry, error) { return nil, occupied }); {
+	switch err := raftstore.Recover(s.offline(), func([]ha.Entry) ([]ha.Entry, error) { return nil, occupied }); {
 	case errors.Is(err, durable.ErrInUse):
 		return s.inUse()
 	case errors.Is(err, occupied) && s.File.Etcd == nil:
@@ -96,6 +95,7 @@ func (s Site) checkEmpty() error {
 }
 
 func (s Site) approved(ctx context.Context, verb string, entries []ha.Entry) (*Plan, error) {
+	s.self = datadir.KeptIdentity(s.DataDir)
 	p, err := s.plan(verb, entries)
 	if err != nil {
 		return nil, err

@@ -3,6 +3,7 @@ package rescue
 import (
 	"bytes"
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -28,17 +29,18 @@ nodes:
 )
 
 // rescued returns the view that c1 starts from, when its data says that holder is active.
-func rescued(t *testing.T, r Request, text, holder string, away bool) (swact.Cluster, error) {
+func rescued(t *testing.T, r Request, text, holder string) (swact.Cluster, error) {
 	t.Helper()
-	return rescuedFrom(t, r, text, state.Domain{Epoch: 7, Holder: holder, Session: 5}, away)
+	c, _, err := rescuedFrom(t, r, text, state.Domain{Epoch: 7, Holder: holder, Session: 5})
+	return c, err
 }
 
-func rescuedFrom(t *testing.T, r Request, text string, record state.Domain, away bool) (swact.Cluster, error) {
+func rescuedFrom(t *testing.T, r Request, text string, record state.Domain) (swact.Cluster, *Plan, error) {
 	t.Helper()
 	v := state.NewView()
 	c := &state.Change{}
 	v.Configs.Put(c, state.Current, state.Config{Version: 3, Source: text})
-	v.Sessions.PutLeased(c, record.Holder, state.Session{ID: 5, Away: away}, 5)
+	v.Sessions.PutLeased(c, record.Holder, state.Session{ID: 5}, 5)
 	v.Domains.Put(c, config.DefaultDomain, record)
 	v.Locks.Put(c, "c0", state.Lock{Admin: state.Locked})
 	var entries []ha.Entry
@@ -51,12 +53,12 @@ func rescuedFrom(t *testing.T, r Request, text string, record state.Domain, away
 	}
 	p, err := r.plan("recovered", entries)
 	if err != nil {
-		return swact.Cluster{}, err
+		return swact.Cluster{}, nil, err
 	}
 	for i := range p.entries {
 		p.entries[i].Rev = 1
 	}
-	return swact.Cluster{Config: p.Config, View: v.Apply(ha.Update{Put: p.entries}), Now: 1, Domain: p.Config.Domains[0]}, nil
+	return swact.Cluster{Config: p.Config, View: v.Apply(ha.Update{Put: p.entries}), Now: 1, Domain: p.Config.Domains[0]}, p, nil
 }
 
 func parse(t *testing.T, text string) *config.Config {
@@ -68,82 +70,90 @@ func parse(t *testing.T, text string) *config.Config {
 	return cfg
 }
 
-func TestADomainWaitsForWhatAnOldNodeMayStillRun(t *testing.T) {
-	const blocked = -1
-	for _, c := range []struct {
-		name, text, holder string
-		away, othersDown   bool
-		want               time.Duration
-	}{
-		{"a restart that the data does not know of", nodes + witness + clean, "c0", false, false, 30 * time.Second},
-		{"even if the data names this node", nodes + witness + clean, "c1", false, false, 30 * time.Second},
-		{"the lease of a restart", nodes + witness + clean, "c0", true, false, 30 * time.Second},
-		{"its agents", nodes + witness + dirty + "domains: [{name: controller, assume_stopped_after: 90s}]", "c0", false, false, 120 * time.Second},
-		{"a fence, for agents", nodes + witness + dirty, "c1", false, false, blocked},
-		{"a fence, in a pair", nodes + clean, "c0", false, false, blocked},
-		{"nothing, on the operator's word", nodes + dirty, "c0", false, true, 0},
-	} {
-		cluster, err := rescued(t, Request{OthersDown: c.othersDown}, c.text, c.holder, c.away)
-		if err != nil {
+// confirmEach confirms down each node that blocks the domain, until it is free, and lists them.
+func confirmEach(t *testing.T, c swact.Cluster) (confirmed []string) {
+	t.Helper()
+	for {
+		o, waits := c.Obstacle()
+		if !waits {
+			return confirmed
+		}
+		if !o.Blocked || slices.Contains(confirmed, o.Node) {
+			t.Fatalf("after %v, the obstacle is %+v", confirmed, o)
+		}
+		confirmed = append(confirmed, o.Node)
+		change := &state.Change{}
+		f := swact.Fencing{Config: c.Config, View: c.View, Now: c.Now, Target: config.Node{Name: o.Node}}
+		if _, err := f.ConfirmDown(change, "test", 0); err != nil {
 			t.Fatal(err)
 		}
-		var got time.Duration
-		if o, waits := cluster.Obstacle(); o.Blocked {
-			got = blocked
-		} else if waits {
-			got = o.Until.Sub(cluster.Now)
+		update := ha.Update{Rev: 2}
+		for _, op := range change.Txn(state.Origin{Node: "c1"}).Then {
+			if op.Delete {
+				update.Deleted = append(update.Deleted, op.Key)
+			} else {
+				update.Put = append(update.Put, ha.Entry{Key: op.Key, Value: op.Value, Rev: 2})
+			}
 		}
-		v := cluster.View
-		if got != c.want || v.Domains.Value(config.DefaultDomain).Epoch != 1007 || v.Admin("c0") != state.Locked || v.Sessions.Len() != 0 {
-			t.Errorf("%s: it waits %s, want %s; the domain is %+v", c.name, got, c.want, v.Domains.Value(config.DefaultDomain))
+		c.View = c.View.Apply(update)
+	}
+}
+
+func TestADomainWaitsForWhatAnOldNodeMayStillRun(t *testing.T) {
+	const (
+		trio     = nodes + witness
+		alone    = "cluster: edge\nnodes: [{name: c1}]\n"
+		third    = "  - {name: c2, address: \"10.0.0.13:7420\"}\n"
+		assuming = "domains: [{name: controller, assume_stopped_after: 90s}]\n"
+		address  = "groups: [{name: g, services: [{name: s, ip: {address: 10.0.0.9/24, interface: eth0}}]}]\n"
+		optional = "domains: [{name: controller, quorum: optional}]\n"
+	)
+	unfenced := strings.ReplaceAll(trio, ", fence: {agent: fence_x}", "")
+	held := state.Domain{Epoch: 7, Holder: "c0", Session: 5}
+	own := state.Domain{Epoch: 7, Holder: "c1", Session: 5, Identity: state.Identity{NodeID: "disk"}}
+	onLink := state.Domain{Epoch: 7, Holder: "c0", Session: 5, OnlyAddresses: true}
+	timed := state.Domain{Epoch: 7, Holder: "c0", Cover: state.Cover{Dirty: true, Protection: time.Minute}}
+	for name, row := range map[string]struct {
+		Request
+		text   string
+		record state.Domain
+		want   []string
+	}{
+		"services that a kill ends":    {Request{}, trio + clean, held, []string{"c0"}},
+		"an assumption":                {Request{}, trio + dirty + assuming, held, []string{"c0"}},
+		"a pair":                       {Request{}, nodes + clean, held, []string{"c0"}},
+		"a record with a timed wait":   {Request{}, trio + clean, timed, []string{"c0"}},
+		"three controllers":            {Request{}, nodes + third + clean, held, []string{"c0", "c2"}},
+		"a spare for the holder":       {Request{self: state.Identity{NodeID: "spare"}}, trio + clean, own, []string{"c0", "c1"}},
+		"a restore":                    {Request{fromBackup: true}, trio + clean, held, []string{"c0", "c1"}},
+		"a controller in the file":     {Request{File: parse(t, trio+clean)}, alone + clean, own, []string{"c0"}},
+		"optional only in the file":    {Request{File: parse(t, unfenced+address+optional)}, unfenced + address, held, []string{"c0"}},
+		"addresses that need no votes": {Request{}, unfenced + address + optional, onLink, nil},
+		"a cluster of one":             {Request{fromBackup: true}, alone + dirty, own, nil},
+		"the operator's word":          {Request{OthersDown: true, fromBackup: true}, nodes + dirty, held, nil},
+	} {
+		c, p, err := rescuedFrom(t, row.Request, row.text, row.record)
+		if err != nil {
+			t.Fatalf("%s: %v", name, err)
+		}
+		if got := confirmEach(t, c); !slices.Equal(got, row.want) || !slices.Equal(p.ConfirmDown, row.want) {
+			t.Errorf("%s: it waits for %v and tells of %v, want %v", name, got, p.ConfirmDown, row.want)
+		}
+		if v := c.View; v.Domains.Value(config.DefaultDomain).Epoch != 1007 || v.Admin("c0") != state.Locked || v.Sessions.Len() != 0 {
+			t.Errorf("%s: the domain is %+v", name, v.Domains.Value(config.DefaultDomain))
 		}
 	}
 }
 
-func TestAnEditedFileCannotDropANodeThatMayStillRunAgents(t *testing.T) {
-	alone := parse(t, "cluster: edge\nnodes: [{name: c1}]\n"+dirty)
-	if _, err := rescued(t, Request{File: alone}, nodes+witness+dirty, "c0", false); !strings.Contains(fmt.Sprint(err), "--confirm-down") {
+func TestAnEditedFileCannotDropANodeThatMayStillRunADomain(t *testing.T) {
+	alone := parse(t, "cluster: edge\nnodes: [{name: c1}]\n"+clean)
+	if _, err := rescued(t, Request{File: alone}, nodes+witness+clean, "c0"); !strings.Contains(fmt.Sprint(err), "--confirm-down") {
 		t.Errorf("got %v", err)
 	}
 	for keep, want := range map[bool]int{false: 1, true: 3} {
-		c, err := rescued(t, Request{File: alone, OthersDown: true, KeepConfig: keep}, nodes+witness+dirty, "c0", false)
+		c, err := rescued(t, Request{File: alone, OthersDown: true, KeepConfig: keep}, nodes+witness+clean, "c0")
 		if err != nil || len(c.Config.Nodes) != want || c.View.Configs.Value(state.Current).Source != c.Config.Source {
 			t.Errorf("with KeepConfig %t: %v", keep, err)
-		}
-	}
-}
-
-func TestADomainWaitsForTheStricterOfTheDataAndTheFile(t *testing.T) {
-	const trio, never = nodes + witness, 0
-	assuming := func(after string) string {
-		return "domains: [{name: controller, assume_stopped_after: " + after + "}]\n"
-	}
-	oneTry := state.Cover{Dirty: true, OneFenceTry: true, Protection: time.Minute}
-	assumed := state.Cover{Dirty: true, Assumed: true, Protection: time.Minute}
-	for name, row := range map[string]struct {
-		stored, file string
-		cover        state.Cover
-		want         time.Duration
-	}{
-		"an agent in the file":     {trio + clean, trio + dirty, state.Cover{}, never},
-		"an agent in the data":     {trio + dirty, trio + clean, state.Cover{}, never},
-		"a longer assumption":      {trio + dirty + assuming("1m"), trio + dirty + assuming("2m"), assumed, 150 * time.Second},
-		"a removed assumption":     {trio + dirty + assuming("1m"), trio + dirty, assumed, never},
-		"an agent after one try":   {trio + dirty, trio + dirty, oneTry, never},
-		"one try without an agent": {trio + clean, trio + clean, oneTry, 90 * time.Second},
-		"a pair in the file":       {trio + clean, nodes + clean, state.Cover{}, never},
-		"a controller in the file": {"cluster: edge\nnodes: [{name: c1}]\n" + dirty, trio + dirty, state.Cover{}, never},
-	} {
-		for _, keep := range []bool{false, true} {
-			record := state.Domain{Epoch: 7, Holder: "c0", Session: 5, Cover: row.cover}
-			c, err := rescuedFrom(t, Request{File: parse(t, row.file), KeepConfig: keep}, row.stored, record, false)
-			if err != nil {
-				if row.want != never || !strings.Contains(err.Error(), "--confirm-down") {
-					t.Errorf("%s: %v", name, err)
-				}
-			} else if o, waits := c.Obstacle(); !waits || o.Wait != row.want {
-				t.Errorf("%s: it waits %s (%t), want %s", name, o.Wait, waits, row.want)
-			}
 		}
 	}
 }
@@ -152,7 +162,7 @@ func TestAnEditedFileCannotDropANodeThatMayStillRunAllActiveServices(t *testing.
 	const everywhere = "groups: [{name: g, services: [{name: s, exec: {command: [/bin/s]}}]}, {name: all, mode: all-active, services: [{name: a, exec: {command: [/bin/a]}}]}]\n"
 	alone := parse(t, "cluster: edge\nnodes: [{name: c1}]\n"+clean)
 	for _, down := range []bool{false, true} {
-		if _, err := rescued(t, Request{File: alone, OthersDown: down}, nodes+witness+everywhere, "c0", false); (err == nil) != down {
+		if _, err := rescued(t, Request{File: alone, OthersDown: down}, nodes+witness+everywhere, "c0"); (err == nil) != down {
 			t.Errorf("with OthersDown %t: got %v", down, err)
 		}
 	}

@@ -38,8 +38,8 @@ type Request struct {
 
 	standpoint standpoint
 	fromBackup bool
-	// withoutVote says that this node had handed its vote over, so one other controller may have quorum all by itself.
-	withoutVote bool
+	// self is the identity that this node's daemon will have. It is zero if the data directory has none yet.
+	self state.Identity
 }
 
 // Plan is what the new cluster starts from.
@@ -48,6 +48,8 @@ type Plan struct {
 	Version uint64         `json:"config_version"`
 	// Notes tell the operator what was kept and what was changed.
 	Notes []string `json:"notes"`
+	// ConfirmDown lists the old controllers that keep a domain down until they are fenced or confirmed down.
+	ConfirmDown []string `json:"confirm_down,omitempty"`
 
 	entries []ha.Entry
 	trusted trust.Memory
@@ -173,6 +175,7 @@ func domainNames(v *state.View, configs ...*config.Config) (names []string) {
 
 // closeEpoch leaves a domain as if its holder had just died. The data may be
 // old, so any other controller may have been the last holder, whatever it says.
+// No wait would show that it has stopped: it may have become the only voter since, and then it runs for ever.
 func (r Request) closeEpoch(p *Plan, old *config.Config, v *state.View, name string, c *state.Change) error {
 	if v.Domains.Unreadable(name) {
 		return fmt.Errorf("this smd cannot read the record of domain %s; use the version that the cluster ran", name)
@@ -202,39 +205,51 @@ func (r Request) closeEpoch(p *Plan, old *config.Config, v *state.View, name str
 	if len(others) == 0 || r.OthersDown || linkDecides(append(configs, p.Config), was, name) {
 		rec.Previous = r.Node
 		v.Domains.Put(c, name, rec)
-		p.notef("Domain %s jumps from epoch %d to %d.", name, was.Epoch, rec.Epoch)
+		r.noteWait(p, v, name, rec.Epoch, nil)
 		return nil
 	}
 	rec.Holder = others[max(0, slices.Index(others, was.Holder))]
 	rec.Identity = lastIdentity(v, name, rec.Holder)
 	rec.Dirty = true
-	rec.Protection = protection(configs, v, name)
-	if was.Stuck != "" || r.withoutVote {
-		rec.Protection = 0
-	}
 	if rec.Holder == was.Holder {
 		rec.Stuck = was.Stuck
 	}
+	v.Domains.Put(c, name, rec)
 	awaited := others
-	if awaitsOwnName && rec.Holder != r.Node {
+	if awaitsOwnName && !slices.Contains(awaited, r.Node) {
 		awaited = append(awaited, r.Node)
 	}
-	if rec.Protection != 0 {
-		rec.Suspects = suspects(v, name, awaited, rec.Holder)
-		v.Domains.Put(c, name, rec)
-		p.notef("Domain %s jumps from epoch %d to %d, and once the cluster runs it waits %s more, in case %s still runs it.", name, was.Epoch, rec.Epoch, rec.Protection, say.Or(others))
-		return nil
-	}
-	v.Domains.Put(c, name, rec)
 	if err := awaitEach(p, v, name, awaited, rec.Holder, c); err != nil {
 		return err
 	}
-	p.notef("Domain %s jumps from epoch %d to %d. Another controller may still run it, so it stays down until %s is fenced or back, "+
-		"or you run 'smd node confirm-down %[4]s' with that one off.", name, was.Epoch, rec.Epoch, rec.Holder)
-	if rest := slices.DeleteFunc(awaited, func(node string) bool { return node == rec.Holder || node == r.Node && !r.fromBackup }); len(rest) > 0 {
-		p.notef("The same goes for the old machine of each of these: %s.", strings.Join(rest, ", "))
-	}
+	r.noteWait(p, v, name, rec.Epoch, awaited)
 	return nil
+}
+
+// noteWait tells of a domain's new epoch, and of the nodes that the operator must see to.
+func (r Request) noteWait(p *Plan, v *state.View, domain string, epoch uint64, awaited []string) {
+	var names []string
+	for _, node := range awaited {
+		if !r.needsWord(v, domain, node) {
+			continue
+		}
+		if !slices.Contains(p.ConfirmDown, node) {
+			p.ConfirmDown = append(p.ConfirmDown, node)
+		}
+		if node == r.Node {
+			node = "the old " + node
+		}
+		names = append(names, node)
+	}
+	note := fmt.Sprintf("Domain %s jumps from epoch %d to %d.", domain, v.Domains.Value(domain).Epoch, epoch)
+	switch len(names) {
+	case 0:
+		p.notef("%s", note)
+	case 1:
+		p.notef("%s It stays down until %s, which may still run it, is fenced or confirmed down.", note, names[0])
+	default:
+		p.notef("%s Since %s may still run it, it stays down until each is fenced or confirmed down.", note, say.Or(names))
+	}
 }
 
 // linkDecides reports whether a domain has had only addresses that need no quorum, so that the link shows who still has them.
@@ -243,43 +258,6 @@ func linkDecides(configs []*config.Config, was state.Domain, name string) bool {
 		d, _ := cfg.Domain(name)
 		return !d.QuorumOptional
 	})
-}
-
-func suspects(v *state.View, domain string, nodes []string, holder string) map[string]state.Identity {
-	found := map[string]state.Identity{}
-	for _, node := range nodes {
-		found[node] = lastIdentity(v, domain, node)
-	}
-	delete(found, holder)
-	return found
-}
-
-// awaitEach makes a domain wait for several nodes. Its record names only one, so the others count as having leftovers.
-func awaitEach(p *Plan, v *state.View, domain string, nodes []string, holder string, c *state.Change) error {
-	for _, node := range nodes {
-		if _, member := p.Config.Node(node); !member {
-			return fmt.Errorf("%s may still run domain %s, and the new config does not list it; once every old controller is off, add --confirm-down", node, domain)
-		}
-		if node != holder {
-			leftover := state.Leftover{Node: node, Domain: domain, Identity: lastIdentity(v, domain, node), Reason: "it may have run the domain before the recovery"}
-			v.Leftovers.Put(c, state.OnNode(node, domain), leftover)
-		}
-	}
-	return nil
-}
-
-// lastIdentity is that of the only node that can say what is left under a name. If the data names none, only a fence or an operator can.
-func lastIdentity(v *state.View, domain, node string) state.Identity {
-	if was := v.Domains.Value(domain); was.Holder == node && was.Identity.NodeID != "" {
-		return was.Identity
-	}
-	if left, found := v.Leftovers.Get(state.OnNode(node, domain)); found {
-		return left.Identity
-	}
-	if session, known := v.Sessions.Get(node); known {
-		return session.Identity
-	}
-	return state.Identity{NodeID: "unknown"}
 }
 
 // forgetWhatRan takes the operator's word that no old machine runs anything.

@@ -30,8 +30,6 @@ type Domain struct {
 	Paused        bool `json:",omitempty"`
 	// OnlyAddresses says that the holder runs nothing but the addresses of a domain whose quorum is optional.
 	OnlyAddresses bool `json:",omitempty"`
-	// Suspects holds the other nodes that may have been the holder, after a recovery. The wait ends early only if all are known to be clean.
-	Suspects map[string]Identity `json:",omitempty"`
 	// LostAt is when a dirty holder's lease was seen to have ended.
 	LostAt Time `json:",omitempty"`
 	// Waiters holds the reading of each controller's own clock when it began to wait for the lost holder.

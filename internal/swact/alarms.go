@@ -154,6 +154,9 @@ func (c Cluster) redundancyAlarm() (state.Alarm, bool) {
 	switch {
 	case obstacle.Blocked && !c.beingFenced(obstacle.Node) && (!rec.Paused || !c.View.Paused()):
 		reason := c.Explain() + "; fence it, or power it off and confirm that it is down"
+		if obstacle.Replaced {
+			reason = c.Explain() + "; make sure that the earlier " + obstacle.Node + " runs nothing, and confirm that it is down"
+		}
 		a := state.AlarmTakeoverBlocked.Raise(name, reason, rec.Holder, strconv.FormatUint(rec.Epoch, 10))
 		if obstacle.Node != rec.Holder || c.holderObstacle().Why == "" {
 			a.Next = "smd node confirm-down " + obstacle.Node // a leftover belongs to no epoch

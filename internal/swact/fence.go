@@ -154,9 +154,6 @@ func (f Fencing) awaited() []state.Identity {
 		if d.Holder == f.Target.Name && !f.View.KnownOff(name) {
 			ids = append(ids, d.Identity)
 		}
-		if id, suspected := d.Suspects[f.Target.Name]; suspected {
-			ids = append(ids, id)
-		}
 	}
 	for _, l := range f.View.Leftovers.All() {
 		if l.Node == f.Target.Name {

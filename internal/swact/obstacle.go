@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"maps"
-	"slices"
 	"time"
 
 	"smd/internal/state"
@@ -23,6 +22,8 @@ type Obstacle struct {
 	FenceOwed bool
 	// Blocked says that only a fence or an operator ends it.
 	Blocked bool
+	// Replaced says that another node has taken the name of Node.
+	Replaced bool
 }
 
 // Obstacle tells whether a node may still be running something of a domain that has no active.
@@ -41,9 +42,7 @@ func (c Cluster) holderObstacle() Obstacle {
 	rec := c.record()
 	o := Obstacle{Node: rec.Holder}
 	switch {
-	case rec.Holder == "":
-	case c.View.KnownOff(c.Domain.Name):
-		return c.suspectObstacle()
+	case rec.Holder == "", c.View.KnownOff(c.Domain.Name):
 	case rec.Stuck != "":
 		o.Why = fmt.Sprintf("on %s, %s", rec.Holder, rec.Stuck)
 		o.Blocked = true
@@ -65,37 +64,27 @@ func (c Cluster) holderObstacle() Obstacle {
 		o.Why = rec.Holder + " may still be running its services"
 		o.Blocked = true
 	default:
-		o = c.timedObstacle(rec.Holder)
+		o = c.timedObstacle()
 	}
-	if o.Why != "" && c.View.Online(rec.Holder) && !c.View.HeldBy(rec.Holder, rec.Identity) {
+	return c.noteReplaced(o, rec.Identity)
+}
+
+// noteReplaced says so if the node that is online under the obstacle's name is not the one that it is about.
+func (c Cluster) noteReplaced(o Obstacle, id state.Identity) Obstacle {
+	if o.Why != "" && c.View.Online(o.Node) && !c.View.HeldBy(o.Node, id) {
+		o.Replaced = true
 		o.Why += "; the node that now has its name is another machine, or has another data directory"
 	}
 	return o
 }
 
-// suspectObstacle keeps the wait going for another node that a recovery could not rule out as the holder.
-func (c Cluster) suspectObstacle() Obstacle {
-	suspects := c.record().Suspects
-	for _, node := range slices.Sorted(maps.Keys(suspects)) {
-		if c.View.Fences.Value(node).Phase != state.Done && !c.View.HeldBy(node, suspects[node]) {
-			o := c.timedObstacle(node)
-			o.Blocked = o.Wait == 0
-			if o.Blocked {
-				o.Until = 0
-			}
-			return o
-		}
-	}
-	return Obstacle{}
-}
-
 // timedObstacle is the holder's protection, counted from the end of its lease.
-func (c Cluster) timedObstacle(node string) Obstacle {
+func (c Cluster) timedObstacle() Obstacle {
 	rec := c.record()
 	wait := c.takeoverWait(rec.Cover)
 	return Obstacle{
-		Node: node, Wait: wait, Until: cmp.Or(rec.LostAt, c.Now).Add(wait),
-		Why: fmt.Sprintf("%s may still be running its services, until %s after its lease ended", node, say.Duration(wait)),
+		Node: rec.Holder, Wait: wait, Until: cmp.Or(rec.LostAt, c.Now).Add(wait),
+		Why: fmt.Sprintf("%s may still be running its services, until %s after its lease ended", rec.Holder, say.Duration(wait)),
 	}
 }
 
@@ -104,7 +93,7 @@ func (c Cluster) timedObstacle(node string) Obstacle {
 // nor a time in which nobody would fence uses it up. Without a device that counts and a node
 // to run its agent, no attempt can be made, and the wait counts from the end of the lease.
 func (c Cluster) oneTryObstacle() Obstacle {
-	rec, o := c.record(), c.timedObstacle(c.record().Holder)
+	rec, o := c.record(), c.timedObstacle()
 	fence := c.View.Fences.Value(rec.Holder)
 	target, _ := c.Config.Node(rec.Holder)
 	f := Fencing{Config: c.Config, View: c.View, Now: c.Now, Target: target}
@@ -143,8 +132,9 @@ func (c Cluster) leftoverObstacle() (o Obstacle, found bool) {
 		}
 		o = Obstacle{Node: l.Node, Why: fmt.Sprintf("%s is not clean: %s", l.Node, l.Reason)}
 		if !c.View.HeldBy(l.Node, l.Identity) {
-			o.Why = fmt.Sprintf("%s was not clean when it was last heard from: %s", l.Node, l.Reason)
+			o.Why = fmt.Sprintf("%s is not known to be clean: %s", l.Node, l.Reason)
 			o.Blocked = true
+			o = c.noteReplaced(o, l.Identity)
 		}
 		found = true
 	}

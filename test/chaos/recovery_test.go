@@ -170,7 +170,7 @@ func TestADomainThatARecoveryDropsKeepsItsServicesFromOtherDomains(t *testing.T)
 	busyRunsOnce(c, 8*time.Second)
 }
 
-func TestARecoveryOutwaitsARestartThatItsDataDoesNotKnowOf(t *testing.T) {
+func TestARecoveryWaitsForARestartThatItsDataDoesNotKnowOf(t *testing.T) {
 	t.Parallel()
 	c := rig.Start(t, rig.Options{Config: rig.WebConfig})
 	first, second, witness := c.Nodes[0], c.Nodes[1], c.Nodes[2]
@@ -178,7 +178,8 @@ func TestARecoveryOutwaitsARestartThatItsDataDoesNotKnowOf(t *testing.T) {
 	first.StopDaemon(syscall.SIGTERM)
 	witness.Kill()
 	recoverOn(t, second, second.ConfigFile)
-	c.Throughout(12*time.Second, "nothing is in two places", func() bool { return len(c.Overlaps()) == 0 })
+	second.Await("the takeover is blocked", rig.Raised("takeover-blocked"))
+	staysDown(c, second, longEnough)
 }
 
 func TestARestoreThatKeepsItsConfigWaitsForWhatTheFileMakesAllActive(t *testing.T) {
@@ -235,7 +236,8 @@ func TestASecondRecoveryStillWaitsForAHolderThatMissedTheResume(t *testing.T) {
 		recoverOn(t, s.standby, s.ConfigFile)
 		s.standby.Await("it has a lease", func(st rig.Status) bool { return st.Quorum && st.Member(s.standby).Online })
 	}
-	s.Throughout(36*time.Second, "web runs once", func() bool { return len(s.Running("web")) == 1 })
+	s.standby.Await("the takeover is blocked", rig.Raised("takeover-blocked"))
+	s.Throughout(longEnough, "web runs once", func() bool { return len(s.Running("web")) == 1 })
 }
 
 func TestARestoreWaitsForAnAddressThatNeedsNoQuorumByTheFile(t *testing.T) {
@@ -249,5 +251,6 @@ func TestARestoreWaitsForAnAddressThatNeedsNoQuorumByTheFile(t *testing.T) {
 	second.Kill()
 	witness.Kill()
 	wipeAndRestore(t, second, backup, "--keep-config")
-	c.Throughout(38*time.Second, "the address has one holder", func() bool { return len(first.Floating())+len(second.Floating()) <= 1 })
+	second.Await("the takeover is blocked", rig.Raised("takeover-blocked"))
+	c.Throughout(longEnough, "the address has one holder", func() bool { return len(first.Floating())+len(second.Floating()) <= 1 })
 }

@@ -79,7 +79,8 @@ func TestARestoreOfAPausedClusterWaitsForADomainThatWasAddedInThePause(t *testin
 	wipeAndRestore(t, second, backup)
 	second.Await("it has a lease", func(st rig.Status) bool { return st.Quorum && st.Member(second).Online })
 	second.MustSmd("resume")
-	s.Throughout(45*time.Second, "the service runs once", func() bool { return len(s.Running("late")) == 1 })
+	second.Await("both takeovers are blocked", func(st rig.Status) bool { return len(st.AlarmsOf("takeover-blocked")) == 2 })
+	s.Throughout(longEnough, "the service runs once", func() bool { return len(s.Running("late")) == 1 })
 }
 
 // wipeAndRestore gives a dead node an empty data directory, and starts it from a backup.

@@ -7,13 +7,9 @@ func init() {
 		old: "other.Domain != s.Domain", replacement: "false",
 		pkg: "./internal/config", test: "TestOneThingIsRefusedInTwoDomains", symptom: "got <nil>",
 	}, {
-		name: "a-restore-reads-the-file-too", file: "internal/rescue/protection.go",
+		name: "a-restore-reads-the-file-too", file: "internal/rescue/awaited.go",
 		old: "append(configs, r.File)", replacement: "append(configs, stored)",
-		pkg: "./internal/rescue", test: "TestADomainWaitsForTheStricterOfTheDataAndTheFile", symptom: "an agent in the file",
-	}, {
-		name: "one-try-is-no-assumption", file: "internal/rescue/protection.go",
-		old: "!was.OneFenceTry ||", replacement: "true ||",
-		pkg: "./internal/rescue", test: "TestADomainWaitsForTheStricterOfTheDataAndTheFile", symptom: "an agent after one try",
+		pkg: "./internal/rescue", test: "TestADomainWaitsForWhatAnOldNodeMayStillRun", symptom: "a controller in the file",
 	}, {
 		name: "a-silent-node-keeps-its-all-active-services", file: "internal/reconfig/check.go",
 		old: " c.checkAllActive(next),", replacement: "",

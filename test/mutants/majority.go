@@ -25,17 +25,9 @@ func init() {
 		old: "case c.Domain.QuorumOptional && rec.OnlyAddresses:", replacement: "case rec.OnlyAddresses, rec.Paused:",
 		pkg: "./internal/sim", test: "TestStormsOfPauses", symptom: "two actives", seeds: 800,
 	}, {
-		name: "a-second-recovery-waits-as-the-first", file: "internal/rescue/protection.go",
-		old: "was.Session == 0 && was.Protection == 0", replacement: "false",
-		pkg: "./test/chaos", test: "TestASecondRecoveryStillWaitsForAHolderThatMissedTheResume", symptom: "web runs once",
-	}, {
 		name: "a-recovery-waits-for-a-sole-voter", file: "internal/rescue/rewrite.go",
-		old: " || r.withoutVote", replacement: "",
-		pkg: "./test/ops", test: "TestARecoveryWaitsForAControllerThatWasHandedEveryVote", symptom: "stays down until",
-	}, {
-		name: "a-restore-waits-for-an-optional-quorum", file: "internal/rescue/protection.go",
-		old: " || spec.QuorumOptional", replacement: "",
-		pkg: "./test/chaos", test: "TestARestoreWaitsForAnAddressThatNeedsNoQuorumByTheFile", symptom: "one holder",
+		old: "rec.Dirty = true", replacement: "rec.Dirty, rec.Protection = true, 30*time.Second",
+		pkg: "./test/ops", test: "TestARecoveryWaitsForASoleVoterThatItsDataDoesNotShow", symptom: "the takeover is blocked by",
 	}, {
 		name: "a-restart-trusts-no-copy-that-was-down", file: "internal/replica/watch.go",
 		old: "\t\tcase why != \"\":", replacement: "\t\tcase false:",
@@ -57,9 +49,5 @@ func init() {
 		name: "only-addresses-waive-the-wait", file: "internal/swact/obstacle.go",
 		old: "case c.Domain.QuorumOptional && rec.OnlyAddresses:", replacement: "case c.Domain.QuorumOptional:",
 		pkg: chaos, test: "TestMakingQuorumOptionalFreesNothingThatAPauseKeeps", symptom: "web runs once",
-	}, {
-		name: "a-recovery-waits-for-every-suspect", file: "internal/swact/obstacle.go",
-		old: "return c.suspectObstacle()", replacement: "",
-		pkg: chaos, test: "TestWordOfOneControllerEndsNoWaitForAnotherAfterARestore", symptom: "did not stay true",
 	}}...)
 }

@@ -22,7 +22,7 @@ func init() {
 	}, {
 		name: "recovery-waits", file: "internal/rescue/rewrite.go",
 		old: "len(others) == 0 || r.OthersDown", replacement: "true",
-		pkg: "./internal/rescue", test: "TestADomainWaitsForWhatAnOldNodeMayStillRun", symptom: "it waits 0s",
+		pkg: "./internal/rescue", test: "TestADomainWaitsForWhatAnOldNodeMayStillRun", symptom: "it waits for []",
 	}, {
 		name: "epochs-jump", file: "internal/rescue/rewrite.go",
 		old: "max(was.Epoch+epochJump, uint64(max(0, r.Now.Unix())))", replacement: "was.Epoch",

@@ -32,7 +32,7 @@ func init() {
 		old: "if !tuned && ", replacement: "if tuned && ",
 		pkg: "./test/chaos", test: "TestADomainLeavesADeadCardUnlessThePeerIsNoBetter", symptom: "the standby's card is an alarm",
 	}, {
-		name: "a-recovery-waits-for-each-controller", file: "internal/rescue/rewrite.go",
+		name: "a-recovery-waits-for-each-controller", file: "internal/rescue/awaited.go",
 		old: "if node != holder {", replacement: "if false {",
 		pkg: chaos, test: "TestARecoveryWaitsForEveryControllerThatMayHaveBeenActive", symptom: "busy runs once",
 	}, {

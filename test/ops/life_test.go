@@ -79,7 +79,7 @@ func TestAClustersWholeLifeUnderLoad(t *testing.T) {
 	witness.Kill()
 	alarm(spare, "no-quorum", "test")
 	spare.StopDaemon(syscall.SIGINT)
-	spare.MustSmd(offline(spare, "recover")...)
+	spare.MustSmd(offline(spare, "recover", "--confirm-down")...)
 	spare.Boot()
 	client.AwaitAnswerFrom(spare)
 	s.members = []*rig.Node{spare}

@@ -141,6 +141,44 @@ func TestTheDataDirectoriesOfTheReleaseOpen(t *testing.T) {
 	}
 }
 
+func TestADataDirectoryThatTheReleaseRecoveredStartsItsDomain(t *testing.T) {
+	t.Parallel()
+	s := newSite(t, rig.Options{})
+	for _, n := range s.Nodes {
+		n.Binary = rig.ReleasedBinary(t)
+	}
+	s.Boot()
+	s.settle()
+	s.PowerCut()
+	survivor := s.Nodes[1]
+	contains(t, survivor.MustSmd(offline(survivor, "recover")...), "in case controller-0 still runs it")
+	survivor.Binary = ""
+	survivor.Boot()
+	s.AwaitRunning("web", survivor)
+}
+
+func TestADataDirectoryOfTheReleaseRecovers(t *testing.T) {
+	t.Parallel()
+	s := newSite(t, rig.Options{})
+	for _, n := range s.Nodes {
+		n.Binary = rig.ReleasedBinary(t)
+	}
+	s.Boot()
+	s.settle()
+	active, standby := s.Nodes[0], s.Nodes[1]
+	s.AwaitRunning("web", active)
+	s.PowerCut()
+	active.Binary = ""
+	// The directory has no lasting identity yet, so its daemon cannot speak for its name.
+	contains(t, active.Smd(offline(active, "recover")...).Stderr, "confirm-down "+standby.Name, "confirm-down "+active.Name)
+	active.Boot()
+	for _, n := range []*rig.Node{standby, active} {
+		awaitsWord(t, active, n)
+		active.MustSmd("node", "confirm-down", n.Name)
+	}
+	s.AwaitRunning("web", active)
+}
+
 func TestABackupOfTheReleaseRestores(t *testing.T) {
 	t.Parallel()
 	s := startRelease(t, rig.Options{})

@@ -26,17 +26,22 @@ func TestRecoverKeepsLocksAndShutsOldMembersOut(t *testing.T) {
 
 	s.refused(survivor, "another smd is using it", offline(survivor, "recover")...)
 
-	// The active lives on, cut off and with the long lease of a restart that the survivor may not know of.
+	// The active lives on, cut off, and loses its quorum.
 	locked.Kill()
 	old.Isolate()
 	survivor.StopDaemon(syscall.SIGINT)
 	untouched := checksums(survivor, survivor.DataDir)
-	contains(t, survivor.MustSmd(offline(survivor, "recover", "--dry-run")...), "controller-2 stays locked", "in case controller-0 or controller-2 still runs it")
+	contains(t, survivor.MustSmd(offline(survivor, "recover", "--dry-run")...), "controller-2 stays locked", "controller-0 or controller-2 may still run it")
 	if checksums(survivor, survivor.DataDir) != untouched {
 		t.Fatal("the dry run changed the data directory")
 	}
 	survivor.MustSmd(offline(survivor, "recover")...)
 	survivor.Boot()
+	awaitsWord(t, survivor, old)
+	s.Eventually("the old active has stopped", func() bool { return !s.RunsOn("web", old) && len(old.Floating()) == 0 })
+	survivor.MustSmd("node", "confirm-down", old.Name)
+	awaitsWord(t, survivor, locked)
+	survivor.MustSmd("node", "confirm-down", locked.Name)
 	if a := client.AwaitAnswerFrom(survivor); a.Epoch < before+1000 {
 		t.Errorf("the epoch went from %d to %d", before, a.Epoch)
 	}
@@ -66,7 +71,7 @@ func TestARecoveryWaitsForAControllerThatWasHandedEveryVote(t *testing.T) {
 
 	locked.Kill()
 	old.Isolate()
-	contains(t, survivor.MustSmd(offline(survivor, "recover")...), "stays down until controller-0 is fenced or back")
+	contains(t, survivor.MustSmd(offline(survivor, "recover")...), "stays down until each is fenced or confirmed down")
 	survivor.Boot()
 	survivor.Await("the takeover is blocked", rig.Raised("takeover-blocked"))
 	if !old.Status().Quorum {
@@ -76,6 +81,93 @@ func TestARecoveryWaitsForAControllerThatWasHandedEveryVote(t *testing.T) {
 	survivor.MustSmd("node", "confirm-down", old.Name)
 	survivor.MustSmd("node", "confirm-down", locked.Name)
 	s.AwaitRunning("web", survivor)
+}
+
+// startWithSoleVoter leaves the active as the only voter, and the stopped standby with data that cannot show it.
+func startWithSoleVoter(t *testing.T) (s *site, active, standby *rig.Node) {
+	t.Helper()
+	s = startSite(t, rig.Options{})
+	active, standby, witness := s.Nodes[0], s.Nodes[1], s.Nodes[2]
+	s.Probe(rig.Cheap).AwaitAnswerFrom(active)
+	standby.MustSmd("backup", s.Path("backup.json"))
+	standby.Isolate()
+	alarm(active, "node-offline", standby.Name)
+	witness.StopDaemon(syscall.SIGINT)
+	witness.Kill()
+	standby.StopDaemon(syscall.SIGINT)
+	return s, active, standby
+}
+
+// awaitsWord waits until only a fence or the operator's word about a node can free the domain. No time ends that state.
+func awaitsWord(t *testing.T, n, about *rig.Node) {
+	t.Helper()
+	command := "smd node confirm-down " + about.Name
+	n.Await("the takeover is blocked by "+about.Name, func(st rig.Status) bool {
+		alarms := st.AlarmsOf("takeover-blocked")
+		return st.Quorum && st.Member(n).Online && len(alarms) == 1 && strings.HasPrefix(alarms[0].Next, command)
+	})
+	for _, args := range [][]string{{"status"}, {"why", "controller"}, {"why", "web"}} {
+		out := n.Smd(args...).Stdout
+		t.Log(out)
+		contains(t, out, command)
+	}
+}
+
+// outlastsLeases has the judge watch while the old active serves on with a quorum of its own.
+func (s *site) outlastsLeases(active, rescued *rig.Node) {
+	s.t.Helper()
+	s.Throughout(4*time.Second, "web runs on the old active alone", func() bool { return s.RunsOn("web", active) && !s.RunsOn("web", rescued) })
+	if !active.Status().Quorum {
+		s.t.Fatal("the old active should have quorum alone")
+	}
+}
+
+func TestARecoveryWaitsForASoleVoterThatItsDataDoesNotShow(t *testing.T) {
+	t.Parallel()
+	s, active, standby := startWithSoleVoter(t)
+	said := standby.Smd(offline(standby, "recover")...)
+	t.Log(said)
+	standby.Boot()
+	awaitsWord(t, standby, active)
+	contains(t, said.Stderr, "smd node confirm-down "+active.Name)
+	s.outlastsLeases(active, standby)
+
+	active.Kill()
+	standby.MustSmd("node", "confirm-down", active.Name)
+	s.AwaitRunning("web", standby)
+}
+
+func TestARestoreWaitsForASoleVoterAndForItsOwnName(t *testing.T) {
+	t.Parallel()
+	s, active, standby := startWithSoleVoter(t)
+	wipe(t, standby)
+	said := standby.Smd(offline(standby, "restore", s.Path("backup.json"))...)
+	t.Log(said)
+	standby.Boot()
+	awaitsWord(t, standby, active)
+	contains(t, said.Stderr, "smd node confirm-down "+active.Name, "smd node confirm-down "+standby.Name)
+	s.outlastsLeases(active, standby)
+
+	active.Kill()
+	standby.MustSmd("node", "confirm-down", active.Name)
+	awaitsWord(t, standby, standby)
+	standby.MustSmd("node", "confirm-down", standby.Name)
+	s.AwaitRunning("web", standby)
+}
+
+func TestARecoveryOnTheActiveAsksForNoWordAboutItself(t *testing.T) {
+	t.Parallel()
+	s := startSite(t, rig.Options{})
+	active, standby := s.Nodes[0], s.Nodes[1]
+	s.PowerCut()
+	said := active.Smd(offline(active, "recover")...)
+	if strings.Contains(said.Stderr, "confirm-down "+active.Name) {
+		t.Errorf("its own daemon can speak for it:\n%s", said)
+	}
+	active.Boot()
+	awaitsWord(t, active, standby)
+	active.MustSmd("node", "confirm-down", standby.Name)
+	s.AwaitRunning("web", active)
 }
 
 func TestRecoverAfterEveryAddressHasChanged(t *testing.T) {
@@ -122,6 +214,12 @@ func TestRestoreBringsBackWhatWasSaved(t *testing.T) {
 	s.refused(first, "checksum", offline(first, "restore", s.WriteFile("damaged.json", strings.Replace(string(saved), "extra", "extrb", 1)))...)
 	contains(t, first.MustSmd(offline(first, "restore", backup)...), "the local file is the older version 1")
 	s.Boot()
+	// A wiped node cannot know what the earlier one of its name runs, so its return ends no wait.
+	first.Await("the other controller is online", func(st rig.Status) bool { return st.Member(s.Nodes[1]).Online })
+	for _, n := range []*rig.Node{s.Nodes[1], first} {
+		awaitsWord(t, first, n)
+		first.MustSmd("node", "confirm-down", n.Name)
+	}
 	s.settle()
 	if now := epoch(first); now <= last {
 		t.Errorf("the epoch went from %d to %d", last, now)

@@ -7,7 +7,6 @@ import (
 	"io"
 	"path/filepath"
 	"runtime/debug"
-	"slices"
 	"time"
 
 	"github.com/hashicorp/raft"
@@ -22,10 +21,9 @@ type saved struct {
 	header header
 	state  *kv.State // the snapshot's
 	// snapshot is where the snapshot ends, and mark where the log is known to be committed.
-	snapshot, mark  position
-	snapshotConfig  uint64 // the index of the snapshot's membership
-	snapshotServers []raft.Server
-	logs            []*raft.Log
+	snapshot, mark position
+	snapshotConfig uint64 // the index of the snapshot's membership
+	logs           []*raft.Log
 	// obsolete says that the file has entries from before an installed snapshot.
 	obsolete bool
 }
@@ -121,7 +119,6 @@ func (s *saved) readSnapshot(dir string) error {
 	}
 	s.snapshot = position{meta.Index, meta.Term}
 	s.snapshotConfig = meta.ConfigurationIndex
-	s.snapshotServers = meta.Configuration.Servers
 	s.state = state
 	return nil
 }
@@ -163,17 +160,6 @@ func (s *saved) last() position {
 	}
 	last := s.logs[len(s.logs)-1]
 	return position{last.Index, last.Term}
-}
-
-// votes reports whether the newest membership that the node has stored gives it a vote.
-func (s *saved) votes() bool {
-	servers := s.snapshotServers
-	for _, entry := range s.logs {
-		if entry.Type == raft.LogConfiguration && entry.Index > s.snapshot.Index {
-			servers = raft.DecodeConfiguration(entry.Data).Servers
-		}
-	}
-	return slices.Contains(votersOf(servers), s.header.Identity.ID)
 }
 
 // committedState is the state as far as the log is known to be committed.

@@ -23,8 +23,8 @@ type Offline struct {
 // data, writes that were never acknowledged included. Old members are shut
 // out until their data directories are moved away; Steer then adds them again.
 //
-// rewrite, if not nil, returns the entries to keep, and is told whether the node had a vote. Leases live on for one more length.
-func Recover(at Offline, rewrite func(entries []ha.Entry, voted bool) ([]ha.Entry, error)) error {
+// rewrite, if not nil, returns the entries to keep. Leases live on for one more length.
+func Recover(at Offline, rewrite func(entries []ha.Entry) ([]ha.Entry, error)) error {
 	return at.with(false, func(dir *dataDir) error {
 		from, state, err := at.loadAll(dir)
 		if err != nil {
@@ -32,7 +32,7 @@ func Recover(at Offline, rewrite func(entries []ha.Entry, voted bool) ([]ha.Entr
 		}
 		entries := state.List("")
 		if rewrite != nil {
-			entries, err = rewrite(entries, from.votes())
+			entries, err = rewrite(entries)
 			if err != nil {
 				return err
 			}

@@ -36,7 +36,7 @@ func TestRecoverKeepsTheDataAndShutsOldMembersOut(t *testing.T) {
 	lostRev := storetest.Put(t, c.stores["b"], "lost", "")
 	c.kill("b")
 	c.kill("c")
-	err := Recover(c.offline("a"), func(entries []ha.Entry, _ bool) ([]ha.Entry, error) {
+	err := Recover(c.offline("a"), func(entries []ha.Entry) ([]ha.Entry, error) {
 		return append(entries, ha.Entry{Key: "epoch", Value: []byte("1000")}), nil
 	})
 	if err != nil {

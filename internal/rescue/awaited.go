@@ -3,7 +3,6 @@ package rescue
 import (
 	"fmt"
 	"slices"
-	"time"
 
 	"smd/internal/config"
 	"smd/internal/reconfig"
@@ -50,49 +49,36 @@ func (r Request) checkDropped(stored, next *config.Config) error {
 	return nil
 }
 
-// protection is how long another node's services may outlast the old cluster's quorum,
-// whichever of the configs it ran. Zero is for ever.
-func protection(configs []*config.Config, v *state.View, name string) (longest time.Duration) {
-	if v.Paused() {
-		return 0 // whoever has held it since keeps it running
-	}
-	was := v.Domains.Value(name)
-	for i, cfg := range configs {
-		if i > 0 {
-			// The record is of the stored config. Only its watchdog carries over to a later one that keeps it.
-			was = state.Domain{Cover: state.Cover{Protection: was.Watchdog}}
-			if slices.ContainsFunc(cfg.Nodes, func(n config.Node) bool { return !n.Witness && n.Watchdog == nil }) {
-				was.Protection = 0
-			}
+// awaitEach makes a domain wait for several nodes. Its record names only one, so the others count as having leftovers.
+func awaitEach(p *Plan, v *state.View, domain string, nodes []string, holder string, c *state.Change) error {
+	for _, node := range nodes {
+		if _, member := p.Config.Node(node); !member {
+			return fmt.Errorf("%s may still run domain %s, and the new config does not list it; once every old controller is off, add --confirm-down", node, domain)
 		}
-		wait := protectionUnder(cfg, was, name)
-		if wait == 0 {
-			return 0
+		if node != holder {
+			leftover := state.Leftover{Node: node, Domain: domain, Identity: lastIdentity(v, domain, node), Reason: "it may have run the domain before the recovery"}
+			v.Leftovers.Put(c, state.OnNode(node, domain), leftover)
 		}
-		longest = max(longest, wait)
 	}
-	return longest
+	return nil
 }
 
-func protectionUnder(cfg *config.Config, was state.Domain, name string) time.Duration {
-	// A daemon that was restarting held a longer lease, and the data may be from before that.
-	const restartLease = 30 * time.Second
-	lease := max(restartLease, cfg.Timing.Lease+time.Second)
-	spec, _ := cfg.Domain(name)
-	assumed := spec.AssumeStoppedAfter
-	// The wait for one try of a fence says nothing of how long an agent takes to stop.
-	if !was.OneFenceTry || !cfg.Dirty(name) {
-		assumed = max(assumed, was.Protection)
+// lastIdentity is that of the only node that can say what is left under a name. If the data names none, only a fence or an operator can.
+func lastIdentity(v *state.View, domain, node string) state.Identity {
+	if was := v.Domains.Value(domain); was.Holder == node && was.Identity.NodeID != "" {
+		return was.Identity
 	}
-	switch {
-	case cfg.Pair() || spec.QuorumOptional || was.OutlastsLease:
-		return 0 // its active keeps running without quorum
-	case was.Holder != "" && was.Session == 0 && was.Protection == 0:
-		return 0 // an earlier recovery wrote this record, and found no end to the wait
-	case !cfg.Dirty(name) && !was.Dirty:
-		return lease
-	case assumed == 0:
-		return 0
+	if left, found := v.Leftovers.Get(state.OnNode(node, domain)); found {
+		return left.Identity
 	}
-	return lease + assumed
+	if session, known := v.Sessions.Get(node); known {
+		return session.Identity
+	}
+	return state.Identity{NodeID: "unknown"}
+}
+
+// needsWord reports whether it takes a fence or an operator to clear a node's name. This node's daemon
+// clears its own, if it is the one that the data knows.
+func (r Request) needsWord(v *state.View, domain, node string) bool {
+	return node != r.Node || r.self.NodeID == "" || !r.self.Continues(lastIdentity(v, domain, node))
 }
