@@ -38,8 +38,10 @@ type node struct {
 	election  time.Duration
 	// awaitsWinner is the clock.Instant until which the node does not stand, since a far candidate's first heartbeat takes that long.
 	awaitsWinner atomic.Int64
-	leadership   atomic.Pointer[leadership]
-	roster       atomic.Pointer[roster]
+	// backedAt is the clock.Instant at which the node last granted a pre-vote.
+	backedAt   atomic.Int64
+	leadership atomic.Pointer[leadership]
+	roster     atomic.Pointer[roster]
 	// loaded is how far the log was known to be committed when the node started.
 	loaded position
 	// silent says that this leader has stopped its heartbeats, because its disk is stuck.

@@ -57,9 +57,12 @@ func (n *node) setTimeouts(heartbeat, election time.Duration) {
 
 // awaitTurn keeps voters that gave up at the same moment from splitting the vote. The first
 // waits too, since a voter that has yet to give up would refuse it.
-func (n *node) awaitTurn() {
+//
+// It reports whether the node may stand. One that has just backed another may not, as that one may still be waiting for its disk.
+func (n *node) awaitTurn() bool {
 	leader := n.store.leader.get().id
 	earlier := slices.DeleteFunc(votersOf(n.servers()), func(id raft.ServerID) bool { return id == leader || id >= n.id })
 	step := patience(n.election) / 8
 	clock.Sleep(n.ctx, step+time.Duration(len(earlier))*(step+n.store.roundTrip()))
+	return clock.Now() >= clock.Instant(n.backedAt.Load()).Add(patience(n.election))
 }

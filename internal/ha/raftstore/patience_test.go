@@ -4,6 +4,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/hashicorp/raft"
+
 	"smd/internal/ha/storetest"
 )
 
@@ -31,4 +33,31 @@ func TestAShortTimeoutStartsNoElectionDuringACommonStall(t *testing.T) {
 		c.site.Hold(nil)
 		storetest.Put(t, c.stores[old], "key", "value")
 	}
+}
+
+func TestAVoterThatHasJustBackedACandidateDoesNotStandItself(t *testing.T) {
+	t.Parallel()
+	c := newCluster(t, "a", "b", "c")
+	c.election = commonStall / 4
+	c.start("a", "b", "c")
+	c.settled()
+	c.site.Isolate("c")
+	voter, candidate := c.stores["c"].node.Load(), c.stores["b"].node.Load()
+	request := raft.RequestPreVoteRequest{
+		RPCHeader: raft.RPCHeader{ProtocolVersion: raft.ProtocolVersionMax, ID: []byte(candidate.id), Addr: []byte(candidate.id)},
+		Term:      1000, LastLogIndex: 1000, LastLogTerm: 1000,
+	}
+	storetest.Eventually(t, "c has backed b, and has then had its turn within its patience", func() bool {
+		began := time.Now()
+		data, err := voter.dispatch(storetest.Context(t), callPreVote, envelope{From: candidate.id, Body: encode(request)})
+		if reply, _ := decode[raft.RequestPreVoteResponse](data); err != nil || !reply.Granted {
+			return false
+		}
+		stands := voter.awaitTurn()
+		inTime := time.Since(began) < commonStall
+		if stands && inTime {
+			t.Fatal("it would have split the vote")
+		}
+		return inTime
+	})
 }

@@ -93,7 +93,11 @@ func (n *node) dispatch(ctx context.Context, call byte, e envelope) ([]byte, err
 		})
 	case callPreVote:
 		return answer(e, func(r *raft.RequestPreVoteRequest) (*raft.RequestPreVoteResponse, error) {
-			return vote[raft.RequestPreVoteResponse](ctx, n, r, position{r.LastLogIndex, r.LastLogTerm})
+			reply, err := vote[raft.RequestPreVoteResponse](ctx, n, r, position{r.LastLogIndex, r.LastLogTerm})
+			if err == nil && reply.Granted {
+				n.backedAt.Store(int64(clock.Now()))
+			}
+			return reply, err
 		})
 	case callDigest:
 		return encode(n.store.machine.digest()), nil

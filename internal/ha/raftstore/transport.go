@@ -185,8 +185,8 @@ func (t *transport) RequestPreVote(id raft.ServerID, _ raft.ServerAddress, req *
 
 func askForVote[Request, Reply any](t *transport, id raft.ServerID, call byte, req *Request, resp *Reply) (err error) {
 	<-t.started
-	if call == callPreVote && t.node.punctual() {
-		t.node.awaitTurn()
+	if call == callPreVote && t.node.punctual() && !t.node.awaitTurn() {
+		return errNewerTerm
 	}
 	if t.node.store.machine.halted() {
 		return kv.ErrTooNew // it could not serve as leader
