@@ -167,8 +167,24 @@ func (m *lockMachine) stop() string {
 		return m.node + " to hand its vote over"
 	}
 	m.Admin = state.Locked
-	m.log(state.EventLocked, "%s is locked by %s%s", m.node, lockOwner(m.Lock), inBrackets(m.Reason))
+	locked := fmt.Sprintf("%s is locked by %s%s", m.node, lockOwner(m.Lock), inBrackets(m.Reason))
+	if why := m.whyMayStillRun(); m.Evict && why != "" {
+		m.Warning = why
+		locked += ", but " + why
+	}
+	m.log(state.EventLocked, "%s", locked)
 	m.enter(state.LockConcluding, phaseLimit+m.hookTime())
+	return ""
+}
+
+// whyMayStillRun says why a takeover still waits for the node, as for one that is cut off.
+func (m *lockMachine) whyMayStillRun() string {
+	for _, d := range m.Config.Domains {
+		domain := swact.Cluster{Config: m.Config, View: m.View, Now: m.Now, Domain: d}
+		if o, waits := domain.Obstacle(); waits && o.Node == m.node {
+			return o.Why
+		}
+	}
 	return ""
 }
 
