@@ -57,8 +57,17 @@ func (d *decider) runUnleased(why string) bool {
 	return d.Run
 }
 
-// resume puts the kept epoch under the node's new session.
+// resume puts the kept epoch under the node's new session. A fence from before that must not count
+// as the one try when that session ends, so it is left to end first, and then unbound from the epoch.
 func (d *decider) resume() {
+	fence := d.View.Fences.Value(d.Node)
+	if fence.Phase == state.Stopping {
+		return
+	}
+	if fence.Phase == state.Failed && len(fence.Epochs) > 0 {
+		fence.Epochs = nil
+		d.View.Fences.Put(d.change(), d.Node, fence)
+	}
 	rec := d.record()
 	rec.Session = d.Session
 	rec.Identity = d.Identity

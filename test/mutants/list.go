@@ -32,6 +32,14 @@ var mutants = []mutant{{
 	old: "max(election, min(4*election, commonStall))", replacement: "election",
 	pkg: "./internal/ha/raftstore", test: "TestAShortTimeoutStartsNoElectionDuringACommonStall", symptom: "of silence",
 }, {
+	name: "a-backer-does-not-stand", file: "internal/ha/raftstore/serve.go",
+	old: "n.backedAt.Store(int64(clock.Now()))", replacement: "",
+	pkg: "./internal/ha/raftstore", test: "TestAVoterThatHasJustBackedACandidateDoesNotStandItself", symptom: "split the vote",
+}, {
+	name: "an-old-fence-is-not-the-one-try", file: "internal/swact/keep.go",
+	old: "fence.Epochs = nil", replacement: "",
+	pkg: chaos, test: "TestAFenceThatFailedBeforeAKeptEpochGotItsLeaseIsNotTheOneTry", symptom: " was on controller-0",
+}, {
 	name: "ask-a-majority-for-the-last-renewal", file: "internal/ha/raftstore/silence.go",
 	old: "shortest = min(shortest, since)", replacement: "_ = since",
 	pkg: "./internal/ha/raftstore", test: "TestANewLeaderHearsOfRenewalsThatItMissed", symptom: "after its renewal",
