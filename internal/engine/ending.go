@@ -96,6 +96,8 @@ func (e *Engine) leave() {
 		e.out.Exit = e.out.Exit || e.ending.quitting || !e.waitsUntil(e.ending.unguardedSince.Add(guardPatience))
 	case e.ending.quitting || whole.Busy || (!whole.Stopped() && whole.Stuck == ""):
 	case e.storeHasTime() && !e.handedOver():
+	case e.removed() && e.quorumNeedsNode() && e.waitsUntil(e.ending.giveUpAt):
+		// It has no session any more, but the others know that it goes.
 	case whole.Stopped() && e.sessionID() != 0 && !e.ending.revoked:
 		// Nothing is left here, so the others need not wait the lease out.
 		lease := e.session.holder.Lease()

@@ -24,7 +24,15 @@ func (e *Engine) leavers(also string) []string {
 			nodes = append(nodes, node)
 		}
 	}
-	stays := func(node string) bool { return e.view.Online(node) && !slices.Contains(nodes, node) }
+	for _, m := range e.pair.store.Members {
+		if _, listed := cfg.Node(m.Name); !listed {
+			nodes = append(nodes, m.Name) // it was removed
+		}
+	}
+	// A locked node of a pair is no leaver, but it may be powered off like any other.
+	stays := func(node string) bool {
+		return e.view.Online(node) && !slices.Contains(nodes, node) && e.view.Admin(node) != state.Locked
+	}
 	if !slices.ContainsFunc(cfg.Controllers(), stays) {
 		return slices.DeleteFunc(nodes, e.pairFacts().Voting)
 	}

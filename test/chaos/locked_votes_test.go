@@ -17,9 +17,10 @@ func TestALockedNodeOfAPairCanBePoweredOffWhileTheOtherReboots(t *testing.T) {
 	shutDown(active)
 	standby.Kill()
 	active.Boot()
-	if !rig.Poll(longEnough, func() bool { return c.RunsOn("web", active) }) {
-		active.MustSmd("node", "confirm-down", standby.Name)
-	}
+	// It cannot know what its peer did meanwhile, so it needs the operator's word. A node without a vote would refuse that.
+	c.Eventually("the peer is confirmed down", func() bool {
+		return c.RunsOn("web", active) || active.Smd("node", "confirm-down", standby.Name).Code == 0
+	})
 	c.AwaitRunning("web", active)
 }
 

@@ -135,10 +135,11 @@ func (s situation) nextRemoval() step {
 	return step{}
 }
 
-// hasSuccessor says that a new data directory of the same node has become a voter.
+// hasSuccessor says that a new data directory of the same node has become a voter, or has caught up.
+// One that is leaving gets its vote only once the old one no longer counts against the quorum.
 func (s situation) hasSuccessor(o serverState) bool {
 	return slices.ContainsFunc(s.servers, func(p serverState) bool {
-		return p.ID != o.ID && nameOf(p.ID) == nameOf(o.ID) && p.Suffrage == raft.Voter
+		return p.ID != o.ID && nameOf(p.ID) == nameOf(o.ID) && (p.Suffrage == raft.Voter || p.reachable && p.caughtUp)
 	})
 }
 
