@@ -34,6 +34,7 @@ type action struct {
 var (
 	errActionOver  = errors.New("the action is over")
 	errStopping    = errors.New("the service is being stopped")
+	errPromoting   = errors.New("the service is being promoted")
 	errNotRunning  = errors.New("the service is not running")
 	errNewerCopies = errors.New("the primary has changed meanwhile")
 )
@@ -97,6 +98,10 @@ func (g *Guard) act(from caller, kind driver.Action, want driver.Unit) {
 	}
 	if kind == driver.Stop || kind == driver.Demote {
 		g.cutStartForStop(u)
+	}
+	if kind == driver.Promote {
+		// A failover must not wait for a reload that hangs.
+		g.cut(u, errPromoting, driver.Reload)
 	}
 	if kind == driver.Follow && (!u.spec.Service.Agent() || want.Copies.Deposes(u.spec.Copies)) {
 		g.cut(u, errNewerCopies, driver.Follow)

@@ -13,6 +13,12 @@ func playAll(t *testing.T, scripts map[string]string) {
 
 func TestQueue(t *testing.T) {
 	playAll(t, map[string]string{
+		"a promotion does not wait for a reload": `
+			start drbd         => run start drbd
+			done drbd running  => ok start drbd
+			reload drbd        => run reload drbd
+			promote drbd       => cancel drbd
+			done drbd failed   => refuse reload drbd (the service is being promoted); run promote drbd`,
 		"a repeated request joins the first": `
 			start db        => run start db
 			start db

@@ -145,7 +145,7 @@ func (s *shell) do(line string) string {
 	}
 	span, _ := time.ParseDuration(name)
 	switch verb {
-	case "start", "stop", "promote", "demote", "probe":
+	case "start", "stop", "promote", "demote", "probe", "reload":
 		ask(wire.Request{Op: wire.Act, Action: driver.Action(verb), Unit: &driver.Unit{Service: services[name], Epoch: s.epoch}})
 	case "up":
 		s.do("start " + name)
