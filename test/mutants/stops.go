@@ -31,8 +31,8 @@ func init() {
 		old: `old.Owed && old.Commands != ""`, replacement: "false",
 		pkg: "./test/drivers", test: "TestLingeringUnitThatLosesItsFileBlocksTheSwact", symptom: "stop",
 	}, {
-		name: "a-killed-client-owes-its-stop", file: "internal/driver/systemd/record.go",
-		old: " || e.Spared && p.lostItsContainer())", replacement: ")",
+		name: "a-killed-client-owes-its-stop", file: "internal/driver/systemd/debt.go",
+		old: `e.Spared && e.Lost == ""`, replacement: "false",
 		pkg: "./test/drivers", test: "TestContainerWhoseClientIsKilledBlocksTheSwact", symptom: "stop",
 	}, {
 		name: "a-new-part-is-reported-at-once", file: "internal/driver/systemd/follow.go",

@@ -27,10 +27,10 @@ func init() {
 		pkg: "./test/drivers", test: "TestLingeringUnitHasItsOwnStopRunHoweverItEnds", symptom: "as the unit's own",
 	}, {
 		name: "skipped-stop-command-runs", file: "internal/driver/systemd/stop.go",
-		old: "skipped := p.failed() || u.cutShort[p.name]", replacement: "skipped := false",
+		old: "!u.owesStop(p) && !crashed", replacement: "!known.Owed || !u.owesStop(p) && !crashed",
 		pkg: "./test/drivers", test: "TestLingeringUnitHasItsOwnStopRunHoweverItEnds", symptom: "its work outlived",
 	}, {
-		name: "failed-stop-command-counts", file: "internal/driver/systemd/record.go",
+		name: "failed-stop-command-counts", file: "internal/driver/systemd/debt.go",
 		old: "e.Owed = e.Lingers != \"\"", replacement: "e.Owed = false",
 		pkg: "./test/drivers", test: "TestLingeringUnitIsNotGoneUntilItsStopSucceeds", symptom: "a failed stop command gave",
 	}, {

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
@@ -55,7 +54,7 @@ func shape(s config.Service, g group) string {
 	lines := []string{s.Domain}
 	for _, p := range g {
 		if p.role != roleConnection {
-			lines = append(lines, fmt.Sprint(p.name, " ", p.role, p.list("After")))
+			lines = append(lines, fmt.Sprint(p.name, " ", p.role, p.lingers() != "", p.list("After")))
 		}
 	}
 	return strings.Join(lines, "\n")
@@ -103,9 +102,7 @@ func claimLocked(ctx context.Context, s config.Service, g group) (reloaded bool,
 // claimed reports whether systemd has read a drop-in of the unit's service for each part, and no file has changed since.
 func (g group) claimed(unit string) bool {
 	return !slices.ContainsFunc(g, func(p part) bool {
-		controlled := slices.ContainsFunc(p.dropIns, func(path string) bool {
-			return writtenFor(path, unit) && filepath.Base(path) != orderDropIn(unit)
-		})
+		controlled := slices.ContainsFunc(p.dropIns, func(path string) bool { return controls(path, unit) })
 		return p.takesDropIns() && (p.stale || !controlled)
 	})
 }
@@ -124,6 +121,13 @@ func writeDropIns(ctx context.Context, s config.Service, g group, order *orderin
 		wanted := []dropIn{controlOf(s, p.name, p.role)}
 		if order.mayPrecedeGuard(ctx, p) {
 			wanted = append(wanted, orderOf(s, p.name, order.guard))
+		}
+		if d, needed := lastOf(s, p); needed {
+			// The part may run already. A gate that was there before stays as a kill has left it.
+			if !slices.Contains(listed, d.path(runtimeDir)) {
+				openGate(p.name)
+			}
+			wanted = append(wanted, d)
 		}
 		for _, d := range wanted {
 			path, written, failure := d.write()

@@ -44,7 +44,9 @@ func (s state) commands(properties ...string) []command {
 			if i < len(extended) {
 				c.flags = field[[]string](extended[i], 2)
 			}
-			commands = append(commands, c)
+			if !c.leavesReceipt() {
+				commands = append(commands, c)
+			}
 		}
 	}
 	return commands
@@ -147,12 +149,6 @@ func signalsMainProcess(line, pidFile string) bool {
 func samePIDFile(a, b string) bool {
 	return strings.TrimPrefix(a, "/var") == strings.TrimPrefix(b, "/var")
 }
-
-// engineFailed is the status with which docker and podman say that they have failed, and not the container.
-const engineFailed = 125
-
-// lostItsContainer reports whether a client has ended in a way that leaves its container running.
-func (s state) lostItsContainer() bool { return s.exitKind > exited || s.exit == engineFailed }
 
 type savedCommand struct {
 	Path        string

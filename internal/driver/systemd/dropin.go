@@ -24,6 +24,9 @@ const (
 func partDropIn(unit string) string  { return "50-smd-part-of-" + unit + ".conf" }
 func orderDropIn(unit string) string { return "50-smd-order-of-" + unit + ".conf" }
 
+// lastDropIn sorts after an operator's override.conf, which may clear the lists that it adds to.
+func lastDropIn(unit string) string { return "zz-smd-of-" + unit + ".conf" }
+
 // dropIn is a file that smd adds to a unit. It goes to the first of dirs that can be written.
 type dropIn struct {
 	unit, file, text string
@@ -60,10 +63,29 @@ func orderOf(s config.Service, name, guard string) dropIn {
 	return dropIn{unit: name, file: orderDropIn(s.Systemd.Unit), text: heading + "Before=" + guard + "\n", dirs: []string{runtimeDir}}
 }
 
+// lastOf returns the drop-in with a part's gate and receipts, if it needs either. Like those, it does not outlast a boot.
+func lastOf(s config.Service, p part) (d dropIn, needed bool) {
+	var settings string
+	if s.Domain != "" {
+		settings = "EnvironmentFile=" + gatePath(p.name) + "\n"
+	}
+	section := "Socket"
+	if p.is(".service") {
+		section = "Service"
+		if p.lingers() != "" {
+			settings += receiptCommands(p.name)
+		}
+	}
+	d = dropIn{unit: p.name, file: lastDropIn(s.Systemd.Unit), text: heading + "\n[" + section + "]\n" + settings, dirs: []string{runtimeDir}}
+	return d, settings != "" && p.is(".service", ".socket")
+}
+
+func (d dropIn) path(dir string) string { return filepath.Join(dir, d.unit+".d", d.file) }
+
 // write returns where the drop-in is, and whether it had to be written.
 func (d dropIn) write() (path string, changed bool, err error) {
 	for _, dir := range d.dirs {
-		path = filepath.Join(dir, d.unit+".d", d.file)
+		path = d.path(dir)
 		if old, _ := textfile.Read(path, 4096); old == d.text {
 			return path, false, nil
 		}
@@ -83,13 +105,20 @@ func (d dropIn) write() (path string, changed bool, err error) {
 func dropInPaths() []string {
 	lasting, _ := filepath.Glob(lastingDir + "/*.d/50-smd*.conf")
 	runtime, _ := filepath.Glob(runtimeDir + "/*.d/50-smd*.conf")
-	return slices.Concat(lasting, runtime)
+	last, _ := filepath.Glob(runtimeDir + "/*.d/" + lastDropIn("*"))
+	return slices.Concat(lasting, runtime, last)
 }
 
 // writtenFor reports whether a drop-in belongs to the service of the given unit.
 func writtenFor(path, unit string) bool {
+	file := filepath.Base(path)
+	return controls(path, unit) || file == orderDropIn(unit) || file == lastDropIn(unit)
+}
+
+// controls reports whether a drop-in is one that controlOf gives for the service of the given unit.
+func controls(path, unit string) bool {
 	dir, file := filepath.Split(path)
-	return file == partDropIn(unit) || file == orderDropIn(unit) || file == namedDropIn && filepath.Base(dir) == unit+".d"
+	return file == partDropIn(unit) || file == namedDropIn && filepath.Base(dir) == unit+".d"
 }
 
 // removeDropIns removes those of the listed drop-ins that belong to a unit's service, but for the kept ones.

@@ -35,6 +35,7 @@ func (u *Unit) Kill(ctx context.Context) error {
 	}
 	needsStop := false
 	for name, e := range u.remembered() {
+		closeGate(name, e)
 		strike(name, e)
 		needsStop = needsStop || e.Spared || e.Lingers != ""
 	}
@@ -44,7 +45,7 @@ func (u *Unit) Kill(ctx context.Context) error {
 			killCgroup(session)
 		}
 	}
-	stops := stopper{unit: u}
+	var stops stopper
 	g, err := u.await(ctx, func(g group) bool {
 		known := u.remembered()
 		for _, p := range g {
@@ -64,14 +65,7 @@ func (u *Unit) Kill(ctx context.Context) error {
 	if err := cmp.Or(err, u.killSessions(ctx)); err != nil {
 		return err
 	}
-	u.mu.Lock()
-	cutShort := func(p part) bool { return u.cutShort[p.name] && p.lingers() != "" }
-	p, owes := g.find(cutShort)
-	u.mu.Unlock()
-	if !owes {
-		p, owes = g.find(u.owesStop)
-	}
-	if owes {
+	if p, owes := g.find(u.owesStop); owes {
 		return fmt.Errorf("the stop command of %s has yet to succeed", p.name)
 	}
 	u.forgetParts(g)
@@ -93,12 +87,16 @@ func (p part) kill(ctx context.Context) {
 
 // killAll ends a stop that has had its time. It spares nothing.
 func (u *Unit) killAll(ctx context.Context) (group, error) {
-	for _, e := range u.remembered() {
+	for name, e := range u.remembered() {
+		// systemd may yet call this stop a success, as it does if the killed command has the prefix "-".
+		if e.Lingers != "" && e.Stopping || e.Spared && e.PID != 0 {
+			leaveReceipt(name, killedInStop)
+		}
 		if e.Cgroup != "" {
 			killCgroup(e.Cgroup)
 		}
 	}
-	stops := stopper{unit: u}
+	var stops stopper
 	return u.await(ctx, func(g group) bool {
 		for _, p := range g {
 			if !p.gone() {

@@ -30,6 +30,8 @@ type part struct {
 	name string
 	role role
 	state
+	// receipts are read by a look, after the state.
+	receipts receipts
 }
 
 // group is all that a service stands for. The named unit comes first.

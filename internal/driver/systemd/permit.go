@@ -4,6 +4,7 @@ import (
 	"context"
 	"os"
 	"path/filepath"
+	"strings"
 	"sync"
 
 	"smd/internal/config"
@@ -12,6 +13,11 @@ import (
 
 // permitDir holds a file for each unit that may run. It is empty after a boot.
 const permitDir = "/run/smd-permits"
+
+// besidePermit returns the path of another file of a unit. It has no backslash, which systemd would take for an escape.
+func besidePermit(unit, suffix string) string {
+	return filepath.Join(permitDir, strings.ReplaceAll(unit, `\`, "+")+suffix)
+}
 
 var permits = struct {
 	sync.Mutex
@@ -30,7 +36,7 @@ func permit(unit, cgroup string) {
 	permits.Lock()
 	permits.given[unit] = true
 	permits.Unlock()
-	_ = os.Mkdir(permitDir, 0o700)
+	openGate(unit)
 	_ = os.WriteFile(filepath.Join(permitDir, unit), []byte(cgroup), 0o600) // a failure shows as a unit that does not start
 }
 

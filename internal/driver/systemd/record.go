@@ -26,10 +26,16 @@ type entry struct {
 	Lingers string `json:",omitempty"`
 	// Spared says that a kill would leave the part's work with nothing to end it.
 	Spared bool `json:",omitempty"`
-	// Stopping says that systemd is running the part's stop.
+	// Starting and Stopping say that systemd is running the part's start or stop, and Failed that it has given up.
+	Starting bool `json:",omitempty"`
 	Stopping bool `json:",omitempty"`
+	Failed   bool `json:",omitempty"`
+	// Due says that the part's stop commands must be run: it lingers, and has begun to start since they last ran.
+	Due bool `json:",omitempty"`
 	// Owed says that the part's stop must succeed: it lingers, was active, and did not end by itself.
 	Owed bool `json:",omitempty"`
+	// Lost says how a spared part has ended before its work, in this run or an earlier one.
+	Lost string `json:",omitempty"`
 	// Commands are the stop commands, as JSON, that the part had when it last lingered by its unit file.
 	Commands string `json:",omitempty"`
 	// Orphaned says that the part has lost those while it ran, so systemd stops it without them.
@@ -75,7 +81,9 @@ func (r record) after(g group, watched bool) record {
 			// What was started under an earlier unit file still needs its stop.
 			Lingers:  cmp.Or(p.lingers(), old.Lingers),
 			Spared:   p.endsBySignalAlone(),
+			Starting: p.active == "activating",
 			Stopping: p.active == "deactivating",
+			Failed:   p.failed(),
 		}
 		e.Spared = e.Spared || old.Spared && p.load != "loaded"
 		e.Commands = old.Commands
@@ -84,18 +92,9 @@ func (r record) after(g group, watched bool) record {
 		} else {
 			e.Orphaned = old.Orphaned || old.Owed && old.Commands != "" && p.lingers() == ""
 		}
-		switch {
-		case p.up():
-			e.Owed = e.Lingers != ""
-		case e.Orphaned:
-			e.Owed = true
-		case p.active == "inactive":
-			// Its stop has succeeded, or an operator has reset its failure.
-		default:
-			e.Owed = old.Owed && (!watched || p.remains() || e.Spared && p.lostItsContainer())
-		}
+		e = e.withDebts(old, p, watched)
 		// A part that may start at any time is listed too, so that its permit can be found.
-		if !p.gone() || e.Owed || watched && p.role != roleConnection {
+		if !p.gone() || e.Owed || e.Due || e.Lost != "" || watched && p.role != roleConnection {
 			next[p.name] = e
 		}
 	}

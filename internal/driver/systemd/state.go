@@ -117,8 +117,11 @@ func (s state) up() bool {
 	return s.active == "active" || s.active == "reloading" || s.active == "refreshing"
 }
 
+// idle reports whether no run of the unit is under way. One may be queued.
+func (s state) idle() bool { return s.active == "inactive" || s.active == "failed" }
+
 // down reports whether systemd is done with the unit. Processes may be left.
-func (s state) down() bool { return (s.active == "inactive" || s.active == "failed") && !s.hasJob }
+func (s state) down() bool { return s.idle() && !s.hasJob }
 
 func (s state) gone() bool { return s.down() && (s.cgroup == "" || !proc.Populated(s.cgroup)) }
 

@@ -49,7 +49,6 @@ func guardIsToStop(ctx context.Context) bool {
 
 // stopper asks systemd once for the stop of each part.
 type stopper struct {
-	unit  *Unit
 	mode  string
 	asked map[string]bool
 	// err is systemd's first refusal.
@@ -62,6 +61,7 @@ func (s *stopper) advance(ctx context.Context, g group) (over bool) {
 		s.asked = map[string]bool{}
 		s.mode = stopMode(ctx, g)
 	}
+	g.reopenGates()
 	busy := slices.DeleteFunc(slices.Clone(g), func(p part) bool {
 		return p.down() || s.asked[p.name] && !p.hasJob && p.active != "deactivating"
 	})
@@ -72,9 +72,6 @@ func (s *stopper) advance(ctx context.Context, g group) (over bool) {
 			continue
 		}
 		s.asked[p.name] = true
-		if p.active == "activating" {
-			s.unit.noteCutShort(p.name)
-		}
 		// A part can be gone by now, as a connection is once it ends.
 		if err := queueStop(ctx, p.name, s.mode); err != nil && s.err == nil && p.role == roleNamed {
 			s.err = err
@@ -83,15 +80,9 @@ func (s *stopper) advance(ctx context.Context, g group) (over bool) {
 	return len(busy) == 0
 }
 
-func (u *Unit) noteCutShort(name string) {
-	u.mu.Lock()
-	defer u.mu.Unlock()
-	u.cutShort[name] = true
-}
-
 func (u *Unit) stop(ctx context.Context) driver.Result {
 	u.end()
-	stops := stopper{unit: u}
+	var stops stopper
 	g, err := u.await(ctx, func(g group) bool { return stops.advance(ctx, g) || stops.err != nil })
 	if err == nil {
 		err = stops.err
@@ -121,51 +112,39 @@ func (u *Unit) stop(ctx context.Context) driver.Result {
 				"put its unit file back, and run 'systemctl daemon-reload'", p.name))
 		}
 		if err := u.finishStop(ctx, p); err != nil {
-			return host.Failed(driver.Unknown, fmt.Sprintf("%v; undo its work by hand, then run 'systemctl reset-failed %s'", err, p.name))
+			return host.Failed(driver.Unknown, fmt.Sprintf("%v; %s", err, p.remedy()))
 		}
 	}
 	u.forgetParts(g)
 	return r
 }
 
-// unfinished returns the stop commands that have not succeeded since the part's start.
-func (p part) unfinished() []command {
-	return slices.DeleteFunc(p.stopCommands(), command.succeeded)
-}
-
-// owesStop reports whether a part is down without the stop that it had to have.
-func (u *Unit) owesStop(p part) bool {
-	switch e := u.remembered()[p.name]; {
-	case !e.Owed:
-		return false
-	case e.Spared:
-		return p.lostItsContainer()
-	default:
-		return len(p.unfinished()) > 0 || e.Orphaned && p.lingers() == ""
+// lostWork says that a part's client has ended before its container, if it has.
+func (u *Unit) lostWork(p part) error {
+	if how := u.remembered()[p.name].Lost; how != "" {
+		return fmt.Errorf("%s %s before it had ended what it runs through %s", p.name, how, cmp.Or(p.launcher(), "another program"))
 	}
+	return nil
 }
 
 func (u *Unit) lacksUnitFile(p part) bool {
 	return u.remembered()[p.name].Orphaned && p.load != "loaded"
 }
 
-// finishStop runs the stop commands of a lingering part that systemd has skipped, as it does after
-// a crash or a start that did not finish, or that have failed.
+// finishStop runs the stop commands of a lingering part that systemd has skipped, or that have failed.
 //
-// If the part had ended by itself they may fail, as many do when there is nothing left to stop.
+// If the part had ended by itself or was never active they may fail, as many do when there is nothing to stop.
 func (u *Unit) finishStop(ctx context.Context, p part) error {
-	owed := u.owesStop(p)
-	known := u.remembered()[p.name]
-	if owed && known.Spared {
-		return fmt.Errorf("%s %s before it had ended what it runs through %s", p.name, p.why(p.name), cmp.Or(p.launcher(), "another program"))
+	if err := u.lostWork(p); err != nil {
+		return err
 	}
-	u.mu.Lock()
-	skipped := p.failed() || u.cutShort[p.name]
-	u.mu.Unlock()
-	if !owed && (!skipped || p.lingers() == "" || len(p.unfinished()) == 0) {
+	known := u.remembered()[p.name]
+	commands := p.unfinished(known)
+	crashed := p.failed() && p.lingers() != "" && len(commands) > 0
+	if !u.owesStop(p) && !crashed {
 		return nil
 	}
-	commands := p.unfinished()
+	owed := known.Owed
 	if known.Orphaned && p.lingers() == "" {
 		// The operator may have taken them out because they fail once the daemon is gone.
 		commands = restoreCommands(known.Commands)
@@ -190,6 +169,7 @@ func (u *Unit) forgetParts(g group) {
 	u.setRecord(record{})
 	for _, p := range g {
 		revoke(p.name)
+		dropReceipts(p.name)
 	}
 }
 

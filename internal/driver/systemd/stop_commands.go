@@ -104,11 +104,11 @@ func execStart(commands []command) sd.Property {
 }
 
 // surroundings returns the settings that say as whom, where and with which variables the unit's commands run.
-func (s state) surroundings() []sd.Property {
+func (p part) surroundings() []sd.Property {
 	var settings []sd.Property
 	for _, name := range []string{"User", "Group", "WorkingDirectory", "RootDirectory", "RootImage", "NetworkNamespacePath"} {
 		// systemd shows a directory that may be missing with "!", and takes it with "-".
-		value := property[string](s.properties, name)
+		value := property[string](p.properties, name)
 		if optional, ok := strings.CutPrefix(value, "!"); ok {
 			value = "-" + optional
 		}
@@ -117,17 +117,17 @@ func (s state) surroundings() []sd.Property {
 		}
 	}
 	for _, name := range []string{"SupplementaryGroups", "Environment", "PassEnvironment"} {
-		if values := property[[]string](s.properties, name); len(values) > 0 {
+		if values := property[[]string](p.properties, name); len(values) > 0 {
 			settings = append(settings, setting(name, values))
 		}
 	}
 	for _, name := range []string{"DynamicUser", "NoNewPrivileges"} {
-		if property[bool](s.properties, name) {
+		if property[bool](p.properties, name) {
 			settings = append(settings, setting(name, true))
 		}
 	}
 	for _, name := range []string{"CapabilityBoundingSet", "AmbientCapabilities"} {
-		if set, known := s.properties[name].(uint64); known {
+		if set, known := p.properties[name].(uint64); known {
 			settings = append(settings, setting(name, set))
 		}
 	}
@@ -136,8 +136,10 @@ func (s state) surroundings() []sd.Property {
 		Optional bool
 	}
 	var files []file
-	for _, f := range property[[][]any](s.properties, "EnvironmentFiles") {
-		files = append(files, file{field[string](f, 0), field[bool](f, 1)})
+	for _, f := range property[[][]any](p.properties, "EnvironmentFiles") {
+		if path := field[string](f, 0); path != gatePath(p.name) {
+			files = append(files, file{path, field[bool](f, 1)})
+		}
 	}
 	if len(files) > 0 {
 		settings = append(settings, setting("EnvironmentFiles", files))

@@ -36,8 +36,6 @@ type Unit struct {
 	unwatch context.CancelFunc
 	// permits holds the parts that may start. It is nil unless the service is meant to run.
 	permits map[string]bool
-	// cutShort holds the parts that were told to stop in the midst of their start.
-	cutShort map[string]bool
 	// inspected and lingers are those of every result.
 	inspected bool
 	lingers   string
@@ -46,7 +44,7 @@ type Unit struct {
 
 // New returns a unit that has not been looked at.
 func New(h host.Host, s config.Service) host.Instance {
-	return &Unit{host: h, service: s, name: s.Systemd.Unit, surveying: make(chan struct{}, 1), cutShort: map[string]bool{}}
+	return &Unit{host: h, service: s, name: s.Systemd.Unit, surveying: make(chan struct{}, 1)}
 }
 
 // running reports whether systemd manages this machine.
@@ -119,6 +117,11 @@ func (u *Unit) probe(ctx context.Context) driver.Result {
 			r.Health = driver.Degraded
 			r.Reason = p.about(p.why(p.name))
 		}
+		// This will fail the next stop, so the operator should hear of it now.
+		if p, found := g.find(func(p part) bool { return u.lostWork(p) != nil }); found {
+			r.Health = driver.Degraded
+			r.Reason = fmt.Sprintf("%v; %s", u.lostWork(p), p.remedy())
+		}
 		return r
 	}
 	if !named.down() {
@@ -145,16 +148,20 @@ func (u *Unit) look(ctx context.Context) (group, error) {
 	if err != nil {
 		return nil, err
 	}
+	for i, p := range g {
+		g[i].receipts = readReceipts(p.name)
+	}
 	u.adopting.Do(func() { u.adopt(g) })
 	u.mu.Lock()
 	defer u.mu.Unlock()
 	before := u.record
-	u.setRecord(before.after(g, u.permits != nil))
+	watched := u.permits != nil
+	u.setRecord(before.forgive(g, watched).after(g, watched))
 	u.inspected = true
 	u.lingers = u.record.lingers(g)
 	for _, p := range g {
 		cgroup := u.record[p.name].Cgroup
-		if u.permits != nil && p.role != roleConnection && (!u.permits[p.name] || cgroup != before[p.name].Cgroup) {
+		if watched && p.role != roleConnection && (!u.permits[p.name] || cgroup != before[p.name].Cgroup) {
 			u.permits[p.name] = true
 			permit(p.name, cgroup)
 		}

@@ -1,0 +1,66 @@
+package systemd
+
+import (
+	"slices"
+	"strconv"
+	"strings"
+	"syscall"
+
+	"smd/internal/sys/proc"
+)
+
+// ending is how a run has ended, in the words of systemd's $SERVICE_RESULT, $EXIT_CODE and $EXIT_STATUS.
+type ending struct{ result, code, status string }
+
+func (s state) ending() ending {
+	if s.exitKind > exited {
+		return ending{s.result, "killed", strings.TrimPrefix(proc.SignalName(syscall.Signal(s.exit)), "SIG")}
+	}
+	return ending{s.result, "exited", strconv.Itoa(int(s.exit))}
+}
+
+const (
+	// engineFailed is the status with which docker and podman say that they have failed, and not the container.
+	engineFailed = 125
+	// bySignal plus a signal's number is the status with which a program says that its child was killed.
+	bySignal = 128
+)
+
+// lostItsContainer says how a client has ended in a way that may leave its container running, if it has.
+// seen says that systemd's own account is of a run that smd saw.
+func (p part) lostItsContainer(seen bool) string {
+	if p.receipts.has(killedInStop) {
+		return "was killed"
+	}
+	endings := p.receipts.endings()
+	if seen && p.idle() {
+		endings = append(endings, p.ending())
+	}
+	for _, e := range endings {
+		if how := p.abandons(e); how != "" {
+			return how
+		}
+	}
+	return ""
+}
+
+func (p part) abandons(e ending) string {
+	// A client passes its container's status on. Under another program, the same status may be the client's own death.
+	direct := p.startsBy(func(c command) bool { return c.program() == p.launcher() && !slices.Contains(c.args, "--scope") })
+	asJob := p.startsBy(func(c command) bool { return c.program() == "smd" })
+	status, _ := strconv.Atoi(e.status)
+	switch signalled := e.code == "killed" || e.code == "dumped"; {
+	case signalled && (direct || e.status != "TERM"):
+		// A shell dies of SIGTERM at every stop, and systemd then waits for the client.
+		return "was killed by SIG" + e.status
+	case status == engineFailed, !direct && status == bySignal+int(syscall.SIGKILL), asJob && status > bySignal:
+		return "exited with status " + e.status
+	case !direct && e.result == "timeout":
+		return "timed out"
+	}
+	return ""
+}
+
+func (s state) startsBy(match func(command) bool) bool {
+	return slices.ContainsFunc(s.commands("ExecStart"), match)
+}
