@@ -28,12 +28,13 @@ const (
 var cutUnits = map[string]string{
 	"reloads.service":  undoesWork + "Type=oneshot\nRemainAfterExit=yes\nExecStart=/bin/true\nExecReload=-/bin/sleep 700\n",
 	"notifies.service": undoesWork + saysAtHUP,
-	"begins.service":   undoesWork + "ExecStart=/bin/sleep 600\nExecStartPost=-/bin/sleep 700\n",
-	"hangs.service":    "[Service]\nExecStart=/bin/sleep 600\nExecStop=-" + held,
+	"begins.service":   undoesWork + "ExecStart=/bin/sleep 600\nExecStartPost=-" + held,
+	"hangs.service":    "[Service]\nType=oneshot\nRemainAfterExit=yes\nExecStart=/bin/true\nExecStop=-" + held,
 
-	"client.service": "[Service]\nExecStart=/run/docker run image\nExecStartPost=-/bin/sleep 600\n",
-	"job.timer":      "[Timer]\nOnActiveSec=1h\n",
-	"job.service":    "[Service]\nType=oneshot\nExecStart=/run/docker run image\n",
+	"client.service":  "[Service]\nExecStart=/run/docker run image\nExecStartPost=-/bin/sleep 600\n",
+	"wrapped.service": "[Service]\nExecStart=/bin/sh -c '/run/docker run image; true'\n",
+	"job.timer":       "[Timer]\nOnActiveSec=1h\n",
+	"job.service":     "[Service]\nType=oneshot\nExecStart=/run/docker run image\n",
 
 	"prepares.service": "[Service]\nType=oneshot\nRemainAfterExit=yes\nExecStartPre=-" + held + "ExecStart=/bin/touch /run/work\n",
 }
@@ -125,10 +126,14 @@ func TestStopCommandThatSystemdSkipsIsRunOnce(t *testing.T) {
 	}
 
 	s = unit("begins")
-	d.Ask(d.Request(driver.Start, s))
-	awaitWorker(t)
-	unseen(d, func() {})
-	expectUndone("half a start, and the guard's death")
+	d.Do(driver.Start, s, driver.Running)
+	d.Do(driver.Stop, s, driver.Absent)
+	unseen(d, func() {
+		sh(t, "touch /run/hold /run/smd-permits/begins.service; systemctl start --no-block begins")
+		awaitWorker(t)
+		sh(t, "systemctl stop begins")
+	})
+	expectUndone("half a start that no guard saw")
 }
 
 func TestStopCommandThatIsKilledHasNotSucceeded(t *testing.T) {
@@ -152,6 +157,13 @@ func TestClientThatIsKilledOwesItsStopThoughItWasNeverActive(t *testing.T) {
 	d.Ask(d.Request(driver.Start, s))
 	awaitWorker(t)
 	applyRemedy(t, d, s, "a kill during the start")
+
+	// The shell dies of SIGTERM, so systemd sees nothing wrong.
+	s = unit("wrapped")
+	s.StopTimeout = 500 * time.Millisecond
+	d.Do(driver.Start, s, driver.Running)
+	awaitWorker(t)
+	applyRemedy(t, d, s, "a kill under a shell")
 
 	s = named("job.timer")
 	killARun := func() {

@@ -15,12 +15,12 @@ func init() {
 		pkg: "./test/drivers", test: "TestStopCommandThatSystemdSkipsIsRunOnce", symptom: "no guard saw",
 	}, {
 		name: "half-a-start-is-remembered", file: "internal/driver/systemd/debt.go",
-		old: ` || e.Lingers != "" && !p.idle()`, replacement: "",
+		old: " || p.receipts.has(wentWell)", replacement: "",
 		pkg: "./test/drivers", test: "TestStopCommandThatSystemdSkipsIsRunOnce", symptom: "half a start",
 	}, {
 		name: "a-killed-stop-is-no-stop", file: "internal/driver/systemd/kill.go",
 		old: "leaveReceipt(name, killedInStop)", replacement: "_ = name",
-		pkg: "./test/drivers", test: "TestStopCommandThatIsKilledHasNotSucceeded", symptom: "counted as a stop",
+		pkg: "./test/drivers", test: "TestClientThatIsKilledOwesItsStopThoughItWasNeverActive", symptom: "a kill under a shell",
 	}, {
 		name: "an-unseen-kill-leaves-a-receipt", file: "internal/driver/systemd/client.go",
 		old: "endings := p.receipts.endings()", replacement: "var endings []ending",

@@ -21,7 +21,8 @@ func (e entry) withDebts(old entry, p part, watched bool) entry {
 	case e.Lingers == "" && p.idle(), e.Spared && p.idle(), p.hasStopped(old, watched):
 	default:
 		e.Owed = old.Owed && (!watched || p.remains())
-		e.Due = old.Due || old.Owed || e.Lingers != "" && !p.idle()
+		began := !p.idle() || p.receipts.has(wentWell)
+		e.Due = old.Due || old.Owed || e.Lingers != "" && began
 	}
 	return e
 }
@@ -74,7 +75,7 @@ func (r record) forgive(g group, watched bool) record {
 	for i, p := range g {
 		e, known := r[p.name]
 		// A timer's next run takes a unit from failed to inactive too.
-		noRunSince := p.receipts.lastRunFailed() || !watched && !p.receipts.has(lastRun+"success")
+		noRunSince := p.receipts.lastRunFailed() || !watched && !p.receipts.has(wentWell)
 		wasReset := e.Failed && p.active == "inactive" && !e.Orphaned && noRunSince
 		if !wasReset && !p.receipts.has(undone) {
 			continue

@@ -18,6 +18,8 @@ const (
 	lastRun = "last/"
 	// stopRan says that systemd has come to the end of ExecStop=.
 	stopRan = lastRun + "stopped"
+	// wentWell is the result of a run that systemd calls a success.
+	wentWell = lastRun + "success"
 	// endedAs begins the receipt of an ending.
 	endedAs = "ended,"
 	// killedInStop is smd's own, for a stop that it has cut off.
@@ -64,7 +66,7 @@ func (r receipts) has(name string) bool { return slices.Contains(r, name) }
 func (r receipts) lastRunFailed() bool {
 	return slices.ContainsFunc(r, func(name string) bool {
 		result, last := strings.CutPrefix(name, lastRun)
-		return last && name != stopRan && result != "success" && result != "exec-condition"
+		return last && name != stopRan && name != wentWell && result != "exec-condition"
 	})
 }
 

@@ -159,6 +159,7 @@ func (u *Unit) finishStop(ctx context.Context, p part) error {
 	rest := maps.Clone(u.record)
 	delete(rest, p.name)
 	u.setRecord(rest)
+	dropReceipts(p.name)
 	return nil
 }
 
