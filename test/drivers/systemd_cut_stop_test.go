@@ -37,6 +37,8 @@ var cutUnits = map[string]string{
 	"job.service":     "[Service]\nType=oneshot\nExecStart=/run/docker run image\n",
 
 	"prepares.service": "[Service]\nType=oneshot\nRemainAfterExit=yes\nExecStartPre=-" + held + "ExecStart=/bin/touch /run/work\n",
+	"door.socket":      "[Socket]\nListenStream=127.0.0.1:7003\nAccept=yes\n",
+	"door@.service":    "[Service]\nType=oneshot\nExecStartPre=-" + held + "ExecStart=/bin/touch /run/work\n",
 }
 
 func boxedCuts(t *testing.T) bool {
@@ -189,24 +191,38 @@ func TestClientThatIsKilledOwesItsStopThoughItWasNeverActive(t *testing.T) {
 }
 
 func TestAStartThatSystemdResumesAfterTheDeadlineRunsNothing(t *testing.T) {
+	t.Run("service", func(t *testing.T) {
+		resumeTheStart(t, unit("prepares"), func(d *Daemon, s config.Service) { d.Ask(d.Request(driver.Start, s)) })
+	})
+	t.Run("connection", func(t *testing.T) {
+		resumeTheStart(t, named("door.socket"), func(d *Daemon, s config.Service) {
+			d.Do(driver.Start, s, driver.Running)
+			sh(t, "bash -c ': >/dev/tcp/127.0.0.1/7003'")
+		})
+	})
+}
+
+func resumeTheStart(t *testing.T, s config.Service, start func(*Daemon, config.Service)) {
 	if !boxedCuts(t) {
 		return
 	}
-	d, s := armed(t), unit("prepares")
+	d := armed(t)
 	sh(t, "touch /run/hold")
-	d.Ask(d.Request(driver.Start, s))
+	start(d, s)
 	awaitWorker(t)
-	pid := show(t, s, "ControlPID")
+	// The guard must know of the command, to kill it without systemd.
+	Eventually(t, "the guard has seen the start", func() bool { return sh(t, "grep -l Starting /run/smd-permits/*.parts || true") != "" })
 	thaw := freezeSystemd(t)
 	d.Extend(0)
-	Eventually(t, "the deadline kills the first command", func() bool { return strings.Contains(sh(t, "cat /proc/"+pid+"/status"), "zombie") })
+	Eventually(t, "the deadline kills the first command", func() bool { return workers(t) == 0 })
 	unseen(d, func() {
 		thaw()
-		Eventually(t, "the start is over", func() bool { return show(t, s, "ActiveState") != "activating" })
+		Eventually(t, "the start is over", func() bool { return sh(t, "systemctl list-units --no-legend --state=activating") == "" })
 	})
 	if exists("/run/work") {
 		t.Fatal("it started after the deadline")
 	}
 	sh(t, "rm /run/hold")
-	d.Do(driver.Start, s, driver.Running)
+	start(d, s)
+	Eventually(t, "a later start works", func() bool { return exists("/run/work") })
 }

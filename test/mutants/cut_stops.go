@@ -7,7 +7,7 @@ func init() {
 		pkg: "./test/drivers", test: "TestStopCommandThatSystemdSkipsIsRunOnce", symptom: "a lapse during a reload",
 	}, {
 		name: "a-receipt-spares-a-second-stop", file: "internal/driver/systemd/dropin.go",
-		old: "settings += receiptCommands(p.name)", replacement: "",
+		old: "+receiptCommands(p.name)", replacement: "",
 		pkg: "./test/drivers", test: "TestStopCommandThatSystemdSkipsIsRunOnce", symptom: "a plain stop",
 	}, {
 		name: "a-start-voids-the-last-receipt", file: "internal/driver/systemd/receipts.go",
@@ -35,7 +35,11 @@ func init() {
 		pkg: "./test/drivers", test: "TestScheduledJobWhoseContainerOutlivesItsClientBlocksTheSwact", symptom: "overlap",
 	}, {
 		name: "the-deadline-closes-the-gate", file: "internal/driver/systemd/kill.go",
-		old: "closeGate(name, e)", replacement: "",
+		old: "closeGate(name, e)", replacement: "_, _ = name, e",
+		pkg: "./test/drivers", test: "TestAStartThatSystemdResumesAfterTheDeadlineRunsNothing", symptom: "started after the deadline",
+	}, {
+		name: "a-connection-has-a-gate", file: "internal/driver/systemd/dropin.go",
+		old: "if p.accepts {", replacement: "if false && p.accepts {",
 		pkg: "./test/drivers", test: "TestAStartThatSystemdResumesAfterTheDeadlineRunsNothing", symptom: "started after the deadline",
 	}, {
 		name: "a-promotion-cuts-a-reload", file: "internal/guard/core/action.go",

@@ -122,7 +122,7 @@ func writeDropIns(ctx context.Context, s config.Service, g group, order *orderin
 		if order.mayPrecedeGuard(ctx, p) {
 			wanted = append(wanted, orderOf(s, p.name, order.guard))
 		}
-		if d, needed := lastOf(s, p); needed {
+		for _, d := range lastOf(s, p) {
 			// The part may run already. A gate that was there before stays as a kill has left it.
 			if !slices.Contains(listed, d.path(runtimeDir)) {
 				openGate(p.name)

@@ -6,6 +6,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"smd/internal/config"
 	"smd/internal/text/textfile"
@@ -63,21 +64,30 @@ func orderOf(s config.Service, name, guard string) dropIn {
 	return dropIn{unit: name, file: orderDropIn(s.Systemd.Unit), text: heading + "Before=" + guard + "\n", dirs: []string{runtimeDir}}
 }
 
-// lastOf returns the drop-in with a part's gate and receipts, if it needs either. Like those, it does not outlast a boot.
-func lastOf(s config.Service, p part) (d dropIn, needed bool) {
-	var settings string
-	if s.Domain != "" {
-		settings = "EnvironmentFile=" + gatePath(p.name) + "\n"
-	}
-	section := "Socket"
-	if p.is(".service") {
-		section = "Service"
-		if p.lingers() != "" {
-			settings += receiptCommands(p.name)
+// lastOf returns the drop-ins with a part's gate and receipts. Like those, they do not outlast a boot.
+func lastOf(s config.Service, p part) (all []dropIn) {
+	add := func(unit, section, settings string) {
+		if settings != "" {
+			all = append(all, dropIn{unit: unit, file: lastDropIn(s.Systemd.Unit), text: heading + "\n" + section + "\n" + settings, dirs: []string{runtimeDir}})
 		}
 	}
-	d = dropIn{unit: p.name, file: lastDropIn(s.Systemd.Unit), text: heading + "\n[" + section + "]\n" + settings, dirs: []string{runtimeDir}}
-	return d, settings != "" && p.is(".service", ".socket")
+	gate := "EnvironmentFile=" + gatePath(p.name) + "\n"
+	if s.Domain == "" {
+		gate = ""
+	}
+	switch {
+	case p.is(".service") && p.lingers() != "":
+		add(p.name, "[Service]", gate+receiptCommands(p.name))
+	case p.is(".service"):
+		add(p.name, "[Service]", gate)
+	case p.is(".socket"):
+		add(p.name, "[Socket]", gate)
+	}
+	if p.accepts {
+		// Its connections share its gate.
+		add(strings.TrimSuffix(p.id, ".socket")+"@.service", "[Service]", gate)
+	}
+	return all
 }
 
 func (d dropIn) path(dir string) string { return filepath.Join(dir, d.unit+".d", d.file) }

@@ -30,8 +30,11 @@ func closeGate(unit string, e entry) {
 
 // reopenGates lets the stop commands run. The survey must have begun after the permits were revoked.
 func (g group) reopenGates() {
+	_, connecting := g.find(func(p part) bool {
+		return p.role == roleConnection && (p.active == "activating" || p.idle() && p.hasJob)
+	})
 	for _, p := range g {
-		if p.takesDropIns() && p.active != "activating" {
+		if p.takesDropIns() && p.active != "activating" && (!p.accepts || !connecting) {
 			openGate(p.name)
 		}
 	}

@@ -34,8 +34,12 @@ func (u *Unit) Kill(ctx context.Context) error {
 		}
 	}
 	needsStop := false
-	for name, e := range u.remembered() {
+	known := u.remembered()
+	// All gates come first, since a killed command is the cue for the next.
+	for name, e := range known {
 		closeGate(name, e)
+	}
+	for name, e := range known {
 		strike(name, e)
 		needsStop = needsStop || e.Spared || e.Lingers != ""
 	}

@@ -104,11 +104,11 @@ func execStart(commands []command) sd.Property {
 }
 
 // surroundings returns the settings that say as whom, where and with which variables the unit's commands run.
-func (p part) surroundings() []sd.Property {
+func (s state) surroundings() []sd.Property {
 	var settings []sd.Property
 	for _, name := range []string{"User", "Group", "WorkingDirectory", "RootDirectory", "RootImage", "NetworkNamespacePath"} {
 		// systemd shows a directory that may be missing with "!", and takes it with "-".
-		value := property[string](p.properties, name)
+		value := property[string](s.properties, name)
 		if optional, ok := strings.CutPrefix(value, "!"); ok {
 			value = "-" + optional
 		}
@@ -117,17 +117,17 @@ func (p part) surroundings() []sd.Property {
 		}
 	}
 	for _, name := range []string{"SupplementaryGroups", "Environment", "PassEnvironment"} {
-		if values := property[[]string](p.properties, name); len(values) > 0 {
+		if values := property[[]string](s.properties, name); len(values) > 0 {
 			settings = append(settings, setting(name, values))
 		}
 	}
 	for _, name := range []string{"DynamicUser", "NoNewPrivileges"} {
-		if property[bool](p.properties, name) {
+		if property[bool](s.properties, name) {
 			settings = append(settings, setting(name, true))
 		}
 	}
 	for _, name := range []string{"CapabilityBoundingSet", "AmbientCapabilities"} {
-		if set, known := p.properties[name].(uint64); known {
+		if set, known := s.properties[name].(uint64); known {
 			settings = append(settings, setting(name, set))
 		}
 	}
@@ -136,8 +136,9 @@ func (p part) surroundings() []sd.Property {
 		Optional bool
 	}
 	var files []file
-	for _, f := range property[[][]any](p.properties, "EnvironmentFiles") {
-		if path := field[string](f, 0); path != gatePath(p.name) {
+	for _, f := range property[[][]any](s.properties, "EnvironmentFiles") {
+		// The gate may be closed.
+		if path := field[string](f, 0); !strings.HasPrefix(path, permitDir+"/") {
 			files = append(files, file{path, field[bool](f, 1)})
 		}
 	}
