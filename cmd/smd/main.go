@@ -9,6 +9,7 @@ import (
 	"smd/internal/cli"
 	"smd/internal/crmtools"
 	"smd/internal/driver/agent/toolenv"
+	"smd/internal/driver/systemd"
 	"smd/internal/starlingx/smtools"
 )
 
@@ -18,6 +19,8 @@ func main() {
 		os.Exit(smtools.Main(name, os.Args[1:]))
 	case slices.Contains(toolenv.Names, name):
 		os.Exit(crmtools.Main(name, os.Args[1:]))
+	case name == systemd.ReceiptProgram:
+		os.Exit(systemd.ReceiptMain(os.Args[1:]))
 	}
 	os.Exit(cli.Main(os.Args[1:]))
 }

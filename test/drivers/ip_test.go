@@ -192,7 +192,8 @@ func TestAddressIsKeptAcrossAnUpgrade(t *testing.T) {
 	if shown(t, s) == "" {
 		t.Error("the upgrade removed it")
 	}
-	sh(t, "ip addr flush eth0")
+	// A flush would look again, and fail if the address were back already.
+	sh(t, "ip addr del 192.0.2.2/24 dev eth0")
 	Eventually(t, "it is back", func() bool { return shown(t, s) != "" })
 }
 

@@ -11,7 +11,7 @@ func init() {
 		pkg: "./test/drivers", test: "TestStopCommandThatSystemdSkipsIsRunOnce", symptom: "a plain stop",
 	}, {
 		name: "a-start-voids-the-last-receipt", file: "internal/driver/systemd/receipts.go",
-		old: "-+rm -rf", replacement: "-+true",
+		old: "return os.RemoveAll(filepath.Join(dir, lastRun))", replacement: "return nil",
 		pkg: "./test/drivers", test: "TestStopCommandThatSystemdSkipsIsRunOnce", symptom: "no guard saw",
 	}, {
 		name: "half-a-start-is-remembered", file: "internal/driver/systemd/debt.go",

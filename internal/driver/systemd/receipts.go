@@ -1,6 +1,7 @@
 package systemd
 
 import (
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -10,7 +11,7 @@ import (
 
 // receipts say how the runs of a lingering part have ended. systemd itself forgets that once a unit
 // is inactive or starts again, so commands in a drop-in leave them, whether or not a guard is looking.
-// Each is an empty directory, which takes no shell to make.
+// Each is an empty directory.
 type receipts []string
 
 const (
@@ -30,19 +31,51 @@ const (
 
 func receiptDir(unit string) string { return besidePermit(unit, ".receipts") }
 
+// ReceiptProgram is the name under which smd is ReceiptMain.
+const ReceiptProgram = "smd-receipt"
+
 // receiptCommands returns the settings that leave a unit's receipts. They must come after its own.
+//
+// They run as root with the unit's environment, which its user may be able to change.
+// So they run smd, which is static and loads no library that a variable names.
 func receiptCommands(unit string) string {
-	dir := receiptDir(unit) + "/"
-	return fmt.Sprintf("ExecCondition=-+rm -rf %[1]s\nExecStop=-+mkdir -p %[2]s\n"+
-		"ExecStopPost=-+mkdir -p %[1]s${SERVICE_RESULT} %[3]s${SERVICE_RESULT},${EXIT_CODE},${EXIT_STATUS}\n",
-		dir+lastRun, dir+stopRan, dir+endedAs)
+	self, _ := os.Executable()
+	run := fmt.Sprintf("%q %s %s", "-+@"+strings.ReplaceAll(self, "%", "%%"), ReceiptProgram, receiptDir(unit))
+	return "ExecCondition=" + run + "\n" +
+		"ExecStop=" + run + " " + stopRan + "\n" +
+		"ExecStopPost=" + run + " " + lastRun + "${SERVICE_RESULT} " + endedAs + "${SERVICE_RESULT},${EXIT_CODE},${EXIT_STATUS}\n"
 }
 
-func (c command) leavesReceipt() bool {
-	return slices.ContainsFunc(c.args, func(arg string) bool {
-		return strings.HasPrefix(arg, permitDir+"/") && strings.Contains(arg, ".receipts/"+lastRun)
-	})
+// ReceiptMain leaves the named receipts in a directory. Without names, it removes those of the last run.
+func ReceiptMain(args []string) (status int) {
+	if err := changeReceipts(args); err != nil {
+		fmt.Fprintf(os.Stderr, "%s: %v\n", ReceiptProgram, err)
+		return 1
+	}
+	return 0
 }
+
+func changeReceipts(args []string) error {
+	if len(args) == 0 {
+		return errors.New("only systemd runs this program")
+	}
+	dir, names := args[0], args[1:]
+	if len(names) == 0 {
+		return os.RemoveAll(filepath.Join(dir, lastRun))
+	}
+	for _, name := range names {
+		// The unit's environment can override systemd's words.
+		if !filepath.IsLocal(name) {
+			return fmt.Errorf("%q is no receipt", name)
+		}
+		if err := os.MkdirAll(filepath.Join(dir, name), 0o700); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (c command) leavesReceipt() bool { return len(c.args) > 0 && c.args[0] == ReceiptProgram }
 
 func readReceipts(unit string) (r receipts) {
 	for _, sub := range []string{"", lastRun} {

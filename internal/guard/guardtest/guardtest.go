@@ -17,6 +17,7 @@ import (
 	"smd/internal/config"
 	"smd/internal/driver"
 	"smd/internal/driver/agent/toolenv"
+	"smd/internal/driver/systemd"
 	"smd/internal/guard"
 	"smd/internal/guard/wire"
 	"smd/internal/ha"
@@ -38,6 +39,9 @@ func MainIfGuard() {
 	// The tools of agents are links to the guard's program, and there is no daemon for them to ask.
 	if slices.Contains(toolenv.Names, filepath.Base(os.Args[0])) {
 		syscall.Exit(1)
+	}
+	if os.Args[0] == systemd.ReceiptProgram {
+		syscall.Exit(systemd.ReceiptMain(os.Args[1:]))
 	}
 	if len(os.Args) < 2 || os.Args[1] != "guard" {
 		return
