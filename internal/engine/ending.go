@@ -53,7 +53,7 @@ func (e *Engine) end() {
 	case e.ending.leaving:
 		e.ending.suspending = false
 		e.leave()
-	case e.ending.suspending:
+	case e.ending.suspending && !e.out.Exit:
 		e.suspend()
 	}
 }
