@@ -22,7 +22,10 @@ type Cluster struct {
 
 // Check refuses a config that makes no sense for this cluster, or that is not safe to go to now.
 func (c Cluster) Check(next *config.Config) error {
-	return cmp.Or(SameCluster(c.Config, next), c.checkAgents(next), c.checkHolders(next), c.checkHeldOver(next), c.checkTurns(next), c.checkJobs(next), c.checkQuorum(next), c.checkAllActive(next), c.checkOptionalQuorum(next), c.checkMoves(next))
+	return cmp.Or(
+		SameCluster(c.Config, next), c.checkAgents(next), c.checkHolders(next), c.checkHeldOver(next), c.checkTurns(next), c.checkJobs(next),
+		c.checkQuorum(next), c.checkAllActive(next), c.checkAbsentTakers(next), c.checkOptionalQuorum(next), c.checkMoves(next),
+	)
 }
 
 // SameCluster refuses a config of another cluster, or of another store.

@@ -19,15 +19,36 @@ func (c Cluster) checkOptionalQuorum(next *config.Config) error {
 		after, stays := next.Service(s.Name)
 		stays = stays && will.QuorumOptional && after.Domain == s.Domain && slices.Equal(after.IP.Addresses(), s.IP.Addresses())
 		for _, node := range c.Config.NodesOf(was) {
-			_, member := next.Node(node)
 			switch {
 			case c.View.Online(node), stays && slices.Contains(next.NodesOf(will), node):
-			case member && needsQuorum(next, s.IP.Addresses()):
-				return state.Refuse(state.NotNow, "%s would not hear of this change, and may take %s without quorum whenever it runs; bring it back, "+
-					"or if it is gone for good, remove it from the cluster first", node, s.Name)
 			case !c.View.StillOff(node):
 				return state.Refuse(state.NotNow, "%s would not hear of this change, and may hold %s without quorum; bring it back, "+
 					"or if it is off, say so with 'smd node confirm-down %[1]s'", node, s.Name)
+			}
+		}
+	}
+	return nil
+}
+
+// checkAbsentTakers refuses to require quorum for an address that an absent member may take without one, by any config
+// that it may have. It is no help that the node is off now.
+func (c Cluster) checkAbsentTakers(next *config.Config) error {
+	for _, node := range slices.DeleteFunc(next.NodeNames(), c.View.Online) {
+		for _, stored := range History(c.View) {
+			if stored.Version < c.View.Reports.Value(node).Config {
+				break
+			}
+			past, err := config.ParseStored("an earlier config", []byte(stored.Source))
+			if err != nil {
+				break
+			}
+			for s := range past.Services() {
+				d, _ := past.Domain(s.Domain)
+				takes := d.QuorumOptional && slices.Contains(past.NodesOf(d), node)
+				if takes && needsQuorum(next, s.IP.Addresses()) && !needsQuorum(c.Config, s.IP.Addresses()) {
+					return state.Refuse(state.NotNow, "%s would not hear of this change, and may take %s without quorum whenever it runs; bring it back, "+
+						"or if it is gone for good, remove it from the cluster first", node, s.Name)
+				}
 			}
 		}
 	}

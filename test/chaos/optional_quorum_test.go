@@ -229,4 +229,8 @@ func TestQuorumDoesNotBecomeRequiredWhileANodeIsOff(t *testing.T) {
 	s.active.MustSmd("node", "confirm-down", s.standby.Name)
 	required := s.WriteFile("next.yaml", s.Header(s.Nodes...)+strings.Replace(gateway, "optional", "required", 1))
 	mustContain(t, "the refusal", s.active.Smd("config", "apply", required).String(), "remove it from the cluster first")
+
+	withoutAddress, _, _ := strings.Cut(gateway, "  - name: main")
+	s.active.MustSmd("config", "apply", s.WriteFile("none.yaml", s.Header(s.Nodes...)+withoutAddress))
+	mustContain(t, "the refusal of a later change", s.active.Smd("config", "apply", required).String(), "remove it from the cluster first")
 }

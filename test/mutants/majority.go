@@ -46,6 +46,14 @@ func init() {
 		old: "open == 0 || cmp.Or(keep.Rank, open) >= e.Epoch", replacement: "keep.Rank != 0 || cmp.Or(open, e.Epoch) >= e.Epoch",
 		pkg: "./internal/sim", test: "TestStormsWithoutQuorum", symptom: "two holders", seeds: 800,
 	}, {
+		name: "an-absent-node-keeps-quorum-optional", file: "internal/reconfig/check_optional.go",
+		old: "if takes && ", replacement: "if takes && false && ",
+		pkg: chaos, test: "TestQuorumDoesNotBecomeRequiredWhileANodeIsOff", symptom: "the refusal",
+	}, {
+		name: "an-absent-node-keeps-its-old-addresses", file: "internal/reconfig/check_optional.go",
+		old: "c.View.Reports.Value(node).Config", replacement: "History(c.View)[0].Version",
+		pkg: chaos, test: "TestQuorumDoesNotBecomeRequiredWhileANodeIsOff", symptom: "the refusal of a later change",
+	}, {
 		name: "only-addresses-waive-the-wait", file: "internal/swact/obstacle.go",
 		old: "case c.Domain.QuorumOptional && rec.OnlyAddresses:", replacement: "case c.Domain.QuorumOptional:",
 		pkg: chaos, test: "TestMakingQuorumOptionalFreesNothingThatAPauseKeeps", symptom: "web runs once",
