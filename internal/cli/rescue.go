@@ -185,6 +185,6 @@ func (a *app) tellNextSteps(plan *rescue.Plan, node string) {
 		a.err.printf("  smd node confirm-down %s%s\n", old, remark)
 	}
 	if !onEtcd && len(others) > 0 {
-		a.err.printf("Then start %s with an empty data directory, or remove them with 'smd config apply'.\n", strings.Join(others, " and "))
+		a.err.printf("Then start each other node with an empty data directory, or remove it with 'smd config apply': %s.\n", strings.Join(others, ", "))
 	}
 }

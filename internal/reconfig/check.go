@@ -52,7 +52,11 @@ func storeOf(cfg *config.Config) string {
 // a domain that has left the config keeps its holder until that has stopped everything.
 func (c Cluster) checkHolders(next *config.Config) error {
 	for _, l := range c.View.Leftovers.All() {
-		if d, domainStays := next.Domain(l.Domain); !slices.Contains(next.NodesOf(d), l.Node) || !domainStays {
+		was, _ := c.Config.Domain(l.Domain)
+		d, domainStays := next.Domain(l.Domain)
+		// After a recovery a domain also waits for controllers that are not among its nodes.
+		outside := l.OfOldCluster && !slices.Contains(c.Config.NodesOf(was), l.Node) && slices.Contains(next.Controllers(), l.Node)
+		if !domainStays || !slices.Contains(next.NodesOf(d), l.Node) && !outside {
 			return state.Refuse(state.NotNow, "domain %s and %s must stay as they are for now: on %[2]s, %s; if it is off, say so with 'smd node confirm-down %[2]s'", l.Domain, l.Node, l.Reason)
 		}
 	}

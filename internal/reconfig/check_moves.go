@@ -72,7 +72,27 @@ func (c Cluster) checkMoves(next *config.Config) error {
 	if len(added) == 0 {
 		return nil
 	}
+	if node := c.oldController(); node != "" {
+		return state.Refuse(state.NotNow, "%s would start in domain %s while the %s of before the recovery may still run it, under a config that this cluster never had; "+
+			"once that machine is off, say so with 'smd node confirm-down %[3]s'", added[0].Name, added[0].Domain, node)
+	}
 	return c.checkEarlierConfigs(added, after)
+}
+
+// oldController names a node that a recovery or a restore still waits for.
+func (c Cluster) oldController() string {
+	for name, record := range c.View.Domains.All() {
+		// Only they write a holder without a session.
+		if record.Holder != "" && record.Session == 0 && !c.View.KnownOff(name) {
+			return record.Holder
+		}
+	}
+	for _, l := range c.View.Leftovers.All() {
+		if l.OfOldCluster {
+			return l.Node
+		}
+	}
+	return ""
 }
 
 // checkEarlierConfigs refuses a service while some node may still run the same thing under an earlier config.

@@ -2,6 +2,7 @@ package rescue
 
 import (
 	"fmt"
+	"reflect"
 	"slices"
 
 	"smd/internal/config"
@@ -35,6 +36,16 @@ func (r Request) otherControllers(configs []*config.Config, domain string) (othe
 	return others
 }
 
+// mayBeReplaced reports whether the configs disagree on where a node is or on how it is fenced.
+// The device that the data has confirmed may then be a retired machine's.
+func mayBeReplaced(configs []*config.Config, name string) bool {
+	was, _ := configs[0].Node(name)
+	return slices.ContainsFunc(configs, func(cfg *config.Config) bool {
+		now, _ := cfg.Node(name)
+		return !slices.Equal(now.Addresses, was.Addresses) || !reflect.DeepEqual(now.Fence, was.Fence)
+	})
+}
+
 // checkDropped refuses to forget a controller whose all-active services may go on, as they need no lease.
 // It also refuses to give a domain something that an old node may run outside it, since each domain waits only for itself.
 func (r Request) checkDropped(stored, next *config.Config) error {
@@ -56,7 +67,10 @@ func awaitEach(p *Plan, v *state.View, domain string, nodes []string, holder str
 			return fmt.Errorf("%s may still run domain %s, and the new config does not list it; once every old controller is off, add --confirm-down", node, domain)
 		}
 		if node != holder {
-			leftover := state.Leftover{Node: node, Domain: domain, Identity: lastIdentity(v, domain, node), Reason: "it may have run the domain before the recovery"}
+			leftover := state.Leftover{
+				Node: node, Domain: domain, Identity: lastIdentity(v, domain, node), OfOldCluster: true,
+				Reason: "it may have run the domain before the recovery",
+			}
 			v.Leftovers.Put(c, state.OnNode(node, domain), leftover)
 		}
 	}

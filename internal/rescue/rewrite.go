@@ -83,7 +83,8 @@ func (r Request) plan(verb string, entries []ha.Entry) (*Plan, error) {
 	if err := r.chooseConfig(p, v, c, vouched); err != nil {
 		return nil, err
 	}
-	for _, last := range r.lastConfigs(old, v) {
+	configs := r.lastConfigs(old, v)
+	for _, last := range configs {
 		if err := r.checkDropped(last, p.Config); err != nil {
 			return nil, err
 		}
@@ -99,7 +100,7 @@ func (r Request) plan(verb string, entries []ha.Entry) (*Plan, error) {
 			return nil, err
 		}
 	}
-	if len(old.Controllers()) > 1 {
+	if slices.ContainsFunc(configs, func(cfg *config.Config) bool { return len(cfg.Controllers()) > 1 }) {
 		r.distrustCopies(p, v, c)
 	}
 	for _, n := range p.Config.Nodes {
@@ -114,7 +115,7 @@ func (r Request) plan(verb string, entries []ha.Entry) (*Plan, error) {
 	for node := range v.Devices.All() {
 		// After a restore, the device of this node's name may be this very machine's. And the other
 		// of a pair may still be taking its turns to fence, of which the new cluster knows nothing.
-		if (r.fromBackup && node == r.Node) || (old.Pair() && node != r.Node) {
+		if (r.fromBackup && node == r.Node) || (old.Pair() && node != r.Node) || mayBeReplaced(configs, node) {
 			v.Devices.Delete(c, node)
 		}
 	}
@@ -122,7 +123,10 @@ func (r Request) plan(verb string, entries []ha.Entry) (*Plan, error) {
 		p.notef("The job %s becomes lost.", name)
 	}
 	// The new ID lets nodes of the old cluster, should they return, see that this one has replaced it.
-	v.Lineages.Put(c, state.Current, v.Lineages.Value(state.Current).Successor(strings.ToLower(rand.Text()[:16])))
+	lineage := v.Lineages.Value(state.Current).Successor(strings.ToLower(rand.Text()[:16]))
+	// A domain that is added later may be one that the old cluster had.
+	lineage.MinEpoch = max(lineage.MinEpoch, uint64(max(0, r.Now.Unix())))
+	v.Lineages.Put(c, state.Current, lineage)
 	c.Log(state.EventRecovered, "cluster", fmt.Sprintf("%s %s the cluster on %s", r.By, verb, r.Node))
 	origin := state.Origin{Node: r.Node, Wall: r.Now}
 	origin.Clock.Era, origin.Clock.Time = v.LastTime()
@@ -185,8 +189,10 @@ func (r Request) closeEpoch(p *Plan, old *config.Config, v *state.View, name str
 	rec := state.Domain{Epoch: max(was.Epoch+epochJump, uint64(max(0, r.Now.Unix())))}
 	configs := r.lastConfigs(old, v)
 	others := r.otherControllers(configs, name)
-	// This machine may be a spare, which has only the name of one that ran the domain. If it is the same, its daemon will say so.
-	awaitsOwnName := len(old.Nodes) > 1 && (was.Holder == r.Node || r.fromBackup && slices.Contains(old.Controllers(), r.Node))
+	// This machine may be a spare, or a copy, which has only the name of one that may have run the domain. If it is the same, its daemon will say so.
+	awaitsOwnName := slices.ContainsFunc(configs, func(cfg *config.Config) bool {
+		return len(cfg.Nodes) > 1 && (was.Holder == r.Node || slices.Contains(cfg.Controllers(), r.Node))
+	})
 	if len(others) == 0 && awaitsOwnName {
 		others = []string{r.Node}
 	}

@@ -74,6 +74,8 @@ type Leftover struct {
 	Node, Domain string
 	Identity     Identity
 	Reason       string
+	// OfOldCluster says that a recovery or a restore wrote it, so the node may have any config.
+	OfOldCluster bool `json:",omitempty"`
 }
 
 // Deaths counts a node's deaths and lapses in a row soon after activation.

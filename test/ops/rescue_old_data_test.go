@@ -36,10 +36,10 @@ func (s *site) rescueSpare(spare *rig.Node, name string, args ...string) {
 	spare.Await("the takeover is blocked", rig.Raised("takeover-blocked"))
 }
 
-// staysSingle watches for longer than a new cluster waits for its last active.
+// staysSingle watches for longer than a new cluster waits for its last active, which is prefer_previous.
 func (s *site) staysSingle(service string) {
 	s.t.Helper()
-	s.Throughout(12*time.Second, service+" runs once", func() bool { return len(s.Running(service)) == 1 })
+	s.Throughout(8*time.Second, service+" runs once", func() bool { return len(s.Running(service)) == 1 })
 }
 
 // backUpAndGrow saves a backup and a snapshot of the first node while the cluster has one controller and a witness,
@@ -119,8 +119,10 @@ func TestADomainThatIsAddedAfterARecoveryWaitsForTheOldControllers(t *testing.T)
 			t.Log(standby.MustSmd(offline(standby, args...)...))
 			standby.Boot()
 			standby.Await("the takeover is blocked", rig.Raised("takeover-blocked"))
-			t.Log(standby.Smd("config", "apply", "--no-wait", s.ConfigFile)) // a refusal is right too
-			s.staysSingle("late")
+			if said := standby.Smd("config", "apply", "--no-wait", s.ConfigFile); said.Code == 0 {
+				s.staysSingle("late")
+				t.Errorf("the change was accepted: %s", said)
+			}
 		})
 	}
 }
@@ -156,7 +158,7 @@ func TestARecoveryDistrustsCopiesIfOnlyTheFileListsASecondController(t *testing.
 	t.Log(first.MustSmd(offline(first, "recover", "--confirm-down")...))
 	first.Boot()
 	first.Await("it has a lease", func(st rig.Status) bool { return st.Quorum && st.Member(first).Online })
-	s.Throughout(12*time.Second, "the stale copy is not promoted", func() bool { return promotions() == before })
+	s.Throughout(8*time.Second, "the stale copy is not promoted", func() bool { return promotions() == before })
 }
 
 func TestARecoveryCountsNoFenceThatTheFileHasReplaced(t *testing.T) {
