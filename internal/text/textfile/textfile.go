@@ -40,8 +40,13 @@ func Read(path string, limit int64) (string, error) {
 	return Decode(data), err
 }
 
-// ReadSecret returns the password or key in a file, without the line end that editors add.
+// ReadSecret returns the password or key in a file, without the line end and the blank lines that editors add.
+// Spaces on the secret's own line stay, since they may be part of it.
 func ReadSecret(path string) (string, error) {
 	secret, err := Read(path, MaxSecret)
-	return strings.TrimRight(secret, "\r\n"), err
+	end := len(strings.TrimRight(secret, " \t\r\n"))
+	if i := strings.IndexAny(secret[end:], "\r\n"); i >= 0 {
+		secret = secret[:end+i]
+	}
+	return secret, err
 }

@@ -12,6 +12,7 @@ func TestASecretReadsTheSameHoweverItWasSaved(t *testing.T) {
 	for name, saved := range map[string]string{
 		"bare":    " pä ss",
 		"unix":    " pä ss\n",
+		"padded":  " pä ss\n \t\n\n  ",
 		"windows": "\ufeff pä ss\r\n",
 		"utf-16":  "\xff\xfe \x00p\x00\xe4\x00 \x00s\x00s\x00\r\x00\n\x00",
 	} {
@@ -22,6 +23,17 @@ func TestASecretReadsTheSameHoweverItWasSaved(t *testing.T) {
 		if got, err := ReadSecret(path); err != nil || got != " pä ss" {
 			t.Errorf("%s: got %q, %v", name, got, err)
 		}
+	}
+}
+
+func TestASecretKeepsItsOwnSpacesAndLines(t *testing.T) {
+	const secret = "first\n\nlast "
+	path := filepath.Join(t.TempDir(), "secret")
+	if err := os.WriteFile(path, []byte(secret+"\n \n"), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	if got, err := ReadSecret(path); err != nil || got != secret {
+		t.Errorf("got %q, %v", got, err)
 	}
 }
 
