@@ -129,7 +129,7 @@ func (s *Supervisor) explain(svc *service) (status, reason string) {
 	case svc.restarting:
 		return "", "being restarted through systemd"
 	case v.Phase == Checking:
-		return "", "started; waiting for its checks to pass"
+		return "", svc.awaitedCheck()
 	case v.Phase == Up:
 		return s.explainRunning(svc, entry)
 	case !v.intent.Run && entry.Marked:

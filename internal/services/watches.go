@@ -39,6 +39,8 @@ type watch struct {
 	due clock.Instant
 	// passed says that the check has passed since the service was started.
 	passed bool
+	// whyNotYet is the reason why it has not, once the start has taken long enough for anyone to ask.
+	whyNotYet string
 	// loggedAt is when a bad answer was last put in the history.
 	loggedAt clock.Instant
 }
@@ -187,11 +189,29 @@ func (s *Supervisor) answered(svc *service, w *watch, r driver.Result) {
 	}
 }
 
+// slowStart keeps the misses of an ordinary start out of the store.
+const slowStart = 3 * time.Second
+
+// awaitedCheck says what a starting service waits for.
+func (svc *service) awaitedCheck() string {
+	const waiting = "started; waiting for its checks to pass"
+	for _, w := range svc.watches {
+		if !w.passed && w.whyNotYet != "" {
+			return waiting + ": " + w.whyNotYet
+		}
+	}
+	return waiting
+}
+
 // answeredStarting handles the answer of a check of a starting service, which is ready once
 // every check has passed.
 func (s *Supervisor) answeredStarting(svc *service, w *watch, r driver.Result) {
 	w.Last = r
 	w.passed = w.passed || r.OK()
+	if s.world.Now.Sub(svc.top.began) >= slowStart && !w.passed && w.whyNotYet != r.Reason {
+		w.whyNotYet = r.Reason
+		s.stale = true
+	}
 	if !w.passed {
 		pause := min(max(s.world.Now.Sub(svc.top.began)/4, firstReadyCheck), lastReadyCheck, w.interval)
 		w.due = s.world.Now.Add(pause)
