@@ -29,6 +29,9 @@ func (d *daemon) CreateStrategy(ctx context.Context, by api.Caller, req api.Crea
 		}
 	}
 	if req.DryRun {
+		if err := command.MayRunStrategy(s); err != nil {
+			return api.Strategy{}, refusal(err)
+		}
 		return status.PreviewStrategy(strategy.Cluster{Config: s.Config, View: s.Stored}, plan), nil
 	}
 	return d.strategyAnswer(d.commands(ctx).CreateStrategy(plan, by.Name))

@@ -12,7 +12,7 @@ import (
 // CreateStrategy stores a plan.
 func (r Runner) CreateStrategy(plan state.Plan, by string) (Outcome, error) {
 	return r.changeStrategy(func(s *engine.Snapshot, now state.Time, c *state.Change) error {
-		if err := mayRunStrategy(s); err != nil {
+		if err := MayRunStrategy(s); err != nil {
 			return err
 		}
 		return strategy.Create(strategy.Cluster{Config: s.Config, View: s.Stored, Now: now}, plan, by, c)
@@ -22,7 +22,7 @@ func (r Runner) CreateStrategy(plan state.Plan, by string) (Outcome, error) {
 // OrderStrategy stores an order for the strategy.
 func (r Runner) OrderStrategy(order strategy.Order) (Outcome, error) {
 	return r.changeStrategy(func(s *engine.Snapshot, now state.Time, c *state.Change) error {
-		if err := mayRunStrategy(s); err != nil && order.Verb != strategy.Delete {
+		if err := MayRunStrategy(s); err != nil && order.Verb != strategy.Delete {
 			return err
 		}
 		order.Alarms = s.Alarms(now)
@@ -43,8 +43,8 @@ func (r Runner) changeStrategy(decide Decider) (Outcome, error) {
 	})
 }
 
-// mayRunStrategy refuses to sign what somebody else has written, and a strategy that an older member would write to.
-func mayRunStrategy(s *engine.Snapshot) error {
+// MayRunStrategy refuses to sign what somebody else has written, and a strategy that an older member would write to.
+func MayRunStrategy(s *engine.Snapshot) error {
 	if s.StrategyUnvouched {
 		return state.Refuse(state.NotNow, "no controller has vouched for the stored strategy; remove it with 'smd strategy delete --force'")
 	}
