@@ -3,23 +3,63 @@ package main
 func init() {
 	mutants = append(mutants, []mutant{{
 		name: "inactive-is-no-proof-of-a-stop", file: "internal/driver/systemd/debt.go",
-		old: "return p.receipts.has(stopRan) &&", replacement: "return",
+		old: "len(p.unfinished(e)) == 0 || hungUp", replacement: "true || hungUp",
 		pkg: "./test/drivers", test: "TestStopCommandThatSystemdSkipsIsRunOnce", symptom: "a lapse during a reload",
 	}, {
-		name: "a-receipt-spares-a-second-stop", file: "internal/driver/systemd/dropin.go",
-		old: "+receiptCommands(p.name)", replacement: "",
+		name: "a-kept-unit-spares-a-second-stop", file: "internal/driver/systemd/dropin.go",
+		old: "d.text != heading", replacement: "false",
 		pkg: "./test/drivers", test: "TestStopCommandThatSystemdSkipsIsRunOnce", symptom: "a plain stop",
 	}, {
-		name: "a-start-voids-the-last-receipt", file: "internal/driver/systemd/receipts.go",
-		old: "return os.RemoveAll(filepath.Join(dir, lastRun))", replacement: "return nil",
-		pkg: "./test/drivers", test: "TestStopCommandThatSystemdSkipsIsRunOnce", symptom: "no guard saw",
+		name: "a-proof-outlasts-a-reload", file: "internal/driver/systemd/proof.go",
+		old: ` && !strings.Contains(e.Proven, s.proofOf(i, c))`, replacement: ` && (i >= 0)`,
+		pkg: "./test/drivers", test: "TestStopCommandCountsOnlyIfItExitedByItself", symptom: "a clean stop of reload",
+	}, {
+		name: "a-proof-is-of-one-run", file: "internal/driver/systemd/proof.go",
+		old: `s.invocation, position`, replacement: `"", position`,
+		pkg: "./test/drivers", test: "TestStopCommandCountsOnlyIfItExitedByItself", symptom: "counted for a second",
+	}, {
+		name: "a-killed-command-is-no-stop", file: "internal/driver/systemd/proof.go",
+		old: `c.exitKind == exited &&`, replacement: `c.exitKind != 0 &&`,
+		pkg: "./test/drivers", test: "TestStopCommandCountsOnlyIfItExitedByItself", symptom: "that smd killed counted",
+	}, {
+		name: "a-command-that-timed-out-is-no-stop", file: "internal/driver/systemd/proof.go",
+		old: `&& !overran`, replacement: `&& (!overran || true)`,
+		pkg: "./test/drivers", test: "TestStopCommandCountsOnlyIfItExitedByItself", symptom: "systemd's timeout",
+	}, {
+		name: "a-rerun-needs-proof-too", file: "internal/driver/systemd/stop_commands.go",
+		old: `case i < 0,`, replacement: `case i < 0, s.up(),`,
+		pkg: "./test/drivers", test: "TestStopCommandThatSmdRunsMustExitByItselfToo", symptom: "killed twice",
+	}, {
+		name: "an-operators-stop-must-succeed", file: "internal/driver/systemd/debt.go",
+		old: `!p.endedUnasked()`, replacement: `p.remains()`,
+		pkg: "./test/drivers", test: "TestStopCommandMayFailOnlyIfNobodyAskedForTheStop", symptom: "under systemctl stop",
+	}, {
+		name: "a-crash-is-no-asked-stop", file: "internal/driver/systemd/debt.go",
+		old: `!p.endedUnasked()`, replacement: `true`,
+		pkg: "./test/drivers", test: "TestStopCommandMayFailOnlyIfNobodyAskedForTheStop", symptom: "a crash blocked",
+	}, {
+		name: "a-wrapped-client-gets-sigterm", file: "internal/driver/systemd/dropin.go",
+		old: `+"KillMode="+signalAll+"\n"`, replacement: ``,
+		pkg: "./test/drivers", test: "TestWrappedClientGetsSIGTERMOrFailsItsStop", symptom: "a stop with KillMode",
+	}, {
+		name: "another-kill-mode-hides-a-kill", file: "internal/driver/systemd/client.go",
+		old: `"KillMode") != signalAll`, replacement: `"KillMode") == "?"`,
+		pkg: "./test/drivers", test: "TestWrappedClientGetsSIGTERMOrFailsItsStop", symptom: "a later drop-in",
+	}, {
+		name: "a-detaching-unit-is-refused", file: "internal/driver/systemd/start.go",
+		old: `g.gone() && g.unstoppable() != nil`, replacement: `false`,
+		pkg: "./test/drivers", test: "TestDetachedContainerNeedsAStopCommand", symptom: "not refused",
+	}, {
+		name: "detached-work-owes-its-stop", file: "internal/driver/systemd/debt.go",
+		old: `p.mayDetach() ||`, replacement: `false ||`,
+		pkg: "./test/drivers", test: "TestDetachedContainerNeedsAStopCommand", symptom: "without processes",
 	}, {
 		name: "half-a-start-is-remembered", file: "internal/driver/systemd/debt.go",
 		old: " || p.receipts.has(wentWell)", replacement: "",
 		pkg: "./test/drivers", test: "TestStopCommandThatSystemdSkipsIsRunOnce", symptom: "half a start",
 	}, {
 		name: "a-killed-stop-is-no-stop", file: "internal/driver/systemd/kill.go",
-		old: "leaveReceipt(name, killedInStop)", replacement: "_ = name",
+		old: "u.loseClient(name, e.Role)", replacement: "_ = name",
 		pkg: "./test/drivers", test: "TestClientThatIsKilledOwesItsStopThoughItWasNeverActive", symptom: "a kill under a shell",
 	}, {
 		name: "an-unseen-kill-leaves-a-receipt", file: "internal/driver/systemd/client.go",

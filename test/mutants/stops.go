@@ -48,7 +48,7 @@ func init() {
 		pkg: "./test/drivers", test: "TestADaemonThatSuLeftBehindEndsWithItsGuard", symptom: "overlap",
 	}, {
 		name: "a-units-stop-covers-a-login", file: "internal/driver/systemd/stop.go",
-		old: "err := u.killSessions(ctx); err != nil", replacement: "err := error(nil); err != nil",
+		old: "err := u.killSessions(ctx, g); err != nil", replacement: "err := error(nil); err != nil",
 		pkg: "./test/drivers", test: "TestADaemonThatSuLeftBehindEndsWithItsWrapper", symptom: "overlap",
 	}, {
 		name: "a-restart-spares-a-users-login", file: "internal/sys/proc/session.go",

@@ -23,7 +23,7 @@ func init() {
 		pkg: "./test/drivers", test: "TestPartsDieWithNeitherSystemdNorCgroupKill", symptom: "outlived the deadline",
 	}, {
 		name: "lingering-unit-is-halted-first", file: "internal/driver/systemd/kill.go",
-		old: "unix.SIGSTOP", replacement: "unix.SIGKILL",
+		old: "= signalCgroup(e.Cgroup, unix.SIGSTOP", replacement: "= signalCgroup(e.Cgroup, unix.SIGKILL",
 		pkg: "./test/drivers", test: "TestLingeringUnitHasItsOwnStopRunHoweverItEnds", symptom: "as the unit's own",
 	}, {
 		name: "skipped-stop-command-runs", file: "internal/driver/systemd/stop.go",

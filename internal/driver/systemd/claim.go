@@ -54,7 +54,7 @@ func shape(s config.Service, g group) string {
 	lines := []string{s.Domain}
 	for _, p := range g {
 		if p.role != roleConnection {
-			lines = append(lines, fmt.Sprint(p.name, " ", p.role, p.lingers() != "", p.list("After")))
+			lines = append(lines, fmt.Sprint(p.name, " ", p.role, p.lingers() != "", p.endsBySignalAlone(), p.list("After")))
 		}
 	}
 	return strings.Join(lines, "\n")
@@ -113,12 +113,15 @@ func (p part) takesDropIns() bool {
 
 // writeDropIns gives a service's parts their drop-ins, and removes its other ones from those listed.
 func writeDropIns(ctx context.Context, s config.Service, g group, order *ordering, listed []string) (changed bool, err error) {
-	var kept []string
+	var wanted []dropIn
+	if d, needed := keepOf(s, g); needed {
+		wanted = append(wanted, d)
+	}
 	for _, p := range g {
 		if !p.takesDropIns() {
 			continue
 		}
-		wanted := []dropIn{controlOf(s, p.name, p.role)}
+		wanted = append(wanted, controlOf(s, p.name, p.role))
 		if order.mayPrecedeGuard(ctx, p) {
 			wanted = append(wanted, orderOf(s, p.name, order.guard))
 		}
@@ -129,12 +132,13 @@ func writeDropIns(ctx context.Context, s config.Service, g group, order *orderin
 			}
 			wanted = append(wanted, d)
 		}
-		for _, d := range wanted {
-			path, written, failure := d.write()
-			kept = append(kept, path)
-			changed = changed || written
-			err = errors.Join(err, failure)
-		}
+	}
+	var kept []string
+	for _, d := range wanted {
+		path, written, failure := d.write()
+		kept = append(kept, path)
+		changed = changed || written
+		err = errors.Join(err, failure)
 	}
 	return removeDropIns(listed, s.Systemd.Unit, kept) || changed, errors.Join(err, order.err)
 }

@@ -1,6 +1,8 @@
 package systemd
 
 import (
+	"cmp"
+	"maps"
 	"slices"
 	"strconv"
 	"strings"
@@ -24,14 +26,13 @@ const (
 	engineFailed = 125
 	// bySignal plus a signal's number is the status with which a program says that its child was killed.
 	bySignal = 128
+	// signalAll is the one KillMode= in which each process gets the stop signal, and a SIGKILL shows as a timeout.
+	signalAll = "control-group"
 )
 
 // lostItsContainer says how a client has ended in a way that may leave its container running, if it has.
 // seen says that systemd's own account is of a run that smd saw.
 func (p part) lostItsContainer(seen bool) string {
-	if p.receipts.has(killedInStop) {
-		return "was killed"
-	}
 	endings := p.receipts.endings()
 	if seen && p.idle() {
 		endings = append(endings, p.ending())
@@ -55,10 +56,27 @@ func (p part) abandons(e ending) string {
 		return "was killed by SIG" + e.status
 	case status == engineFailed, !direct && status == bySignal+int(syscall.SIGKILL), asJob && status > bySignal:
 		return "exited with status " + e.status
-	case !direct && e.result == "timeout":
+	case direct:
+		// Its own status has told all. Under another program, any SIGKILL in the unit may have hit the client.
+	case e.result == "timeout":
 		return "timed out"
+	case e.result == "oom-kill":
+		return "ran out of memory"
+	case property[string](p.properties, "KillMode") != signalAll:
+		return "was stopped without KillMode=" + signalAll
 	}
 	return ""
+}
+
+// loseClient notes that smd is about to kill what may be a part's client. systemd need not show that afterwards.
+func (u *Unit) loseClient(name string, r role) {
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	next := maps.Clone(u.record)
+	e := next[name]
+	e.Role, e.Lost = r, cmp.Or(e.Lost, "was killed")
+	next[name] = e
+	u.setRecord(next)
 }
 
 func (s state) startsBy(match func(command) bool) bool {

@@ -19,6 +19,8 @@ type command struct {
 	// flags stand for the line's prefixes, such as "privileged" for "+".
 	flags          []string
 	exitKind, exit int32
+	// micros is how long it has run.
+	micros uint64
 }
 
 // field returns one value of a D-Bus structure.
@@ -40,6 +42,7 @@ func (s state) commands(properties ...string) []command {
 				mayFail:  field[bool](line, 2),
 				exitKind: field[int32](line, 8),
 				exit:     field[int32](line, 9),
+				micros:   field[uint64](line, 6) - field[uint64](line, 4),
 			}
 			if i < len(extended) {
 				c.flags = field[[]string](extended[i], 2)
@@ -57,8 +60,6 @@ func (s state) stopCommands() []command { return s.commands("ExecStopPre", "Exec
 func (c command) program() string { return path.Base(c.path) }
 
 func (c command) operands() []string { return c.args[min(1, len(c.args)):] }
-
-func (c command) succeeded() bool { return c.exitKind == exited && (c.exit == 0 || c.mayFail) }
 
 // lingers says why a kill is not sure to end the unit's work. It is empty if it is.
 // A stop command counts as work outside the unit unless it is known to be none.
@@ -88,7 +89,11 @@ func (s state) launcher() string {
 
 // endsBySignalAlone reports whether only the unit's own process, if it is asked to stop, can end its work.
 func (s state) endsBySignalAlone() bool {
-	return s.launcher() != "" && !slices.ContainsFunc(s.stopCommands(), func(c command) bool { return !s.needlessAfterKill(c) })
+	return s.launcher() != "" && !s.hasOwnStop()
+}
+
+func (s state) hasOwnStop() bool {
+	return slices.ContainsFunc(s.stopCommands(), func(c command) bool { return !s.needlessAfterKill(c) })
 }
 
 // controlPrograms maps a program that asks a daemon to exit to the programs that start that daemon.

@@ -1,60 +1,36 @@
 package systemd
 
-import (
-	"maps"
-	"slices"
-)
+import "maps"
 
-// withDebts fills in what a part has yet to undo. A debt ends only on proof, since systemd ends a unit without
-// ExecStop= in many states, such as a start, a reload or after STOPPING=1, and still calls that a success.
+// withDebts fills in what a part has yet to undo. A debt ends only on the proof that proof.go describes.
 func (e entry) withDebts(old entry, p part, watched bool) entry {
+	indebted := old.Due || old.Owed
 	e.Lost = old.Lost
 	if e.Spared && e.Lost == "" {
-		e.Lost = p.lostItsContainer(old.Due || old.Owed)
+		e.Lost = p.lostItsContainer(indebted)
 	}
+	e.Detached = p.mayDetach() || old.Detached && indebted && !p.hasOwnStop()
 	switch {
 	case p.up():
 		e.Owed = e.Lingers != ""
 		e.Due = e.Owed
 	case e.Orphaned:
 		e.Owed = true
-	case e.Lingers == "" && p.idle(), e.Spared && p.idle(), p.hasStopped(old, watched):
+	case p.idle() && !e.Detached && (e.Lingers == "" || e.Spared || p.hasStopped(e, watched)):
 	default:
-		e.Owed = old.Owed && (!watched || p.remains())
+		// Once smd has been asked to stop it, its own kill looks like a crash.
+		e.Owed = old.Owed && (!watched || !p.endedUnasked())
 		began := !p.idle() || p.receipts.has(wentWell)
-		e.Due = old.Due || old.Owed || e.Lingers != "" && began
+		e.Due = indebted || e.Lingers != "" && began
 	}
 	return e
 }
 
-// hasStopped reports whether a part is known to have had its stop commands run.
-func (p part) hasStopped(old entry, watched bool) bool {
-	switch {
-	case p.active != "inactive":
-		return false
-	case len(p.skippable()) == 0:
-		return true
-	case !p.is(".service"):
-		// Only in its start can a socket be stopped without them.
-		return old.Owed
-	case p.role == roleConnection:
-		// It leaves no receipts, and nothing has asked it to stop.
-		return watched
-	}
-	return p.receipts.has(stopRan) && !p.receipts.has(killedInStop)
-}
-
-// skippable returns the stop commands that systemd may have left out for a unit that is inactive. It always runs ExecStopPost=.
-func (s state) skippable() []command {
-	return slices.DeleteFunc(s.commands("ExecStopPre", "ExecStop"), command.succeeded)
-}
-
-// unfinished returns the stop commands that are not known to have succeeded since the part's start.
-func (p part) unfinished(e entry) []command {
-	if p.active == "inactive" && !e.Orphaned {
-		return p.skippable()
-	}
-	return slices.DeleteFunc(p.stopCommands(), command.succeeded)
+// hasStopped reports whether a part's stop is complete.
+func (p part) hasStopped(e entry, watched bool) bool {
+	// systemd forgets a connection as it ends, and nothing has asked this one to stop.
+	hungUp := p.role == roleConnection && watched
+	return p.active == "inactive" && (len(p.unfinished(e)) == 0 || hungUp)
 }
 
 // owesStop reports whether a part is down without the stop that it had to have.
@@ -62,8 +38,10 @@ func (u *Unit) owesStop(p part) bool {
 	switch e := u.remembered()[p.name]; {
 	case e.Lost != "":
 		return true
-	case e.Spared, !e.Owed && !e.Due:
+	case !e.Owed && !e.Due:
 		return false
+	case e.Detached, e.Spared:
+		return e.Detached
 	default:
 		return len(p.unfinished(e)) > 0 || e.Orphaned && p.lingers() == ""
 	}

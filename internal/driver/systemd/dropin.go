@@ -24,6 +24,7 @@ const (
 // These files carry the name of the service's unit, so that they can be found when the part's ties have changed.
 func partDropIn(unit string) string  { return "50-smd-part-of-" + unit + ".conf" }
 func orderDropIn(unit string) string { return "50-smd-order-of-" + unit + ".conf" }
+func keepDropIn(unit string) string  { return "50-smd-keep-of-" + unit + ".conf" }
 
 // lastDropIn sorts after an operator's override.conf, which may clear the lists that it adds to.
 func lastDropIn(unit string) string { return "zz-smd-of-" + unit + ".conf" }
@@ -64,6 +65,18 @@ func orderOf(s config.Service, name, guard string) dropIn {
 	return dropIn{unit: name, file: orderDropIn(s.Systemd.Unit), text: heading + "Before=" + guard + "\n", dirs: []string{runtimeDir}}
 }
 
+// keepOf returns the drop-in that keeps systemd from unloading a service's inactive parts, with their exit statuses.
+// A unit stays loaded while an active one names it. The root slice is always active, and is before every unit anyway.
+func keepOf(s config.Service, g group) (d dropIn, needed bool) {
+	d = dropIn{unit: "-.slice", file: keepDropIn(s.Systemd.Unit), text: heading, dirs: []string{runtimeDir}}
+	for _, p := range g {
+		if p.takesDropIns() && p.is(".service", ".socket") && p.lingers() != "" {
+			d.text += "Before=" + p.name + "\n"
+		}
+	}
+	return d, d.text != heading
+}
+
 // lastOf returns the drop-ins with a part's gate and receipts. Like those, they do not outlast a boot.
 func lastOf(s config.Service, p part) (all []dropIn) {
 	add := func(unit, section, settings string) {
@@ -76,6 +89,8 @@ func lastOf(s config.Service, p part) (all []dropIn) {
 		gate = ""
 	}
 	switch {
+	case p.endsBySignalAlone():
+		add(p.name, "[Service]", gate+receiptCommands(p.name)+"KillMode="+signalAll+"\n")
 	case p.is(".service") && p.lingers() != "":
 		add(p.name, "[Service]", gate+receiptCommands(p.name))
 	case p.is(".service"):
@@ -96,7 +111,7 @@ func (d dropIn) path(dir string) string { return filepath.Join(dir, d.unit+".d",
 func (d dropIn) write() (path string, changed bool, err error) {
 	for _, dir := range d.dirs {
 		path = d.path(dir)
-		if old, _ := textfile.Read(path, 4096); old == d.text {
+		if old, _ := textfile.Read(path, maxRecord); old == d.text {
 			return path, false, nil
 		}
 		err = errors.Join(
@@ -122,7 +137,7 @@ func dropInPaths() []string {
 // writtenFor reports whether a drop-in belongs to the service of the given unit.
 func writtenFor(path, unit string) bool {
 	file := filepath.Base(path)
-	return controls(path, unit) || file == orderDropIn(unit) || file == lastDropIn(unit)
+	return controls(path, unit) || file == orderDropIn(unit) || file == keepDropIn(unit) || file == lastDropIn(unit)
 }
 
 // controls reports whether a drop-in is one that controlOf gives for the service of the given unit.

@@ -7,6 +7,8 @@ import (
 
 	sd "github.com/coreos/go-systemd/v22/dbus"
 	"golang.org/x/sys/unix"
+
+	"smd/internal/sys/proc"
 )
 
 // Kill implements host.Killer. It ends the parts' processes without waiting for systemd, and then has systemd agree.
@@ -56,6 +58,7 @@ func (u *Unit) Kill(ctx context.Context) error {
 			switch e := known[p.name]; {
 			case p.gone():
 			case e.Lingers == "" && !p.cleansUp(), p.down():
+				u.killPart(p.name, e)
 				p.kill(ctx)
 			case e.Lingers != "":
 				strike(p.name, e)
@@ -66,7 +69,7 @@ func (u *Unit) Kill(ctx context.Context) error {
 		}
 		return stops.advance(ctx, g) && g.gone()
 	})
-	if err := cmp.Or(err, u.killSessions(ctx)); err != nil {
+	if err := cmp.Or(err, u.killSessions(ctx, g)); err != nil {
 		return err
 	}
 	if p, owes := g.find(u.owesStop); owes {
@@ -89,21 +92,29 @@ func (p part) kill(ctx context.Context) {
 	})
 }
 
+// killPart kills a part's processes so that no stop seems to have ended by itself.
+func (u *Unit) killPart(name string, e entry) {
+	populated := e.Cgroup != "" && proc.Populated(e.Cgroup)
+	if e.Spared && (populated || e.PID != 0) {
+		u.loseClient(name, e.Role)
+	}
+	if populated && e.Lingers != "" {
+		// Without cgroup.kill they die one by one, and a shell could exit upon the death of its child.
+		signalCgroup(e.Cgroup, unix.SIGSTOP, func(int) bool { return true }).close()
+	}
+	killCgroup(e.Cgroup)
+}
+
 // killAll ends a stop that has had its time. It spares nothing.
 func (u *Unit) killAll(ctx context.Context) (group, error) {
 	for name, e := range u.remembered() {
-		// systemd may yet call this stop a success, as it does if the killed command has the prefix "-".
-		if e.Lingers != "" && e.Stopping || e.Spared && e.PID != 0 {
-			leaveReceipt(name, killedInStop)
-		}
-		if e.Cgroup != "" {
-			killCgroup(e.Cgroup)
-		}
+		u.killPart(name, e)
 	}
 	var stops stopper
 	return u.await(ctx, func(g group) bool {
 		for _, p := range g {
 			if !p.gone() {
+				u.killPart(p.name, u.remembered()[p.name])
 				p.kill(ctx)
 			}
 		}

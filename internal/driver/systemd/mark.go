@@ -79,10 +79,16 @@ func (u *Unit) adopt(g group) {
 func (u *Unit) sessions() []string { return u.logins.Of(markOf(u.name)) }
 
 // killSessions returns nil once the parts' logins are gone.
-func (u *Unit) killSessions(ctx context.Context) error {
+func (u *Unit) killSessions(ctx context.Context, g group) error {
 	ctx, cancel := host.KillContext(ctx)
 	defer cancel()
 	for left := u.sessions(); len(left) > 0; left = u.sessions() {
+		// A login does not tell which part it is of.
+		for _, p := range g {
+			if p.endsBySignalAlone() {
+				u.loseClient(p.name, p.role)
+			}
+		}
 		for _, session := range left {
 			killCgroup(session)
 		}

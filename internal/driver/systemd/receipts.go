@@ -10,21 +10,17 @@ import (
 )
 
 // receipts say how the runs of a lingering part have ended. systemd itself forgets that once a unit
-// is inactive or starts again, so commands in a drop-in leave them, whether or not a guard is looking.
+// starts again, so commands in a drop-in leave them, whether or not a guard is looking.
 // Each is an empty directory.
 type receipts []string
 
 const (
-	// lastRun holds the receipts that the next start removes: stopRan, and the run's result.
+	// lastRun holds the receipt that the next start removes: the run's result.
 	lastRun = "last/"
-	// stopRan says that systemd has come to the end of ExecStop=.
-	stopRan = lastRun + "stopped"
 	// wentWell is the result of a run that systemd calls a success.
 	wentWell = lastRun + "success"
 	// endedAs begins the receipt of an ending.
 	endedAs = "ended,"
-	// killedInStop is smd's own, for a stop that it has cut off.
-	killedInStop = "killed"
 	// undone is an operator's word that the part's work has ended.
 	undone = "undone"
 )
@@ -42,7 +38,6 @@ func receiptCommands(unit string) string {
 	self, _ := os.Executable()
 	run := fmt.Sprintf("%q %s %s", "-+@"+strings.ReplaceAll(self, "%", "%%"), ReceiptProgram, receiptDir(unit))
 	return "ExecCondition=" + run + "\n" +
-		"ExecStop=" + run + " " + stopRan + "\n" +
 		"ExecStopPost=" + run + " " + lastRun + "${SERVICE_RESULT} " + endedAs + "${SERVICE_RESULT},${EXIT_CODE},${EXIT_STATUS}\n"
 }
 
@@ -87,10 +82,6 @@ func readReceipts(unit string) (r receipts) {
 	return r
 }
 
-func leaveReceipt(unit, name string) {
-	_ = os.MkdirAll(filepath.Join(receiptDir(unit), name), 0o700)
-}
-
 func dropReceipts(unit string) { _ = os.RemoveAll(receiptDir(unit)) }
 
 func (r receipts) has(name string) bool { return slices.Contains(r, name) }
@@ -99,7 +90,7 @@ func (r receipts) has(name string) bool { return slices.Contains(r, name) }
 func (r receipts) lastRunFailed() bool {
 	return slices.ContainsFunc(r, func(name string) bool {
 		result, last := strings.CutPrefix(name, lastRun)
-		return last && name != stopRan && name != wentWell && result != "exec-condition"
+		return last && name != wentWell && result != "exec-condition"
 	})
 }
 

@@ -32,10 +32,14 @@ type entry struct {
 	Failed   bool `json:",omitempty"`
 	// Due says that the part's stop commands must be run: it lingers, and has begun to start since they last ran.
 	Due bool `json:",omitempty"`
-	// Owed says that the part's stop must succeed: it lingers, was active, and did not end by itself.
+	// Owed says that the part's stop must succeed: it lingers, was active, and is not known to have ended by itself.
 	Owed bool `json:",omitempty"`
+	// Proven has a word for each stop command that has succeeded in the last run.
+	Proven string `json:",omitempty"`
 	// Lost says how a spared part has ended before its work, in this run or an earlier one.
 	Lost string `json:",omitempty"`
+	// Detached says that the part's work may outlast its processes, and that it has no stop command for that.
+	Detached bool `json:",omitempty"`
 	// Commands are the stop commands, as JSON, that the part had when it last lingered by its unit file.
 	Commands string `json:",omitempty"`
 	// Orphaned says that the part has lost those while it ran, so systemd stops it without them.
@@ -84,6 +88,7 @@ func (r record) after(g group, watched bool) record {
 			Starting: p.active == "activating",
 			Stopping: p.active == "deactivating",
 			Failed:   p.failed(),
+			Proven:   p.proofs(old.Proven),
 		}
 		e.Spared = e.Spared || old.Spared && p.load != "loaded"
 		e.Commands = old.Commands

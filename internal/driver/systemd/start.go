@@ -24,6 +24,8 @@ func (u *Unit) start(ctx context.Context, call host.Call) driver.Result {
 		return host.Unsure(err.Error())
 	case g[0].unusable(u.name) != nil:
 		return hopeless(g[0].unusable(u.name))
+	case g.gone() && g.unstoppable() != nil:
+		return hopeless(g.unstoppable())
 	}
 	if why := u.remembered().lingers(g); why != "" && call.TrustsKill && !hasPermit(u.name) {
 		r := host.Unsure(why)

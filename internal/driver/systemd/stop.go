@@ -103,7 +103,7 @@ func (u *Unit) stop(ctx context.Context) driver.Result {
 			return host.Failed(driver.Unknown, err.Error())
 		}
 	}
-	if err := u.killSessions(ctx); err != nil {
+	if err := u.killSessions(ctx, g); err != nil {
 		return host.Failed(driver.Unknown, err.Error())
 	}
 	for _, p := range g {
@@ -131,7 +131,7 @@ func (u *Unit) lacksUnitFile(p part) bool {
 	return u.remembered()[p.name].Orphaned && p.load != "loaded"
 }
 
-// finishStop runs the stop commands of a lingering part that systemd has skipped, or that have failed.
+// finishStop runs the stop commands of a lingering part that are not known to have succeeded.
 //
 // If the part had ended by itself or was never active they may fail, as many do when there is nothing to stop.
 func (u *Unit) finishStop(ctx context.Context, p part) error {
@@ -139,6 +139,9 @@ func (u *Unit) finishStop(ctx context.Context, p part) error {
 		return err
 	}
 	known := u.remembered()[p.name]
+	if known.Detached && u.owesStop(p) {
+		return p.lacksStopCommand()
+	}
 	commands := p.unfinished(known)
 	crashed := p.failed() && p.lingers() != "" && len(commands) > 0
 	if !u.owesStop(p) && !crashed {
@@ -150,8 +153,7 @@ func (u *Unit) finishStop(ctx context.Context, p part) error {
 		commands = restoreCommands(known.Commands)
 		owed = false
 	}
-	err := runStopCommands(ctx, p, commands)
-	if err != nil && (owed || ctx.Err() != nil) {
+	if err := runStopCommands(ctx, p, commands, owed); err != nil {
 		return fmt.Errorf("the stop command of %s %w", p.name, err)
 	}
 	u.mu.Lock()

@@ -3,9 +3,11 @@ package systemd
 import (
 	"context"
 	"crypto/rand"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
+	"syscall"
 	"time"
 
 	sd "github.com/coreos/go-systemd/v22/dbus"
@@ -13,11 +15,13 @@ import (
 
 	"smd/internal/driver/host"
 	"smd/internal/sys/clock"
+	"smd/internal/sys/proc"
 )
 
 // runStopCommands runs stop commands of a part that is down. systemd has no
 // call for that, so they run as a unit of their own, with the part's user and environment.
-func runStopCommands(ctx context.Context, p part, commands []command) error {
+// Unless they must succeed, one may fail, or lack its environment file as the part's start did. None may be killed.
+func runStopCommands(ctx context.Context, p part, commands []command, mustSucceed bool) error {
 	if ctx.Err() != nil {
 		return context.Cause(ctx)
 	}
@@ -47,10 +51,20 @@ func runStopCommands(ctx context.Context, p part, commands []command) error {
 		return context.Cause(ctx)
 	case err != nil:
 		return fmt.Errorf("has an unknown outcome: %w", err)
-	case !s.up():
-		return fmt.Errorf("%s", s.why(name))
 	}
-	return nil
+	ran := s.commands("ExecStart")
+	if len(ran) != len(commands) {
+		return errors.New("has an unknown outcome")
+	}
+	switch i := slices.IndexFunc(ran, func(c command) bool { return !s.succeeded(c) }); {
+	case i < 0, !mustSucceed && (s.exitedByItself(ran[i]) || s.result == "resources"):
+		return nil
+	case ran[i].exitKind > exited:
+		return errors.New("was killed by " + proc.SignalName(syscall.Signal(ran[i].exit)))
+	case s.failed():
+		return errors.New(s.why(name))
+	}
+	return errors.New("has an unknown outcome")
 }
 
 // awaitJob returns a unit's state once it has no job.

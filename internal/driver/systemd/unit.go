@@ -5,6 +5,7 @@
 package systemd
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -55,18 +56,18 @@ func running() bool {
 
 var errNoSystemd = errors.New("systemd is not running on this node")
 
-// Preflight checks that systemd has the unit. Only root can ask it.
+// Preflight checks that systemd has the unit, and that it can be stopped. Only root can ask it.
 func Preflight(s config.Service) error {
 	if !running() {
 		return errNoSystemd
 	}
 	ctx, cancel := context.WithTimeout(context.Background(), host.KillWait)
 	defer cancel()
-	now, err := observe(ctx, s.Systemd.Unit)
+	g, err := survey(ctx, s.Systemd.Unit, nil)
 	if err != nil {
 		return err
 	}
-	return now.unusable(s.Systemd.Unit)
+	return cmp.Or(g[0].unusable(s.Systemd.Unit), g.unstoppable())
 }
 
 // Lingers says why a kill is not sure to end a unit on this node. It is empty if it is, or if systemd cannot tell.
