@@ -19,6 +19,8 @@ const (
 	stays    = "[Service]\nType=oneshot\nRemainAfterExit=yes\n"
 	wraps    = "[Service]\nExecStart=/bin/sh -c '/run/docker run image; echo ended'\n"
 
+	loginCgroup = "/sys/fs/cgroup/user.slice/user-0.slice/session-1.scope"
+
 	// fakeDocker acts as 'docker run' does, with /run/work for the container.
 	fakeDocker = `cat >/run/docker <<'END'
 #!/bin/sh
@@ -42,8 +44,10 @@ var falseStops = map[string]string{
 	"job.service":  "[Service]\nType=oneshot\nExecStart=/bin/touch /run/work\nExecStopPost=-" + heldUndo,
 	"tidy.service": "[Service]\nType=exec\nWorkingDirectory=/run/scratch\nExecStart=/bin/sleep 600\nExecStop=/bin/rmdir /run/scratch\n",
 
-	"mixed.service":    wraps + "KillMode=mixed\n",
-	"process.service":  wraps + "KillMode=process\n",
+	"mixed.service":   wraps + "KillMode=mixed\n",
+	"process.service": wraps + "KillMode=process\n",
+	// Its client moves to a login session, as under su.
+	"login.service":    "[Service]\nExecStart=/bin/sh -c '(echo 0 >" + loginCgroup + "/cgroup.procs; exec /run/docker run image); true'\n",
 	"detached.service": stays + "ExecStart=/run/docker run -d image\n",
 	"hidden.service":   stays + "Environment=HOW=-d\nExecStart=/bin/sh -c '/run/docker run $$HOW image'\n",
 }
@@ -169,6 +173,10 @@ func TestWrappedClientGetsSIGTERMOrFailsItsStop(t *testing.T) {
 		start(name)
 		expectWorkEnded(t, d, name, "a stop with KillMode="+name)
 	}
+
+	sh(t, "mkdir -p "+loginCgroup)
+	start("login")
+	applyRemedy(t, d, unit("login"), "a kill in a login session")
 
 	sh(t, `mkdir -p /run/systemd/system/mixed.service.d
 		printf '[Service]\nKillMode=mixed\n' >/run/systemd/system/mixed.service.d/zzz.conf; systemctl daemon-reload`)

@@ -54,6 +54,18 @@ func init() {
 		old: `p.mayDetach() ||`, replacement: `false ||`,
 		pkg: "./test/drivers", test: "TestDetachedContainerNeedsAStopCommand", symptom: "without processes",
 	}, {
+		name: "a-start-voids-the-last-receipt", file: "internal/driver/systemd/receipts.go",
+		old: "return os.RemoveAll(filepath.Join(dir, lastRun))", replacement: "return nil",
+		pkg: "./test/drivers", test: "TestClientThatIsKilledOwesItsStopThoughItWasNeverActive", symptom: "a run after a kill",
+	}, {
+		name: "a-receipt-is-no-operators-word", file: "internal/driver/systemd/receipts.go",
+		old: ` || strings.Contains(name, "..")`, replacement: "",
+		pkg: "./internal/driver/systemd", test: "TestAUnitsEnvironmentCannotSpeakForTheOperator", symptom: "it has left",
+	}, {
+		name: "a-killed-login-may-hold-a-client", file: "internal/driver/systemd/mark.go",
+		old: "u.loseClient(p.name, p.role)", replacement: "",
+		pkg: "./test/drivers", test: "TestWrappedClientGetsSIGTERMOrFailsItsStop", symptom: "a login session",
+	}, {
 		name: "half-a-start-is-remembered", file: "internal/driver/systemd/debt.go",
 		old: " || p.receipts.has(wentWell)", replacement: "",
 		pkg: "./test/drivers", test: "TestStopCommandThatSystemdSkipsIsRunOnce", symptom: "half a start",

@@ -59,8 +59,8 @@ func changeReceipts(args []string) error {
 		return os.RemoveAll(filepath.Join(dir, lastRun))
 	}
 	for _, name := range names {
-		// The unit's environment can override systemd's words.
-		if !filepath.IsLocal(name) {
+		// The unit's environment can override systemd's words, and must not reach another receipt by them.
+		if !filepath.IsLocal(name) || strings.Contains(name, "..") {
 			return fmt.Errorf("%q is no receipt", name)
 		}
 		if err := os.MkdirAll(filepath.Join(dir, name), 0o700); err != nil {
