@@ -150,6 +150,24 @@ func TestStopCommandMayFailOnlyIfNobodyAskedForTheStop(t *testing.T) {
 	applyRemedy(t, d, s, "a failure under systemctl stop")
 }
 
+func TestUnitThatLeavesTheConfigHasItsStopRunOnce(t *testing.T) {
+	if !boxedFalseStops(t) {
+		return
+	}
+	d, s := armed(t), unit("post")
+	claimed := func() bool { return strings.Contains(show(t, s, "DropInPaths"), "smd") }
+	claim(d, s)
+	Eventually(t, "it is claimed", claimed)
+	d.Do(driver.Start, s, driver.Running)
+	claim(d)
+	Eventually(t, "it is given back", func() bool { return !claimed() })
+	expectWorkEnded(t, d, "post", "it left the config")
+	if runs := sh(t, "wc -l </run/stops"); runs != "1" {
+		t.Fatalf("its stop command ran %s times", runs)
+	}
+	Eventually(t, "no drop-in is left", func() bool { return !exists("/run/systemd/system/-.slice.d") })
+}
+
 func TestStopCommandThatRemovesTheWorkingDirectorySucceeds(t *testing.T) {
 	if !boxedFalseStops(t) {
 		return

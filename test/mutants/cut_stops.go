@@ -66,6 +66,10 @@ func init() {
 		old: "u.loseClient(p.name, p.role)", replacement: "",
 		pkg: "./test/drivers", test: "TestWrappedClientGetsSIGTERMOrFailsItsStop", symptom: "a login session",
 	}, {
+		name: "a-unit-that-leaves-is-kept-for-its-stop", file: "internal/driver/systemd/claim.go",
+		old: "len(readRecord(unit)) > 0", replacement: "false",
+		pkg: "./test/drivers", test: "TestUnitThatLeavesTheConfigHasItsStopRunOnce", symptom: "ran 2 times",
+	}, {
 		name: "half-a-start-is-remembered", file: "internal/driver/systemd/debt.go",
 		old: " || p.receipts.has(wentWell)", replacement: "",
 		pkg: "./test/drivers", test: "TestStopCommandThatSystemdSkipsIsRunOnce", symptom: "half a start",

@@ -47,7 +47,9 @@ var claims = struct {
 	sync.Mutex
 	// shapes holds the shape of each service when its drop-ins were last written and read.
 	shapes map[string]string
-}{shapes: map[string]string{}}
+	// leaving holds the units that have left the config, and are kept loaded until their stop.
+	leaving map[string]bool
+}{shapes: map[string]string{}, leaving: map[string]bool{}}
 
 // shape changes whenever a service may need other drop-ins.
 func shape(s config.Service, g group) string {
@@ -143,6 +145,27 @@ func writeDropIns(ctx context.Context, s config.Service, g group, order *orderin
 	return removeDropIns(listed, s.Systemd.Unit, kept) || changed, errors.Join(err, order.err)
 }
 
+// giveBack removes the drop-ins of a unit that has left the config. If its stop is still to come, that needs its exit statuses.
+func giveBack(listed []string, unit string) (removed bool) {
+	var kept []string
+	if len(readRecord(unit)) > 0 {
+		kept = []string{dropIn{unit: rootSlice, file: keepDropIn(unit)}.path(runtimeDir)}
+		claims.leaving[unit] = true
+	}
+	return removeDropIns(listed, unit, kept)
+}
+
+// finishGivingBack removes what giveBack has kept for a unit's stop.
+func finishGivingBack(unit string) {
+	claims.Lock()
+	defer claims.Unlock()
+	leaving := claims.leaving[unit]
+	delete(claims.leaving, unit)
+	if leaving && !isService(unit) && giveBack(dropInPaths(), unit) {
+		_ = reload(context.Background()) // any later reload does as well
+	}
+}
+
 func reload(ctx context.Context) error {
 	if err := askOnce(ctx, reloadWait, func(ctx context.Context, conn *sd.Conn) error { return conn.ReloadContext(ctx) }); err != nil {
 		return fmt.Errorf("cannot reload systemd: %w", err)
@@ -165,7 +188,7 @@ func Configure(services []config.Service, former []string) error {
 	listed := dropInPaths()
 	for _, unit := range former {
 		if !slices.ContainsFunc(services, func(s config.Service) bool { return s.Systemd.Unit == unit }) {
-			stale = removeDropIns(listed, unit, nil) || stale
+			stale = giveBack(listed, unit) || stale
 		}
 	}
 	// These need no answer from systemd, so they come first.

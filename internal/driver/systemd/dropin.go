@@ -17,6 +17,7 @@ const (
 	// runtimeDir is empty after a boot.
 	runtimeDir = "/run/systemd/system"
 
+	rootSlice   = "-.slice"
 	namedDropIn = "50-smd.conf"
 	heading     = "# smd runs this unit, and removes this file when it no longer does.\n[Unit]\n"
 )
@@ -68,7 +69,7 @@ func orderOf(s config.Service, name, guard string) dropIn {
 // keepOf returns the drop-in that keeps systemd from unloading a service's inactive parts, with their exit statuses.
 // A unit stays loaded while an active one names it. The root slice is always active, and is before every unit anyway.
 func keepOf(s config.Service, g group) (d dropIn, needed bool) {
-	d = dropIn{unit: "-.slice", file: keepDropIn(s.Systemd.Unit), text: heading, dirs: []string{runtimeDir}}
+	d = dropIn{unit: rootSlice, file: keepDropIn(s.Systemd.Unit), text: heading, dirs: []string{runtimeDir}}
 	for _, p := range g {
 		if p.takesDropIns() && p.is(".service", ".socket") && p.lingers() != "" {
 			d.text += "Before=" + p.name + "\n"

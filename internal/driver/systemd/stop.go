@@ -174,6 +174,7 @@ func (u *Unit) forgetParts(g group) {
 		revoke(p.name)
 		dropReceipts(p.name)
 	}
+	go finishGivingBack(u.name)
 }
 
 // end revokes the service's permits, and stops watching it.
