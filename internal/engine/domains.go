@@ -131,7 +131,7 @@ func (e *Engine) local(name string, d *domain) swact.Local {
 	l.CrowdingSince = e.timeAt(d.crowdingSince)
 	l.YieldTo = d.yieldTo
 	l.YieldWhy = d.yieldWhy
-	l.NoClaim = e.whyNoClaim()
+	l.NoClaim = cmp.Or(e.whyNoClaim(), e.runByPeer(name))
 	l.GiveWay = e.rivals.giveWay
 	if holder := e.session.holder; holder != nil {
 		// A lease that a restarted daemon inherited may have been renewing itself too.
@@ -203,8 +203,9 @@ func (e *Engine) follow(spec config.Domain, d *domain, decision swact.Decision) 
 	d.role = services.Role{
 		Epoch: decision.Epoch, Run: decision.Run, Why: decision.Why, QuarantineReason: decision.QuarantineReason, Suspect: decision.Suspect,
 		// A change that is still on its way may be one that lessens the cover.
-		Covered: decision.Covered && e.laneFree("domain/"+name),
-		Careful: decision.Run && record.Careful && e.view.Swacts.Value(name).Phase == state.Starting,
+		Covered:        decision.Covered && e.laneFree("domain/"+name),
+		Careful:        decision.Run && record.Careful && e.view.Swacts.Value(name).Phase == state.Starting,
+		QuorumOptional: spec.QuorumOptional,
 	}
 	e.propose("domain/"+name, decision.Change)
 	e.decideAt(decision.Wake)

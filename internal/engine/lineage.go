@@ -2,6 +2,7 @@ package engine
 
 import (
 	"fmt"
+	"maps"
 	"reflect"
 	"slices"
 	"time"
@@ -140,8 +141,13 @@ func (e *Engine) followLineage() {
 	}
 	want.Alone = want.Alone && len(e.configs.whole.Nodes) == 1
 	if stored.Unsettled && want.ID == stored.ID {
-		l.awaited = e.awaitedController()
+		l.awaited = e.awaitedController(stored)
 		want.Unsettled = l.awaited != ""
+	}
+	if !want.Unsettled {
+		want.Awaited = nil
+	} else if want.ID != stored.ID {
+		want.Awaited = e.controllerIdentities(stored.Awaited)
 	}
 	// On etcd the ID counts only once it is stored, since another node may store its own first.
 	l.pending = e.onEtcd() && want.ID != stored.ID
@@ -152,7 +158,7 @@ func (e *Engine) followLineage() {
 			c.Log(state.EventRecovered, "cluster", e.Node+" found a copy or an older state of the cluster in etcd, so changes may be lost")
 		}
 		// A mere copy of the keys is as good as its source, if every controller is there to have its data measured.
-		if l.wentBack || (stored.Unsettled && !want.Unsettled && len(e.unreportedControllers()) > 0) {
+		if l.wentBack || (stored.Unsettled && !want.Unsettled && len(e.unreportedControllers(stored)) > 0) {
 			e.distrustCopies("etcd holds a state of the cluster that may have missed a promotion", c)
 		}
 		e.propose("lineage", c)
@@ -227,15 +233,28 @@ func (e *Engine) lastChanges() (newest, own ha.Revision) {
 	return newest, e.view.Clocks.Rev(e.Node)
 }
 
+// controllerIdentities lists the controllers by the view, and those that are awaited already.
+func (e *Engine) controllerIdentities(awaited map[string]state.Identity) map[string]state.Identity {
+	all := map[string]state.Identity{}
+	for _, node := range e.configs.whole.Controllers() {
+		all[node] = e.view.LastIdentity(node)
+	}
+	maps.Copy(all, awaited)
+	return all
+}
+
 // unreportedControllers lists those that have said nothing since the cluster's lineage last changed.
-func (e *Engine) unreportedControllers() []string {
-	since := e.view.Lineages.Rev(state.Current)
-	return slices.DeleteFunc(e.configs.whole.Controllers(), func(node string) bool { return e.view.Reports.Rev(node) > since })
+// A spare's word does not count for its original.
+func (e *Engine) unreportedControllers(stored state.Lineage) []string {
+	since, all := e.view.Lineages.Rev(state.Current), e.controllerIdentities(stored.Awaited)
+	return slices.DeleteFunc(slices.Sorted(maps.Keys(all)), func(node string) bool {
+		return e.view.Reports.Rev(node) > since && e.view.Reports.Value(node).Identity.Continues(all[node])
+	})
 }
 
 // awaitedController names a controller that may still run what the store has forgotten.
-func (e *Engine) awaitedController() string {
-	for _, node := range e.unreportedControllers() {
+func (e *Engine) awaitedController(stored state.Lineage) string {
+	for _, node := range e.unreportedControllers(stored) {
 		if !e.offSince(node, e.view.Lineages.Rev(state.Current)) {
 			return node
 		}

@@ -145,8 +145,8 @@ func (e *Engine) publishLeftovers(c *state.Change, limit int) {
 		case c.Len() >= limit:
 		case exists && !e.Continues(stored.Identity):
 			// It is another machine's, which this node knows nothing about.
-		case record.Holder == e.Node && e.Continues(record.Identity) && !exists:
-			// The domain's own record speaks for its holder.
+		case record.Holder == e.Node && e.Continues(record.Identity) && !exists && record.Epoch > e.view.Lineages.Value(state.Current).MinEpoch:
+			// The domain's own record speaks for its holder, unless it is from a state that went back.
 		case fitness.Leftover && found != stored:
 			e.view.Leftovers.Put(c, key, found)
 		case exists && e.services.Summary(name).Stopped():
@@ -174,6 +174,7 @@ func (e *Engine) report() state.Report {
 		Session: e.sessionID(), Version: e.Version, Config: e.configs.version, Refused: e.configs.refused, Kinds: state.Kinds,
 		CertificateExpiry: e.publisher.expiry, Leaving: e.ending.leaving, Problems: slices.Concat(e.nameProblems(), e.configProblems(), e.fenceProblems(), e.watchdogProblems(), e.lackProblems()),
 	}
+	r.Identity = e.Identity
 	r.CanVouch = e.vouching.notary != nil
 	r.Strict = e.vouching.notary != nil && e.vouching.memory.Strict
 	r.Work = e.vouching.work

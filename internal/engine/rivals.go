@@ -69,6 +69,7 @@ func (e *Engine) initRivals() {
 		h.at = e.now
 		// What runs here stops only for a rival that says now that it is active.
 		h.Active = false
+		h.Unleased = nil
 		e.rivals.heard[node] = h
 	}
 }
@@ -148,6 +149,18 @@ func (e *Engine) mayNotClaim() string {
 	return e.rivals.noClaim
 }
 
+// runByPeer says so if a controller that answers runs a domain without a lease. The store knows
+// that too, unless it has gone back, which a node that was off meanwhile cannot tell.
+func (e *Engine) runByPeer(domain string) string {
+	for _, node := range e.configs.whole.Controllers() {
+		h := e.rivals.heard[node]
+		if slices.Contains(h.Unleased, domain) && !e.offSince(node, h.Rev) && e.waitsUntil(h.at.Add(silentAfter)) {
+			return node + " says that it still runs the domain, without a lease"
+		}
+	}
+	return ""
+}
+
 // roundOver reports whether each peer has had its chance to object to the node's present cluster ID.
 func (e *Engine) roundOver() bool {
 	r, own, cfg := &e.rivals, e.lineage.own, e.configs.whole
@@ -216,7 +229,11 @@ func (e *Engine) introduction() swact.Introduction {
 		sum := e.services.Summary(name)
 		own.Active = own.Active || (d.armed != 0 && d.role.Run)
 		own.Running = own.Running || d.armed != 0 || sum.Present != "" || sum.Stuck != ""
+		if spec, _ := e.configs.whole.Domain(name); d.role.Run && own.Session == 0 && !spec.QuorumOptional {
+			own.Unleased = append(own.Unleased, name)
+		}
 	}
+	slices.Sort(own.Unleased)
 	own.InService = own.Active || (e.rivals.inService && own.Session != 0)
 	return own
 }

@@ -2,6 +2,7 @@ package reconfig
 
 import (
 	"slices"
+	"strings"
 
 	"smd/internal/config"
 	"smd/internal/state"
@@ -33,6 +34,13 @@ func (c Cluster) checkOptionalQuorum(next *config.Config) error {
 // checkAbsentTakers refuses to require quorum for an address that an absent member may take without one, by any config
 // that it may have. It is no help that the node is off now.
 func (c Cluster) checkAbsentTakers(next *config.Config) error {
+	for key, r := range c.View.Services.All() {
+		node, name, _ := strings.Cut(key, "/")
+		s, configured := c.Config.Service(name)
+		if r.NeedsNoQuorum && configured && s.IP != nil && c.View.MayOutliveLease(key) && needsQuorum(next, s.IP.Addresses()) {
+			return state.Refuse(state.NotNow, "%s would not hear of this change, and may take %s without quorum; %s", node, name, c.wayOn(node))
+		}
+	}
 	for _, node := range slices.DeleteFunc(next.NodeNames(), c.View.Online) {
 		for _, stored := range History(c.View) {
 			if stored.Version < c.View.Reports.Value(node).Config {

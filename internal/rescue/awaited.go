@@ -1,6 +1,7 @@
 package rescue
 
 import (
+	"cmp"
 	"fmt"
 	"reflect"
 	"slices"
@@ -85,10 +86,10 @@ func lastIdentity(v *state.View, domain, node string) state.Identity {
 	if left, found := v.Leftovers.Get(state.OnNode(node, domain)); found {
 		return left.Identity
 	}
-	if session, known := v.Sessions.Get(node); known {
-		return session.Identity
+	if _, live := v.Sessions.Get(node); live {
+		return v.LastIdentity(node)
 	}
-	return state.Identity{NodeID: "unknown"}
+	return cmp.Or(v.LastIdentity(node), state.Identity{NodeID: "unknown"})
 }
 
 // needsWord reports whether it takes a fence or an operator to clear a node's name. This node's daemon

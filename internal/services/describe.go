@@ -67,7 +67,8 @@ func (s *Supervisor) describe(svc *service) state.ServiceReport {
 	}
 	r.Turn = s.describeTurn(svc)
 	r.Settled = r.Settled && !r.Turn.Holds() && r.Turn.Phase != state.TurnWaiting
-	if r.AllActive {
+	r.NeedsNoQuorum = svc.spec.IP != nil && s.role(svc).QuorumOptional
+	if r.AllActive || r.NeedsNoQuorum {
 		r.Of = s.Identity
 	}
 	r.Status, r.Reason = s.explain(svc)

@@ -52,6 +52,11 @@ func (s *Supervisor) keepEarlier(view *state.View, service string, c *state.Chan
 	key := state.OnNode(s.node, service)
 	r := view.Services.Value(key)
 	offSince := view.Fences.Value(s.node).Phase == state.Done && view.Fences.Rev(s.node) > view.Services.Rev(key)
+	if r.NeedsNoQuorum {
+		// Whatever it last said, it may hold the address, as if that were all-active.
+		r.AllActive = true
+		r.State = state.Unknown
+	}
 	if r.AllActive && r.State != state.Disabled && !s.Identity.Continues(r.Of) && !offSince {
 		view.Services.Put(c, state.OnNode(state.Earlier(s.node), service), r)
 	}

@@ -24,6 +24,8 @@ type Role struct {
 	Careful bool
 	// Covered says that the stored record makes a takeover wait for what a kill is not sure to end.
 	Covered bool
+	// QuorumOptional says that the node may take the domain without a lease.
+	QuorumOptional bool
 }
 
 // World is what the supervisor is told at each step.

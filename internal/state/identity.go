@@ -1,5 +1,7 @@
 package state
 
+import "cmp"
+
 // Identity tells a node from another that has the same name, such as a spare or a clone.
 type Identity struct {
 	// NodeID is the random ID of the node's data directory. A copy of the directory has the same.
@@ -25,4 +27,9 @@ func (now Identity) Continues(earlier Identity) bool {
 func (v *View) HeldBy(node string, earlier Identity) bool {
 	s, live := v.Sessions.Get(node)
 	return live && s.Continues(earlier)
+}
+
+// LastIdentity is that of the last node that had a name. It is zero if the view does not show it.
+func (v *View) LastIdentity(node string) Identity {
+	return cmp.Or(v.Sessions.Value(node).Identity, v.Reports.Value(node).Identity)
 }

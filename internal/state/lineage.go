@@ -28,6 +28,8 @@ type Lineage struct {
 	Alone bool `json:",omitempty"`
 	// Unsettled says that the state is a copy or has gone back, and that some controller has not reported since.
 	Unsettled bool `json:",omitempty"`
+	// Awaited holds the controllers that an unsettled state had, so that no later config and no spare ends the wait for one.
+	Awaited map[string]Identity `json:",omitempty"`
 }
 
 // Successor is the lineage that replaces this one on purpose.

@@ -33,7 +33,9 @@ type Session struct {
 // other node takes such a report as proof that this one was alive during its session.
 type Report struct {
 	Session ha.SessionID
-	Version string
+	// Identity is the session's. It stays known once that has ended.
+	Identity Identity `json:",omitzero"`
+	Version  string
 	// Config is the version of the stored config that the node runs.
 	Config uint64
 	// Refused is the version of a newer one that it cannot use.

@@ -53,6 +53,8 @@ type ServiceReport struct {
 	Settled bool `json:",omitempty"`
 	// AllActive says that the service runs without a lease, so the node's silence does not end it.
 	AllActive bool `json:",omitempty"`
+	// NeedsNoQuorum says that the node may take this address at any time, without a lease.
+	NeedsNoQuorum bool `json:",omitempty"`
 	// Lingers is the driver's finding of why a kill is not sure to end the service on this node.
 	Lingers string `json:",omitempty"`
 	// Of is the node that runs an all-active service. Nothing else remembers such a service once its node or its guard has gone.

@@ -147,7 +147,7 @@ func (f Fencing) executor() string {
 	return ""
 }
 
-// awaited lists the nodes of the target's name that hold a domain or have a leftover.
+// awaited lists the nodes of the target's name that hold a domain, have a leftover, or have yet to report to a store that went back.
 func (f Fencing) awaited() []state.Identity {
 	var ids []state.Identity
 	for name, d := range f.View.Domains.All() {
@@ -159,6 +159,9 @@ func (f Fencing) awaited() []state.Identity {
 		if l.Node == f.Target.Name {
 			ids = append(ids, l.Identity)
 		}
+	}
+	if id, awaited := f.View.Lineages.Value(state.Current).Awaited[f.Target.Name]; awaited {
+		ids = append(ids, id)
 	}
 	return ids
 }
@@ -259,7 +262,8 @@ func FindNode(cfg *config.Config, name string) (config.Node, error) {
 // FindNodeOrHolder is FindNode for an operator's word, which may also be about a node that has left the config and may still run something.
 func FindNodeOrHolder(cfg *config.Config, v *state.View, name string) (config.Node, error) {
 	node, err := FindNode(cfg, name)
-	if err != nil && v.MayRunWithoutLease(name) {
+	_, awaited := v.Lineages.Value(state.Current).Awaited[name]
+	if err != nil && (awaited || v.MayRunWithoutLease(name)) {
 		return config.Node{Name: name}, nil
 	}
 	for _, d := range v.Domains.All() {

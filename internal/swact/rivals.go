@@ -15,6 +15,8 @@ type Introduction struct {
 	// Active says that the node runs a domain, and Running that anything of one is on it, such as a stop under way.
 	Active  bool `json:",omitempty"`
 	Running bool `json:",omitempty"`
+	// Unleased lists the domains that the node runs without a lease, though they need quorum.
+	Unleased []string `json:",omitempty"`
 	// InService says that the node has seen its cluster run a domain, and has not given way
 	// to another cluster since. It lasts through a swact, when for a moment nothing runs.
 	InService bool `json:",omitempty"`

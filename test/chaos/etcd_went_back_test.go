@@ -14,7 +14,7 @@ import (
 )
 
 // etcdWait outlasts a lease on etcd, and the start of a successor.
-const etcdWait = 20 * time.Second
+const etcdWait = 14 * time.Second
 
 var twoOnEtcd = []string{"controller-0", "controller-1"}
 
@@ -68,6 +68,7 @@ func TestAfterEtcdWentBackRemovingAControllerEndsNoWaitForIt(t *testing.T) {
 	first := c.Nodes[0]
 	t.Log(first.Smd("config", "apply", "--no-wait", c.WriteFile("next.yaml", c.Header(first)+rig.WebConfig)))
 	runsAtMostOnce(c, "web")
+	confirmDownEndsTheWait(c)
 }
 
 func TestAfterEtcdWentBackASpareEndsNoWaitForItsOriginal(t *testing.T) {
@@ -76,6 +77,14 @@ func TestAfterEtcdWentBackASpareEndsNoWaitForItsOriginal(t *testing.T) {
 	second.Twin(false).Boot()
 	first.Await("the spare is online", func(s rig.Status) bool { return s.Member(second).Online })
 	runsAtMostOnce(c, "web")
+	confirmDownEndsTheWait(c)
+}
+
+func confirmDownEndsTheWait(c *rig.Cluster) {
+	first, second := c.Nodes[0], c.Nodes[1]
+	second.Kill()
+	first.MustSmd("node", "confirm-down", second.Name)
+	c.Eventually("web runs again", func() bool { return len(c.Running("web")) == 1 })
 }
 
 func TestANodeThatWasOffSinceTheSnapshotBelievesAPeerThatIsActive(t *testing.T) {

@@ -4,7 +4,6 @@ package chaos
 
 import (
 	"testing"
-	"time"
 
 	"smd/test/rig"
 )
@@ -23,13 +22,8 @@ func TestASpareDoesNotHearForItsOriginalThatQuorumIsRequired(t *testing.T) {
 	}
 	second.Twin(false).Boot()
 	first.Await("the spare has settled", rig.Status.Settled)
-	if r := first.Smd("config", "apply", "--force", required); r.Code != 0 {
-		t.Log(r)
-		return
-	}
-
-	first.MustSmd("service", "stop", "vip")
-	c.Eventually("the original takes the address", func() bool { return len(second.Floating()) > 0 })
-	first.Smd("service", "start", "vip")
-	c.Throughout(5*time.Second, "one node at most has the address", func() bool { return len(first.Floating())+len(second.Floating()) <= 1 })
+	mustContain(t, "the refusal", first.Smd("config", "apply", "--force", required).String(), "confirm-down controller-1@earlier")
+	second.Kill()
+	first.MustSmd("node", "confirm-down", "controller-1@earlier")
+	first.MustSmd("config", "apply", "--force", required)
 }

@@ -18,5 +18,25 @@ func init() {
 		name: "a-rescue-counts-the-files-controllers", file: "internal/rescue/rewrite.go",
 		old: "return len(cfg.Controllers()) > 1", replacement: "return len(old.Controllers()) > 1",
 		pkg: ops, test: "TestARecoveryDistrustsCopiesIfOnlyTheFileListsASecondController", symptom: "the stale copy is not promoted",
+	}, {
+		name: "an-older-etcd-awaits-whom-it-had", file: "internal/engine/lineage.go",
+		old: "maps.Copy(all, awaited)", replacement: "",
+		pkg: chaos, test: "TestAfterEtcdWentBackRemovingAControllerEndsNoWaitForIt", symptom: "on one node at most",
+	}, {
+		name: "an-older-etcd-believes-no-spare", file: "internal/engine/lineage.go",
+		old: " && e.view.Reports.Value(node).Identity.Continues(all[node])", replacement: "",
+		pkg: chaos, test: "TestAfterEtcdWentBackASpareEndsNoWaitForItsOriginal", symptom: "on one node at most",
+	}, {
+		name: "an-older-record-speaks-for-nobody", file: "internal/engine/publish.go",
+		old: " && record.Epoch > e.view.Lineages.Value(state.Current).MinEpoch", replacement: "",
+		pkg: chaos, test: "TestAfterEtcdWentBackATakeoverWaitsForAnAgentThatTheSnapshotLacks", symptom: "on one node at most",
+	}, {
+		name: "believe-a-peer-that-runs-unleased", file: "internal/engine/rivals.go",
+		old: "own.Unleased = append(own.Unleased, name)", replacement: "",
+		pkg: chaos, test: "TestANodeThatWasOffSinceTheSnapshotBelievesAPeerThatIsActive", symptom: "on one node at most",
+	}, {
+		name: "a-replaced-node-may-take-an-address", file: "internal/services/publish.go",
+		old: "if r.NeedsNoQuorum {", replacement: "if false {",
+		pkg: chaos, test: "TestASpareDoesNotHearForItsOriginalThatQuorumIsRequired", symptom: "the refusal",
 	}}...)
 }

@@ -80,8 +80,6 @@ func TestARecoveryWaitsForAControllerThatWasHandedEveryVote(t *testing.T) {
 	old.Kill()
 	survivor.MustSmd("node", "confirm-down", old.Name)
 	survivor.MustSmd("node", "confirm-down", locked.Name)
-	// It gave its session up, so the data no longer shows which machine had its name.
-	survivor.MustSmd("node", "confirm-down", survivor.Name)
 	s.AwaitRunning("web", survivor)
 }
 
