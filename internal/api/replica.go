@@ -25,6 +25,8 @@ type Copy struct {
 	Role string `json:"role" enum:"state.CopyRole"`
 	// Current says that the copy is not known to lack an acknowledged write.
 	Current bool `json:"current"`
+	// Unconfirmed says that the answering node could not ask the cluster, so all of this may be out of date.
+	Unconfirmed bool `json:"unconfirmed,omitempty"`
 	// Marked says that only mark-current makes it current again.
 	Marked bool `json:"marked,omitempty"`
 	// Reason says why it is stale or cannot be promoted, and what that waits for.

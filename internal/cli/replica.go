@@ -62,6 +62,9 @@ func printCopies(p *printer, copies []api.Copy) {
 		if !c.Current {
 			data = red.of("stale")
 		}
+		if c.Unconfirmed {
+			data = yellow.of(status.JudgeCopy(c, false).Word)
+		}
 		lag := "-"
 		if c.LagSeconds != nil {
 			lag = seconds(*c.LagSeconds).String()

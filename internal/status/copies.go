@@ -13,7 +13,9 @@ func (f Facts) Copies() []api.Copy {
 	copies := []api.Copy{}
 	for _, set := range replica.All(f.Config, f.View) {
 		for _, node := range set.Nodes() {
-			copies = append(copies, f.Copy(set, node))
+			c := f.Copy(set, node)
+			c.Unconfirmed = !f.Current
+			copies = append(copies, c)
 		}
 	}
 	return copies

@@ -135,7 +135,7 @@ func (s *redisSite) copyOf(n, asked *rig.Node) api.Copy {
 	ctx, cancel := context.WithTimeout(context.Background(), 2*time.Second)
 	defer cancel()
 	copies, _ := asked.API.Copies(ctx)
-	if i := slices.IndexFunc(copies, func(c api.Copy) bool { return c.Node == n.Name }); i >= 0 {
+	if i := slices.IndexFunc(copies, func(c api.Copy) bool { return c.Node == n.Name && !c.Unconfirmed }); i >= 0 {
 		return copies[i]
 	}
 	return api.Copy{}

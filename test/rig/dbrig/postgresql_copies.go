@@ -25,7 +25,7 @@ func (s *PostgreSQLSite) AwaitCurrent(nodes ...*rig.Node) {
 	s.tb.Helper()
 	s.Eventually(fmt.Sprintf("the copies on %v are current", nodes), func() bool {
 		copies, _ := copiesAt(nodes[0])
-		i := slices.IndexFunc(copies, func(c api.Copy) bool { return c.Role == "primary" })
+		i := slices.IndexFunc(copies, func(c api.Copy) bool { return c.Role == "primary" && !c.Unconfirmed })
 		if i < 0 {
 			return false
 		}
