@@ -25,7 +25,7 @@ func measureConfigChange(b *bench) {
 	base, _ := os.ReadFile(c.ConfigFile)
 	for i := range b.samples {
 		time.Sleep(200 * time.Millisecond)
-		via := c.Nodes[i%len(c.Nodes)]
+		via := c.Controllers()[i%len(c.Controllers())]
 		source := fmt.Sprintf("%s      - {name: added-%d, exec: {command: [/bin/sleep, infinity]}}\n", base, i)
 		start := time.Now()
 		change, err := via.API.ApplyConfig(b.Context(), api.ConfigRequest{Source: source})
