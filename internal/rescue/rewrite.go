@@ -96,7 +96,7 @@ func (r Request) plan(verb string, entries []ha.Entry) (*Plan, error) {
 		forgetWhatRan(v, c)
 	}
 	for _, name := range domainNames(v, old, p.Config) {
-		if err := r.closeEpoch(p, old, v, name, c); err != nil {
+		if err := r.closeEpoch(p, configs, v, name, c); err != nil {
 			return nil, err
 		}
 	}
@@ -180,14 +180,13 @@ func domainNames(v *state.View, configs ...*config.Config) (names []string) {
 // closeEpoch leaves a domain as if its holder had just died. The data may be
 // old, so any other controller may have been the last holder, whatever it says.
 // No wait would show that it has stopped: it may have become the only voter since, and then it runs for ever.
-func (r Request) closeEpoch(p *Plan, old *config.Config, v *state.View, name string, c *state.Change) error {
+func (r Request) closeEpoch(p *Plan, configs []*config.Config, v *state.View, name string, c *state.Change) error {
 	if v.Domains.Unreadable(name) {
 		return fmt.Errorf("this smd cannot read the record of domain %s; use the version that the cluster ran", name)
 	}
 	was := v.Domains.Value(name)
 	// The wall clock keeps epochs growing when one backup is restored twice.
 	rec := state.Domain{Epoch: max(was.Epoch+epochJump, uint64(max(0, r.Now.Unix())))}
-	configs := r.lastConfigs(old, v)
 	others := r.otherControllers(configs, name)
 	// This machine may be a spare, or a copy, which has only the name of one that may have run the domain. If it is the same, its daemon will say so.
 	awaitsOwnName := slices.ContainsFunc(configs, func(cfg *config.Config) bool {
@@ -197,7 +196,7 @@ func (r Request) closeEpoch(p *Plan, old *config.Config, v *state.View, name str
 		others = []string{r.Node}
 	}
 	if _, kept := p.Config.Domain(name); !kept {
-		if _, ran := old.Domain(name); (ran || was.Holder != "") && len(others) > 0 && !r.OthersDown {
+		if _, ran := configs[0].Domain(name); (ran || was.Holder != "") && len(others) > 0 && !r.OthersDown {
 			return fmt.Errorf("an old controller may still run domain %s, which the new config lacks; remove it once the cluster runs, or if every old controller is off, add --confirm-down", name)
 		}
 		v.Domains.Put(c, name, rec)
@@ -208,7 +207,7 @@ func (r Request) closeEpoch(p *Plan, old *config.Config, v *state.View, name str
 		s.Reason = "the cluster was recovered meanwhile"
 		v.Swacts.Put(c, name, s)
 	}
-	if len(others) == 0 || r.OthersDown || linkDecides(append(configs, p.Config), was, name) {
+	if len(others) == 0 || r.OthersDown || linkDecides(append(slices.Clip(configs), p.Config), was, name) {
 		rec.Previous = r.Node
 		v.Domains.Put(c, name, rec)
 		r.noteWait(p, v, name, rec.Epoch, nil)
