@@ -10,7 +10,6 @@ import (
 	"testing"
 	"time"
 
-	"smd/internal/testenv"
 	"smd/test/rig"
 	"smd/test/rig/record"
 )
@@ -108,26 +107,13 @@ func TestAfterEtcdWentBackNoStaleCopyIsPromoted(t *testing.T) {
 	c := rig.Start(t, rig.Options{Config: copiesConfig, Etcd: true})
 	first, second := c.Nodes[0], c.Nodes[1]
 	first.Await("all is well", func(s rig.Status) bool { return s.Healthy })
-	etcdctl, snapshot := testenv.Program(t, "etcdctl"), c.Path("etcd.db")
-	c.Client.MustRun(etcdctl, "--endpoints", c.Etcd[0].Endpoint, "snapshot", "save", snapshot)
+	restore := snapshotEtcd(t, c)
 	first.MustSmd("replica", "mark-stale", "db", "--node", second.Name)
 	c.WriteFile("position@"+first.Name, "500")
 	second.Await("its copy is stale", copyIs(second, false))
 	first.Kill()
 	second.Await("the domain stays down", rig.Raised("no-current-copy"))
-	var all []string
-	for _, m := range c.Etcd {
-		m.Kill()
-		all = append(all, m.Name+"=http://"+m.IP+":12380")
-	}
-	for _, m := range c.Etcd {
-		if err := os.RemoveAll(m.Dir + "/data"); err != nil {
-			t.Fatal(err)
-		}
-		m.MustRun(etcdctl, "snapshot", "restore", snapshot, "--name", m.Name, "--data-dir", m.Dir+"/data",
-			"--initial-cluster", strings.Join(all, ","), "--initial-advertise-peer-urls", "http://"+m.IP+":12380")
-		m.Start()
-	}
+	restore()
 	second.Await("it sees that etcd went back", rig.Raised("store-went-back"))
 	second.Await("the primary is offline", func(s rig.Status) bool { return s.Quorum && !s.Member(first).Online })
 	second.MustSmd("node", "confirm-down", first.Name)
