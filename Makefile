@@ -25,8 +25,8 @@ lint: ## Run golangci-lint and go vet on all code and tests
 	golangci-lint run ./...
 	go vet -tags chaos ./...
 
-sim: ## Run the simulation from many seeds (no root); SEEDS=2000
-	go test -count=1 -timeout 0 ./internal/sim -seeds '$(or $(SEEDS),2000)'
+sim: ## Run the simulation from many seeds (no root); SEEDS=2000 AFTER=0
+	go test -count=1 -timeout 0 ./internal/sim -seeds '$(or $(SEEDS),2000)' -after '$(or $(AFTER),0)'
 
 chaos: ## Run the tests with real processes and faults (root); RUN=regexp selects some
 	go test -tags chaos -count=1 -p 1 -parallel 8 -timeout 15m -run '$(RUN)' $(CHAOS)

@@ -13,7 +13,7 @@ import (
 
 // The diff is worked out apart from the supervisor, so each checks the other.
 func TestAConfigChangeDoesWhatItsDiffSaysAndNoMore(t *testing.T) {
-	eachSeed(t, max(*seeds/8, 6), []string{"edge", "wide", "agents"}, func(w *World) error {
+	eachSeed(t, portion{oneIn: 8, atLeast: 6}, []string{"edge", "wide", "agents"}, func(w *World) error {
 		script := []string{"start all", "wait 6s"}
 		for range 6 {
 			for _, line := range script {

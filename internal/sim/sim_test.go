@@ -23,6 +23,7 @@ import (
 var (
 	update = flag.Bool("update", false, "rewrite the scenarios' golden output")
 	seeds  = flag.Uint64("seeds", 28, "how many seeds to run")
+	after  = flag.Uint64("after", 0, "leave out the seeds that a run with this many has tried")
 	seed   = flag.Uint64("seed", 0, "run this seed alone, and print its trace")
 )
 
@@ -114,13 +115,18 @@ func playScenario(t *testing.T, w *World, text string, plans ...txtar.File) stri
 	return out.String()
 }
 
+// portion is the part of a run's seeds that one test takes.
+type portion struct{ oneIn, atLeast uint64 }
+
 // eachSeed runs a trial on every core, and prints the trace of a seed that fails.
-func eachSeed(t *testing.T, count uint64, configs []string, trial func(*World) error) {
+func eachSeed(t *testing.T, part portion, configs []string, trial func(*World) error) {
 	var loaded []*config.Config
 	for _, name := range configs {
 		loaded = append(loaded, loadConfig(t, name))
 	}
-	first, last, workers := uint64(1), count, uint64(runtime.GOMAXPROCS(0))
+	first := *after/part.oneIn + 1
+	last := max(*seeds/part.oneIn, part.atLeast)
+	workers := uint64(runtime.GOMAXPROCS(0))
 	if *seed != 0 {
 		first = *seed
 		last = *seed
@@ -145,11 +151,11 @@ func eachSeed(t *testing.T, count uint64, configs []string, trial func(*World) e
 }
 
 func TestStorms(t *testing.T) {
-	eachSeed(t, *seeds, []string{"edge", "agents", "wide", "pair", "fenced", "single", "fast", "watchdog", "kubernetes", "two"}, func(w *World) error { return w.Storm(25) })
+	eachSeed(t, portion{oneIn: 1}, []string{"edge", "agents", "wide", "pair", "fenced", "single", "fast", "watchdog", "kubernetes", "two"}, func(w *World) error { return w.Storm(25) })
 }
 
 func TestStormsOfJobsAndLocks(t *testing.T) {
-	eachSeed(t, max(*seeds/4, 8), []string{"hooks", "edge", "wide", "hooks", "single", "pair", "fast", "kubernetes", "two"}, func(w *World) error {
+	eachSeed(t, portion{oneIn: 4, atLeast: 8}, []string{"hooks", "edge", "wide", "hooks", "single", "pair", "fast", "kubernetes", "two"}, func(w *World) error {
 		w.Maintenance = pick(w, 0.5, 0.7, 1)
 		w.ErraticWall = true
 		return w.Storm(30)
@@ -159,7 +165,7 @@ func TestStormsOfJobsAndLocks(t *testing.T) {
 // Whenever a service crashes, and however long it lasts each time, a fault
 // that follows it costs one try of each other controller.
 func TestAFaultThatFollowsTheServiceTriesEachControllerOnce(t *testing.T) {
-	eachSeed(t, max(*seeds/20, 2), []string{"edge", "wide"}, func(w *World) error {
+	eachSeed(t, portion{oneIn: 20, atLeast: 2}, []string{"edge", "wide"}, func(w *World) error {
 		script := []string{"start all", "wait 2s", fmt.Sprintf("habit all vim crashes-after %s", w.between(time.Millisecond, 20*time.Second)), "kill all vim"}
 		for range 5 {
 			n := pick(w, w.Nodes...).Name
@@ -204,7 +210,7 @@ func TestAnOutputThatIsNotHandledFailsTheRun(t *testing.T) {
 }
 
 func TestStormsOfHazards(t *testing.T) {
-	eachSeed(t, max(*seeds/4, 8), []string{"agents", "fenced", "watchdog", "agents", "pair", "wide", "edge"}, func(w *World) error {
+	eachSeed(t, portion{oneIn: 4, atLeast: 8}, []string{"agents", "fenced", "watchdog", "agents", "pair", "wide", "edge"}, func(w *World) error {
 		w.Hazards = pick(w, 0.4, 0.7)
 		return w.Storm(20)
 	})
@@ -212,7 +218,7 @@ func TestStormsOfHazards(t *testing.T) {
 
 // Whenever the fence devices go and come back, and however they fail meanwhile, a pair that is cut apart keeps its active.
 func TestTheActiveOfAPairWinsWheneverTheDevicesReturn(t *testing.T) {
-	eachSeed(t, max(*seeds/4, 24), []string{"pair"}, func(w *World) error {
+	eachSeed(t, portion{oneIn: 4, atLeast: 24}, []string{"pair"}, func(w *World) error {
 		for _, line := range []string{
 			"bmc all takes " + w.between(100*time.Millisecond, 2*time.Second).String(), "start all", "wait 10s",
 			"bmc all " + pick(w, "unreachable", "silent"), "isolate c0", "wait " + w.between(0, time.Minute).String(),
@@ -230,7 +236,7 @@ func TestTheActiveOfAPairWinsWheneverTheDevicesReturn(t *testing.T) {
 }
 
 func TestStormsOfData(t *testing.T) {
-	eachSeed(t, max(*seeds/4, 8), []string{"replicas", "synchronous", "two_copies", "two_synchronous"}, func(w *World) error {
+	eachSeed(t, portion{oneIn: 4, atLeast: 8}, []string{"replicas", "synchronous", "two_copies", "two_synchronous"}, func(w *World) error {
 		w.DataFaults = pick(w, 0.2, 0.6)
 		return w.Storm(20)
 	})
@@ -245,7 +251,7 @@ func TestStormsOfDoubt(t *testing.T) {
 		}
 		t.Logf("%d actives were killed under \"all is well\"", proofs.Load())
 	})
-	eachSeed(t, max(*seeds/8, 8), []string{"edge", "wide", "agents", "fenced", "told", "pair", "watchdog", "synchronous"}, func(w *World) error {
+	eachSeed(t, portion{oneIn: 8, atLeast: 8}, []string{"edge", "wide", "agents", "fenced", "told", "pair", "watchdog", "synchronous"}, func(w *World) error {
 		w.Doubts = 0.7
 		defer func() { proofs.Add(int64(w.Proofs)) }()
 		return w.Storm(8)
@@ -254,7 +260,7 @@ func TestStormsOfDoubt(t *testing.T) {
 
 // No domain is claimed against a rule, two that must be apart never run on one node, and no rule causes a loop.
 func TestStormsOfPlacement(t *testing.T) {
-	eachSeed(t, max(*seeds/8, 8), []string{"placed", "spread"}, func(w *World) error {
+	eachSeed(t, portion{oneIn: 8, atLeast: 8}, []string{"placed", "spread"}, func(w *World) error {
 		w.RuleChanges = pick(w, 0, 0.3)
 		w.Maintenance = pick(w, 0, 0, 0.3)
 		return w.Storm(15)
@@ -263,7 +269,7 @@ func TestStormsOfPlacement(t *testing.T) {
 
 // However a pause ends, and whatever its holder has missed, no domain runs twice and no stale copy is promoted.
 func TestStormsOfPauses(t *testing.T) {
-	eachSeed(t, max(*seeds/8, 8), []string{"edge", "agents", "pair", "watchdog", "fenced", "two", "two_copies", "wide"}, func(w *World) error {
+	eachSeed(t, portion{oneIn: 8, atLeast: 8}, []string{"edge", "agents", "pair", "watchdog", "fenced", "two", "two_copies", "wide"}, func(w *World) error {
 		w.Pauses = 0.25
 		w.Hazards = pick(w, 0, 0.3)
 		if len(w.Config.Promotables()) > 0 && w.Hazards == 0 {
@@ -275,7 +281,7 @@ func TestStormsOfPauses(t *testing.T) {
 
 // Two nodes that hear each other on the link never both hold an address for long, and after a heal the store agrees with the link.
 func TestStormsWithoutQuorum(t *testing.T) {
-	eachSeed(t, max(*seeds/8, 8), []string{"gateway", "gateway_of_three"}, func(w *World) error {
+	eachSeed(t, portion{oneIn: 8, atLeast: 8}, []string{"gateway", "gateway_of_three"}, func(w *World) error {
 		w.Maintenance = pick(w, 0, 0.2)
 		return w.Storm(20)
 	})

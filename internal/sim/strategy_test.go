@@ -31,7 +31,7 @@ stages:
 // Whatever fails meanwhile, a strategy comes to rest, runs no step twice, undoes
 // all that it began in the reverse order, and leaves no lock behind.
 func TestStrategiesInStorms(t *testing.T) {
-	eachSeed(t, max(*seeds/8, 4), []string{"edge", "wide", "single", "fast"}, func(w *World) error {
+	eachSeed(t, portion{oneIn: 8, atLeast: 4}, []string{"edge", "wide", "single", "fast"}, func(w *World) error {
 		w.Plans = map[string][]byte{"plan": []byte(stormPlan)}
 		first := w.Nodes[0].Name
 		if err := w.playAll("fact state ready", "start all", "wait 3s", "strategy "+first+" create plan", "wait 1s", "strategy "+first+" apply", "wait "+w.between(0, 20*time.Second).String()); err != nil {

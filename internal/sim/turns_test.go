@@ -12,7 +12,7 @@ import (
 
 // However orders, changes and restarts of daemons overlap, no two nodes have an all-active service out at once, and every turn ends.
 func TestNodesTakeTurns(t *testing.T) {
-	eachSeed(t, max(*seeds/8, 12), []string{"proxies"}, func(w *World) error {
+	eachSeed(t, portion{oneIn: 8, atLeast: 12}, []string{"proxies"}, func(w *World) error {
 		for _, line := range []string{"habit all cache starts-in 200ms", "habit all proxy stops-in 200ms", "start all", "wait 6s"} {
 			if err := w.play(line); err != nil {
 				return err
@@ -86,7 +86,7 @@ func (w *World) turnsAreOver() error {
 
 // Whatever faults come between, the turns end once the cluster is well again.
 func TestStormsEndEveryTurn(t *testing.T) {
-	eachSeed(t, max(*seeds/16, 4), []string{"proxies"}, func(w *World) error {
+	eachSeed(t, portion{oneIn: 16, atLeast: 4}, []string{"proxies"}, func(w *World) error {
 		if err := w.Storm(20); err != nil {
 			return err
 		}
