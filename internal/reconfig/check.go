@@ -169,12 +169,11 @@ func (c Cluster) checkAllActive(next *config.Config) error {
 
 // allActiveSince reports whether a version of the config or a later one may have had an all-active service.
 func (c Cluster) allActiveSince(version uint64) bool {
-	for _, stored := range History(c.View) {
-		cfg, err := config.ParseStored("an earlier config", []byte(stored.Source))
-		if err != nil || cfg.HasAllActive() {
+	for past, cfg := range parsedHistory(c.View) {
+		if cfg.HasAllActive() {
 			return true
 		}
-		if stored.Version <= max(version, 1) {
+		if past <= max(version, 1) {
 			return false
 		}
 	}

@@ -99,20 +99,16 @@ func (c Cluster) oldController() string {
 func (c Cluster) checkEarlierConfigs(added []*config.Service, after placements) error {
 	known := servicesByName(c.Config)
 	oldest := c.View.Configs.Value(state.Current).Version
-	for _, stored := range History(c.View) {
-		if stored.Version >= oldest {
+	for version, cfg := range parsedHistory(c.View) {
+		if version >= oldest {
 			continue
 		}
-		cfg, err := config.ParseStored("an earlier config", []byte(stored.Source))
-		if err != nil {
-			break
-		}
-		oldest = stored.Version
+		oldest = version
 		past := placementsOf(cfg)
 		maps.Copy(known, past.byName)
 		for _, s := range added {
 			for _, was := range past.predecessors(s, after) {
-				if err := c.checkEnded(s, was, stored.Version); err != nil {
+				if err := c.checkEnded(s, was, version); err != nil {
 					return err
 				}
 			}

@@ -37,34 +37,56 @@ func (c Cluster) checkAbsentTakers(next *config.Config) error {
 	for key, r := range c.View.Services.All() {
 		node, name, _ := strings.Cut(key, "/")
 		s, configured := c.Config.Service(name)
-		if r.NeedsNoQuorum && configured && s.IP != nil && c.View.MayOutliveLease(key) && needsQuorum(next, s.IP.Addresses()) {
+		if r.NeedsNoQuorum && configured && s.IP != nil && c.View.MayOutliveLease(key) && needsQuorum(next, s.IP.Addresses()...) {
 			return state.Refuse(state.NotNow, "%s would not hear of this change, and may take %s without quorum; %s", node, name, c.wayOn(node))
 		}
 	}
-	for _, node := range slices.DeleteFunc(next.NodeNames(), c.View.Online) {
-		for _, stored := range History(c.View) {
-			if stored.Version < c.View.Reports.Value(node).Config {
-				break
-			}
-			past, err := config.ParseStored("an earlier config", []byte(stored.Source))
-			if err != nil {
-				break
-			}
-			for s := range past.Services() {
-				d, _ := past.Domain(s.Domain)
-				takes := d.QuorumOptional && slices.Contains(past.NodesOf(d), node)
-				if takes && needsQuorum(next, s.IP.Addresses()) && !needsQuorum(c.Config, s.IP.Addresses()) {
-					return state.Refuse(state.NotNow, "%s would not hear of this change, and may take %s without quorum whenever it runs; bring it back, "+
-						"or if it is gone for good, remove it from the cluster first", node, s.Name)
+	return c.checkAbsentConfigs(next)
+}
+
+// checkAbsentConfigs goes through the configs that an absent member may have. The history is all that
+// tells of their addresses, so it also refuses a change that would push the last word of one out of it.
+func (c Cluster) checkAbsentConfigs(next *config.Config) error {
+	const wayOut = "bring it back, or if it is gone for good, remove it from the cluster first"
+	type taking struct{ node, address string }
+	remembered := map[taking]bool{}
+	present := c.View.Configs.Value(state.Current).Version
+	absent := slices.DeleteFunc(next.NodeNames(), c.View.Online)
+	for version, past := range parsedHistory(c.View) {
+		absent = slices.DeleteFunc(absent, func(node string) bool { return c.View.Reports.Value(node).Config > version })
+		if len(absent) == 0 {
+			break
+		}
+		for _, node := range absent {
+			for _, address := range takenWithoutQuorum(past, node) {
+				switch {
+				case needsQuorum(c.Config, address):
+				case needsQuorum(next, address):
+					return state.Refuse(state.NotNow, "%s would not hear of this change, and may take %s without quorum whenever it runs; %s", node, address, wayOut)
+				case droppedAfter(present, version) && !remembered[taking{node, address}]:
+					return state.Refuse(state.NotNow, "%s may still take %s without quorum, by version %d of the config, "+
+						"and the cluster would forget that version with this change; %s", node, address, version, wayOut)
 				}
+				remembered[taking{node, address}] = true
 			}
 		}
 	}
 	return nil
 }
 
+// takenWithoutQuorum lists the addresses that a config lets a node take whenever nobody answers for them.
+func takenWithoutQuorum(cfg *config.Config, node string) []string {
+	var addresses []string
+	for s := range cfg.Services() {
+		if d, _ := cfg.Domain(s.Domain); d.QuorumOptional && slices.Contains(cfg.NodesOf(d), node) {
+			addresses = append(addresses, s.IP.Addresses()...)
+		}
+	}
+	return addresses
+}
+
 // needsQuorum reports whether a config adds one of these addresses without asking the link who has it.
-func needsQuorum(cfg *config.Config, addresses []string) bool {
+func needsQuorum(cfg *config.Config, addresses ...string) bool {
 	for s := range cfg.Services() {
 		if d, _ := cfg.Domain(s.Domain); s.IP == nil || d.QuorumOptional {
 			continue

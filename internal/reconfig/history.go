@@ -2,8 +2,10 @@ package reconfig
 
 import (
 	"fmt"
+	"iter"
 	"slices"
 
+	"smd/internal/config"
 	"smd/internal/state"
 )
 
@@ -27,6 +29,21 @@ func History(v *state.View) []state.Config {
 	slices.Reverse(all)
 	return all
 }
+
+// parsedHistory yields the kept versions, the present one first, as far back as they can be read.
+func parsedHistory(v *state.View) iter.Seq2[uint64, *config.Config] {
+	return func(yield func(uint64, *config.Config) bool) {
+		for _, stored := range History(v) {
+			cfg, err := config.ParseStored("an earlier config", []byte(stored.Source))
+			if err != nil || !yield(stored.Version, cfg) {
+				return
+			}
+		}
+	}
+}
+
+// droppedAfter reports whether a version leaves the history when the present one is replaced.
+func droppedAfter(present, version uint64) bool { return version+KeptVersions <= present }
 
 // Find returns a version of the config. Version zero means the present one.
 func Find(v *state.View, version uint64) (state.Config, error) {
@@ -59,7 +76,7 @@ func Archive(v *state.View, current state.Config, change *state.Change) bool {
 	}
 	v.PastConfigs.Put(change, pastName(current.Version), current)
 	for name, past := range v.PastConfigs.All() {
-		if past.Version+KeptVersions <= current.Version {
+		if droppedAfter(current.Version, past.Version) {
 			v.PastConfigs.Delete(change, name)
 		}
 	}

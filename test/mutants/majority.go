@@ -47,12 +47,16 @@ func init() {
 		pkg: "./internal/sim", test: "TestStormsWithoutQuorum", symptom: "two holders", seeds: 800,
 	}, {
 		name: "an-absent-node-keeps-quorum-optional", file: "internal/reconfig/check_optional.go",
-		old: "if takes && ", replacement: "if takes && false && ",
+		old: "case needsQuorum(next, address):", replacement: "case false:",
 		pkg: chaos, test: "TestQuorumDoesNotBecomeRequiredWhileANodeIsOff", symptom: "the refusal",
 	}, {
 		name: "an-absent-node-keeps-its-old-addresses", file: "internal/reconfig/check_optional.go",
-		old: "c.View.Reports.Value(node).Config", replacement: "History(c.View)[0].Version",
+		old: "c.View.Reports.Value(node).Config", replacement: "present",
 		pkg: chaos, test: "TestQuorumDoesNotBecomeRequiredWhileANodeIsOff", symptom: "the refusal of a later change",
+	}, {
+		name: "an-absent-nodes-config-is-not-forgotten", file: "internal/reconfig/check_optional.go",
+		old: "case droppedAfter(present, version) && ", replacement: "case droppedAfter(present, version) && false && ",
+		pkg: "./internal/reconfig", test: "TestTheHistoryKeepsAnAddressThatAnAbsentNodeMayTake", symptom: "got <nil>",
 	}, {
 		name: "only-addresses-waive-the-wait", file: "internal/swact/obstacle.go",
 		old: "case c.Domain.QuorumOptional && rec.OnlyAddresses:", replacement: "case c.Domain.QuorumOptional:",
