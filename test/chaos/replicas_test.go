@@ -94,6 +94,15 @@ func TestACopyThatWasOffIsPromotedOnlyOnTheRecord(t *testing.T) {
 	second.Await("the old primary is a standby again", func(s rig.Status) bool { return s.Healthy && s.Active() == second.Name })
 }
 
+func TestANodeThatCannotAskTheClusterCallsNoCopyCurrent(t *testing.T) {
+	c := startCopies(t, nil)
+	standby := c.Nodes[1]
+	standby.Isolate()
+	standby.Await("it has no quorum", func(s rig.Status) bool { return !s.Quorum })
+	mustContain(t, "the list", standby.Smd("replica", "list").Stdout, "was current")
+	mustContain(t, "the JSON", standby.Smd("replica", "list", "-o", "json").Stdout, `"unconfirmed": true`)
+}
+
 func TestPositionsThatAlwaysChangeAreShownAndNeverStored(t *testing.T) {
 	c := startCopies(t, nil)
 	active, standby, witness := c.Nodes[0], c.Nodes[1], c.Nodes[2]

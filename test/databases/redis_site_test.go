@@ -84,8 +84,9 @@ func startRedis(t *testing.T, client redisClient, nodes ...string) *redisSite {
 func (s *redisSite) install(login dbrig.Redis) {
 	s.t.Helper()
 	s.Client.MustRun("install", "-m755", rig.ShippedFile(s.t, "configs/redis/smd-redis"), s.script)
-	s.Client.MustRun("chmod", "600", s.WriteFile("redis.password", s.password+"\n"))
-	s.WriteFile("redis.conf", fmt.Sprintf("user app on #%x ~* &* +@all -@admin -function\n", sha256.Sum256([]byte(login.Password))))
+	// Both files are as an editor on Windows saves them.
+	s.Client.MustRun("chmod", "600", s.WriteFile("redis.password", "\uFEFF"+s.password+" \r\n"))
+	s.WriteFile("redis.conf", fmt.Sprintf("\uFEFFuser app on #%x ~* &* +@all -@admin -function\r\n", sha256.Sum256([]byte(login.Password))))
 	s.beforeMarks("")
 	for _, n := range s.Controllers() {
 		n.Env = append(n.Env,

@@ -110,7 +110,7 @@ func startWithRecipes(t *testing.T, more string) *rig.Cluster {
 	}
 	hooks = strings.NewReplacer("/usr/share/smd", rig.RepoFile(t, "configs"), "/etc/smd", "$DIR", "mail.example.com", "$CLIENT").Replace(hooks)
 	c := rig.New(t, rig.Options{Config: "hooks:\n" + hooks + more + rig.WebConfig})
-	c.WriteFile("webhook.url", "http://"+c.Client.IP+":9000/secret\r\n")
+	c.WriteFile("webhook.url", "\uFEFFhttp://"+c.Client.IP+":9000/secret\r\n")
 	return c
 }
 

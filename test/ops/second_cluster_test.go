@@ -4,7 +4,6 @@ package ops
 
 import (
 	"fmt"
-	"os"
 	"strings"
 	"syscall"
 	"testing"
@@ -48,13 +47,6 @@ func (s *site) otherEtcd(snapshot string) (file string) {
 	return s.WriteFile("other.yaml", strings.Replace(text, s.Etcd[len(s.Etcd)-1].Endpoint, endpoint, 1))
 }
 
-func (s *site) saveEtcd() (snapshot string) {
-	s.t.Helper()
-	snapshot = s.Path("etcd.db")
-	s.Client.MustRun(testenv.Program(s.t, "etcdctl"), "--endpoints", s.Etcd[0].Endpoint, "snapshot", "save", snapshot)
-	return snapshot
-}
-
 func TestANodeFoundsNoSecondClusterInAnEmptyEtcd(t *testing.T) {
 	t.Parallel()
 	s := startOnEtcd(t, rig.WebConfig)
@@ -86,7 +78,7 @@ func TestACopyOfEtcdIsASecondCluster(t *testing.T) {
 	active, stray := s.Active(), s.Standby()
 	stray.StopDaemon(syscall.SIGINT)
 	wipe(t, stray)
-	stray.ConfigFile = s.otherEtcd(s.saveEtcd())
+	stray.ConfigFile = s.otherEtcd(s.SaveEtcd())
 	stray.CutFrom(active)
 	stray.Boot()
 	s.staysOn(active)
@@ -101,22 +93,11 @@ func TestAfterEtcdWentBackNoNodeClaimsUntilEveryControllerIsAccountedFor(t *test
 	t.Parallel()
 	s := startOnEtcd(t, rig.WebConfig)
 	first, second := s.Nodes[0], s.Nodes[1]
-	snapshot := s.saveEtcd()
+	snapshot := s.SaveEtcd()
 	first.MustSmd("swact")
 	s.settle()
 	second.Kill()
-	// The same members with the same URLs get the same ID, so only the revisions show what has happened.
-	var all []string
-	for _, m := range s.Etcd {
-		m.Kill()
-		all = append(all, m.Name+"=http://"+m.IP+":12380")
-	}
-	for _, m := range s.Etcd {
-		must(t, os.RemoveAll(m.Dir+"/data"))
-		m.MustRun(testenv.Program(t, "etcdctl"), "snapshot", "restore", snapshot, "--name", m.Name, "--data-dir", m.Dir+"/data",
-			"--initial-cluster", strings.Join(all, ","), "--initial-advertise-peer-urls", "http://"+m.IP+":12380")
-		m.Start()
-	}
+	s.RestoreEtcd(snapshot)
 	alarm(first, "store-went-back", second.Name)
 	alarm(first, "node-offline", second.Name)
 	s.Throughout(time.Second, "nothing runs", func() bool { return len(s.Running("web")) == 0 })

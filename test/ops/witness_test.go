@@ -298,6 +298,7 @@ func TestAWitnessCannotForgeAStepAHookOrATrial(t *testing.T) {
 		t.Helper()
 		f.refusedEverywhere("strategy-unvouched")
 		s.refused(active, "no controller has vouched", "strategy", "retry")
+		s.refused(active, "no controller has vouched", "strategy", "create", "--dry-run", planFile)
 		active.MustSmd("strategy", "delete", "--force")
 		noAlarm(active, "strategy-unvouched")
 	}

@@ -41,16 +41,44 @@ func (m *EtcdMember) peerURL() string { return "http://" + m.IP + ":12380" }
 // Start starts the member, for the first time or after Kill.
 func (m *EtcdMember) Start() {
 	m.c.tb.Helper()
+	m.c.Note("%s starts", m)
+	// It keeps etcd's default timeouts, which smd's own defaults must stand.
+	m.Process = m.Spawn(testenv.Program(m.c.tb, "etcd"), append(m.identity(),
+		"--listen-peer-urls", m.peerURL(), "--listen-client-urls", m.Endpoint, "--advertise-client-urls", m.Endpoint)...)
+}
+
+// identity is the flags that both etcd and a restore take.
+func (m *EtcdMember) identity() []string {
 	var all []string
 	for _, other := range m.c.Etcd {
 		all = append(all, other.Name+"="+other.peerURL())
 	}
-	m.c.Note("%s starts", m)
-	// It keeps etcd's default timeouts, which smd's own defaults must stand.
-	m.Process = m.Spawn(testenv.Program(m.c.tb, "etcd"), "--name", m.Name, "--data-dir", m.Dir+"/data",
-		"--initial-cluster", strings.Join(all, ","),
-		"--listen-peer-urls", m.peerURL(), "--initial-advertise-peer-urls", m.peerURL(),
-		"--listen-client-urls", m.Endpoint, "--advertise-client-urls", m.Endpoint)
+	return []string{"--name", m.Name, "--data-dir", m.Dir + "/data", "--initial-cluster", strings.Join(all, ","), "--initial-advertise-peer-urls", m.peerURL()}
+}
+
+// SaveEtcd takes a snapshot of etcd, and returns its file.
+func (c *Cluster) SaveEtcd() (snapshot string) {
+	c.tb.Helper()
+	snapshot = c.Path("etcd.db")
+	c.Client.MustRun(testenv.Program(c.tb, "etcdctl"), "--endpoints", c.Etcd[0].Endpoint, "snapshot", "save", snapshot)
+	return snapshot
+}
+
+// RestoreEtcd starts every member again from a snapshot. The same members with
+// the same URLs get the same ID, so only the revisions show what has happened.
+func (c *Cluster) RestoreEtcd(snapshot string) {
+	c.tb.Helper()
+	for _, m := range c.Etcd {
+		m.Kill()
+	}
+	for _, m := range c.Etcd {
+		if err := os.RemoveAll(m.Dir + "/data"); err != nil {
+			c.tb.Fatal(err)
+		}
+		m.MustRun(testenv.Program(c.tb, "etcdctl"), append([]string{"snapshot", "restore", snapshot}, m.identity()...)...)
+		m.Start()
+	}
+	c.AwaitEtcd()
 }
 
 // Kill ends the member at once.

@@ -62,7 +62,8 @@ func NewPostgreSQL(tb testing.TB, opts PostgreSQLOptions) *PostgreSQLSite {
 	c.Client.MustRun("install", "-m755", rig.ShippedFile(tb, "configs/postgresql/smd-postgresql"), s.Script)
 	c.Client.MustRun("install", "-d", c.Path("bin"))
 	c.Client.MustRun("ln", "-s", rig.Binary(tb), c.Path("bin/smd"))
-	c.Client.MustRun("chmod", "600", c.WriteFile("postgresql.password", rand.Text()+"\n"))
+	// The file is as an editor on Windows saves it.
+	c.Client.MustRun("chmod", "600", c.WriteFile("postgresql.password", "\uFEFF"+rand.Text()+" \r\n"))
 	// Each boot gets an IPC namespace, so that no shared memory outlasts a power cut or the test.
 	boot := c.WriteFile("boot", "#!/bin/sh\n[ \"$1\" != run ] || exec unshare --ipc $SMD \"$@\"\nexec $SMD \"$@\"\n")
 	for _, n := range c.Controllers() {
