@@ -12,9 +12,13 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"runtime"
 	"slices"
 	"strconv"
 	"strings"
+	"sync/atomic"
+
+	"golang.org/x/sync/errgroup"
 )
 
 // mutant is one protection, broken by replacing the only occurrence of a text.
@@ -51,21 +55,26 @@ func (e edit) apply(earlier string) (string, error) {
 }
 
 func main() {
-	tried, missed := 0, 0
-	for _, m := range mutants {
-		if len(os.Args) > 1 && !slices.Contains(os.Args[1:], m.name) {
-			continue
-		}
-		tried++
-		if evidence, err := m.try(); err != nil {
-			missed++
-			fmt.Printf("MISSED  %s: %v\n", m.name, err)
-		} else {
+	chosen := slices.DeleteFunc(mutants, func(m mutant) bool { return len(os.Args) > 1 && !slices.Contains(os.Args[1:], m.name) })
+	var caught atomic.Int64
+	var running errgroup.Group
+	// Many tests mostly wait, so one more than there are cores keeps the compiler busy.
+	running.SetLimit(runtime.GOMAXPROCS(0) + 1)
+	for _, m := range chosen {
+		running.Go(func() error {
+			evidence, err := m.try()
+			if err != nil {
+				fmt.Printf("MISSED  %s: %v\n", m.name, err)
+				return err
+			}
+			caught.Add(1)
 			fmt.Printf("caught  %s, by %s\n        %.200s\n", m.name, m.test, evidence)
-		}
+			return nil
+		})
 	}
-	fmt.Printf("%d of %d mutants were caught\n", tried-missed, tried)
-	if missed > 0 || tried == 0 {
+	err := running.Wait()
+	fmt.Printf("%d of %d mutants were caught\n", caught.Load(), len(chosen))
+	if err != nil || len(chosen) == 0 {
 		os.Exit(1)
 	}
 }
@@ -81,7 +90,7 @@ func (m mutant) try() (string, error) {
 	if err != nil {
 		return "", err
 	}
-	test := exec.Command("go", "test", "-overlay", overlay, "-tags", "chaos", "-count=1", "-run", "^"+m.test+"$", m.pkg)
+	test := exec.Command("go", "test", "-overlay", overlay, "-tags", "chaos", "-vet=off", "-count=1", "-run", "^"+m.test+"$", m.pkg)
 	if m.seeds != 0 {
 		test.Args = append(test.Args, "-seeds", strconv.Itoa(m.seeds))
 	}
