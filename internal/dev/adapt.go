@@ -92,8 +92,8 @@ func (a *adapter) nodes(root *tree) error {
 func (a *adapter) group(group *tree) bool {
 	var kept []*tree
 	for _, service := range group.get("services").items() {
-		spec, _ := a.cfg.Service(service.name())
-		if spec.Exec == nil {
+		spec, provisioned := a.cfg.Service(service.name())
+		if !provisioned || spec.Exec == nil {
 			continue
 		}
 		service.setList("needs", texts(a.remaining(spec.Needs)))

@@ -143,3 +143,26 @@ groups: [{name: main, services: [{<<: *shared, name: app, health: , after: []}]}
 		t.Errorf("a merged key changed: %s\n%s", diff, cfg.Source)
 	}
 }
+
+func TestWhatIsNotProvisionedIsLeftOut(t *testing.T) {
+	cfg, _ := adapted(t, `
+cluster: edge
+nodes: [{name: a}]
+groups:
+  - name: main
+    services:
+      - {name: later, exec: {command: [later]}, provisioned: false}
+      - {name: app, exec: {command: [app]}, needs: [later]}
+  - name: spare
+    provisioned: false
+    services:
+      - {name: other, exec: {command: [other]}}
+`)
+	var names []string
+	for s := range cfg.Services() {
+		names = append(names, s.Name)
+	}
+	if !slices.Equal(names, []string{"app"}) {
+		t.Errorf("the services are %v", names)
+	}
+}
