@@ -110,9 +110,12 @@ func (p place) private() bool {
 	return slices.Contains([]string{"Env", "Params", "Meta", "Vars", "Headers"}, p.table)
 }
 
+// commandKeys are the fields of a config, or of a strategy, that hold a command.
+var commandKeys = []string{"Command", "command", "Exec", "Promote", "Follow", "Position"}
+
 // argument reports whether the place is in a command, and not that of its program.
 func (p place) argument() bool {
-	return slices.Contains([]string{"Command", "command", "Exec"}, p.table) && p.index > 0
+	return slices.Contains(commandKeys, p.table) && p.index > 0
 }
 
 func (m *Masker) learn(at place, value string) string {

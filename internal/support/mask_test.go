@@ -134,3 +134,35 @@ func TestACommandThatNoConfigNamesIsMaskedInALog(t *testing.T) {
 		}
 	}
 }
+
+func TestTheArgumentsOfAReplicasCommandsAreMasked(t *testing.T) {
+	cfg, err := config.Parse("smd.yaml", []byte(`
+cluster: edge
+nodes: [{name: a}]
+groups:
+  - name: g
+    services:
+      - name: db
+        exec: {command: [db]}
+        replica:
+          promote: [db-cli, -a, in-promote]
+          follow: [db-cli, -a, in-follow]
+          position: [db-cli, -a, in-position]
+`))
+	if err != nil {
+		t.Fatal(err)
+	}
+	m := NewMasker(cfg)
+	described, err := m.JSON(cfg)
+	if err != nil {
+		t.Fatal(err)
+	}
+	for _, secret := range []string{"in-promote", "in-follow", "in-position"} {
+		if strings.Contains(string(described), secret) {
+			t.Errorf("the config shows %s", secret)
+		}
+		if got := m.Text("it said " + secret); got != "it said ***" {
+			t.Errorf("got %q", got)
+		}
+	}
+}
