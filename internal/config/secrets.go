@@ -34,5 +34,10 @@ func (c *Config) secretWarnings() (warnings []string) {
 			check(s.Name, c.Headers, "header_files")
 		}
 	}
+	for _, d := range c.Domains {
+		for _, c := range d.Checks {
+			check("the domain "+d.Name, c.Headers, "header_files")
+		}
+	}
 	return warnings
 }
