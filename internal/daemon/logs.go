@@ -70,15 +70,17 @@ func (d *daemon) unitLogs(ctx context.Context, unit string, q api.LogQuery) (api
 }
 
 func (d *daemon) localLogs(ctx context.Context, q api.LogQuery) (api.LogPage, error) {
+	select {
+	case <-d.started:
+	default:
+		// A peer can ask before there is an engine or a guard.
+		return api.LogPage{}, api.Errorf(api.Unavailable, "%s is still starting", d.Node)
+	}
 	spec, configured := d.snapshot().Config.ForNode(d.Node).Service(q.Service)
 	if configured && spec.Systemd != nil {
 		return d.unitLogs(ctx, spec.Systemd.Unit, q)
 	}
-	client := d.guard.Load()
-	if client == nil {
-		return api.LogPage{}, api.Errorf(api.Unavailable, "%s is still starting", d.Node)
-	}
-	got, err := client.Logs(ctx, q.Service, q.After, q.Lines, q.Wait)
+	got, err := d.guard.Load().Logs(ctx, q.Service, q.After, q.Lines, q.Wait)
 	if err != nil {
 		return api.LogPage{}, api.Errorf(api.Unavailable, "the guard of %s, which keeps the output, does not answer: %v", d.Node, err)
 	}
