@@ -8,6 +8,7 @@ import (
 	"os"
 	"os/exec"
 	"os/signal"
+	"strings"
 	"syscall"
 	"time"
 
@@ -270,7 +271,8 @@ func (r *jobRun) finish(ctx context.Context) error {
 	status := r.command.Status()
 	req := api.FinishJobRequest{Token: r.job.Token}
 	if r.cutShort != "" {
-		req.Failure = r.cutShort[:min(len(r.cutShort), maintenance.MaxText)]
+		// JSON would make half a character into a whole one, which is past the limit.
+		req.Failure = strings.ToValidUTF8(r.cutShort[:min(len(r.cutShort), maintenance.MaxText)], "")
 		status = max(status, exitFailed)
 		r.err.printf("%s ended the command of job %s: %s\n", red.of("smd:"), r.job.Name, r.cutShort)
 	} else if status != 0 {
