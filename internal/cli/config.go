@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"slices"
 	"strconv"
 	"strings"
@@ -102,7 +101,7 @@ func (a *app) loadConfig(file string) (*config.Config, error) {
 	if file != "-" {
 		return config.Load(file)
 	}
-	data, err := io.ReadAll(io.LimitReader(a.in, yamlfile.MaxSize+1))
+	data, err := yamlfile.ReadAll(a.in)
 	if err != nil {
 		return nil, err
 	}

@@ -3,7 +3,6 @@ package cli
 import (
 	"context"
 	"fmt"
-	"os"
 	"slices"
 	"strings"
 
@@ -69,12 +68,14 @@ standard input.`,
 }
 
 func (a *app) createStrategy(ctx context.Context, file, configFile string, dryRun, force bool) (api.Strategy, error) {
-	path := file
+	var data []byte
+	var err error
 	if file == "-" {
 		file = "standard input"
-		path = os.Stdin.Name()
+		data, err = yamlfile.ReadAll(a.in)
+	} else {
+		data, err = yamlfile.Read(file)
 	}
-	data, err := yamlfile.Read(path)
 	if err != nil {
 		return api.Strategy{}, err
 	}

@@ -81,8 +81,11 @@ func Read(path string) ([]byte, error) {
 		return nil, err
 	}
 	defer f.Close()
-	return io.ReadAll(io.LimitReader(f, maxEncoded+1))
+	return ReadAll(f)
 }
+
+// ReadAll is Read for a file that is open.
+func ReadAll(r io.Reader) ([]byte, error) { return io.ReadAll(io.LimitReader(r, maxEncoded+1)) }
 
 // Parse reads the YAML in data. Its error, of type Problems, means that there
 // is nothing to walk. name appears in messages.
