@@ -39,5 +39,5 @@ func defaultOf(n config.Node, name string) string {
 	if value, set := n.Vars[name]; set || !strings.HasSuffix(name, addressSuffix) || len(n.Addresses) == 0 {
 		return value
 	}
-	return n.Hosts()[0]
+	return n.Host()
 }

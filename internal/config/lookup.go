@@ -1,9 +1,6 @@
 package config
 
-import (
-	"iter"
-	"net"
-)
+import "iter"
 
 // Node finds a node by name.
 func (c *Config) Node(name string) (Node, bool) {
@@ -31,6 +28,15 @@ func (c *Config) Controllers() []string {
 		if !n.Witness {
 			names = append(names, n.Name)
 		}
+	}
+	return names
+}
+
+// DomainNames names every domain, in the config's order.
+func (c *Config) DomainNames() []string {
+	var names []string
+	for _, d := range c.Domains {
+		names = append(names, d.Name)
 	}
 	return names
 }
@@ -100,13 +106,4 @@ func (c *Config) listPromotables() {
 			c.promotables = append(c.promotables, s)
 		}
 	}
-}
-
-// Host is the node's main address without its port, or empty if it has none.
-func (n Node) Host() string {
-	if len(n.Addresses) == 0 {
-		return ""
-	}
-	host, _, _ := net.SplitHostPort(n.Addresses[0])
-	return host
 }

@@ -202,10 +202,7 @@ func (r *reader) domainOf(v yamlfile.Value) string {
 		r.cfg.Domains = append(r.cfg.Domains, Domain{Name: name, Swact: defaultSwact})
 		return name
 	}
-	known := []string{DefaultDomain}
-	for _, d := range r.cfg.Domains {
-		known = append(known, d.Name)
-	}
+	known := append([]string{DefaultDomain}, r.cfg.DomainNames()...)
 	v.Errorf("the domain %s is not listed under domains%s", say.Quote(name), r.suggest(name, known))
 	return name
 }

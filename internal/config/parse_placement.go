@@ -57,10 +57,7 @@ func (r *reader) only(allowed []string) (restore func()) {
 
 // resolveApart makes each apart_from hold both ways.
 func (r *reader) resolveApart() {
-	var names []string
-	for _, d := range r.cfg.Domains {
-		names = append(names, d.Name)
-	}
+	names := r.cfg.DomainNames()
 	apart := map[[2]string]bool{}
 	for _, e := range r.apart {
 		switch {

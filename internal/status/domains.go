@@ -133,11 +133,7 @@ func (f Facts) ProbeRole(name string, holding map[string]uint64) (string, error)
 	domain, err := swact.FindDomain(f.Config, name)
 	switch {
 	case err != nil && name == "" && len(f.Config.Domains) > 0:
-		var names []string
-		for _, d := range f.Config.Domains {
-			names = append(names, d.Name)
-		}
-		return api.RoleUnavailable, fmt.Errorf("name a domain with ?domain=NAME: %s", strings.Join(names, ", "))
+		return api.RoleUnavailable, fmt.Errorf("name a domain with ?domain=NAME: %s", strings.Join(f.Config.DomainNames(), ", "))
 	case err != nil:
 		return api.RoleUnavailable, err
 	case slices.Contains(f.readyStandbys(f.Cluster(domain, f.Now)), f.Node):

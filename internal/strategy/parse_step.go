@@ -241,11 +241,7 @@ func (r stepParser) swact(m yamlfile.Map) (domain, to string) {
 	switch {
 	case refused && refusal.Kind == state.Invalid:
 		// The name was left out. FindDomain would advise a flag, which a plan does not have.
-		var names []string
-		for _, known := range r.cfg.Domains {
-			names = append(names, known.Name)
-		}
-		m.Get("domain").Errorf("name a domain with the key domain: %s", strings.Join(names, ", "))
+		m.Get("domain").Errorf("name a domain with the key domain: %s", strings.Join(r.cfg.DomainNames(), ", "))
 	case err != nil:
 		m.Get("domain").Errorf("%s", err)
 	}
