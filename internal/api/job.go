@@ -2,6 +2,8 @@ package api
 
 import (
 	"context"
+	"crypto/rand"
+	"strings"
 	"time"
 )
 
@@ -44,6 +46,9 @@ type StartJobRequest struct {
 	// WaitSeconds is how long to wait for the job's turn before the answer is "barred".
 	WaitSeconds float64 `json:"wait_seconds,omitempty"`
 }
+
+// NewNonce makes the Nonce of a StartJobRequest.
+func NewNonce() string { return strings.ToLower(rand.Text()[:12]) }
 
 // RenewJobRequest keeps a job alive. Only a new progress line writes to disk.
 type RenewJobRequest struct {

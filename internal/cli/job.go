@@ -3,7 +3,6 @@ package cli
 import (
 	"cmp"
 	"context"
-	"crypto/rand"
 	"fmt"
 	"os"
 	"strings"
@@ -65,7 +64,7 @@ func (a *app) startJob(ctx context.Context, name string, f jobFlags) (api.Job, c
 	}
 	req := f.StartJobRequest
 	req.Name = name
-	req.Nonce = strings.ToLower(rand.Text()[:12])
+	req.Nonce = api.NewNonce()
 	req.TTLSeconds = f.ttl.Seconds()
 	req.DeadlineSeconds = f.deadline.Seconds()
 	notes := progress{to: a.err}

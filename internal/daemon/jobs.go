@@ -3,8 +3,6 @@ package daemon
 import (
 	"cmp"
 	"context"
-	"crypto/rand"
-	"strings"
 	"time"
 
 	"smd/internal/api"
@@ -17,7 +15,7 @@ import (
 // StartJob admits a job, at once or when its turn comes.
 func (d *daemon) StartJob(ctx context.Context, by api.Caller, req api.StartJobRequest) (api.Job, error) {
 	r := maintenance.JobRequest{
-		Name: req.Name, Nonce: cmp.Or(req.Nonce, strings.ToLower(rand.Text()[:12])), Owner: req.Owner, Nodes: req.Nodes,
+		Name: req.Name, Nonce: cmp.Or(req.Nonce, api.NewNonce()), Owner: req.Owner, Nodes: req.Nodes,
 		TTL: duration(req.TTLSeconds), Grace: duration(req.GraceSeconds), Deadline: duration(req.DeadlineSeconds),
 		Progress: req.Progress, By: caller(by),
 	}

@@ -2,7 +2,6 @@ package hostlock
 
 import (
 	"context"
-	"crypto/rand"
 	"fmt"
 	"strings"
 	"time"
@@ -81,7 +80,7 @@ func (h *Hold) announced() (string, error) {
 func (h *Hold) startJob(ctx context.Context) (err error) {
 	ctx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
-	h.job, err = h.Daemon.StartJob(ctx, api.StartJobRequest{Name: h.Name, Owner: "sysinv", Nonce: strings.ToLower(rand.Text()[:12]), TTLSeconds: ttl.Seconds()})
+	h.job, err = h.Daemon.StartJob(ctx, api.StartJobRequest{Name: h.Name, Owner: "sysinv", Nonce: api.NewNonce(), TTLSeconds: ttl.Seconds()})
 	return err
 }
 
