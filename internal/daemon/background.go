@@ -157,7 +157,7 @@ func (d *daemon) setTaint(ctx context.Context, task engine.TaintTask) error {
 	case err != nil || settings == nil:
 		return err
 	case task.Off:
-		return client.Mark(ctx, settings.NodeName, func(string) {}, kube.OutOfService)
+		return client.Mark(ctx, settings.NodeName, nil, kube.OutOfService)
 	}
-	return client.Unmark(ctx, settings.NodeName, func(string) {}, kube.OutOfService)
+	return client.Unmark(ctx, settings.NodeName, nil, kube.OutOfService)
 }

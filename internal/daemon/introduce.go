@@ -92,8 +92,7 @@ func (d *daemon) keepIntroducing(ctx context.Context, node string) {
 		said, err := link.exchange(own.Introduction)
 		if err == nil {
 			d.network.Load().NoteRoundTrip(node, time.Since(asked))
-		}
-		if err != nil {
+		} else {
 			link.close()
 			link = nil
 			pause = introRedial
@@ -127,18 +126,6 @@ func (d *daemon) dialIntro(ctx context.Context, node string) *introLink {
 		return nil
 	}
 	return newIntroLink(conn)
-}
-
-// answerIntroductions serves a listener until it closes.
-func (d *daemon) answerIntroductions(listener net.Listener) {
-	for {
-		accepted, err := listener.Accept()
-		conn, ok := accepted.(*peer.Conn)
-		if err != nil || !ok {
-			return
-		}
-		go d.answerCaller(conn)
-	}
 }
 
 func (d *daemon) answerCaller(conn *peer.Conn) {

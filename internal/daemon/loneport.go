@@ -31,7 +31,7 @@ func (d *daemon) openLonePort(cluster string, self ha.Member) {
 		return
 	}
 	d.lonePort.Store(&lonePort{network: network, addresses: self.Addresses})
-	go d.answerIntroductions(network.Listener(introChannel))
+	go acceptPeers(network.Listener(introChannel), d.answerCaller)
 }
 
 func (d *daemon) closeLonePort() {

@@ -2,6 +2,7 @@ package daemon
 
 import (
 	"fmt"
+	"net"
 	"net/http"
 	"time"
 
@@ -39,8 +40,8 @@ func (d *daemon) openNetwork(cluster string, members []ha.Member) error {
 	d.network.Store(network)
 	d.followIdentity()
 	go d.keepHostsSaved(network)
-	go d.answerIntroductions(network.Listener(introChannel))
-	go d.receiveReadings(network.Listener(readingsChannel))
+	go acceptPeers(network.Listener(introChannel), d.answerCaller)
+	go acceptPeers(network.Listener(readingsChannel), d.receiveReadings)
 	server := &http.Server{Handler: api.WithTrials(api.LogsHandler(d.localLogs), d.tryForPeer), ReadHeaderTimeout: 5 * time.Second}
 	server.ConnContext = withPeerName
 	go d.serve("peers", func() error { return server.Serve(network.Listener(peer.API)) })
@@ -48,6 +49,18 @@ func (d *daemon) openNetwork(cluster string, members []ha.Member) error {
 		raft.Attach(network)
 	}
 	return nil
+}
+
+// acceptPeers serves each connection in the background, until the listener closes.
+func acceptPeers(listener net.Listener, serve func(*peer.Conn)) {
+	for {
+		accepted, err := listener.Accept()
+		conn, ok := accepted.(*peer.Conn)
+		if err != nil || !ok {
+			return
+		}
+		go serve(conn)
+	}
 }
 
 // keepHostsSaved lets the node find its peers after a restart, even if no name server answers.

@@ -76,19 +76,7 @@ func (d *daemon) sendReadings(link *readingsLink, node string, readings engine.R
 	return err
 }
 
-// receiveReadings serves a listener until it closes.
-func (d *daemon) receiveReadings(listener net.Listener) {
-	for {
-		accepted, err := listener.Accept()
-		conn, ok := accepted.(*peer.Conn)
-		if err != nil || !ok {
-			return
-		}
-		go d.receiveFrom(conn)
-	}
-}
-
-func (d *daemon) receiveFrom(conn *peer.Conn) {
+func (d *daemon) receiveReadings(conn *peer.Conn) {
 	defer conn.Close()
 	lines := bufio.NewScanner(conn)
 	lines.Buffer(nil, maxReadings)

@@ -19,6 +19,7 @@ import (
 	"smd/internal/ha/peer"
 	"smd/internal/ha/pki"
 	"smd/internal/reconfig"
+	"smd/internal/sys/proc"
 	"smd/internal/text/say"
 	"smd/internal/version"
 )
@@ -94,14 +95,7 @@ func (d *daemon) tryOn(ctx context.Context, s *engine.Snapshot, n config.Node, n
 	switch {
 	case n.Name == d.Node:
 		// A hung disk must not hang the command.
-		done := make(chan api.Trial, 1)
-		go func() { done <- d.try(next) }()
-		select {
-		case trial := <-done:
-			return trial, nil
-		case <-ctx.Done():
-			return api.Trial{}, ctx.Err()
-		}
+		return proc.Abandonable(ctx, func() (api.Trial, error) { return d.try(next), nil })
 	case member && !s.Stored.Online(n.Name):
 		return api.Trial{}, errors.New("it is offline")
 	case network == nil:
