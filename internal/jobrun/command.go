@@ -42,7 +42,7 @@ type Command struct {
 
 // New starts this program again with supervisorArgs, which must lead to Supervise. The command waits for Start.
 func New(supervisorArgs []string) (*Command, error) {
-	if err := adoptOrphans(); err != nil {
+	if err := proc.AdoptOrphans(); err != nil {
 		return nil, err
 	}
 	var pipe [2]int

@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"smd/internal/sys/clock"
+	"smd/internal/sys/proc"
 )
 
 // ForwardedSignals lists the signals that a holder passes on, less those that it was told to ignore, as by nohup.
@@ -65,7 +66,7 @@ func readOrders() (<-chan order, error) {
 			orders <- o
 		}
 	}()
-	return orders, errors.Join(os.Unsetenv(ordersFD), adoptOrphans())
+	return orders, errors.Join(os.Unsetenv(ordersFD), proc.AdoptOrphans())
 }
 
 func spawn(command []string, first order) (int, error) {

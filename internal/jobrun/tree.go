@@ -2,7 +2,6 @@ package jobrun
 
 import (
 	"errors"
-	"fmt"
 	"os"
 	"syscall"
 	"time"
@@ -14,13 +13,6 @@ import (
 
 // killPause spaces the rounds of SIGKILL for a tree that forks as it dies.
 const killPause = 10 * time.Millisecond
-
-func adoptOrphans() error {
-	if err := unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0); err != nil {
-		return fmt.Errorf("cannot become a subreaper: %w", err)
-	}
-	return nil
-}
 
 // reap collects children, and sends the exit status of one of them. With gone,
 // it goes on until there are none, and then closes that.

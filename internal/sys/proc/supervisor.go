@@ -40,11 +40,18 @@ type Supervisor struct {
 	released []string                   // cgroups to remove once they are empty
 }
 
-// NewSupervisor makes this process the reaper of its orphaned descendants.
-// Nothing starts or is reaped until Serve runs.
-func NewSupervisor(scope Scope) (*Supervisor, error) {
+// AdoptOrphans makes this process the reaper of its orphaned descendants.
+func AdoptOrphans() error {
 	if err := unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0); err != nil {
-		return nil, fmt.Errorf("cannot become a subreaper: %w", err)
+		return fmt.Errorf("cannot become a subreaper: %w", err)
+	}
+	return nil
+}
+
+// NewSupervisor calls AdoptOrphans. Nothing starts or is reaped until Serve runs.
+func NewSupervisor(scope Scope) (*Supervisor, error) {
+	if err := AdoptOrphans(); err != nil {
+		return nil, err
 	}
 	return &Supervisor{
 		scope:   scope,
