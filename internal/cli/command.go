@@ -166,6 +166,13 @@ func (a *app) warnIfStale(status api.Status) {
 	}
 }
 
+// warnWithoutQuorum is warnIfStale for a read that has no status at hand.
+func (a *app) warnWithoutQuorum(ctx context.Context) {
+	if status, err := a.client().Status(ctx, api.StatusQuery{Brief: true}); err == nil {
+		a.warnIfStale(status)
+	}
+}
+
 func staleness(s api.Status) string {
 	if s.Revision == 0 {
 		return "no quorum: " + s.Node + " has not heard from the cluster yet"

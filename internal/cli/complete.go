@@ -14,33 +14,33 @@ import (
 	"smd/internal/text/say"
 )
 
-func serviceNames(s api.Status) []string {
+func namesOf[T any](all []T, name func(T) string) []string {
 	var names []string
-	for _, service := range s.Services {
-		names = append(names, service.Name)
+	for _, item := range all {
+		names = append(names, name(item))
 	}
-	return slices.Compact(names)
+	return names
+}
+
+func serviceNames(s api.Status) []string {
+	return slices.Compact(namesOf(s.Services, func(s api.Service) string { return s.Name }))
 }
 
 func nodeNames(s api.Status) []string {
-	var names []string
-	for _, n := range s.Nodes {
-		names = append(names, n.Name)
-	}
-	return names
+	return namesOf(s.Nodes, func(n api.Node) string { return n.Name })
+}
+
+func domainNames(s api.Status) []string {
+	return namesOf(s.Domains, func(d api.Domain) string { return d.Name })
+}
+
+func jobNames(s api.Status) []string {
+	return namesOf(s.Jobs, func(j api.Job) string { return j.Name })
 }
 
 func controllerNames(s api.Status) []string {
 	s.Nodes = slices.DeleteFunc(slices.Clone(s.Nodes), func(n api.Node) bool { return n.Role == api.RoleWitness })
 	return nodeNames(s)
-}
-
-func domainNames(s api.Status) []string {
-	var names []string
-	for _, d := range s.Domains {
-		names = append(names, d.Name)
-	}
-	return names
 }
 
 func subjectNames(s api.Status) []string {

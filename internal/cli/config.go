@@ -48,12 +48,6 @@ func (a *app) configShowCommand() *cobra.Command {
 	})
 }
 
-func (a *app) warnWithoutQuorum(ctx context.Context) {
-	if status, err := a.client().Status(ctx, api.StatusQuery{Local: true}); err == nil {
-		a.warnIfStale(status)
-	}
-}
-
 func (a *app) configHistoryCommand() *cobra.Command {
 	cmd := &cobra.Command{Use: "history", Short: "List the versions that can be rolled back to"}
 	return a.reads(cmd, func(ctx context.Context, _ []string) error {

@@ -190,14 +190,6 @@ func (a *app) jobFinishCommand() *cobra.Command {
 	})
 }
 
-func jobNames(s api.Status) []string {
-	var names []string
-	for _, job := range s.Jobs {
-		names = append(names, job.Name)
-	}
-	return names
-}
-
 func (a *app) jobCancelCommand() *cobra.Command {
 	wait := waiting{timeout: 15 * time.Minute}
 	cmd := &cobra.Command{
@@ -241,9 +233,7 @@ func (a *app) jobListCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		if status, err := a.client().Status(ctx, api.StatusQuery{Brief: true}); err == nil {
-			a.warnIfStale(status)
-		}
+		a.warnWithoutQuorum(ctx)
 		return a.show(jobs, func(p *printer) {
 			if len(jobs) == 0 {
 				a.err.printf("no jobs\n")

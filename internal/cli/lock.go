@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"smd/internal/api"
+	"smd/internal/text/say"
 )
 
 // lastWordsTimeout is how long a command that was interrupted has to take its request back.
@@ -215,10 +216,7 @@ func (a *app) printBlockers(p *printer, l api.Lock) {
 	p.printf("the lock of %s waits up to %s for:\n", l.Node, span(l.Deadline.Sub(a.now()).Round(time.Second)))
 	for _, job := range l.Blockers {
 		text := fmt.Sprintf("job %s of %s, %s for %s", job.Name, job.Owner, job.State, a.since(job.Since))
-		if job.Progress != "" {
-			text += ": " + job.Progress
-		}
-		p.paragraph("  ", normal.of(text))
+		p.paragraph("  ", normal.of(say.WithReason(text, job.Progress)))
 	}
 }
 

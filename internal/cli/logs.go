@@ -44,8 +44,8 @@ Terminal escapes are removed; -o json has the exact text.`,
 		if follow {
 			return a.followLogs(ctx, query, page, timestamps)
 		}
-		if status, err := a.client().Status(ctx, api.StatusQuery{Brief: true}); err == nil && query.Node == "" {
-			a.warnIfStale(status) // the daemon chose the node from a view that may be old
+		if query.Node == "" {
+			a.warnWithoutQuorum(ctx) // the daemon chose the node from a view that may be old
 		}
 		return a.show(page, func(*printer) {
 			if len(page.Lines) == 0 {

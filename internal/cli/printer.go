@@ -15,6 +15,7 @@ import (
 	"golang.org/x/term"
 
 	"smd/internal/text/plain"
+	"smd/internal/text/say"
 )
 
 // A printer writes for people. Whatever it is given stays plain text, and it
@@ -226,9 +227,9 @@ func span(d time.Duration) string {
 	case d < 10*time.Second:
 		return d.Round(100 * time.Millisecond).String()
 	case d < 10*time.Minute:
-		return strings.Replace(d.Round(time.Second).String(), "m0s", "m", 1)
+		return say.Duration(d.Round(time.Second))
 	case d < 2*day:
-		return strings.Replace(strings.TrimSuffix(d.Round(time.Minute).String(), "0s"), "h0m", "h", 1)
+		return say.Duration(d.Round(time.Minute))
 	}
 	return fmt.Sprintf("%dd", d/day)
 }

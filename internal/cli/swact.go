@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"smd/internal/api"
+	"smd/internal/text/say"
 )
 
 func (a *app) swactCommand() *cobra.Command {
@@ -146,7 +147,7 @@ func (a *app) followSwact(ctx context.Context, s api.Swact) (api.Swact, error) {
 // leaveSwact takes the swact back if it has not begun, so that it cannot surprise anyone later.
 func (a *app) leaveSwact(ctx context.Context, s api.Swact, cause error) error {
 	if s.Phase == "waiting" && ctx.Err() != nil {
-		grace, cancel := context.WithTimeout(context.WithoutCancel(ctx), 5*time.Second)
+		grace, cancel := context.WithTimeout(context.WithoutCancel(ctx), lastWordsTimeout)
 		defer cancel()
 		err := a.client().CancelSwact(grace, s.Domain, s.ID)
 		status, _ := a.client().Status(grace, api.StatusQuery{Brief: true}) // if it fails, the outcome is unknown
@@ -177,10 +178,7 @@ func printSwactPlan(p *printer, s api.Swact) {
 	p.printf("would swact %s:\n", describeMove(s))
 	var rows [][]cell
 	for i, step := range s.Steps {
-		what := step.Action
-		if step.Reason != "" {
-			what += ": " + step.Reason
-		}
+		what := say.WithReason(step.Action, step.Reason)
 		rows = append(rows, []cell{dim.of(fmt.Sprintf("%3d.", i+1)), normal.of(step.Node), normal.of(what)})
 	}
 	p.table("", rows)

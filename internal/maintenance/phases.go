@@ -180,8 +180,7 @@ func (m *lockMachine) stop() string {
 // whyMayStillRun says why a takeover still waits for the node, as for one that is cut off.
 func (m *lockMachine) whyMayStillRun() string {
 	for _, d := range m.Config.Domains {
-		domain := swact.Cluster{Config: m.Config, View: m.View, Now: m.Now, Domain: d}
-		if o, waits := domain.Obstacle(); waits && o.Node == m.node {
+		if o, waits := m.domain(d).Obstacle(); waits && o.Node == m.node {
 			return o.Why
 		}
 	}

@@ -2,11 +2,13 @@ package strategy
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	"smd/internal/config"
 	"smd/internal/guard/wire"
 	"smd/internal/state"
+	"smd/internal/text/say"
 )
 
 // WorkPrefix starts the ID of all Work.
@@ -86,7 +88,7 @@ func (a action) work(node config.Node) Work {
 		}
 	}
 	command := func(words []string) []string {
-		words = append([]string(nil), words...)
+		words = slices.Clone(words)
 		for i := range words {
 			fill(&words[i])
 		}
@@ -137,8 +139,7 @@ func PollStatus(p *state.Poll, reply wire.Event) WorkStatus {
 	if status.Outcome == Interrupted {
 		return status
 	}
-	answer := strings.TrimSpace(reply.Task.Stdout)
-	answer = strings.TrimSpace(answer[strings.LastIndexByte(answer, '\n')+1:])
+	answer := strings.TrimSpace(say.LastLine(reply.Task.Stdout))
 	// Tools such as systemctl is-active give a state and a status other than 0.
 	meaning, listed := p.States[answer]
 	switch {
