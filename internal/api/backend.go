@@ -1,9 +1,6 @@
 package api
 
-import (
-	"context"
-	"time"
-)
+import "context"
 
 // Backend is what the daemon offers to the server.
 type Backend interface {
@@ -43,75 +40,4 @@ type Caller struct {
 	Name string
 	// Job is the caller's SMD_JOB, if it runs inside a job.
 	Job string
-}
-
-// SwactRequest asks for a planned swact. Empty fields are worked out.
-type SwactRequest struct {
-	Domain string `json:"domain,omitempty"`
-	From   string `json:"from,omitempty"`
-	To     string `json:"to,omitempty"`
-	DryRun bool   `json:"dry_run,omitempty"`
-	Force  bool   `json:"force,omitempty"`
-	// AcceptDataLoss has the copies on To promoted even if they are stale.
-	AcceptDataLoss bool `json:"accept_data_loss,omitempty"`
-	// Reason goes in the history.
-	Reason string `json:"reason,omitempty"`
-	// WaitSeconds bounds the wait for running jobs.
-	WaitSeconds float64 `json:"wait_seconds,omitempty"`
-}
-
-// ControlRequest is an operator's order for one service.
-type ControlRequest struct {
-	Service string `json:"service"`
-	// Action is start, stop, restart, reload, reset, manage or unmanage.
-	Action string `json:"action" enum:"services.OrderAction"`
-	// Node limits a start, a stop, a restart or a reload to one controller.
-	Node string `json:"node,omitempty"`
-	// Alone makes a restart leave the service's dependents running.
-	Alone bool `json:"alone,omitempty"`
-	// Reason goes in the history, and in the alarm of a service that is stopped or unmanaged.
-	Reason string `json:"reason,omitempty"`
-}
-
-// Order names a stored ControlRequest.
-type Order struct {
-	Service string `json:"service"`
-	Action  string `json:"action" enum:"services.OrderAction"`
-	// Node is the one controller that the order is for, if it is.
-	Node   string `json:"node,omitempty"`
-	Serial uint64 `json:"serial"`
-}
-
-// Progress is how far an order has come.
-type Progress struct {
-	// Taken says that every online controller has begun to act on the order.
-	Taken  bool   `json:"taken"`
-	Done   bool   `json:"done"`
-	Failed bool   `json:"failed"`
-	Reason string `json:"reason"`
-}
-
-// LogQuery asks for a service's output.
-type LogQuery struct {
-	Service string `json:"service"`
-	// Node is by default the service's active, or else this node.
-	Node string `json:"node,omitempty"`
-	// After is the Next of an earlier page. With zero, the page has the last Lines lines.
-	After int64 `json:"after,omitempty"`
-	Lines int   `json:"lines,omitempty"`
-	// Wait makes an empty page wait a few seconds for more.
-	Wait bool `json:"wait,omitempty"`
-}
-
-// LogPage is a part of a service's output.
-type LogPage struct {
-	Node  string    `json:"node"`
-	Lines []LogLine `json:"lines"`
-	Next  int64     `json:"next"`
-}
-
-// LogLine is one line that a service printed.
-type LogLine struct {
-	Time time.Time `json:"time"`
-	Text string    `json:"text"`
 }

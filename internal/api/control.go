@@ -20,6 +20,37 @@ var (
 		})
 )
 
+// ControlRequest is an operator's order for one service.
+type ControlRequest struct {
+	Service string `json:"service"`
+	// Action is start, stop, restart, reload, reset, manage or unmanage.
+	Action string `json:"action" enum:"services.OrderAction"`
+	// Node limits a start, a stop, a restart or a reload to one controller.
+	Node string `json:"node,omitempty"`
+	// Alone makes a restart leave the service's dependents running.
+	Alone bool `json:"alone,omitempty"`
+	// Reason goes in the history, and in the alarm of a service that is stopped or unmanaged.
+	Reason string `json:"reason,omitempty"`
+}
+
+// Order names a stored ControlRequest.
+type Order struct {
+	Service string `json:"service"`
+	Action  string `json:"action" enum:"services.OrderAction"`
+	// Node is the one controller that the order is for, if it is.
+	Node   string `json:"node,omitempty"`
+	Serial uint64 `json:"serial"`
+}
+
+// Progress is how far an order has come.
+type Progress struct {
+	// Taken says that every online controller has begun to act on the order.
+	Taken  bool   `json:"taken"`
+	Done   bool   `json:"done"`
+	Failed bool   `json:"failed"`
+	Reason string `json:"reason"`
+}
+
 // PauseRequest says why recovery is paused or resumed.
 type PauseRequest struct {
 	Reason string `json:"reason,omitempty"`

@@ -125,6 +125,31 @@ func (c *Client) FollowEvents(ctx context.Context, q EventQuery) iter.Seq2[Event
 	}
 }
 
+// LogQuery asks for a service's output.
+type LogQuery struct {
+	Service string `json:"service"`
+	// Node is by default the service's active, or else this node.
+	Node string `json:"node,omitempty"`
+	// After is the Next of an earlier page. With zero, the page has the last Lines lines.
+	After int64 `json:"after,omitempty"`
+	Lines int   `json:"lines,omitempty"`
+	// Wait makes an empty page wait a few seconds for more.
+	Wait bool `json:"wait,omitempty"`
+}
+
+// LogPage is a part of a service's output.
+type LogPage struct {
+	Node  string    `json:"node"`
+	Lines []LogLine `json:"lines"`
+	Next  int64     `json:"next"`
+}
+
+// LogLine is one line that a service printed.
+type LogLine struct {
+	Time time.Time `json:"time"`
+	Text string    `json:"text"`
+}
+
 func (q LogQuery) bounded() LogQuery {
 	q.Lines = min(q.Lines, MaxLogLines)
 	return q

@@ -11,6 +11,21 @@ var (
 		})
 )
 
+// SwactRequest asks for a planned swact. Empty fields are worked out.
+type SwactRequest struct {
+	Domain string `json:"domain,omitempty"`
+	From   string `json:"from,omitempty"`
+	To     string `json:"to,omitempty"`
+	DryRun bool   `json:"dry_run,omitempty"`
+	Force  bool   `json:"force,omitempty"`
+	// AcceptDataLoss has the copies on To promoted even if they are stale.
+	AcceptDataLoss bool `json:"accept_data_loss,omitempty"`
+	// Reason goes in the history.
+	Reason string `json:"reason,omitempty"`
+	// WaitSeconds bounds the wait for running jobs.
+	WaitSeconds float64 `json:"wait_seconds,omitempty"`
+}
+
 // CancelSwactRequest names a swact.
 type CancelSwactRequest struct {
 	Domain string `json:"domain"`
