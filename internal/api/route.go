@@ -10,7 +10,7 @@ import (
 // all come from the table of routes, so they cannot disagree.
 //
 // A feature is one file: its types, an interface that Backend embeds, a call of
-// read or change for each operation, and the Client methods. See swact.go.
+// read or change for each operation, and the Client methods. See bar.go.
 type route struct {
 	method, path, summary string
 	request, response     reflect.Type

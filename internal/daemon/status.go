@@ -23,7 +23,7 @@ func (d *daemon) factsOf(s *engine.Snapshot, current bool) status.Facts {
 // Status describes the whole cluster.
 func (d *daemon) Status(ctx context.Context) api.Status { return d.facts(ctx).Status() }
 
-// Why explains a service, a node or a job.
+// Why explains a service, a node, a domain or a job.
 func (d *daemon) Why(ctx context.Context, q api.WhyQuery) (api.Why, error) {
 	return d.facts(ctx).Why(q)
 }

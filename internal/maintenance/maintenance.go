@@ -56,8 +56,7 @@ func (c Cluster) checkNode(name string) error {
 // age is the time since t, in whole seconds.
 func (c Cluster) age(t state.Time) time.Duration { return max(0, c.Now.Sub(t)).Round(time.Second) }
 
-// cleanText makes a caller's text one plain line, or refuses one that is too long.
-// CleanText bounds a text that an operator gave, and makes it one plain line.
+// CleanText makes a caller's text one plain line, or refuses one that is too long.
 func CleanText(what string, text *string) error {
 	if len(*text) > MaxText {
 		return state.Refuse(state.Invalid, "the %s has %d bytes, and may have %d", what, len(*text), MaxText)
