@@ -39,7 +39,8 @@ print the cluster's events. Without --config it runs a small sample.
 
 Nodes move to free ports on loopback where they must, and get temporary certificates.
 What would reach the real site is left out, with a note: every service but exec,
-fence agents, watchdogs, hooks, etcd, Kubernetes, and checks of other hosts.
+fence agents, watchdogs, hooks, etcd, Kubernetes, StarlingX, readiness files, and
+checks of other hosts.
 The commands of exec services run as they are written.
 
 ` + devHelp,

@@ -32,7 +32,7 @@ func adapt(cfg *config.Config, ports *ports) ([]byte, []string, error) {
 	if err := a.nodes(root); err != nil {
 		return nil, nil, err
 	}
-	for _, key := range []string{"etcd", "kubernetes", "hooks"} {
+	for _, key := range []string{"etcd", "kubernetes", "hooks", "starlingx", "readiness"} {
 		if root.remove(key) {
 			a.note("left out the %s section, which reaches the real site", key)
 		}

@@ -20,6 +20,8 @@ nodes:
   - {name: b, address: "192.0.2.2:7420", vars: {peer: 127.0.0.1}, fence: {agent: fence_ipmilan}}
   - {name: w, addresses: ["192.0.2.3:7420", "198.51.100.3:7420"], witness: true}
 kubernetes: {kubeconfig: /etc/kubernetes/admin.conf}
+starlingx: true
+readiness: {require: [/var/lib/installer/done]}
 hooks: [{name: page, on: before-swact, command: [page-someone]}]
 domains: [{name: controller, checks: [{gateway: 192.0.2.254}]}]
 groups:
@@ -65,7 +67,7 @@ func TestNothingThatReachesTheRealSiteIsLeft(t *testing.T) {
 			t.Errorf("node left as %+v", n)
 		}
 	}
-	if cfg.Kubernetes != nil || len(cfg.Hooks) > 0 || len(cfg.Domains[0].Checks) > 0 {
+	if cfg.Kubernetes != nil || cfg.StarlingX != nil || cfg.Readiness.Gates() || len(cfg.Hooks) > 0 || len(cfg.Domains[0].Checks) > 0 {
 		t.Errorf("a section is left:\n%s", cfg.Source)
 	}
 	for s := range cfg.Services() {

@@ -9,6 +9,7 @@ import (
 	"io"
 	"log/slog"
 	"os"
+	"slices"
 	"sync/atomic"
 	"time"
 )
@@ -22,28 +23,41 @@ const (
 // New returns a logger, and a function that waits briefly for what is still unwritten.
 // The format is text or json. For the journal, lines carry a priority and no time.
 func New(out io.Writer, format string, level slog.Level) (*slog.Logger, func(), error) {
-	q := &queue{lines: make(chan line, backlog)}
-	opts := &slog.HandlerOptions{Level: level}
-	var handler slog.Handler
-	switch {
-	case format == "json":
-		handler = slog.NewJSONHandler(q, opts)
-	case format != "" && format != "text":
+	if !slices.Contains([]string{"", "text", "json"}, format) {
 		return nil, nil, fmt.Errorf("there is no log format %q; use text or json", format)
-	case os.Getenv("JOURNAL_STREAM") != "":
-		q.journal = true
-		opts.ReplaceAttr = func(groups []string, a slog.Attr) slog.Attr {
-			if len(groups) == 0 && a.Key == slog.TimeKey {
-				return slog.Attr{}
-			}
-			return a
-		}
-		fallthrough
-	default:
-		handler = slog.NewTextHandler(q, opts)
 	}
-	go q.drain(out)
-	return slog.New(handler), q.flush, nil
+	opts := &slog.HandlerOptions{Level: level}
+	if format != "json" && os.Getenv("JOURNAL_STREAM") != "" {
+		out = journal{out}
+		opts.ReplaceAttr = withoutTime
+	}
+	loggerTo := func(w io.Writer) *slog.Logger {
+		if format == "json" {
+			return slog.New(slog.NewJSONHandler(w, opts))
+		}
+		return slog.New(slog.NewTextHandler(w, opts))
+	}
+	q := &queue{lines: make(chan line, backlog)}
+	go q.drain(out, loggerTo(out))
+	return loggerTo(q), q.flush, nil
+}
+
+func withoutTime(groups []string, a slog.Attr) slog.Attr {
+	if len(groups) == 0 && a.Key == slog.TimeKey {
+		return slog.Attr{}
+	}
+	return a
+}
+
+// journal replaces the level at the start of each text line with the journal's priority prefix.
+type journal struct{ out io.Writer }
+
+var priorities = map[string]string{"level=DEBUG": "<7>", "level=INFO": "<6>", "level=WARN": "<4>", "level=ERROR": "<3>"}
+
+func (j journal) Write(p []byte) (int, error) {
+	level, rest, _ := bytes.Cut(p, []byte(" "))
+	_, err := j.out.Write(append([]byte(priorities[string(level)]), rest...))
+	return len(p), err
 }
 
 type line struct {
@@ -55,26 +69,19 @@ type line struct {
 type queue struct {
 	lines   chan line
 	dropped atomic.Int64
-	journal bool
 }
 
-// priorities maps the start of a text line to the journal's priority prefix.
-var priorities = map[string]string{"level=DEBUG": "<7>", "level=INFO": "<6>", "level=WARN": "<4>", "level=ERROR": "<3>"}
-
 func (q *queue) Write(p []byte) (int, error) {
-	text := bytes.Clone(p)
-	if level, rest, ok := bytes.Cut(p, []byte(" ")); ok && q.journal {
-		text = append([]byte(priorities[string(level)]), rest...)
-	}
 	select {
-	case q.lines <- line{text: text}:
+	case q.lines <- line{text: bytes.Clone(p)}:
 	default:
 		q.dropped.Add(1)
 	}
 	return len(p), nil
 }
 
-func (q *queue) drain(out io.Writer) {
+// drain writes the lines. It tells of dropped ones through direct, since the queue may still be full.
+func (q *queue) drain(out io.Writer, direct *slog.Logger) {
 	for l := range q.lines {
 		if l.written != nil {
 			close(l.written)
@@ -83,7 +90,7 @@ func (q *queue) drain(out io.Writer) {
 		// There is nowhere to report a log that cannot be written.
 		_, _ = out.Write(l.text)
 		if n := q.dropped.Swap(0); n > 0 {
-			fmt.Fprintf(out, "%d lines of the log were dropped, as it could not be written in time\n", n)
+			direct.Error("lines of the log were dropped, as it could not be written in time", "count", n)
 		}
 	}
 }

@@ -10,13 +10,13 @@ import (
 
 func TestAHungLogMakesNobodyWait(t *testing.T) {
 	r, w := io.Pipe()
-	logger, flush, _ := New(w, "text", slog.LevelInfo)
+	logger, flush, _ := New(w, "json", slog.LevelInfo)
 	for range 2 * backlog {
 		logger.Info("a line")
 	}
 	go func() { flush(); w.Close() }()
-	if text, _ := io.ReadAll(r); !strings.Contains(string(text), "lines of the log were dropped") {
-		t.Error("the log does not say that lines are missing")
+	if text, _ := io.ReadAll(r); !strings.Contains(string(text), `"msg":"lines of the log were dropped`) {
+		t.Error("the log does not say, in its own format, that lines are missing")
 	}
 }
 
