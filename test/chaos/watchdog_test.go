@@ -1,0 +1,95 @@
+//go:build chaos
+
+package chaos
+
+import (
+	"os"
+	"syscall"
+	"testing"
+	"time"
+
+	"smd/test/rig"
+)
+
+// startWatched returns the active and the standby of a cluster in which only a watchdog allows a takeover.
+func startWatched(t *testing.T) (c *rig.Cluster, active, standby *rig.Node) {
+	t.Helper()
+	c = newBusy(t, rig.Options{NodeKeys: rig.WatchdogKeys})
+	c.ServeWatchdogs()
+	c.Boot()
+	c.AwaitHealthy()
+	return c, c.Nodes[0], c.Nodes[1]
+}
+
+func awaitTakeoverAfterReset(t *testing.T, c *rig.Cluster, from, to *rig.Node) {
+	t.Helper()
+	to.Await("the standby has taken over", func(rig.Status) bool { return c.RunsOn("busy", to) })
+	if from.On() {
+		t.Errorf("%s was not reset", from)
+	}
+}
+
+func TestAWatchdogResetsANodeThatHasNotStopped(t *testing.T) {
+	t.Parallel()
+	for name, fault := range map[string]func(*rig.Cluster, *rig.Node){
+		"a stop lies": func(c *rig.Cluster, n *rig.Node) { c.WriteFile("stop@"+n.Name, "lies") },
+		"guard and daemon freeze": func(_ *rig.Cluster, n *rig.Node) {
+			n.SignalGuard(syscall.SIGSTOP)
+			n.SignalDaemon(syscall.SIGSTOP)
+		},
+		"a stop fails, and two guards die": func(c *rig.Cluster, n *rig.Node) {
+			c.WriteFile("stop@"+n.Name, "fails")
+			for range 2 {
+				n.SignalGuard(syscall.SIGKILL)
+				time.Sleep(rig.WatchdogTimeout / 3)
+			}
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			c, first, second := startWatched(t)
+			first.Isolate()
+			fault(c, first)
+			awaitTakeoverAfterReset(t, c, first, second)
+		})
+	}
+}
+
+// A guard starts a service even if it cannot write its journal, as when /run is full.
+func TestAWatchdogResetsANodeWhoseGuardDiedWithoutAJournal(t *testing.T) {
+	t.Parallel()
+	c, first, second := startWatched(t)
+	if err := os.Remove(first.Socket + ".guard/journal"); err != nil {
+		t.Fatal(err)
+	}
+	c.WriteFile("stop@"+first.Name, "fails")
+	first.Isolate()
+	first.SignalGuard(syscall.SIGKILL)
+	awaitTakeoverAfterReset(t, c, first, second)
+}
+
+func TestAWatchdogSparesANodeThatHasStopped(t *testing.T) {
+	t.Parallel()
+	c, first, second := startWatched(t)
+	spared := func(n *rig.Node, after string) {
+		t.Helper()
+		c.Throughout(rig.WatchdogTimeout+time.Second, n.Name+" stays on after "+after, n.On)
+	}
+	first.StopDaemon(syscall.SIGTERM)
+	first.Boot()
+	spared(first, "a restart of its daemon")
+	c.AwaitHealthy()
+
+	first.SignalGuard(syscall.SIGKILL)
+	spared(first, "the death of its guard")
+	c.AwaitHealthy()
+
+	first.Isolate()
+	first.SignalGuard(syscall.SIGKILL)
+	spared(first, "the death of its guard while it is cut off")
+	c.Heal()
+	c.AwaitHealthy()
+
+	second.StopDaemon(syscall.SIGINT)
+	spared(second, "smd has stopped")
+}
