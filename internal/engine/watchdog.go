@@ -23,13 +23,19 @@ func (e *Engine) configureGuard() {
 	if g.protection.ResetWithin != 0 && !sameWatchdog(g.protection.For, watchdog) && e.watchdogIsCountedOn() {
 		watchdog = g.protection.For
 	}
+	if !sameWatchdog(g.protection.For, watchdog) {
+		// The report is void even if its setting returns, since the guard takes this one in between.
+		g.protection.ResetWithin = 0
+	}
+	leftovers := watchdog != nil && e.mayHaveLeftovers()
 	if g.settings != nil && g.settingsOf == e.configs.whole && g.settings.ClusterID == e.lineage.own.ID &&
-		sameWatchdog(g.settings.Watchdog, watchdog) && g.settings.Paused == e.view.Paused() {
+		sameWatchdog(g.settings.Watchdog, watchdog) && g.settings.MayHaveLeftovers == leftovers && g.settings.Paused == e.view.Paused() {
 		return
 	}
 	g.settingsOf = e.configs.whole
 	g.settings = wire.SettingsOf(e.configs.whole, e.Node)
 	g.settings.Watchdog = watchdog
+	g.settings.MayHaveLeftovers = leftovers
 	g.settings.ClusterID = e.lineage.own.ID
 	g.settings.Paused = e.view.Paused()
 	e.ask(wire.Request{Op: wire.Configure, Settings: g.settings}, nil)
@@ -46,11 +52,23 @@ func sameWatchdog(a, b *config.Watchdog) bool { return a == b || (a != nil && b 
 
 // watchdogIsCountedOn reports whether a stored record may let a takeover from this node rest on its watchdog.
 func (e *Engine) watchdogIsCountedOn() bool {
-	if !e.calls.fresh {
-		return true
+	for name := range e.view.Domains.All() {
+		if e.countsOnWatchdog(name) {
+			return true
+		}
 	}
-	for _, record := range e.view.Domains.All() {
-		if record.Holder == e.Node && record.Watchdog != 0 {
+	return !e.calls.fresh
+}
+
+func (e *Engine) countsOnWatchdog(domain string) bool {
+	record := e.view.Domains.Value(domain)
+	return !e.calls.fresh || (record.Holder == e.Node && record.Watchdog != 0)
+}
+
+// mayHaveLeftovers reports whether a takeover may count on the watchdog for a domain that the node has yet to find stopped.
+func (e *Engine) mayHaveLeftovers() bool {
+	for name, d := range e.domains {
+		if d.armed == 0 && e.countsOnWatchdog(name) && !e.services.Summary(name).Stopped() {
 			return true
 		}
 	}

@@ -42,7 +42,7 @@ func (g *guard) updateWatchdog() time.Duration {
 
 	g.mu.Lock()
 	now := g.stepLocked(core.Tick{})
-	order := g.core.Watchdog(now)
+	order := g.core.Watchdog(now, w.Armed.Device != "")
 	g.mu.Unlock()
 
 	g.step(core.WatchdogUpdated{Protection: w.Update(order.Want, order.Starve)})

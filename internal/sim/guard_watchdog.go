@@ -119,7 +119,7 @@ func (g *guard) updateWatchdog() {
 	if n.guard != g {
 		return
 	}
-	order := g.core.Watchdog(n.clock())
+	order := g.core.Watchdog(n.clock(), g.feeder.Armed.Device != "")
 	protection := g.feeder.Update(order.Want, order.Starve)
 	if order.Starve {
 		n.starveWatchdog()

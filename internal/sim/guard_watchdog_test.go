@@ -62,3 +62,18 @@ func TestAWatchdogSettingThatIsTakenBackCountsOnlyOnceItIsConfirmedAgain(t *test
 	}
 	playLines(t, w, "isolate c0", "wait 20s")
 }
+
+func TestANewGuardFeedsTheWatchdogSoonIfAllHasStopped(t *testing.T) {
+	for _, node := range []string{"c0", "c1"} {
+		for _, link := range []string{"wait 1ms", "isolate " + node} {
+			for _, daemon := range []string{"wait 1ms", "kill-daemon " + node} {
+				w := NewWorld(loadConfig(t, "watchdog"), 0)
+				playLines(t, w, "start all", "wait 6s", "smd c0 config watchdog "+node+" 2s", "wait 1s",
+					link, daemon, "kill-guard "+node, "start "+node, "wait 3s")
+				if !w.Node(node).on {
+					t.Errorf("%s was reset after %q and %q", node, link, daemon)
+				}
+			}
+		}
+	}
+}

@@ -30,5 +30,13 @@ func init() {
 		name: "watchdog-of-an-old-setting", file: "internal/guard/core/watchdog.go",
 		old: "		g.protection.ResetWithin = 0\n", replacement: "",
 		pkg: core, test: "TestWatchdog", symptom: "want: dog 0s",
+	}, {
+		name: "watchdog-starves-without-a-journal", file: "internal/engine/watchdog.go",
+		old: "watchdog != nil && e.mayHaveLeftovers()", replacement: "false",
+		pkg: "./internal/sim", test: "TestANewGuardWithoutAJournalLeavesTheWatchdogToStarve", symptom: "two actives",
+	}, {
+		name: "watchdog-report-ends-with-its-setting", file: "internal/engine/watchdog.go",
+		old: "		g.protection.ResetWithin = 0\n", replacement: "",
+		pkg: "./internal/sim", test: "TestAWatchdogSettingThatIsTakenBackCountsOnlyOnceItIsConfirmedAgain", symptom: "two actives",
 	}}...)
 }

@@ -223,7 +223,7 @@ func (s *shell) do(line string) string {
 		s.g = New(s.g.opts)
 		s.step(Started{Left: left, Swept: name == "swept", Survivors: name == "survivors"})
 	case "watchdog":
-		if s.g.Watchdog(s.now).Starve {
+		if s.g.Watchdog(s.now, true).Starve {
 			return "starve"
 		}
 		return "feed"

@@ -84,7 +84,7 @@ func (m *machine) step(event Event) {
 		if s := services[name]; !s.Agent() && !m.killed[name] {
 			m.t.Fatalf("%s outlives epoch %d without a kill", name, epoch)
 		}
-		if !m.g.Watchdog(m.now).Starve {
+		if !m.g.Watchdog(m.now, true).Starve {
 			m.t.Fatalf("the watchdog is fed while %s is left of epoch %d", name, epoch)
 		}
 	}

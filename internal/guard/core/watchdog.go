@@ -18,9 +18,14 @@ type WatchdogOrder struct {
 	Starve bool
 }
 
-// Watchdog decides about the watchdog.
-func (g *Guard) Watchdog(now clock.Instant) WatchdogOrder {
-	return WatchdogOrder{Want: g.settings.Watchdog, Starve: g.survivors || !g.allEpochsOpen(now)}
+// Watchdog decides about the watchdog, given whether this guard has armed one.
+func (g *Guard) Watchdog(now clock.Instant, armed bool) WatchdogOrder {
+	order := WatchdogOrder{Want: g.settings.Watchdog, Starve: g.survivors || !g.allEpochsOpen(now)}
+	if g.settings.MayHaveLeftovers && !armed {
+		// The last guard's journal may lack something, and opening the device would feed it.
+		order.Want = nil
+	}
+	return order
 }
 
 // watchdogUpdated tells the daemon of a change, and of the first update after each Configure.

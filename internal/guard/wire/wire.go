@@ -66,6 +66,8 @@ type Settings struct {
 	ClusterID string        `json:",omitzero"`
 	Renew     time.Duration `json:",omitzero"`
 	Watchdog  *config.Watchdog
+	// MayHaveLeftovers says that an earlier guard may have left something for which the watchdog must reset the node.
+	MayHaveLeftovers bool `json:",omitzero"`
 	// Paused says that the services are to stay for however long no daemon connects.
 	Paused bool `json:",omitzero"`
 	// Units are the services that systemd runs. Nothing but smd may start them.
