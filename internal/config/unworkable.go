@@ -80,12 +80,12 @@ func (r *reader) noteUnworkable(file string) {
 }
 
 // launchers finds the programs that have something else run the work, also within a shell's script.
-var launchers = regexp.MustCompile(`(?:^|[/\s])(docker|podman|nerdctl|ctr|docker-compose|podman-compose|systemd-run)\s(?:.*\s)?(?:run|start|up|--wait|--scope|--pipe)(?:\s|$)`)
+var launchers = regexp.MustCompile(`(?:^|[/\s;&|("'])(?:(systemd-run)\s|(docker|podman|nerdctl|ctr|docker-compose|podman-compose)\s(?:.*\s)?(?:run|start|up)(?:\s|$))`)
 
 // Launcher names the program through which a command does its work outside its own processes, if it shows one.
 func Launcher(command []string) string {
 	if found := launchers.FindStringSubmatch(strings.Join(command, " ")); found != nil {
-		return found[1]
+		return found[1] + found[2]
 	}
 	return ""
 }

@@ -34,18 +34,14 @@ func crash(t *testing.T, d *Daemon) {
 }
 
 func TestStopCommandThatCannotBeRunHasNotSucceeded(t *testing.T) {
-	for _, lost := range []string{"program", "directory"} {
-		t.Run(lost, func(t *testing.T) {
-			d, s, inside := boxedUnit(t, stays+"WorkingDirectory=/run/directory\nExecStart=/bin/touch /run/work\nExecStop=-/run/program /run/work\n")
-			if !inside {
-				return
-			}
-			sh(t, "mkdir /run/directory; cp /bin/rm /run/program")
-			d.Do(driver.Start, s, driver.Running)
-			sh(t, "rm -r /run/"+lost)
-			applyRemedy(t, d, s, "a command that never ran")
-		})
+	d, s, inside := boxedUnit(t, stays+"WorkingDirectory=/run/directory\nExecStart=/bin/touch /run/work\nExecStop=-"+endsWork)
+	if !inside {
+		return
 	}
+	sh(t, "mkdir /run/directory")
+	d.Do(driver.Start, s, driver.Running)
+	sh(t, "rmdir /run/directory")
+	applyRemedy(t, d, s, "a command that never ran")
 }
 
 func TestOptionalStopCommandThatWasNeverInstalledBlocksNothing(t *testing.T) {
@@ -195,11 +191,8 @@ func TestWorkThatNoSignalReachesIsRefusedOrOwesItsStop(t *testing.T) {
 			if r := d.Try(driver.Start, s); r.Hopeless && strings.Contains(r.Reason, "ExecStop=") {
 				return
 			}
-			works := func() bool { return exists("/run/work") || workers(t) > 0 }
-			Eventually(t, "it works", works)
-			if r := d.Try(driver.Stop, s); r.OK() && works() {
-				t.Fatalf("its work outlived the stop: %+v", r)
-			}
+			Eventually(t, "it works", func() bool { return exists("/run/work") || workers(t) > 0 })
+			applyRemedy(t, d, s, "the end of its client")
 		})
 	}
 }

@@ -27,7 +27,7 @@ func init() {
 		pkg: "./test/drivers", test: "TestStopCommandCountsOnlyIfItExitedByItself", symptom: "systemd's timeout",
 	}, {
 		name: "a-rerun-needs-proof-too", file: "internal/driver/systemd/stop_commands.go",
-		old: `case i < 0,`, replacement: `case i < 0, s.up(),`,
+		old: `case s.succeeded(outcome),`, replacement: `case s.succeeded(outcome), s.up(),`,
 		pkg: "./test/drivers", test: "TestStopCommandThatSmdRunsMustExitByItselfToo", symptom: "killed twice",
 	}, {
 		name: "an-operators-stop-must-succeed", file: "internal/driver/systemd/debt.go",
@@ -97,6 +97,50 @@ func init() {
 		name: "a-connection-has-a-gate", file: "internal/driver/systemd/dropin.go",
 		old: "if p.accepts {", replacement: "if false && p.accepts {",
 		pkg: "./test/drivers", test: "TestAStartThatSystemdResumesAfterTheDeadlineRunsNothing", symptom: "started after the deadline",
+	}, {
+		name: "a-command-that-never-ran-is-no-stop", file: "internal/driver/systemd/proof.go",
+		old: `&& excusable`, replacement: `&& (excusable || true)`,
+		pkg: "./test/drivers", test: "TestStopCommandThatCannotBeRunHasNotSucceeded", symptom: "never ran",
+	}, {
+		name: "every-stop-command-runs", file: "internal/driver/systemd/stop.go",
+		old: `range commands {`, replacement: `range commands[:min(1, len(commands))] {`,
+		pkg: "./test/drivers", test: "TestStopCommandThatMayFailDoesNotSkipTheNext", symptom: "after a crash",
+	}, {
+		name: "a-needless-command-is-not-owed", file: "internal/driver/systemd/proof.go",
+		old: `!s.needlessAfterKill(c) && `, replacement: ``,
+		pkg: "./test/drivers", test: "TestStopCommandThatAKillReplacesNeedNotSucceed", symptom: "a lapse during a reload",
+	}, {
+		name: "a-rerun-has-the-units-directories", file: "internal/driver/systemd/stop_commands.go",
+		old: `len(dirs) > 0`, replacement: `false`,
+		pkg: "./test/drivers", test: "TestStopCommandThatSmdRunsHasTheUnitsDirectories", symptom: "removed its directory",
+	}, {
+		name: "a-clean-up-ends-no-container", file: "internal/driver/systemd/launcher.go",
+		old: `return c.endsContainer(launcher)`, replacement: `return launcher != c.path`,
+		pkg: "./test/drivers", test: "TestCleanUpAfterAContainerIsNotItsStop", symptom: "after a lapse",
+	}, {
+		name: "a-clients-clean-up-must-succeed", file: "internal/driver/systemd/debt.go",
+		old: `e.Spared && len(p.unfinished(e)) == 0`, replacement: `e.Spared`,
+		pkg: "./test/drivers", test: "TestCleanUpAfterAContainerIsNotItsStop", symptom: "a clean-up that failed",
+	}, {
+		name: "a-script-may-hide-a-kill", file: "internal/driver/systemd/client.go",
+		old: `p.startsBy(command.hidesStatus)`, replacement: `false`,
+		pkg: "./test/drivers", test: "TestWrapperThatHidesTheKillOfItsClientOwesItsStop", symptom: "a hidden kill",
+	}, {
+		name: "any-command-of-a-start-may-detach", file: "internal/driver/systemd/detach.go",
+		old: `"ExecStartPre", "ExecStart", "ExecStartPost"`, replacement: `"ExecStart"`,
+		pkg: "./test/drivers", test: "TestWorkThatNoSignalReachesIsRefusedOrOwesItsStop", symptom: "the end of its client",
+	}, {
+		name: "systemd-run-detaches", file: "internal/driver/systemd/detach.go",
+		old: `case launcher == "systemd-run":`, replacement: `case false:`,
+		pkg: "./test/drivers", test: "TestWorkThatNoSignalReachesIsRefusedOrOwesItsStop", symptom: "the end of its client",
+	}, {
+		name: "a-variable-may-detach", file: "internal/driver/systemd/detach.go",
+		old: `ownOptions(c.args[verb+1:])`, replacement: `c.args[:0]`,
+		pkg: "./test/drivers", test: "TestWorkThatNoSignalReachesIsRefusedOrOwesItsStop", symptom: "the end of its client",
+	}, {
+		name: "a-main-process-may-exit-early", file: "internal/driver/systemd/proof.go",
+		old: `"ExitType") != "cgroup"`, replacement: `"ExitType") != "?"`,
+		pkg: "./test/drivers", test: "TestStopCommandMustSucceedIfTheUnitOutlivesItsMainProcess", symptom: "under systemctl stop",
 	}, {
 		name: "a-promotion-cuts-a-reload", file: "internal/guard/core/action.go",
 		old: "g.cut(u, errPromoting, driver.Reload)", replacement: "",

@@ -16,9 +16,13 @@ type ending struct{ result, code, status string }
 
 func (s state) ending() ending {
 	if s.exitKind > exited {
-		return ending{s.result, "killed", strings.TrimPrefix(proc.SignalName(syscall.Signal(s.exit)), "SIG")}
+		return ending{s.result, "killed", signalWord(s.exit)}
 	}
 	return ending{s.result, "exited", strconv.Itoa(int(s.exit))}
+}
+
+func signalWord(signal int32) string {
+	return strings.TrimPrefix(proc.SignalName(syscall.Signal(signal)), "SIG")
 }
 
 const (
@@ -42,17 +46,21 @@ func (p part) lostItsContainer(seen bool) string {
 			return how
 		}
 	}
+	// A job's script is meant to end by itself, so that tells nothing.
+	if seen && p.idle() && !p.oneshot() && p.exitKind == exited && p.endedUnasked() && p.startsBy(command.hidesStatus) {
+		return "may have lost its client"
+	}
 	return ""
 }
 
 func (p part) abandons(e ending) string {
 	// A client passes its container's status on. Under another program, the same status may be the client's own death.
-	direct := p.startsBy(func(c command) bool { return c.program() == p.launcher() && !slices.Contains(c.args, "--scope") })
+	direct := p.startsBy(func(c command) bool { return c.program() == p.launcher() })
 	asJob := p.startsBy(func(c command) bool { return c.program() == "smd" })
 	status, _ := strconv.Atoi(e.status)
 	switch signalled := e.code == "killed" || e.code == "dumped"; {
-	case signalled && (direct || e.status != "TERM"):
-		// A shell dies of SIGTERM at every stop, and systemd then waits for the client.
+	case signalled && (direct || e.status != signalWord(property[int32](p.properties, "KillSignal"))):
+		// A shell dies of the stop signal at every stop, and systemd then waits for the client.
 		return "was killed by SIG" + e.status
 	case status == engineFailed, !direct && status == bySignal+int(syscall.SIGKILL), asJob && status > bySignal:
 		return "exited with status " + e.status

@@ -7,8 +7,6 @@ import (
 	"regexp"
 	"slices"
 	"strings"
-
-	"smd/internal/config"
 )
 
 // command is one Exec line of a unit, with the outcome of its last run.
@@ -76,24 +74,6 @@ func (s state) lingers() string {
 		return fmt.Sprintf("%s works through %s, and so outside its own processes", s.id, launcher)
 	}
 	return ""
-}
-
-func (s state) launcher() string {
-	for _, c := range s.commands("ExecStart") {
-		if name := config.Launcher(append([]string{c.path}, c.operands()...)); name != "" {
-			return name
-		}
-	}
-	return ""
-}
-
-// endsBySignalAlone reports whether only the unit's own process, if it is asked to stop, can end its work.
-func (s state) endsBySignalAlone() bool {
-	return s.launcher() != "" && !s.hasOwnStop()
-}
-
-func (s state) hasOwnStop() bool {
-	return slices.ContainsFunc(s.stopCommands(), func(c command) bool { return !s.needlessAfterKill(c) })
 }
 
 // controlPrograms maps a program that asks a daemon to exit to the programs that start that daemon.

@@ -16,7 +16,7 @@ func (e entry) withDebts(old entry, p part, watched bool) entry {
 		e.Due = e.Owed
 	case e.Orphaned:
 		e.Owed = true
-	case p.idle() && !e.Detached && (e.Lingers == "" || e.Spared || p.hasStopped(e, watched)):
+	case p.idle() && !e.Detached && (e.Lingers == "" || e.Spared && len(p.unfinished(e)) == 0 || p.hasStopped(e, watched)):
 	default:
 		// Once smd has been asked to stop it, its own kill looks like a crash.
 		e.Owed = old.Owed && (!watched || !p.endedUnasked())
@@ -40,10 +40,8 @@ func (u *Unit) owesStop(p part) bool {
 		return true
 	case !e.Owed && !e.Due:
 		return false
-	case e.Detached, e.Spared:
-		return e.Detached
 	default:
-		return len(p.unfinished(e)) > 0 || e.Orphaned && p.lingers() == ""
+		return e.Detached || len(p.unfinished(e)) > 0 || e.Orphaned && p.lingers() == ""
 	}
 }
 

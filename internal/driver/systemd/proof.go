@@ -17,9 +17,10 @@ import (
 // which keepOf prevents, and at a reload, so the record keeps those that smd has seen. Any other command is run again.
 
 // unfinished returns the stop commands that are not known to have succeeded since the unit's start.
+// One that a kill can replace is never among them: it has nothing left to do, and would fail for that.
 func (s state) unfinished(e entry) (left []command) {
 	for i, c := range s.stopCommands() {
-		if !s.succeeded(c) && !strings.Contains(e.Proven, s.proofOf(i, c)) {
+		if !s.needlessAfterKill(c) && !s.succeeded(c) && !strings.Contains(e.Proven, s.proofOf(i, c)) {
 			left = append(left, c)
 		}
 	}
@@ -43,7 +44,18 @@ func (s state) proofOf(position int, c command) string {
 	return hex.EncodeToString(sum[:8])
 }
 
-func (s state) succeeded(c command) bool { return s.exitedByItself(c) && (c.exit == 0 || c.mayFail) }
+// systemd's own exit statuses, for a command that it could not run.
+const (
+	firstOwnStatus = 200
+	noProgram      = 203
+	lastOwnStatus  = 245
+)
+
+func (s state) succeeded(c command) bool {
+	// The prefix "-" also marks a program as optional, and systemd 252 shows the lack of one as the status 0.
+	excusable := c.exit < firstOwnStatus || c.exit > lastOwnStatus || c.exit == noProgram
+	return s.exitedByItself(c) && (c.exit == 0 || c.mayFail && excusable)
+}
 
 func (s state) exitedByItself(c command) bool {
 	// A command may catch the SIGTERM of systemd's timeout, whose clock starts a little before its own.

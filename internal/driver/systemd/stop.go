@@ -153,8 +153,10 @@ func (u *Unit) finishStop(ctx context.Context, p part) error {
 		commands = restoreCommands(known.Commands)
 		owed = false
 	}
-	if err := runStopCommands(ctx, p, commands, owed); err != nil {
-		return fmt.Errorf("the stop command of %s %w", p.name, err)
+	for _, c := range commands {
+		if err := runStopCommand(ctx, p, c, owed); err != nil {
+			return fmt.Errorf("the stop command of %s %w", p.name, err)
+		}
 	}
 	u.mu.Lock()
 	defer u.mu.Unlock()

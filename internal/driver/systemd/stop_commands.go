@@ -5,7 +5,6 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
-	"slices"
 	"strings"
 	"syscall"
 	"time"
@@ -18,10 +17,10 @@ import (
 	"smd/internal/sys/proc"
 )
 
-// runStopCommands runs stop commands of a part that is down. systemd has no
-// call for that, so they run as a unit of their own, with the part's user and environment.
-// Unless they must succeed, one may fail, or lack its environment file as the part's start did. None may be killed.
-func runStopCommands(ctx context.Context, p part, commands []command, mustSucceed bool) error {
+// runStopCommand runs a stop command of a part that is down. systemd has no
+// call for that, so it runs as a unit of its own, with the part's user and environment.
+// Unless it must succeed, it may fail, or lack its environment file as the part's start did. It may never be killed.
+func runStopCommand(ctx context.Context, p part, c command, mustSucceed bool) error {
 	if ctx.Err() != nil {
 		return context.Cause(ctx)
 	}
@@ -29,7 +28,7 @@ func runStopCommands(ctx context.Context, p part, commands []command, mustSuccee
 	properties := append(p.surroundings(),
 		sd.PropDescription("smd stops "+p.name),
 		sd.PropType("oneshot"),
-		execStart(commands),
+		execStart(c),
 		setting("RemainAfterExit", true),
 		// It must also run during a shutdown.
 		setting("DefaultDependencies", false),
@@ -53,16 +52,18 @@ func runStopCommands(ctx context.Context, p part, commands []command, mustSuccee
 		return fmt.Errorf("has an unknown outcome: %w", err)
 	}
 	ran := s.commands("ExecStart")
-	if len(ran) != len(commands) {
+	if len(ran) != 1 {
 		return errors.New("has an unknown outcome")
 	}
-	switch i := slices.IndexFunc(ran, func(c command) bool { return !s.succeeded(c) }); {
-	case i < 0, !mustSucceed && (s.exitedByItself(ran[i]) || s.result == "resources"):
+	switch outcome := ran[0]; {
+	case s.succeeded(outcome), !mustSucceed && (s.exitedByItself(outcome) || s.result == "resources"):
 		return nil
-	case ran[i].exitKind > exited:
-		return errors.New("was killed by " + proc.SignalName(syscall.Signal(ran[i].exit)))
+	case outcome.exitKind > exited:
+		return errors.New("was killed by " + proc.SignalName(syscall.Signal(outcome.exit)))
 	case s.failed():
 		return errors.New(s.why(name))
+	case outcome.exitKind == exited:
+		return fmt.Errorf("could not be run (status %d); see 'journalctl -u %s'", outcome.exit, name)
 	}
 	return errors.New("has an unknown outcome")
 }
@@ -99,28 +100,22 @@ func setting[T any](name string, value T) sd.Property {
 }
 
 // execStart uses the form with flags only where it must, since systemd has that from version 243.
-func execStart(commands []command) sd.Property {
+func execStart(c command) sd.Property {
 	type line[Flags any] struct {
 		Path  string
 		Args  []string
 		Flags Flags
 	}
-	var plain []line[bool]
-	var flagged []line[[]string]
-	for _, c := range commands {
-		plain = append(plain, line[bool]{c.path, c.args, c.mayFail})
-		flagged = append(flagged, line[[]string]{c.path, c.args, c.flags})
+	if len(c.flags) > 0 {
+		return setting("ExecStartEx", []line[[]string]{{c.path, c.args, c.flags}})
 	}
-	if slices.ContainsFunc(commands, func(c command) bool { return len(c.flags) > 0 }) {
-		return setting("ExecStartEx", flagged)
-	}
-	return setting("ExecStart", plain)
+	return setting("ExecStart", []line[bool]{{c.path, c.args, c.mayFail}})
 }
 
 // surroundings returns the settings that say as whom, where and with which variables the unit's commands run.
 func (s state) surroundings() []sd.Property {
 	var settings []sd.Property
-	for _, name := range []string{"User", "Group", "WorkingDirectory", "RootDirectory", "RootImage", "NetworkNamespacePath"} {
+	for _, name := range []string{"User", "Group", "WorkingDirectory", "RootDirectory", "RootImage", "NetworkNamespacePath", "RuntimeDirectoryPreserve"} {
 		// systemd shows a directory that may be missing with "!", and takes it with "-".
 		value := property[string](s.properties, name)
 		if optional, ok := strings.CutPrefix(value, "!"); ok {
@@ -133,6 +128,12 @@ func (s state) surroundings() []sd.Property {
 	for _, name := range []string{"SupplementaryGroups", "Environment", "PassEnvironment"} {
 		if values := property[[]string](s.properties, name); len(values) > 0 {
 			settings = append(settings, setting(name, values))
+		}
+	}
+	// systemd has removed the runtime directory by now, and sets a variable for each of these.
+	for _, name := range []string{"RuntimeDirectory", "StateDirectory", "CacheDirectory", "LogsDirectory", "ConfigurationDirectory"} {
+		if dirs := property[[]string](s.properties, name); len(dirs) > 0 {
+			settings = append(settings, setting(name, dirs), setting(name+"Mode", property[uint32](s.properties, name+"Mode")))
 		}
 	}
 	for _, name := range []string{"DynamicUser", "NoNewPrivileges"} {
