@@ -173,7 +173,7 @@ func TestWrappedClientIsStoppedByItsUnitsOwnSignal(t *testing.T) {
 
 func TestWorkThatNoSignalReachesIsRefusedOrOwesItsStop(t *testing.T) {
 	for name, text := range map[string]string{
-		"bare":     stays + "ExecStart=/usr/bin/systemd-run /bin/sleep 700\n",
+		"bare":     "[Service]\nExecStart=/usr/bin/systemd-run /bin/sleep 700\n",
 		"scope":    "[Service]\nExecStart=/usr/bin/systemd-run --scope /bin/sh -c 'sleep 700 & wait'\n",
 		"before":   "[Service]\nExecStartPre=/run/docker run -d image\nExecStart=/bin/sleep 600\n",
 		"joined":   "[Service]\nExecStart=/run/docker run -dp 80:80 image\n",
