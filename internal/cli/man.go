@@ -12,7 +12,7 @@ import (
 
 const manEnd = `.SH SM'S TOOLS
 Through a link named sm\-dump, sm\-query, sm\-restart, sm\-restart\-safe, sm\-manage,
-sm\-unmanage, sm\-provision, sm\-deprovision or sm\-configure, smd is that tool of StarlingX's SM.
+sm\-unmanage, sm\-provision, sm\-deprovision, sm\-configure or sm\-notify, smd is that tool of StarlingX's SM.
 .SH ENVIRONMENT
 .TP
 .B SMD_SOCKET

@@ -176,7 +176,7 @@ func ownEnvironment() []string {
 
 // leave tidies up, and returns the guard's outcome. The journal stays, for whatever would not stop.
 func (g *guard) leave() error {
-	g.releaseWatchdog()
+	resetWithin := g.releaseWatchdog()
 	g.journal.await(g.journal.rewrite())
 	g.scope.Remove()
 	g.outputs.awaitTaken()
@@ -192,5 +192,7 @@ func (g *guard) leave() error {
 	if daemon != nil {
 		daemon.flush(time.Second)
 	}
+	// An exit would let a reboot go on, at whose end systemd takes the device and gives it ten minutes.
+	time.Sleep(resetWithin)
 	return err
 }

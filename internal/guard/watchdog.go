@@ -54,8 +54,8 @@ func (g *guard) updateWatchdog() time.Duration {
 	return w.Pause(order.Want, order.Starve)
 }
 
-// releaseWatchdog disarms the device for the guard's exit, unless something is left.
-func (g *guard) releaseWatchdog() {
+// releaseWatchdog disarms the device for the guard's exit, unless something is left. It then returns how soon the node resets.
+func (g *guard) releaseWatchdog() (resetWithin time.Duration) {
 	w := &g.watchdog
 	w.mu.Lock() // never unlocked, so that nothing arms it again
 	g.mu.Lock()
@@ -63,7 +63,8 @@ func (g *guard) releaseWatchdog() {
 	g.mu.Unlock()
 	if !clean && w.Armed.Device != "" {
 		g.log.Error("a service has not stopped, so the watchdog will reset this node")
-		return
+		resetWithin, _ = w.ResetWithin() // zero for a device on which no takeover counts
+		return resetWithin
 	}
 	_ = w.Disarm() // one that will not stop is among the unstoppable now
 	for _, o := range w.Unstoppable {
@@ -71,4 +72,5 @@ func (g *guard) releaseWatchdog() {
 			g.log.Error("the watchdog has nowayout, so it will reset this node unless smd starts again in time", "device", o.Device, "error", err)
 		}
 	}
+	return 0
 }

@@ -63,8 +63,12 @@ func TestWatchdogStarvesWhileALapseLeftSomething(t *testing.T) {
 			d.Event(wire.Lapsed)
 			d.Arm()
 			wantStarved(t, d)
+			asked := time.Now()
 			d.Call(wire.Request{Op: wire.Quit})
 			Eventually(t, "the guard exits", func() bool { return !Alive(d.Hello.PID) })
+			if stayed := time.Since(asked); stayed < 3*time.Second {
+				t.Errorf("the guard let go of the device after %s, before the reset was due", stayed)
+			}
 			if strings.Contains(marks(d), "V") {
 				t.Error("it was disarmed")
 			}

@@ -38,5 +38,9 @@ func init() {
 		name: "watchdog-report-ends-with-its-setting", file: "internal/engine/watchdog.go",
 		old: "		g.protection.ResetWithin = 0\n", replacement: "",
 		pkg: "./internal/sim", test: "TestAWatchdogSettingThatIsTakenBackCountsOnlyOnceItIsConfirmedAgain", symptom: "two actives",
+	}, {
+		name: "a-guard-stays-for-the-reset", file: "internal/guard/main.go",
+		old: "time.Sleep(resetWithin)", replacement: "_ = resetWithin",
+		pkg: "./internal/guard", test: "TestWatchdogStarvesWhileALapseLeftSomething", symptom: "before the reset was due",
 	}}...)
 }

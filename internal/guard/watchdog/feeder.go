@@ -65,7 +65,7 @@ func (f *Feeder) Update(want *config.Watchdog, starve bool) wire.Protection {
 	if err != nil {
 		return wire.Protection{For: want, Fault: fmt.Sprintf("cannot arm the watchdog %s: %v", want.Device, err)}
 	}
-	within, err := f.resetWithin()
+	within, err := f.ResetWithin()
 	if err != nil {
 		return wire.Protection{For: want, Fault: fmt.Sprintf("cannot count on the watchdog %s: %v", want.Device, err)}
 	}
@@ -120,7 +120,8 @@ func (f *Feeder) feed() error {
 	return err
 }
 
-func (f *Feeder) resetWithin() (time.Duration, error) {
+// ResetWithin is that of the armed device.
+func (f *Feeder) ResetWithin() (time.Duration, error) {
 	if f.Armed.facts == nil {
 		facts, err := f.Calls.Describe(f.Armed.FD)
 		if err != nil {
