@@ -7,7 +7,8 @@ remove | 0)
 		systemctl disable --now smd-guard.service smd.service || true
 	fi
 	# These keep the units that smd ran from starting without it.
-	rm -f "${DPKG_ROOT:-}"/etc/systemd/system/*.d/50-smd*.conf "${DPKG_ROOT:-}"/run/systemd/system/*.d/50-smd*.conf \
-		"${DPKG_ROOT:-}"/run/systemd/system/*.d/zz-smd*.conf
+	for dir in "${DPKG_ROOT:-}/etc" "${DPKG_ROOT:-}/run"; do
+		rm -f "$dir"/systemd/system/*.d/zz-smd*.conf "$dir"/systemd/system/*.d/50-smd.conf
+	done
 	;;
 esac

@@ -164,7 +164,7 @@ func TestPartsAreFoundWithoutTheirUnitAndGivenBack(t *testing.T) {
 	}
 	d.Do(driver.Stop, s, driver.Absent)
 	claim(d, s)
-	claimed := func() bool { return strings.Contains(show(t, named("tied.service"), "DropInPaths"), "50-smd") }
+	claimed := func() bool { return strings.Contains(show(t, named("tied.service"), "DropInPaths"), "zz-smd") }
 	Eventually(t, "the part is claimed", claimed)
 	claim(d)
 	Eventually(t, "the part is given back", func() bool { return !claimed() })

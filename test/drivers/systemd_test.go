@@ -95,6 +95,28 @@ func TestClaimedUnitStartsOnlyThroughSmdUntilGivenBack(t *testing.T) {
 	d.Do(driver.Stop, s, driver.Absent)
 }
 
+func TestOverrideCannotLetAUnitStartWithoutSmd(t *testing.T) {
+	if !boxed(t) {
+		return
+	}
+	// The second file is as format 1 left it. An empty condition clears all that come before it.
+	sh(t, `mkdir /etc/systemd/system/eager.service.d; cd /etc/systemd/system/eager.service.d
+		printf '[Unit]\nConditionPathExists=\n[Service]\nRestart=on-failure\n' >override.conf
+		printf '[Service]\nRestart=no\n' >50-smd.conf`)
+	d, s := armed(t), unit("eager")
+	claim(d, s)
+	Eventually(t, "its old drop-in is replaced", func() bool {
+		paths := show(t, s, "DropInPaths")
+		return strings.Contains(paths, "smd-gate") && !strings.Contains(paths, "/50-smd.conf")
+	})
+	_ = syscall.Kill(d.Hello.PID, syscall.SIGSTOP)
+	sh(t, "systemctl start eager")
+	if !down(t, s) || show(t, s, "Restart") != "no" {
+		t.Error("the override lets it start without smd")
+	}
+	_ = syscall.Kill(d.Hello.PID, syscall.SIGCONT)
+}
+
 func TestUnitIsKeptDownWhereNoDropInCanBeWritten(t *testing.T) {
 	if !boxed(t) {
 		return

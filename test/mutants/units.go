@@ -65,5 +65,9 @@ func init() {
 		name: "no-move-under-a-new-name", file: "internal/reconfig/check_moves.go",
 		old: "if len(added) == 0 {", replacement: "if len(added) >= 0 {",
 		pkg: "./test/drivers", test: "TestRenamedServiceJoinsAnotherDomainOnlyAfterItsSlowStop", symptom: "overlap",
+	}, {
+		name: "drop-ins-count-last", file: "internal/driver/systemd/dropin.go",
+		old: `namedDropIn = "zz-smd.conf"`, replacement: `namedDropIn = "60-smd.conf"`,
+		pkg: "./test/drivers", test: "TestOverrideCannotLetAUnitStartWithoutSmd", symptom: "lets it start without smd",
 	}}...)
 }

@@ -127,7 +127,7 @@ func writeDropIns(ctx context.Context, s config.Service, g group, order *orderin
 		if order.mayPrecedeGuard(ctx, p) {
 			wanted = append(wanted, orderOf(s, p.name, order.guard))
 		}
-		for _, d := range lastOf(s, p) {
+		for _, d := range gatesOf(s, p) {
 			// The part may run already. A gate that was there before stays as a kill has left it.
 			if !slices.Contains(listed, d.path(runtimeDir)) {
 				openGate(p.name)

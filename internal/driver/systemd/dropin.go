@@ -17,18 +17,20 @@ const (
 	// runtimeDir is empty after a boot.
 	runtimeDir = "/run/systemd/system"
 
-	rootSlice   = "-.slice"
-	namedDropIn = "50-smd.conf"
-	heading     = "# smd runs this unit, and removes this file when it no longer does.\n[Unit]\n"
+	rootSlice = "-.slice"
+	// namedDropIn sorts after an operator's override.conf, as all of smd's do. That file may clear every condition and list.
+	namedDropIn = "zz-smd.conf"
+	// firstFormatDropIn is the name that it had in format 1. A file of that name is replaced.
+	firstFormatDropIn = "50-smd.conf"
+
+	heading = "# smd runs this unit, and removes this file when it no longer does.\n[Unit]\n"
 )
 
 // These files carry the name of the service's unit, so that they can be found when the part's ties have changed.
-func partDropIn(unit string) string  { return "50-smd-part-of-" + unit + ".conf" }
-func orderDropIn(unit string) string { return "50-smd-order-of-" + unit + ".conf" }
-func keepDropIn(unit string) string  { return "50-smd-keep-of-" + unit + ".conf" }
-
-// lastDropIn sorts after an operator's override.conf, which may clear the lists that it adds to.
-func lastDropIn(unit string) string { return "zz-smd-of-" + unit + ".conf" }
+func partDropIn(unit string) string  { return "zz-smd-part-of-" + unit + ".conf" }
+func orderDropIn(unit string) string { return "zz-smd-order-of-" + unit + ".conf" }
+func keepDropIn(unit string) string  { return "zz-smd-keep-of-" + unit + ".conf" }
+func gateDropIn(unit string) string  { return "zz-smd-gate-of-" + unit + ".conf" }
 
 // dropIn is a file that smd adds to a unit. It goes to the first of dirs that can be written.
 type dropIn struct {
@@ -78,11 +80,11 @@ func keepOf(s config.Service, g group) (d dropIn, needed bool) {
 	return d, d.text != heading
 }
 
-// lastOf returns the drop-ins with a part's gate and receipts. Like those, they do not outlast a boot.
-func lastOf(s config.Service, p part) (all []dropIn) {
+// gatesOf returns the drop-ins with a part's gate and receipts. Like those, they do not outlast a boot.
+func gatesOf(s config.Service, p part) (all []dropIn) {
 	add := func(unit, section, settings string) {
 		if settings != "" {
-			all = append(all, dropIn{unit: unit, file: lastDropIn(s.Systemd.Unit), text: heading + "\n" + section + "\n" + settings, dirs: []string{runtimeDir}})
+			all = append(all, dropIn{unit: unit, file: gateDropIn(s.Systemd.Unit), text: heading + "\n" + section + "\n" + settings, dirs: []string{runtimeDir}})
 		}
 	}
 	gate := "EnvironmentFile=" + gatePath(p.name) + "\n"
@@ -128,24 +130,27 @@ func (d dropIn) write() (path string, changed bool, err error) {
 }
 
 // dropInPaths lists all of smd's drop-ins.
-func dropInPaths() []string {
-	lasting, _ := filepath.Glob(lastingDir + "/*.d/50-smd*.conf")
-	runtime, _ := filepath.Glob(runtimeDir + "/*.d/50-smd*.conf")
-	last, _ := filepath.Glob(runtimeDir + "/*.d/" + lastDropIn("*"))
-	return slices.Concat(lasting, runtime, last)
+func dropInPaths() (paths []string) {
+	for _, dir := range []string{lastingDir, runtimeDir} {
+		present, _ := filepath.Glob(dir + "/*.d/zz-smd*.conf")
+		earlier, _ := filepath.Glob(dir + "/*.d/" + firstFormatDropIn)
+		paths = slices.Concat(paths, present, earlier)
+	}
+	return paths
 }
 
 // writtenFor reports whether a drop-in belongs to the service of the given unit.
 func writtenFor(path, unit string) bool {
-	file := filepath.Base(path)
-	return controls(path, unit) || file == orderDropIn(unit) || file == keepDropIn(unit) || file == lastDropIn(unit)
+	others := []string{orderDropIn(unit), keepDropIn(unit), gateDropIn(unit)}
+	return controls(path, unit) || slices.Contains(others, filepath.Base(path)) || isOwn(path, unit, firstFormatDropIn)
 }
 
 // controls reports whether a drop-in is one that controlOf gives for the service of the given unit.
 func controls(path, unit string) bool {
-	dir, file := filepath.Split(path)
-	return file == partDropIn(unit) || file == namedDropIn && filepath.Base(dir) == unit+".d"
+	return filepath.Base(path) == partDropIn(unit) || isOwn(path, unit, namedDropIn)
 }
+
+func isOwn(path, unit, file string) bool { return strings.HasSuffix(path, "/"+unit+".d/"+file) }
 
 // removeDropIns removes those of the listed drop-ins that belong to a unit's service, but for the kept ones.
 func removeDropIns(listed []string, unit string, kept []string) (removed bool) {
