@@ -4,6 +4,7 @@ package chaos
 
 import (
 	"os"
+	"slices"
 	"strings"
 	"syscall"
 	"testing"
@@ -18,12 +19,12 @@ const etcdWait = 14 * time.Second
 
 var twoOnEtcd = []string{"controller-0", "controller-1"}
 
-// snapshotEtcd saves a snapshot, and returns a function that restores every member from it.
-func snapshotEtcd(t *testing.T, c *rig.Cluster) (restore func()) {
+// snapshotEtcd saves a snapshot, and returns a function that restores every member from it, with further flags of etcdctl.
+func snapshotEtcd(t *testing.T, c *rig.Cluster) (restore func(flags ...string)) {
 	t.Helper()
 	etcdctl, snapshot := testenv.Program(t, "etcdctl"), c.Path("etcd.db")
 	c.Client.MustRun(etcdctl, "--endpoints", c.Etcd[0].Endpoint, "snapshot", "save", snapshot)
-	return func() {
+	return func(flags ...string) {
 		var all []string
 		for _, m := range c.Etcd {
 			m.Kill()
@@ -33,8 +34,8 @@ func snapshotEtcd(t *testing.T, c *rig.Cluster) (restore func()) {
 			if err := os.RemoveAll(m.Dir + "/data"); err != nil {
 				t.Fatal(err)
 			}
-			m.MustRun(etcdctl, "snapshot", "restore", snapshot, "--name", m.Name, "--data-dir", m.Dir+"/data",
-				"--initial-cluster", strings.Join(all, ","), "--initial-advertise-peer-urls", "http://"+m.IP+":12380")
+			m.MustRun(etcdctl, append([]string{"snapshot", "restore", snapshot, "--name", m.Name, "--data-dir", m.Dir + "/data",
+				"--initial-cluster", strings.Join(all, ","), "--initial-advertise-peer-urls", "http://" + m.IP + ":12380"}, flags...)...)
 			m.Start()
 		}
 		c.AwaitEtcd()
@@ -87,22 +88,157 @@ func confirmDownEndsTheWait(c *rig.Cluster) {
 	c.Eventually("web runs again", func() bool { return len(c.Running("web")) == 1 })
 }
 
-func TestANodeThatWasOffSinceTheSnapshotBelievesAPeerThatIsActive(t *testing.T) {
-	t.Parallel()
-	c := rig.Start(t, rig.Options{Config: rig.WebConfig, Etcd: true, Nodes: twoOnEtcd})
+// missASnapshot has the first node off from before a snapshot until after its restore, so it cannot tell by itself.
+// The second takes over meanwhile, and then loses etcd but still reaches its peer.
+func missASnapshot(t *testing.T, c *rig.Cluster, meanwhile func()) {
+	t.Helper()
 	first, second := c.Nodes[0], c.Nodes[1]
 	first.Kill()
 	restore := snapshotEtcd(t, c)
 	c.AwaitRunning("web", second)
-	second.MustSmd("pause")
-	// The second loses etcd, and still reaches its peer.
+	meanwhile()
 	for _, m := range c.Etcd {
 		second.MustRun("ip", "route", "add", "blackhole", m.IP+"/32")
 	}
 	restore()
 	first.Boot()
 	first.Await("it has a lease", func(s rig.Status) bool { return s.Quorum && s.Member(first).Online })
+}
+
+func TestANodeThatWasOffSinceTheSnapshotBelievesAPeerThatIsActive(t *testing.T) {
+	t.Parallel()
+	c := rig.Start(t, rig.Options{Config: rig.WebConfig, Etcd: true, Nodes: twoOnEtcd})
+	second := c.Nodes[1]
+	missASnapshot(t, c, func() { second.MustSmd("pause") })
+	c.Throughout(longEnough, "web runs on one node at most", func() bool { return len(c.Running("web")) <= 1 })
+	// The pause keeps the services, and nobody is left to say so.
+	second.StopDaemon(syscall.SIGTERM)
 	runsAtMostOnce(c, "web")
+	confirmDownEndsTheWait(c)
+}
+
+func TestANodeThatWasOffSinceTheSnapshotWaitsForThePeersAgent(t *testing.T) {
+	t.Parallel()
+	c := startBusy(t, rig.Options{Fences: true, Etcd: true, Nodes: twoOnEtcd})
+	second := c.Nodes[1]
+	missASnapshot(t, c, func() {
+		c.AwaitRunning("busy", second)
+		c.WriteFile("stop@"+second.Name, "fails")
+	})
+	runsAtMostOnce(c, "busy")
+}
+
+func TestANodeThatWasOffSinceTheSnapshotPromotesNothingBesideAPeerThatKnowsMore(t *testing.T) {
+	t.Parallel()
+	c := rig.Start(t, rig.Options{Config: copiesConfig, Etcd: true, Nodes: twoOnEtcd})
+	first, second := c.Nodes[0], c.Nodes[1]
+	first.Await("all is well", func(s rig.Status) bool { return s.Healthy })
+	missASnapshot(t, c, func() { c.WriteFile("position@"+second.Name, "500") })
+	neverPromotedAgain(c)
+}
+
+// neverPromotedAgain follows one failover, which left the first node's copy stale.
+func neverPromotedAgain(c *rig.Cluster) {
+	c.Throughout(etcdWait, "the stale copy is not promoted", func() bool { return !slices.Contains(promotions(c)[1:], c.Nodes[0].Name) })
+}
+
+func TestARestoredEtcdIsNoMereCopyThoughTheFirstNodeToSeeItCannotTell(t *testing.T) {
+	t.Parallel()
+	c := rig.Start(t, rig.Options{Config: copiesConfig, Etcd: true, Nodes: twoOnEtcd})
+	first, second := c.Nodes[0], c.Nodes[1]
+	first.Await("all is well", func(s rig.Status) bool { return s.Healthy })
+	first.Kill()
+	restore := snapshotEtcd(t, c)
+	c.AwaitRunning("web", second)
+	// The old primary is ahead, with writes that it never sent.
+	c.WriteFile("position@"+first.Name, "900")
+	c.WriteFile("position@"+second.Name, "500")
+	second.Await("the old primary is stale", copyIs(first, false))
+	second.Kill()
+	restore("--initial-cluster-token", "restored")
+	first.Boot()
+	first.Await("it waits for the second", rig.Raised("store-went-back"))
+	second.Boot()
+	first.Await("the second is online", func(s rig.Status) bool { return s.Member(second).Online })
+	neverPromotedAgain(c)
+	second.MustSmd("swact", "--to", second.Name, "--accept-data-loss")
+	c.AwaitRunning("web", second)
+}
+
+func TestAfterEtcdWentBackAControllerThatOnlyOneNodeKnowsOfIsAwaited(t *testing.T) {
+	t.Parallel()
+	c := rig.New(t, rig.Options{Etcd: true, Nodes: threeControllers})
+	first, second, third := c.Nodes[0], c.Nodes[1], c.Nodes[2]
+	c.WriteFile("smd.yaml", c.Header(first, second)+rig.WebConfig)
+	first.Boot()
+	second.Boot()
+	first.Await("all is well", func(s rig.Status) bool { return s.Healthy })
+	restore := snapshotEtcd(t, c)
+	first.MustSmd("swact")
+	first.StopDaemon(syscall.SIGINT)
+	third.ConfigFile = c.WriteFile("next.yaml", c.Header(c.Nodes...)+rig.WebConfig)
+	second.MustSmd("config", "apply", "--no-wait", "--force", third.ConfigFile)
+	third.Boot()
+	c.Eventually("the third takes the domain", func() bool { return second.Smd("swact", "--to", third.Name).Code == 0 })
+	third.MustSmd("pause")
+	third.Isolate()
+	second.Kill()
+	restore()
+	first.Boot()
+	first.Await("it waits for the second", rig.Raised("store-went-back"))
+	second.Boot()
+	first.Await("the second is online", func(s rig.Status) bool { return s.Member(second).Online })
+	runsAtMostOnce(c, "web")
+	third.Kill()
+	first.MustSmd("node", "confirm-down", third.Name)
+	c.AwaitRunning("web", first)
+}
+
+func TestAfterEtcdWentBackTheWordOfEachRemovedControllerLasts(t *testing.T) {
+	t.Parallel()
+	c := rig.Start(t, rig.Options{Config: rig.WebConfig, Etcd: true, Nodes: threeControllers})
+	first := c.Nodes[0]
+	restore := snapshotEtcd(t, c)
+	first.MustSmd("swact")
+	c.Nodes[1].Kill()
+	c.Nodes[2].Kill()
+	c.AwaitRunning("web", first)
+	restore()
+	first.Await("it waits for the others", rig.Raised("store-went-back"))
+	first.Await("they are offline", func(s rig.Status) bool {
+		return s.Member(first).Online && !s.Member(c.Nodes[1]).Online && !s.Member(c.Nodes[2]).Online
+	})
+	first.MustSmd("config", "apply", "--no-wait", c.WriteFile("next.yaml", c.Header(first)+rig.WebConfig))
+	for _, n := range c.Nodes[1:] {
+		c.Throughout(time.Second, "the domain waits", func() bool { return !c.RunsOn("web", first) })
+		first.MustSmd("node", "confirm-down", n.Name)
+	}
+	c.AwaitRunning("web", first)
+}
+
+func TestAfterEtcdWentBackANodeThatWasWipedSinceSaysThatItAwaitsItsOwnName(t *testing.T) {
+	t.Parallel()
+	c := rig.Start(t, rig.Options{Config: rig.WebConfig, Etcd: true, Nodes: twoOnEtcd})
+	first, second := c.Nodes[0], c.Nodes[1]
+	restore := snapshotEtcd(t, c)
+	first.Kill()
+	c.AwaitRunning("web", second)
+	if err := os.RemoveAll(first.DataDir); err != nil {
+		t.Fatal(err)
+	}
+	first.Boot()
+	c.AwaitHealthy()
+	second.Kill()
+	c.AwaitRunning("web", first)
+	restore()
+	for _, n := range c.Nodes {
+		first.Await("the alarm gives the command for "+n.Name, func(s rig.Status) bool {
+			alarms := s.AlarmsOf("store-went-back")
+			return len(alarms) == 1 && strings.Contains(alarms[0].Next, "confirm-down "+n.Name) && s.Member(first).Online && !s.Member(second).Online
+		})
+		first.MustSmd("node", "confirm-down", n.Name)
+	}
+	c.AwaitRunning("web", first)
 }
 
 func TestAfterEtcdWentBackATakeoverWaitsForAnAgentThatTheSnapshotLacks(t *testing.T) {
