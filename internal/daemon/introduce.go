@@ -20,7 +20,7 @@ const (
 	// introChannel carries one line of JSON each way: the caller's introduction, and the answer.
 	// An smd that does not know the channel refuses the connection, and counts as silent.
 	introChannel = "introduce"
-	// maxIntro has room for the name of every domain.
+	// maxIntro has room for a lineage that awaits every controller.
 	maxIntro = 32 << 10
 	// introTimeout bounds one exchange, and introRedial follows one that failed.
 	introTimeout = 3 * time.Second

@@ -131,7 +131,7 @@ func (e *Engine) local(name string, d *domain) swact.Local {
 	l.CrowdingSince = e.timeAt(d.crowdingSince)
 	l.YieldTo = d.yieldTo
 	l.YieldWhy = d.yieldWhy
-	l.NoClaim = cmp.Or(e.whyNoClaim(), e.runByPeer(name))
+	l.NoClaim = e.whyNoClaim()
 	l.GiveWay = e.rivals.giveWay
 	if holder := e.session.holder; holder != nil {
 		// A lease that a restarted daemon inherited may have been renewing itself too.

@@ -10,6 +10,7 @@ import (
 	"smd/internal/ha"
 	"smd/internal/notice"
 	"smd/internal/state"
+	"smd/internal/swact"
 )
 
 // Memory is what a node keeps in its data directory beside the store: about the clusters of its name, and about itself.
@@ -31,6 +32,13 @@ type Memory struct {
 	Held    map[string]uint64   `json:",omitempty"`
 }
 
+func (m Memory) seen() swact.Seen {
+	return swact.Seen{ClusterID: m.Lineage.ID, Newest: m.Newest, Own: m.Own}
+}
+
+// recheckLane reads etcd's revision, to tell a view that lags from an etcd that went back.
+const recheckLane = "recheck"
+
 // lineage is the node's knowledge of which cluster it is in.
 type lineage struct {
 	// raftID is the Raft store's ID of the cluster.
@@ -39,16 +47,17 @@ type lineage struct {
 	place    string
 	question uint64
 	memory   Memory
-	// behind says that etcd has been seen to lack a change that the node remembers.
+	// behind says that etcd has been seen to lack a change that a node remembers.
 	behind bool
+	// doubted says that a peer remembers a change that the view lacks. rechecked holds such words from before the last read of etcd.
+	doubted   bool
+	rechecked map[string]swact.Seen
 
 	// own has no ID while the node is in no cluster, or cannot tell.
 	own state.Lineage
 	// pending says that own is not settled yet, and wrongStore why the store is not the cluster's.
 	pending    bool
 	wrongStore string
-	// wentBack says that the store is an older state of the cluster, and does not say so yet.
-	wentBack bool
 	// awaited names a controller that has not reported since the store went back.
 	awaited string
 }
@@ -128,7 +137,7 @@ func (e *Engine) followLineage() {
 	stored := e.view.Lineages.Value(state.Current)
 	l.wrongStore = ""
 	l.awaited = ""
-	l.wentBack = false
+	l.doubted = false
 	l.pending = !e.calls.fresh || (e.onEtcd() && l.place == "") || (!e.onEtcd() && l.raftID == "")
 	var want state.Lineage
 	if e.onEtcd() {
@@ -144,21 +153,21 @@ func (e *Engine) followLineage() {
 		l.awaited = e.awaitedController(stored)
 		want.Unsettled = l.awaited != ""
 	}
-	if !want.Unsettled {
-		want.Awaited = nil
-	} else if want.ID != stored.ID {
+	want.Awaited = nil
+	if want.Unsettled {
+		// Each node adds the controllers that it knows of, since the others may have an older config.
 		want.Awaited = e.controllerIdentities(stored.Awaited)
 	}
 	// On etcd the ID counts only once it is stored, since another node may store its own first.
-	l.pending = e.onEtcd() && want.ID != stored.ID
+	l.pending = e.onEtcd() && (want.ID != stored.ID || len(want.Awaited) > len(stored.Awaited))
 	if !reflect.DeepEqual(want, stored) {
 		c := &state.Change{}
 		e.view.Lineages.Swap(c, state.Current, want)
 		if want.Unsettled && want.ID != stored.ID {
 			c.Log(state.EventRecovered, "cluster", e.Node+" found a copy or an older state of the cluster in etcd, so changes may be lost")
 		}
-		// A mere copy of the keys is as good as its source, if every controller is there to have its data measured.
-		if l.wentBack || (stored.Unsettled && !want.Unsettled && len(e.unreportedControllers(stored)) > 0) {
+		// A node that has been off cannot tell a whole copy from an old one.
+		if want.Unsettled || stored.Unsettled {
 			e.distrustCopies("etcd holds a state of the cluster that may have missed a promotion", c)
 		}
 		e.propose("lineage", c)
@@ -186,11 +195,13 @@ func (e *Engine) lineageOnEtcd(stored state.Lineage) state.Lineage {
 	l := &e.lineage
 	known := l.memory.Lineage
 	l.own = stored
-	newest, own := e.lastChanges()
 	// The first view is the node's own cache, which may be older than its memory. Any later one is
 	// judged at once, because the node's next write could hide the gap in an etcd that others use too.
 	if stored.ID == known.ID && (l.question > 1 || !l.pending) {
-		l.behind = l.behind || newest < l.memory.Newest || (own != 0 && own < l.memory.Own)
+		l.behind = l.behind || e.lacksSeen(e.Node, l.memory.seen())
+	}
+	if !l.pending {
+		e.compareWithPeers()
 	}
 	wentBack := known.ID != "" && (stored.ID == "" || known.DescendsFrom(stored.ID) || (stored.ID == known.ID && l.behind))
 	switch {
@@ -203,7 +214,6 @@ func (e *Engine) lineageOnEtcd(stored state.Lineage) state.Lineage {
 	case l.pending:
 		return stored
 	case wentBack:
-		l.wentBack = true
 		return l.placed(known.Copy(e.newClusterID(), e.wall))
 	case stored.ID == "":
 		return e.newLineage()
@@ -215,8 +225,8 @@ func (e *Engine) lineageOnEtcd(stored state.Lineage) state.Lineage {
 	}
 	l.behind = false
 	l.memory.Lineage = stored
-	l.memory.Newest = newest
-	l.memory.Own = own
+	l.memory.Newest = e.lastChange()
+	l.memory.Own = e.view.Clocks.Rev(e.Node)
 	return l.placed(stored)
 }
 
@@ -225,12 +235,34 @@ func (l *lineage) placed(record state.Lineage) state.Lineage {
 	return record
 }
 
-// lastChanges returns the revision of the last change by any node, and by this one. Each change rewrites its node's clock.
-func (e *Engine) lastChanges() (newest, own ha.Revision) {
+// lastChange returns the revision of the last change by any node. Each change rewrites its node's clock.
+func (e *Engine) lastChange() (newest ha.Revision) {
 	for node := range e.view.Clocks.All() {
 		newest = max(newest, e.view.Clocks.Rev(node))
 	}
-	return newest, e.view.Clocks.Rev(e.Node)
+	return newest
+}
+
+// lacksSeen reports whether the view lacks a change that a node has seen in this cluster.
+func (e *Engine) lacksSeen(node string, seen swact.Seen) bool {
+	own := e.view.Clocks.Rev(node)
+	return seen.ClusterID == e.view.Lineages.Value(state.Current).ID && (e.lastChange() < seen.Newest || (own != 0 && own < seen.Own))
+}
+
+// compareWithPeers lets a node that has been off learn from the other controllers that etcd went back.
+// The view may merely lag, so a peer's word counts only if it still holds after a read of etcd.
+func (e *Engine) compareWithPeers() {
+	l, ahead := &e.lineage, map[string]swact.Seen{}
+	for _, node := range e.configs.whole.Controllers() {
+		if seen := e.rivals.heard[node].Seen; e.lacksSeen(node, seen) {
+			ahead[node] = seen
+			l.behind = l.behind || (e.laneFree(recheckLane) && e.lacksSeen(node, l.rechecked[node]))
+		}
+	}
+	l.doubted = len(ahead) > 0
+	if l.doubted && !l.behind {
+		e.callIn(recheckLane, ha.Call{Verb: ha.Read}, func(ha.Answer) { l.rechecked = ahead })
+	}
 }
 
 // controllerIdentities lists the controllers by the view, and those that are awaited already.
@@ -260,6 +292,17 @@ func (e *Engine) awaitedController(stored state.Lineage) string {
 		}
 	}
 	return ""
+}
+
+// describeAwaited names the awaited controller, unless it is this very node, which is about to report.
+func (e *Engine) describeAwaited() string {
+	switch node := e.lineage.awaited; {
+	case node != e.Node:
+		return node
+	case e.Continues(e.view.Lineages.Value(state.Current).Awaited[node]):
+		return ""
+	}
+	return "the earlier " + e.Node
 }
 
 // offSince reports whether a fence or an operator has said, after a revision, that a node is off.

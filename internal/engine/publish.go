@@ -87,6 +87,9 @@ func (e *Engine) publish() {
 	if !e.calls.fresh || e.nameTaken() || !e.laneFree(reportLane) {
 		return
 	}
+	if e.lineage.pending && e.view.Lineages.Value(state.Current).Unsettled {
+		return // the report could end the wait before the node has added the controllers that only it knows of
+	}
 	if busy {
 		if p.due == 0 {
 			p.due = e.now.Add(min(firstPublishDelay+e.now.Sub(p.busySince), lastPublishDelay))
@@ -155,10 +158,11 @@ func (e *Engine) publishLeftovers(c *state.Change, limit int) {
 	}
 }
 
-// mustShowLife reports whether a session has begun since this node last reported, or the node has been recorded as off.
-// It can be back before the record of its fence is stored.
+// mustShowLife reports whether a session or a wait for every controller has begun since this node last reported,
+// or the node has been recorded as off. It can be back before the record of its fence is stored.
 func (e *Engine) mustShowLife() bool {
-	if e.view.StillOff(e.Node) {
+	awaited := e.view.Lineages.Value(state.Current).Unsettled && e.view.Lineages.Rev(state.Current) > e.view.Reports.Rev(e.Node)
+	if awaited || e.view.StillOff(e.Node) {
 		return true
 	}
 	for node := range e.view.Sessions.All() {

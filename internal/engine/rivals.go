@@ -69,7 +69,6 @@ func (e *Engine) initRivals() {
 		h.at = e.now
 		// What runs here stops only for a rival that says now that it is active.
 		h.Active = false
-		h.Unleased = nil
 		e.rivals.heard[node] = h
 	}
 }
@@ -116,8 +115,8 @@ func (e *Engine) decideRivals() {
 	for _, node := range slices.Sorted(maps.Keys(r.heard)) {
 		e.respondTo(node, own)
 	}
-	if l.awaited != "" && l.awaited != e.Node {
-		r.unfit = fmt.Sprintf("etcd holds a copy or an older state of the cluster, and %s may still be active", l.awaited)
+	if who := e.describeAwaited(); who != "" {
+		r.unfit = fmt.Sprintf("etcd holds a copy or an older state of the cluster, and %s may still be active", who)
 		r.alarms = append(r.alarms, state.AlarmStoreWentBack.Raise(l.awaited, r.unfit))
 	}
 	if l.wrongStore != "" {
@@ -128,7 +127,7 @@ func (e *Engine) decideRivals() {
 		r.alarms = append(r.alarms, a)
 	}
 	r.noClaim = r.unfit
-	if over := e.roundOver(); r.noClaim == "" && (!over || l.pending || l.awaited != "") {
+	if over := e.roundOver(); r.noClaim == "" && (!over || l.pending || l.doubted || l.awaited != "") {
 		r.noClaim = "it is making sure that no other cluster has this name"
 	}
 	for _, a := range r.alarms {
@@ -147,18 +146,6 @@ func (e *Engine) mayNotClaim() string {
 		return "it has yet to record what it may have missed"
 	}
 	return e.rivals.noClaim
-}
-
-// runByPeer says so if a controller that answers runs a domain without a lease. The store knows
-// that too, unless it has gone back, which a node that was off meanwhile cannot tell.
-func (e *Engine) runByPeer(domain string) string {
-	for _, node := range e.configs.whole.Controllers() {
-		h := e.rivals.heard[node]
-		if slices.Contains(h.Unleased, domain) && !e.offSince(node, h.Rev) && e.waitsUntil(h.at.Add(silentAfter)) {
-			return node + " says that it still runs the domain, without a lease"
-		}
-	}
-	return ""
 }
 
 // roundOver reports whether each peer has had its chance to object to the node's present cluster ID.
@@ -229,11 +216,10 @@ func (e *Engine) introduction() swact.Introduction {
 		sum := e.services.Summary(name)
 		own.Active = own.Active || (d.armed != 0 && d.role.Run)
 		own.Running = own.Running || d.armed != 0 || sum.Present != "" || sum.Stuck != ""
-		if spec, _ := e.configs.whole.Domain(name); d.role.Run && own.Session == 0 && !spec.QuorumOptional {
-			own.Unleased = append(own.Unleased, name)
-		}
 	}
-	slices.Sort(own.Unleased)
+	if own.Session == 0 || !own.Quorum {
+		own.Seen = e.lineage.memory.seen()
+	}
 	own.InService = own.Active || (e.rivals.inService && own.Session != 0)
 	return own
 }

@@ -15,7 +15,9 @@ func Prune(cfg *config.Config, v *state.View, limit int) *state.Change {
 	goneNode := func(key string) bool {
 		node, _, _ := strings.Cut(key, "/")
 		_, member := cfg.Node(node)
-		return !member && v.Sessions.Rev(node) == 0
+		// The wait after etcd went back ends by each node's report or fence.
+		_, awaited := v.Lineages.Value(state.Current).Awaited[node]
+		return !member && !awaited && v.Sessions.Rev(node) == 0
 	}
 	// A live node clears up after its own services, once they have stopped.
 	goneService := func(key string) bool {

@@ -28,7 +28,7 @@ type Lineage struct {
 	Alone bool `json:",omitempty"`
 	// Unsettled says that the state is a copy or has gone back, and that some controller has not reported since.
 	Unsettled bool `json:",omitempty"`
-	// Awaited holds the controllers that an unsettled state had, so that no later config and no spare ends the wait for one.
+	// Awaited holds each controller that a node has known of while the state is unsettled, so that no later config and no spare ends the wait for one.
 	Awaited map[string]Identity `json:",omitempty"`
 }
 

@@ -15,13 +15,19 @@ type Introduction struct {
 	// Active says that the node runs a domain, and Running that anything of one is on it, such as a stop under way.
 	Active  bool `json:",omitempty"`
 	Running bool `json:",omitempty"`
-	// Unleased lists the domains that the node runs without a lease, though they need quorum.
-	Unleased []string `json:",omitempty"`
+	// Seen is how far the node has seen etcd get. It says so only while it cannot act there itself.
+	Seen Seen `json:",omitzero"`
 	// InService says that the node has seen its cluster run a domain, and has not given way
 	// to another cluster since. It lasts through a swact, when for a moment nothing runs.
 	InService bool `json:",omitempty"`
 	// Ended holds the last session of each node that the sender has seen the store end.
 	Ended map[string]ha.SessionID `json:",omitempty"`
+}
+
+// Seen is what a node remembers of a cluster's state in etcd: the revision of the last change, and that of its own last change.
+type Seen struct {
+	ClusterID   string
+	Newest, Own ha.Revision
 }
 
 // Response is what a node does about a peer. A later one is stronger.

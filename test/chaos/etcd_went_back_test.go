@@ -191,7 +191,7 @@ func TestAfterEtcdWentBackAControllerThatOnlyOneNodeKnowsOfIsAwaited(t *testing.
 	runsAtMostOnce(c, "web")
 	third.Kill()
 	first.MustSmd("node", "confirm-down", third.Name)
-	c.AwaitRunning("web", first)
+	c.Eventually("web runs again", func() bool { return len(c.Running("web")) == 1 })
 }
 
 func TestAfterEtcdWentBackTheWordOfEachRemovedControllerLasts(t *testing.T) {

@@ -31,9 +31,17 @@ func init() {
 		old: " && record.Epoch > e.view.Lineages.Value(state.Current).MinEpoch", replacement: "",
 		pkg: chaos, test: "TestAfterEtcdWentBackATakeoverWaitsForAnAgentThatTheSnapshotLacks", symptom: "on one node at most",
 	}, {
-		name: "believe-a-peer-that-runs-unleased", file: "internal/engine/rivals.go",
-		old: "own.Unleased = append(own.Unleased, name)", replacement: "",
-		pkg: chaos, test: "TestANodeThatWasOffSinceTheSnapshotBelievesAPeerThatIsActive", symptom: "on one node at most",
+		name: "believe-a-peer-that-has-seen-more", file: "internal/engine/rivals.go",
+		old: "own.Seen = e.lineage.memory.seen()", replacement: "",
+		pkg: chaos, test: "TestANodeThatWasOffSinceTheSnapshotWaitsForThePeersAgent", symptom: "on one node at most",
+	}, {
+		name: "a-copy-of-etcd-distrusts-the-copies", file: "internal/engine/lineage.go",
+		old: "if want.Unsettled || stored.Unsettled {", replacement: "if l.behind {",
+		pkg: chaos, test: "TestARestoredEtcdIsNoMereCopyThoughTheFirstNodeToSeeItCannotTell", symptom: "the stale copy is not promoted",
+	}, {
+		name: "each-node-adds-whom-it-awaits", file: "internal/engine/lineage.go",
+		old: "want.Awaited = e.controllerIdentities(stored.Awaited)", replacement: "want.Awaited = stored.Awaited; if want.ID != stored.ID { want.Awaited = e.controllerIdentities(stored.Awaited) }",
+		pkg: chaos, test: "TestAfterEtcdWentBackAControllerThatOnlyOneNodeKnowsOfIsAwaited", symptom: "on one node at most",
 	}, {
 		name: "a-replaced-node-may-take-an-address", file: "internal/services/publish.go",
 		old: "if r.NeedsNoQuorum {", replacement: "if false {",

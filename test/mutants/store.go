@@ -13,7 +13,7 @@ func init() {
 		pkg: ops, test: "TestANodeFoundsNoSecondClusterInAnEmptyEtcd", symptom: "second-cluster alarm",
 	}, {
 		name: "remember-a-rival", file: "internal/engine/rivals.go",
-		old: "h.Unleased = nil\n\t\te.rivals.heard[node] = h", replacement: "_ = node",
+		old: "h.Active = false\n\t\te.rivals.heard[node] = h", replacement: "_ = node",
 		pkg: ops, test: "TestTheOldMajorityClaimsNothingAfterARecovery", symptom: "web runs on controller-1 alone",
 	}, {
 		name: "no-claim-beside-a-rival", file: "internal/swact/rivals.go",
