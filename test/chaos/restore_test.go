@@ -83,6 +83,30 @@ func TestARestoreOfAPausedClusterWaitsForADomainThatWasAddedInThePause(t *testin
 	s.Throughout(longEnough, "the service runs once", func() bool { return len(s.Running("late")) == 1 })
 }
 
+func TestADomainThatIsAddedAfterARestoreOfOnlyAddressesWaitsForTheOldControllers(t *testing.T) {
+	t.Parallel()
+	const app = "  - {name: app, domain: app, services: [{name: late, exec: {command: [$STANDIN]}}]}\n"
+	c := rig.Start(t, rig.Options{Nodes: []string{"controller-0", "controller-1"}, Config: "domains: [{name: controller, quorum: optional}]" + onlyAnAddress})
+	first, second := c.Nodes[0], c.Nodes[1]
+	backup := c.Path("backup.json")
+	first.MustSmd("backup", backup)
+	next := c.WriteFile("next.yaml", c.Header(c.Nodes...)+"domains: [{name: controller, quorum: optional}, {name: app}]"+onlyAnAddress+app)
+	first.MustSmd("config", "apply", next)
+	first.MustSmd("lock", second.Name)
+	c.AwaitRunning("late", first)
+	second.Kill()
+	first.Isolate()
+	wipeAndRestore(t, second, backup)
+	second.Await("it has a lease", func(s rig.Status) bool { return s.Quorum && s.Member(second).Online })
+	t.Log(second.Smd("config", "apply", "--no-wait", next))
+	c.Throughout(8*time.Second, "late runs once", func() bool { return len(c.Running("late")) == 1 })
+	first.Kill()
+	second.MustSmd("node", "confirm-down", first.Name)
+	second.MustSmd("node", "confirm-down", second.Name)
+	second.MustSmd("config", "apply", "--no-wait", next)
+	c.AwaitRunning("late", second)
+}
+
 // wipeAndRestore gives a dead node an empty data directory, and starts it from a backup.
 func wipeAndRestore(t *testing.T, n *rig.Node, backup string, flags ...string) {
 	t.Helper()
