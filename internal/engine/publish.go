@@ -156,6 +156,11 @@ func (e *Engine) publishLeftovers(c *state.Change, limit int) {
 			e.view.Leftovers.Delete(c, key)
 		}
 	}
+	// The very node that an old cluster had now speaks for its domains itself.
+	key := state.OnNode(e.Node, state.UnknownDomain)
+	if stored, exists := e.view.Leftovers.Get(key); exists && e.Continues(stored.Identity) && c.Len() < limit {
+		e.view.Leftovers.Delete(c, key)
+	}
 }
 
 // mustShowLife reports whether a session or a wait for every controller has begun since this node last reported,

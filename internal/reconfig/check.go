@@ -52,6 +52,12 @@ func storeOf(cfg *config.Config) string {
 // a domain that has left the config keeps its holder until that has stopped everything.
 func (c Cluster) checkHolders(next *config.Config) error {
 	for _, l := range c.View.Leftovers.All() {
+		if l.Domain == state.UnknownDomain {
+			if c.drops(next, l.Node) {
+				return state.Refuse(state.NotNow, "%s must stay a controller for now, as %s; if it is off, say so with 'smd node confirm-down %[1]s'", l.Node, l.Reason)
+			}
+			continue
+		}
 		was, _ := c.Config.Domain(l.Domain)
 		d, domainStays := next.Domain(l.Domain)
 		// After a recovery a domain also waits for controllers that are not among its nodes.

@@ -78,6 +78,21 @@ func awaitEach(p *Plan, v *state.View, domain string, nodes []string, holder str
 	return nil
 }
 
+// awaitUnknownDomains remembers the old controllers though no domain waits for them. They may run one that the data lacks.
+func (r Request) awaitUnknownDomains(p *Plan, configs []*config.Config, v *state.View, c *state.Change) {
+	for _, node := range p.Config.Controllers() {
+		old := slices.ContainsFunc(configs, func(cfg *config.Config) bool { return len(cfg.Nodes) > 1 && slices.Contains(cfg.Controllers(), node) })
+		if !old || !r.needsWord(v, state.UnknownDomain, node) {
+			continue
+		}
+		v.Leftovers.Put(c, state.OnNode(node, state.UnknownDomain), state.Leftover{
+			Node: node, Domain: state.UnknownDomain, Identity: lastIdentity(v, state.UnknownDomain, node), OfOldCluster: true,
+			Reason: "it may run a domain that the data lacks",
+		})
+		p.notef("Once the old %s is off, run 'smd node confirm-down %[1]s'. Until then no service can be added to a domain.", node)
+	}
+}
+
 // lastIdentity is that of the only node that can say what is left under a name. If the data names none, only a fence or an operator can.
 func lastIdentity(v *state.View, domain, node string) state.Identity {
 	if was := v.Domains.Value(domain); was.Holder == node && was.Identity.NodeID != "" {

@@ -100,6 +100,9 @@ func (r Request) plan(verb string, entries []ha.Entry) (*Plan, error) {
 			return nil, err
 		}
 	}
+	if !r.OthersDown && len(p.ConfirmDown) == 0 {
+		r.awaitUnknownDomains(p, configs, v, c)
+	}
 	if slices.ContainsFunc(configs, func(cfg *config.Config) bool { return len(cfg.Controllers()) > 1 }) {
 		r.distrustCopies(p, v, c)
 	}

@@ -78,6 +78,10 @@ type Leftover struct {
 	OfOldCluster bool `json:",omitempty"`
 }
 
+// UnknownDomain is the Domain of a leftover that stands for whatever an old cluster had beyond the data
+// that was recovered. It blocks no claim, but no service is added to a domain while it lasts.
+const UnknownDomain = "*"
+
 // Deaths counts a node's deaths and lapses in a row soon after activation.
 type Deaths struct {
 	Count int

@@ -11,6 +11,10 @@ func init() {
 		old: `c.oldController(); node != ""`, replacement: `c.oldController(); node == "none"`,
 		pkg: ops, test: "TestADomainThatIsAddedAfterARecoveryWaitsForTheOldControllers", symptom: "late runs once",
 	}, {
+		name: "a-rescue-awaits-unknown-domains", file: "internal/rescue/rewrite.go",
+		old: "r.awaitUnknownDomains(p, configs, v, c)", replacement: "",
+		pkg: chaos, test: "TestADomainThatIsAddedAfterARestoreOfOnlyAddressesWaitsForTheOldControllers", symptom: "late runs once",
+	}, {
 		name: "a-rescue-doubts-a-changed-fence", file: "internal/rescue/rewrite.go",
 		old: " || mayBeReplaced(configs, node)", replacement: "",
 		pkg: ops, test: "TestARecoveryCountsNoFenceThatTheFileHasReplaced", symptom: "web runs once",
