@@ -161,3 +161,15 @@ func (e *Engine) catchUp() {
 func (e *Engine) informed() bool {
 	return e.calls.fresh || !e.waitsUntil(e.calls.startedAt.Add(uninformedLimit))
 }
+
+// SetStoreStatus brings the node's own view of the store.
+func (e *Engine) SetStoreStatus(s ha.Status) {
+	e.queue(func() {
+		e.stale = e.stale || s.Quorum != e.store.Quorum
+		lackedVote := e.lacksVote()
+		e.store = s
+		e.stale = e.stale || e.lacksVote() != lackedVote || e.leavingSince(e.Node) != 0 || e.configs.whole.Pair()
+		e.timeLossOfQuorum()
+		e.watchExposure()
+	})
+}

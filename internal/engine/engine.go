@@ -80,8 +80,11 @@ type Engine struct {
 	now  clock.Instant
 	wall time.Time
 	view *state.View
-	news []func()
-	out  Output
+	// store is the node's own view of the store's health.
+	store  ha.Status
+	memory Memory
+	news   []func()
+	out    Output
 
 	// stale says that the deciders must run again; redecideAt is when time alone makes it so.
 	stale      bool
@@ -282,3 +285,6 @@ func (e *Engine) waitsUntil(at clock.Instant) bool {
 func (e *Engine) logf(level slog.Level, subject, format string, args ...any) {
 	e.out.Log = append(e.out.Log, Line{Level: level, Subject: subject, Text: fmt.Sprintf(format, args...)})
 }
+
+// Recheck has a service on this node looked at now, ahead of its schedule.
+func (e *Engine) Recheck(service string) { e.services.Changed(service) }

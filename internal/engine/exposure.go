@@ -17,7 +17,7 @@ type exposure struct {
 // watchExposure notes the end of an exposure.
 func (e *Engine) watchExposure() {
 	x := &e.pair.exposure
-	exposed := !e.pair.store.Quorum || e.pair.lostBefore != 0 || e.view.Fences.Value(e.Node).Phase == state.Stopping
+	exposed := !e.store.Quorum || e.pair.lostBefore != 0 || e.view.Fences.Value(e.Node).Phase == state.Stopping
 	if x.lasts && !exposed {
 		x.ended = e.now
 	}

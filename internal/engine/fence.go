@@ -2,6 +2,8 @@ package engine
 
 import (
 	"fmt"
+	"maps"
+	"slices"
 	"time"
 
 	"smd/internal/config"
@@ -71,6 +73,13 @@ func (e *Engine) decideFences() {
 	}
 	if !e.calls.fresh {
 		return
+	}
+	for _, name := range slices.Sorted(maps.Keys(e.fencers)) {
+		if _, member := e.configs.whole.Node(name); !member {
+			e.endAgent(&e.fencers[name].attempt)
+			e.endAgent(&e.fencers[name].probe)
+			delete(e.fencers, name)
+		}
 	}
 	for _, target := range e.configs.whole.Nodes {
 		if e.fencers[target.Name] == nil {

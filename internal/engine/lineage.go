@@ -5,36 +5,11 @@ import (
 	"maps"
 	"reflect"
 	"slices"
-	"time"
 
 	"smd/internal/ha"
-	"smd/internal/notice"
 	"smd/internal/state"
 	"smd/internal/swact"
 )
-
-// Memory is what a node keeps in its data directory beside the store: about the clusters of its name, and about itself.
-type Memory struct {
-	// Lineage is that of the node's cluster on etcd. The Raft store is its own memory.
-	Lineage state.Lineage `json:",omitzero"`
-	// Newest is the revision of the last change that the node saw there, and Own that of its own last change.
-	Newest ha.Revision `json:",omitempty"`
-	Own    ha.Revision `json:",omitempty"`
-	// Rivals holds the last word of each node that is in another cluster.
-	Rivals map[string]Heard `json:",omitempty"`
-
-	// InTouchAt is the wall time at which the node last lost its quorum, or ended with one.
-	InTouchAt time.Time `json:",omitzero"`
-	// Raised holds the alarms that it could not store, by name, Notices the word of them that its hooks
-	// have yet to pass on, and Held its epoch of each domain. All are replaced, and never changed.
-	Notices []notice.Entry      `json:",omitempty"`
-	Raised  map[string]OwnAlarm `json:",omitempty"`
-	Held    map[string]uint64   `json:",omitempty"`
-}
-
-func (m Memory) seen() swact.Seen {
-	return swact.Seen{ClusterID: m.Lineage.ID, Newest: m.Newest, Own: m.Own}
-}
 
 // recheckLane reads etcd's revision, to tell a view that lags from an etcd that went back.
 const recheckLane = "recheck"
@@ -46,7 +21,6 @@ type lineage struct {
 	// place names the node's etcd. It is empty from each reset of the view until the store has answered question.
 	place    string
 	question uint64
-	memory   Memory
 	// behind says that etcd has been seen to lack a change that a node remembers.
 	behind bool
 	// doubted says that a peer remembers a change that the view lacks. rechecked holds such words from before the last read of etcd.
@@ -105,7 +79,7 @@ func (e *Engine) onEtcd() bool { return e.configs.whole.Etcd != nil }
 // founded reports whether the store holds a cluster. One that has lost only its config still counts.
 func (e *Engine) founded() bool {
 	id := e.view.Lineages.Value(state.Current).ID
-	return e.view.Configs.Rev(state.Current) != 0 || (id != "" && (id == e.lineage.raftID || id == e.lineage.memory.Lineage.ID))
+	return e.view.Configs.Rev(state.Current) != 0 || (id != "" && (id == e.lineage.raftID || id == e.memory.Lineage.ID))
 }
 
 // newLineage is that of a cluster that has had none.
@@ -193,12 +167,12 @@ func (e *Engine) lineageOnRaft(stored state.Lineage) state.Lineage {
 // lineageOnEtcd compares what etcd holds with what the node remembers, and returns what etcd should hold.
 func (e *Engine) lineageOnEtcd(stored state.Lineage) state.Lineage {
 	l := &e.lineage
-	known := l.memory.Lineage
+	known := e.memory.Lineage
 	l.own = stored
 	// The first view is the node's own cache, which may be older than its memory. Any later one is
 	// judged at once, because the node's next write could hide the gap in an etcd that others use too.
 	if stored.ID == known.ID && (l.question > 1 || !l.pending) {
-		l.behind = l.behind || e.lacksSeen(e.Node, l.memory.seen())
+		l.behind = l.behind || e.lacksSeen(e.Node, e.memory.seen())
 	}
 	if !l.pending {
 		e.compareWithPeers()
@@ -224,9 +198,9 @@ func (e *Engine) lineageOnEtcd(stored state.Lineage) state.Lineage {
 		return l.placed(stored.Copy(e.newClusterID(), e.wall))
 	}
 	l.behind = false
-	l.memory.Lineage = stored
-	l.memory.Newest = e.lastChange()
-	l.memory.Own = e.view.Clocks.Rev(e.Node)
+	e.memory.Lineage = stored
+	e.memory.Newest = e.lastChange()
+	e.memory.Own = e.view.Clocks.Rev(e.Node)
 	return l.placed(stored)
 }
 

@@ -97,7 +97,7 @@ func (e *Engine) SetLinks(links Links) {
 			n, _ := e.configs.whole.Node(l.Node)
 			number := slices.Index(n.Addresses, l.Address) + 1
 			// Without quorum, nothing tells a dead link from a dead node.
-			if l.State == LinkUp || number == 0 || !e.view.Online(l.Node) || !e.pair.store.Quorum {
+			if l.State == LinkUp || number == 0 || !e.view.Online(l.Node) || !e.store.Quorum {
 				continue
 			}
 			// Both ends name the link alike, so that it is one alarm.

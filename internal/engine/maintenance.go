@@ -6,7 +6,6 @@ import (
 	"smd/internal/guard/wire"
 	"smd/internal/maintenance"
 	"smd/internal/state"
-	"smd/internal/sys/clock"
 )
 
 func (e *Engine) maintenance() maintenance.Cluster {
@@ -55,7 +54,7 @@ func (e *Engine) maintain() {
 	e.try("hooks", m.EndAbandonedHooks)
 	if at := m.NextAlarm(); at != 0 {
 		// An alarm is no deadline, so the time need not be stored for it.
-		e.waitsUntil(clock.Instant(at).Add(-e.time.offset))
+		e.waitsUntil(e.instantAt(at))
 	}
 }
 

@@ -20,7 +20,7 @@ const noticeLane = "notices"
 func (e *Engine) tellAlone(point config.HookPoint, a state.Alarm) {
 	id := fmt.Sprintf("%s-%x-%x", e.Node, e.wall.UnixNano(), e.serial())
 	entries := notice.Make(e.configs.whole, id, state.Notice{Point: point, Alarm: a, Time: e.wall, Node: e.Node})
-	e.lineage.memory.Notices = slices.Concat(e.lineage.memory.Notices, entries)
+	e.memory.Notices = slices.Concat(e.memory.Notices, entries)
 }
 
 // tellCluster adds word of an alarm to the change that records it.
@@ -68,7 +68,7 @@ func (e *Engine) runStoredNotices(wanted map[string]bool) {
 	due, next := notice.Due(notice.Stored(e.view), e.configs.local, e.Node, e.clusterTime(), e.hasBegun)
 	if next != 0 {
 		// A retry is no deadline, so the time need not be stored for it.
-		e.waitsUntil(clock.Instant(next).Add(-e.time.offset))
+		e.waitsUntil(e.instantAt(next))
 	}
 	c := &state.Change{}
 	for _, entry := range due {
@@ -96,7 +96,7 @@ func (e *Engine) runStoredNotices(wanted map[string]bool) {
 }
 
 func (e *Engine) runOwnNotices(wanted map[string]bool) {
-	queue, now := slices.Clone(e.lineage.memory.Notices), state.Time(e.now)
+	queue, now := slices.Clone(e.memory.Notices), state.Time(e.now)
 	over := map[string]bool{}
 	for _, entry := range notice.Surplus(queue, e.configs.local) {
 		over[entry.ID] = true
@@ -120,13 +120,13 @@ func (e *Engine) runOwnNotices(wanted map[string]bool) {
 		over[entry.ID] = done
 		e.stale = true
 	}
-	e.lineage.memory.Notices = slices.DeleteFunc(queue, func(entry notice.Entry) bool { return over[entry.ID] })
+	e.memory.Notices = slices.DeleteFunc(queue, func(entry notice.Entry) bool { return over[entry.ID] })
 }
 
 // rememberDomains keeps the epochs that the node holds, if it has hooks for their loss. The guard runs
 // those by itself, but one that died or was rebooted with the node has to be told what it has lost.
 func (e *Engine) rememberDomains() {
-	before := e.lineage.memory.Held
+	before := e.memory.Held
 	if !e.guard.connected || (len(before) == 0 && len(e.configs.local.HooksOn(config.DomainLost)) == 0) {
 		return
 	}
@@ -145,7 +145,7 @@ func (e *Engine) rememberDomains() {
 			held[name] = before[name]
 		}
 	}
-	e.lineage.memory.Held = held
+	e.memory.Held = held
 }
 
 // lostHookEnded puts the outcome of a domain-lost hook in the history.

@@ -77,10 +77,10 @@ type ownAlarms struct {
 // watchOwnAlarms puts them in the history once that is possible, and has the hooks tell of them at once.
 // Those that were raised are in the node's memory, so that their end is told after a restart too.
 func (e *Engine) watchOwnAlarms() {
-	w, quorum := &e.ownAlarms, e.pair.store.Quorum
+	w, quorum := &e.ownAlarms, e.store.Quorum
 	ending := e.ending.leaving || e.ending.suspending
 	if w.inTouch && (!quorum || ending) {
-		e.lineage.memory.InTouchAt = e.wall.Add(-e.pair.store.Silence).UTC()
+		e.memory.InTouchAt = e.wall.Add(-e.store.Silence).UTC()
 	}
 	w.inTouch = quorum && !ending
 	w.cutOffSince = e.trueSince(!quorum || e.sessionID() == 0, w.cutOffSince)
@@ -89,13 +89,13 @@ func (e *Engine) watchOwnAlarms() {
 		patience = max(patience, bootPatience)
 	}
 	cutOff := w.cutOffSince != 0
-	if ending || e.removed() || (cutOff && e.waitsUntil(w.cutOffSince.Add(patience))) || (!cutOff && len(e.lineage.memory.Raised) == 0) {
+	if ending || e.removed() || (cutOff && e.waitsUntil(w.cutOffSince.Add(patience))) || (!cutOff && len(e.memory.Raised) == 0) {
 		return
 	}
 	s := e.Snapshot()
 	present := s.OwnProblems()
 	if !quorum {
-		present = append(slices.Clip(present), s.NoQuorum(e.pair.store))
+		present = append(slices.Clip(present), s.NoQuorum(e.store))
 	}
 	e.followOwnAlarms(present, cutOff)
 }
@@ -108,7 +108,7 @@ type OwnAlarm struct {
 }
 
 func (e *Engine) followOwnAlarms(present []state.Alarm, cutOff bool) {
-	before := e.lineage.memory.Raised
+	before := e.memory.Raised
 	raised := map[string]OwnAlarm{}
 	for _, a := range present {
 		own, known := before[a.Name()]
@@ -137,7 +137,7 @@ func (e *Engine) followOwnAlarms(present []state.Alarm, cutOff bool) {
 			e.tellAlone(config.AlarmCleared, before[name].Alarm)
 		}
 	}
-	e.lineage.memory.Raised = raised
+	e.memory.Raised = raised
 }
 
 // speaksForMinority picks one of the nodes that still reach each other: the first controller, or else the first witness.

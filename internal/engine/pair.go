@@ -7,7 +7,6 @@ import (
 	"time"
 
 	"smd/internal/guard/fence"
-	"smd/internal/ha"
 	"smd/internal/state"
 	"smd/internal/swact"
 	"smd/internal/sys/clock"
@@ -18,7 +17,6 @@ import (
 // quorum nothing can be stored, so the node fences its peer first, then shrinks
 // the store to itself, and only then records why.
 type pair struct {
-	store ha.Status
 	// lostAt is when quorum was lost, or zero while there is quorum.
 	lostAt clock.Instant
 	// lostBefore is a loss that may not be over: that of an earlier daemon, or the active's own until a quorum has answered it.
@@ -51,10 +49,11 @@ type pair struct {
 	said string
 }
 
-// resume carries on from an earlier daemon. The peer has been counting its turns since that
+// resumePair carries on from an earlier daemon. The peer has been counting its turns since that
 // one last had quorum, so this one must count from then too.
-func (p *pair) resume(quorumAt clock.Instant) {
-	if p.store.Quorum || quorumAt == 0 {
+func (e *Engine) resumePair(quorumAt clock.Instant) {
+	p := &e.pair
+	if e.store.Quorum || quorumAt == 0 {
 		return
 	}
 	p.lostBefore = quorumAt
@@ -62,6 +61,21 @@ func (p *pair) resume(quorumAt clock.Instant) {
 	p.exposure.ended = max(p.exposure.ended, quorumAt)
 	if p.lostAt != 0 {
 		p.lostAt = min(p.lostAt, quorumAt)
+	}
+}
+
+// timeLossOfQuorum keeps the moment from which the turns count.
+func (e *Engine) timeLossOfQuorum() {
+	p := &e.pair
+	if e.store.Quorum {
+		// The active may have heard its peer without being heard. Its turns must not then fall behind the peer's.
+		p.lostBefore = cmp.Or(p.lostAt, p.lostBefore)
+		if !e.configs.whole.Pair() || !e.pairFacts().Leads {
+			p.lostBefore = 0
+		}
+		p.lostAt = 0
+	} else if p.lostAt == 0 {
+		p.lostAt = p.quorumAt(e.now)
 	}
 }
 
@@ -73,29 +87,6 @@ type FenceOrder struct {
 	Epoch       uint64
 	// Done is called on the engine's loop, with nil once the peer is known to be off.
 	Done func(error)
-}
-
-// SetStoreStatus brings the node's own view of the store.
-func (e *Engine) SetStoreStatus(s ha.Status) {
-	e.queue(func() {
-		p := &e.pair
-		e.stale = e.stale || s.Quorum != p.store.Quorum
-		lackedVote := e.lacksVote()
-		p.store = s
-		e.stale = e.stale || e.lacksVote() != lackedVote || e.leavingSince(e.Node) != 0
-		if s.Quorum {
-			// The active may have heard its peer without being heard. Its turns must not then fall behind the peer's.
-			p.lostBefore = cmp.Or(p.lostAt, p.lostBefore)
-			if !e.configs.whole.Pair() || !e.pairFacts().Leads {
-				p.lostBefore = 0
-			}
-			p.lostAt = 0
-		} else if p.lostAt == 0 {
-			p.lostAt = p.quorumAt(e.now)
-		}
-		e.watchExposure()
-		e.stale = e.stale || e.configs.whole.Pair()
-	})
 }
 
 // GoOnAlone brings an operator's order to a node of a pair that has no quorum, and so cannot store it.
@@ -137,7 +128,7 @@ func (e *Engine) Shrunk(err error) {
 func (e *Engine) pairFacts() swact.Pair {
 	cfg := e.configs.whole
 	return swact.Pair{
-		Config: cfg, View: e.view, Node: e.Node, Store: e.pair.store, InStep: e.pair.inStep, Leaving: e.ending.leaving,
+		Config: cfg, View: e.view, Node: e.Node, Store: e.store, InStep: e.pair.inStep, Leaving: e.ending.leaving,
 		Leads: len(cfg.Domains) > 0 && e.domain(cfg.Domains[0].Name).armed != 0,
 	}
 }

@@ -63,7 +63,7 @@ type rivals struct {
 }
 
 func (e *Engine) initRivals() {
-	e.lineage.memory = e.Peers.Memory
+	e.memory = e.Peers.Memory
 	e.rivals = rivals{heard: map[string]Heard{}, asked: map[string]string{}, saved: e.Peers.Memory}
 	for node, h := range e.Peers.Memory.Rivals {
 		h.at = e.now
@@ -111,7 +111,7 @@ func (e *Engine) decideRivals() {
 	e.forgetSilentRivals()
 	e.noteService()
 	own := e.introduction()
-	l.memory.Rivals = nil
+	e.memory.Rivals = nil
 	for _, node := range slices.Sorted(maps.Keys(r.heard)) {
 		e.respondTo(node, own)
 	}
@@ -211,14 +211,14 @@ func (e *Engine) noteService() {
 }
 
 func (e *Engine) introduction() swact.Introduction {
-	own := swact.Introduction{Lineage: e.lineage.own, Session: e.sessionID(), Quorum: e.pair.store.Quorum, Ended: e.session.othersEnded}
+	own := swact.Introduction{Lineage: e.lineage.own, Session: e.sessionID(), Quorum: e.store.Quorum, Ended: e.session.othersEnded}
 	for name, d := range e.domains {
 		sum := e.services.Summary(name)
 		own.Active = own.Active || (d.armed != 0 && d.role.Run)
 		own.Running = own.Running || d.armed != 0 || sum.Present != "" || sum.Stuck != ""
 	}
 	if own.Session == 0 || !own.Quorum {
-		own.Seen = e.lineage.memory.seen()
+		own.Seen = e.memory.seen()
 	}
 	own.InService = own.Active || (e.rivals.inService && own.Session != 0)
 	return own
@@ -234,11 +234,11 @@ func (e *Engine) respondTo(node string, own swact.Introduction) {
 	if own.Lineage.ID == "" && (l.pending || e.founded()) {
 		// The node has yet to learn which cluster it is in, so it only keeps what it knew.
 		if _, known := r.saved.Rivals[node]; known {
-			l.remember(node, h)
+			e.rememberRival(node, h)
 		}
 		return
 	}
-	l.remember(node, h)
+	e.rememberRival(node, h)
 	response = min(response, e.mostFor(node))
 	if response == swact.GiveWay || own.Session == 0 {
 		r.inService = false
@@ -268,13 +268,13 @@ var responseWords = map[swact.Response]string{
 	swact.GiveWay:  "; this node runs no domain until one of the two is given up",
 }
 
-func (l *lineage) remember(node string, h Heard) {
-	if l.memory.Rivals == nil {
-		l.memory.Rivals = map[string]Heard{}
+func (e *Engine) rememberRival(node string, h Heard) {
+	if e.memory.Rivals == nil {
+		e.memory.Rivals = map[string]Heard{}
 	}
 	h.at = 0
 	h.since = 0
-	l.memory.Rivals[node] = h
+	e.memory.Rivals[node] = h
 }
 
 // mostFor is the strongest response that a peer's word may cause. A witness, or
@@ -329,7 +329,7 @@ func (e *Engine) tellOfCluster() {
 		r.introduced = &own
 		e.out.Introduction = &own
 	}
-	if memory := e.lineage.memory; !reflect.DeepEqual(memory, r.saved) {
+	if memory := e.memory; !reflect.DeepEqual(memory, r.saved) {
 		r.saved = memory
 		e.out.Memory = &memory
 	}

@@ -3,6 +3,7 @@ package engine
 import (
 	"time"
 
+	"smd/internal/attribute"
 	"smd/internal/config"
 	"smd/internal/state"
 	"smd/internal/swact"
@@ -64,7 +65,7 @@ func (e *Engine) Snapshot() *Snapshot {
 	}
 	s.Readings = e.allReadings()
 	s.MayBeStale = !e.pair.inStep
-	s.InTouchAt = e.lineage.memory.InTouchAt
+	s.InTouchAt = e.memory.InTouchAt
 	s.lasting = e.outages.lasting
 	s.links = e.links.last
 	s.Kept = map[string]bool{}
@@ -103,4 +104,17 @@ func (s *Snapshot) Origin(now clock.Instant, wall time.Time, serial uint64) stat
 // Cluster is the input of the swact decider for a command on a domain.
 func (s *Snapshot) Cluster(d config.Domain, now state.Time) swact.Cluster {
 	return swact.Cluster{Config: s.Config, View: s.Stored, Now: now, Domain: d}
+}
+
+// CurrentConfig is the stored config, or what the node runs in place of one that is not vouched for.
+func (s *Snapshot) CurrentConfig() state.Config {
+	if s.ConfigUnvouched {
+		return state.Config{Version: s.ConfigVersion, Source: s.Config.Source}
+	}
+	return s.Stored.Configs.Value(state.Current)
+}
+
+// Attributes is the input of the decider for the calls of this node's agents.
+func (s *Snapshot) Attributes() attribute.Cluster {
+	return attribute.Cluster{Config: s.Config, View: s.Stored, Node: s.Node, Boot: s.boot}
 }

@@ -140,3 +140,29 @@ func backgroundStep(n BackgroundStatus) strategy.WorkStatus {
 	}
 	return news
 }
+
+// advanceStrategy stores this node's part in the strategy. Where its progress
+// must be vouched for, only controllers write it, and a witness reports to them.
+func (e *Engine) advanceStrategy(work map[string]strategy.WorkStatus) {
+	j := e.judge()
+	local := strategy.Local{Node: e.Node, Coordinating: e.coordinating(), Work: work}
+	if j.Enforcing() {
+		local.Coordinating = e.view.CoordinatingController(e.configs.whole) == e.Node
+		if !e.controller() {
+			e.reportWork(strategy.ReportWork(work))
+			return
+		}
+	}
+	d := strategy.Decide(strategy.Cluster{Config: e.configs.whole, View: e.view, Now: e.clusterTime()}, local)
+	e.decideAt(d.Wake)
+	if e.laneFree("strategy") && e.signed(j.VouchForStrategy(e.view, d.Change)) {
+		e.propose("strategy", d.Change)
+	}
+}
+
+func (e *Engine) reportWork(work map[string]state.WorkReport) {
+	if !maps.Equal(work, e.vouching.work) {
+		e.vouching.work = work
+		e.stale = true
+	}
+}

@@ -163,9 +163,11 @@ func (e *Engine) timeAt(i clock.Instant) state.Time {
 	return state.Time(i).Add(e.time.offset)
 }
 
+func (e *Engine) instantAt(t state.Time) clock.Instant { return clock.Instant(t).Add(-e.time.offset) }
+
 // decideAt decides again at a stored time, and keeps cluster time stored until then. Zero is no time.
 func (e *Engine) decideAt(t state.Time) {
-	if t != 0 && e.waitsUntil(clock.Instant(t).Add(-e.time.offset)) {
+	if t != 0 && e.waitsUntil(e.instantAt(t)) {
 		e.time.pending = clock.Earliest(e.time.pending, t)
 	}
 }
@@ -176,7 +178,7 @@ func (e *Engine) checkpoint() {
 	}
 	last := e.view.Clocks.Value(e.Node).Time
 	every := min(max(e.time.pending.Sub(last)/10, minCheckpoint), maxCheckpoint)
-	if !e.waitsUntil(clock.Instant(last).Add(every - e.time.offset)) {
+	if !e.waitsUntil(e.instantAt(last.Add(every))) {
 		e.propose(clockLane, &state.Change{})
 	}
 }

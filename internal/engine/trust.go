@@ -3,13 +3,11 @@ package engine
 import (
 	"fmt"
 	"log/slog"
-	"maps"
 	"slices"
 
 	"smd/internal/config"
 	"smd/internal/ha"
 	"smd/internal/state"
-	"smd/internal/strategy"
 	"smd/internal/trust"
 )
 
@@ -139,38 +137,4 @@ func (e *Engine) trustProblems() []state.Alarm {
 	}
 	reason := fmt.Sprintf("%s runs no step of the stored strategy, since no controller has vouched for it as it stands", e.Node)
 	return []state.Alarm{state.AlarmStrategyUnvouched.Raise(e.Node, reason)}
-}
-
-// advanceStrategy stores this node's part in the strategy. Where its progress
-// must be vouched for, only controllers write it, and a witness reports to them.
-func (e *Engine) advanceStrategy(work map[string]strategy.WorkStatus) {
-	j := e.judge()
-	local := strategy.Local{Node: e.Node, Coordinating: e.coordinating(), Work: work}
-	if j.Enforcing() {
-		local.Coordinating = e.view.CoordinatingController(e.configs.whole) == e.Node
-		if !e.controller() {
-			e.reportWork(strategy.ReportWork(work))
-			return
-		}
-	}
-	d := strategy.Decide(strategy.Cluster{Config: e.configs.whole, View: e.view, Now: e.clusterTime()}, local)
-	e.decideAt(d.Wake)
-	if e.laneFree("strategy") && e.signed(j.VouchForStrategy(e.view, d.Change)) {
-		e.propose("strategy", d.Change)
-	}
-}
-
-func (e *Engine) reportWork(work map[string]state.WorkReport) {
-	if !maps.Equal(work, e.vouching.work) {
-		e.vouching.work = work
-		e.stale = true
-	}
-}
-
-// CurrentConfig is the stored config, or what the node runs in place of one that is not vouched for.
-func (s *Snapshot) CurrentConfig() state.Config {
-	if s.ConfigUnvouched {
-		return state.Config{Version: s.ConfigVersion, Source: s.Config.Source}
-	}
-	return s.Stored.Configs.Value(state.Current)
 }

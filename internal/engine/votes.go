@@ -24,7 +24,7 @@ func (e *Engine) leavers(also string) []string {
 			nodes = append(nodes, node)
 		}
 	}
-	for _, m := range e.pair.store.Members {
+	for _, m := range e.store.Members {
 		if _, listed := cfg.Node(m.Name); !listed {
 			nodes = append(nodes, m.Name) // it was removed
 		}
@@ -34,7 +34,7 @@ func (e *Engine) leavers(also string) []string {
 		return e.view.Online(node) && !slices.Contains(nodes, node) && e.view.Admin(node) != state.Locked
 	}
 	if !slices.ContainsFunc(cfg.Controllers(), stays) {
-		return slices.DeleteFunc(nodes, e.pairFacts().Voting)
+		return slices.DeleteFunc(nodes, e.store.Votes)
 	}
 	slices.SortStableFunc(nodes, func(a, b string) int { return cmp.Compare(since[a], since[b]) })
 	return nodes
@@ -60,10 +60,10 @@ func (e *Engine) leavingSince(node string) ha.Revision {
 // quorumNeedsNode reports whether this node has to hand its vote over before it goes.
 func (e *Engine) quorumNeedsNode() bool {
 	leavers := e.leavers(e.Node)
-	return slices.Contains(leavers, e.Node) && e.pairFacts().Voting(e.Node) && !ha.OutlastsLeavers(e.pair.store.Members, leavers)
+	return slices.Contains(leavers, e.Node) && e.store.Votes(e.Node) && !ha.OutlastsLeavers(e.store.Members, leavers)
 }
 
 // lacksVote reports whether the store has this node as a member that does not vote.
 func (e *Engine) lacksVote() bool {
-	return len(e.pair.store.Members) > 0 && !e.pairFacts().Voting(e.Node)
+	return len(e.store.Members) > 0 && !e.store.Votes(e.Node)
 }

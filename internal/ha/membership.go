@@ -1,6 +1,9 @@
 package ha
 
-import "time"
+import (
+	"slices"
+	"time"
+)
 
 // Member is a node as the config lists it.
 type Member struct {
@@ -46,6 +49,12 @@ type Status struct {
 	DiskFull bool
 	// DirLost says that the fault is that the directory was deleted or replaced.
 	DirLost bool
+}
+
+// Votes reports whether a node has a vote, as far as this one knows.
+func (s Status) Votes(node string) bool {
+	i := slices.IndexFunc(s.Members, func(m MemberStatus) bool { return m.Name == node })
+	return i >= 0 && s.Members[i].Voter
 }
 
 // MemberStatus is one member as the leader last saw it.

@@ -172,9 +172,7 @@ func domainNames(v *state.View, configs ...*config.Config) (names []string) {
 		names = append(names, name)
 	}
 	for _, cfg := range configs {
-		for _, d := range cfg.Domains {
-			names = append(names, d.Name)
-		}
+		names = append(names, cfg.DomainNames()...)
 	}
 	slices.Sort(names)
 	return slices.Compact(names)

@@ -32,16 +32,6 @@ func (p Pair) Peer() config.Node {
 	return p.Config.Nodes[0]
 }
 
-// Voting reports whether a node votes, as far as this one knows.
-func (p Pair) Voting(node string) bool {
-	for _, m := range p.Store.Members {
-		if m.Name == node {
-			return m.Voter
-		}
-	}
-	return false
-}
-
 // Unfit says why the node must not go on alone even if its peer is off.
 func (p Pair) Unfit() string {
 	stranger := slices.IndexFunc(p.Store.Members, func(m ha.MemberStatus) bool {
@@ -55,7 +45,7 @@ func (p Pair) Unfit() string {
 	case stranger >= 0:
 		// The silence may be that voter's, and turning the config's peer off would prove nothing of it.
 		return p.Store.Members[stranger].Name + " still has a vote, though it is not one of the config's two"
-	case !p.Voting(p.Node):
+	case !p.Store.Votes(p.Node):
 		// Its peer has been deciding alone, and would do so again once it is back on.
 		return p.Node + " has no vote, so it may lack changes that " + p.Peer().Name + " has made"
 	case p.Store.Disk != "":

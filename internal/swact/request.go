@@ -39,10 +39,7 @@ func FindDomain(cfg *config.Config, name string) (config.Domain, error) {
 	if d, ok := cfg.Domain(cmp.Or(name, config.DefaultDomain)); ok {
 		return d, nil
 	}
-	var names []string
-	for _, d := range cfg.Domains {
-		names = append(names, d.Name)
-	}
+	names := cfg.DomainNames()
 	switch {
 	case len(names) == 0:
 		return config.Domain{}, state.Refuse(state.NotNow, "the config has no active-standby services to move")

@@ -19,7 +19,7 @@ func init() {
 		old: `if holder == "" || (`, replacement: `if holder == "" || !configured || (`,
 		pkg: "./internal/reconfig", test: "TestTheLostHolderOfARemovedDomainStaysUntilItIsKnownToBeOff", symptom: "got <nil>",
 	}, {
-		name: "confirm-down-any-holder", file: "internal/swact/fence.go",
+		name: "confirm-down-any-holder", file: "internal/swact/fence_orders.go",
 		old: `name != "" && d.Holder == name`, replacement: `name == "" && d.Holder == name`,
 		pkg: "./internal/reconfig", test: "TestAHolderThatHasLeftTheConfigCanBeConfirmedDown", symptom: "there is no node",
 	}, {

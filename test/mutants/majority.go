@@ -5,7 +5,7 @@ func init() {
 	mutants = append(mutants, []mutant{{
 		name: "a-leaver-hands-its-vote-over", file: "internal/engine/ending.go",
 		old: " && !e.quorumNeedsNode()", replacement: "",
-		also: edit{"internal/engine/config.go", `Leaving: e.leavers("")`, "Leaving: nil"},
+		also: edit{"internal/engine/store_goal.go", `Leaving: e.leavers("")`, "Leaving: nil"},
 		pkg:  "./test/chaos", test: "TestAShutdownNeverStopsTheSurvivor", symptom: "web runs on",
 	}, {
 		name: "the-absent-lose-their-votes-first", file: "internal/ha/votes.go",

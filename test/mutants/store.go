@@ -9,7 +9,7 @@ func init() {
 		pkg: ops, test: "TestAWipedFirstNodeWithItsOldFileFoundsNoSecondCluster", symptom: "web",
 	}, {
 		name: "remember-the-cluster", file: "internal/engine/rivals.go",
-		old: "e.lineage.memory = e.Peers.Memory", replacement: "",
+		old: "e.memory = e.Peers.Memory", replacement: "",
 		pkg: ops, test: "TestANodeFoundsNoSecondClusterInAnEmptyEtcd", symptom: "second-cluster alarm",
 	}, {
 		name: "remember-a-rival", file: "internal/engine/rivals.go",

@@ -1,0 +1,33 @@
+package engine
+
+import (
+	"time"
+
+	"smd/internal/ha"
+	"smd/internal/notice"
+	"smd/internal/state"
+	"smd/internal/swact"
+)
+
+// Memory is what a node keeps in its data directory beside the store: about the clusters of its name, and about itself.
+type Memory struct {
+	// Lineage is that of the node's cluster on etcd. The Raft store is its own memory.
+	Lineage state.Lineage `json:",omitzero"`
+	// Newest is the revision of the last change that the node saw there, and Own that of its own last change.
+	Newest ha.Revision `json:",omitempty"`
+	Own    ha.Revision `json:",omitempty"`
+	// Rivals holds the last word of each node that is in another cluster.
+	Rivals map[string]Heard `json:",omitempty"`
+
+	// InTouchAt is the wall time at which the node last lost its quorum, or ended with one.
+	InTouchAt time.Time `json:",omitzero"`
+	// Raised holds the alarms that it could not store, by name, Notices the word of them that its hooks
+	// have yet to pass on, and Held its epoch of each domain. All are replaced, and never changed.
+	Notices []notice.Entry      `json:",omitempty"`
+	Raised  map[string]OwnAlarm `json:",omitempty"`
+	Held    map[string]uint64   `json:",omitempty"`
+}
+
+func (m Memory) seen() swact.Seen {
+	return swact.Seen{ClusterID: m.Lineage.ID, Newest: m.Newest, Own: m.Own}
+}
