@@ -10,7 +10,6 @@ import (
 	"testing"
 	"time"
 
-	"smd/internal/testenv"
 	"smd/test/rig"
 )
 
@@ -18,29 +17,6 @@ import (
 const etcdWait = 14 * time.Second
 
 var twoOnEtcd = []string{"controller-0", "controller-1"}
-
-// snapshotEtcd saves a snapshot, and returns a function that restores every member from it, with further flags of etcdctl.
-func snapshotEtcd(t *testing.T, c *rig.Cluster) (restore func(flags ...string)) {
-	t.Helper()
-	etcdctl, snapshot := testenv.Program(t, "etcdctl"), c.Path("etcd.db")
-	c.Client.MustRun(etcdctl, "--endpoints", c.Etcd[0].Endpoint, "snapshot", "save", snapshot)
-	return func(flags ...string) {
-		var all []string
-		for _, m := range c.Etcd {
-			m.Kill()
-			all = append(all, m.Name+"=http://"+m.IP+":12380")
-		}
-		for _, m := range c.Etcd {
-			if err := os.RemoveAll(m.Dir + "/data"); err != nil {
-				t.Fatal(err)
-			}
-			m.MustRun(etcdctl, append([]string{"snapshot", "restore", snapshot, "--name", m.Name, "--data-dir", m.Dir + "/data",
-				"--initial-cluster", strings.Join(all, ","), "--initial-advertise-peer-urls", "http://" + m.IP + ":12380"}, flags...)...)
-			m.Start()
-		}
-		c.AwaitEtcd()
-	}
-}
 
 func runsAtMostOnce(c *rig.Cluster, service string) {
 	c.Throughout(etcdWait, service+" runs on one node at most", func() bool { return len(c.Running(service)) <= 1 })
@@ -52,12 +28,12 @@ func forgetAnActive(t *testing.T) *rig.Cluster {
 	t.Parallel()
 	c := rig.Start(t, rig.Options{Config: rig.WebConfig, Etcd: true, Nodes: twoOnEtcd})
 	first, second := c.Nodes[0], c.Nodes[1]
-	restore := snapshotEtcd(t, c)
+	snapshot := c.SaveEtcd()
 	first.MustSmd("swact")
 	c.AwaitRunning("web", second)
 	first.MustSmd("pause")
 	second.Isolate()
-	restore()
+	c.RestoreEtcd(snapshot)
 	first.Await("it waits for the second", rig.Raised("store-went-back"))
 	first.Await("the second is offline", func(s rig.Status) bool { return s.Quorum && s.Member(first).Online && !s.Member(second).Online })
 	c.AwaitRunning("web", second)
@@ -94,13 +70,13 @@ func missASnapshot(t *testing.T, c *rig.Cluster, meanwhile func()) {
 	t.Helper()
 	first, second := c.Nodes[0], c.Nodes[1]
 	first.Kill()
-	restore := snapshotEtcd(t, c)
+	snapshot := c.SaveEtcd()
 	c.AwaitRunning("web", second)
 	meanwhile()
 	for _, m := range c.Etcd {
 		second.MustRun("ip", "route", "add", "blackhole", m.IP+"/32")
 	}
-	restore()
+	c.RestoreEtcd(snapshot)
 	first.Boot()
 	first.Await("it has a lease", func(s rig.Status) bool { return s.Quorum && s.Member(first).Online })
 }
@@ -148,14 +124,14 @@ func TestARestoredEtcdIsNoMereCopyThoughTheFirstNodeToSeeItCannotTell(t *testing
 	first, second := c.Nodes[0], c.Nodes[1]
 	first.Await("all is well", func(s rig.Status) bool { return s.Healthy })
 	first.Kill()
-	restore := snapshotEtcd(t, c)
+	snapshot := c.SaveEtcd()
 	c.AwaitRunning("web", second)
 	// The old primary is ahead, with writes that it never sent.
 	c.WriteFile("position@"+first.Name, "900")
 	c.WriteFile("position@"+second.Name, "500")
 	second.Await("the old primary is stale", copyIs(first, false))
 	second.Kill()
-	restore("--initial-cluster-token", "restored")
+	c.RestoreEtcd(snapshot, "--initial-cluster-token", "restored")
 	first.Boot()
 	first.Await("it waits for the second", rig.Raised("store-went-back"))
 	second.Boot()
@@ -173,7 +149,7 @@ func TestAfterEtcdWentBackAControllerThatOnlyOneNodeKnowsOfIsAwaited(t *testing.
 	first.Boot()
 	second.Boot()
 	first.Await("all is well", func(s rig.Status) bool { return s.Healthy })
-	restore := snapshotEtcd(t, c)
+	snapshot := c.SaveEtcd()
 	first.MustSmd("swact")
 	first.StopDaemon(syscall.SIGINT)
 	third.ConfigFile = c.WriteFile("next.yaml", c.Header(c.Nodes...)+rig.WebConfig)
@@ -183,7 +159,7 @@ func TestAfterEtcdWentBackAControllerThatOnlyOneNodeKnowsOfIsAwaited(t *testing.
 	third.MustSmd("pause")
 	third.Isolate()
 	second.Kill()
-	restore()
+	c.RestoreEtcd(snapshot)
 	first.Boot()
 	first.Await("it waits for the second", rig.Raised("store-went-back"))
 	second.Boot()
@@ -198,12 +174,12 @@ func TestAfterEtcdWentBackTheWordOfEachRemovedControllerLasts(t *testing.T) {
 	t.Parallel()
 	c := rig.Start(t, rig.Options{Config: rig.WebConfig, Etcd: true, Nodes: threeControllers})
 	first := c.Nodes[0]
-	restore := snapshotEtcd(t, c)
+	snapshot := c.SaveEtcd()
 	first.MustSmd("swact")
 	c.Nodes[1].Kill()
 	c.Nodes[2].Kill()
 	c.AwaitRunning("web", first)
-	restore()
+	c.RestoreEtcd(snapshot)
 	first.Await("it waits for the others", rig.Raised("store-went-back"))
 	first.Await("they are offline", func(s rig.Status) bool {
 		return s.Member(first).Online && !s.Member(c.Nodes[1]).Online && !s.Member(c.Nodes[2]).Online
@@ -220,7 +196,7 @@ func TestAfterEtcdWentBackANodeThatWasWipedSinceSaysThatItAwaitsItsOwnName(t *te
 	t.Parallel()
 	c := rig.Start(t, rig.Options{Config: rig.WebConfig, Etcd: true, Nodes: twoOnEtcd})
 	first, second := c.Nodes[0], c.Nodes[1]
-	restore := snapshotEtcd(t, c)
+	snapshot := c.SaveEtcd()
 	first.Kill()
 	c.AwaitRunning("web", second)
 	if err := os.RemoveAll(first.DataDir); err != nil {
@@ -230,7 +206,7 @@ func TestAfterEtcdWentBackANodeThatWasWipedSinceSaysThatItAwaitsItsOwnName(t *te
 	c.AwaitHealthy()
 	second.Kill()
 	c.AwaitRunning("web", first)
-	restore()
+	c.RestoreEtcd(snapshot)
 	for _, n := range c.Nodes {
 		first.Await("the alarm gives the command for "+n.Name, func(s rig.Status) bool {
 			alarms := s.AlarmsOf("store-went-back")
@@ -245,7 +221,7 @@ func TestAfterEtcdWentBackATakeoverWaitsForAnAgentThatTheSnapshotLacks(t *testin
 	t.Parallel()
 	c := rig.Start(t, rig.Options{Config: rig.WebConfig, Etcd: true, Nodes: twoOnEtcd})
 	first, second := c.Nodes[0], c.Nodes[1]
-	restore := snapshotEtcd(t, c)
+	snapshot := c.SaveEtcd()
 	c.WriteFile("busy", busyScript)
 	next := c.WriteFile("next.yaml", c.Header(c.Nodes...)+strings.Replace(busyConfig, "30s", "5m", 1)+assuming("10m"))
 	first.MustSmd("config", "apply", next)
@@ -255,7 +231,7 @@ func TestAfterEtcdWentBackATakeoverWaitsForAnAgentThatTheSnapshotLacks(t *testin
 		m.Process.Signal(syscall.SIGSTOP)
 	}
 	c.Eventually("the lease has lapsed", func() bool { return !c.RunsOn("web", first) })
-	restore()
+	c.RestoreEtcd(snapshot)
 	c.Eventually("the restore is noticed", func() bool { return strings.Contains(second.Smd("events").Stdout, "older state") })
 	c.Eventually("the first has a new lease", func() bool { return strings.Count(first.Log(), "holding a lease of") > 1 })
 	c.Eventually("the newer config is applied again", func() bool {

@@ -64,9 +64,9 @@ func (c *Cluster) SaveEtcd() (snapshot string) {
 	return snapshot
 }
 
-// RestoreEtcd starts every member again from a snapshot. The same members with
-// the same URLs get the same ID, so only the revisions show what has happened.
-func (c *Cluster) RestoreEtcd(snapshot string) {
+// RestoreEtcd starts every member again from a snapshot. Without further flags for
+// etcdctl the cluster keeps its ID, so only the revisions show what has happened.
+func (c *Cluster) RestoreEtcd(snapshot string, flags ...string) {
 	c.tb.Helper()
 	for _, m := range c.Etcd {
 		m.Kill()
@@ -75,7 +75,7 @@ func (c *Cluster) RestoreEtcd(snapshot string) {
 		if err := os.RemoveAll(m.Dir + "/data"); err != nil {
 			c.tb.Fatal(err)
 		}
-		m.MustRun(testenv.Program(c.tb, "etcdctl"), append([]string{"snapshot", "restore", snapshot}, m.identity()...)...)
+		m.MustRun(testenv.Program(c.tb, "etcdctl"), slices.Concat([]string{"snapshot", "restore", snapshot}, m.identity(), flags)...)
 		m.Start()
 	}
 	c.AwaitEtcd()
