@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"reflect"
@@ -133,7 +134,7 @@ func (e *Engine) followLineage() {
 		want.Awaited = e.controllerIdentities(stored.Awaited)
 	}
 	// On etcd the ID counts only once it is stored, since another node may store its own first.
-	l.pending = e.onEtcd() && (want.ID != stored.ID || len(want.Awaited) > len(stored.Awaited))
+	l.pending = e.onEtcd() && (want.ID != stored.ID || want.Unsettled && !maps.Equal(want.Awaited, stored.Awaited))
 	if !reflect.DeepEqual(want, stored) {
 		c := &state.Change{}
 		e.view.Lineages.Swap(c, state.Current, want)
@@ -201,6 +202,9 @@ func (e *Engine) lineageOnEtcd(stored state.Lineage) state.Lineage {
 	e.memory.Lineage = stored
 	e.memory.Newest = e.lastChange()
 	e.memory.Own = e.view.Clocks.Rev(e.Node)
+	if !stored.Unsettled {
+		e.memory.Controllers = e.controllerIdentities(nil)
+	}
 	return l.placed(stored)
 }
 
@@ -240,12 +244,16 @@ func (e *Engine) compareWithPeers() {
 }
 
 // controllerIdentities lists the controllers by the view, and those that are awaited already.
+// The node's memory stands in for a view that has gone back to before one of them joined.
 func (e *Engine) controllerIdentities(awaited map[string]state.Identity) map[string]state.Identity {
 	all := map[string]state.Identity{}
 	for _, node := range e.configs.whole.Controllers() {
 		all[node] = e.view.LastIdentity(node)
 	}
 	maps.Copy(all, awaited)
+	for node, identity := range all {
+		all[node] = cmp.Or(identity, e.memory.Controllers[node])
+	}
 	return all
 }
 

@@ -16,6 +16,8 @@ type Memory struct {
 	// Newest is the revision of the last change that the node saw there, and Own that of its own last change.
 	Newest ha.Revision `json:",omitempty"`
 	Own    ha.Revision `json:",omitempty"`
+	// Controllers holds who each controller was there. It is replaced, and never changed.
+	Controllers map[string]state.Identity `json:",omitempty"`
 	// Rivals holds the last word of each node that is in another cluster.
 	Rivals map[string]Heard `json:",omitempty"`
 

@@ -45,7 +45,7 @@ func TestAfterEtcdWentBackRemovingAControllerEndsNoWaitForIt(t *testing.T) {
 	first := c.Nodes[0]
 	t.Log(first.Smd("config", "apply", "--no-wait", c.WriteFile("next.yaml", c.Header(first)+rig.WebConfig)))
 	runsAtMostOnce(c, "web")
-	confirmDownEndsTheWait(c)
+	confirmDownEndsTheWait(c, c.Nodes[1])
 }
 
 func TestAfterEtcdWentBackASpareEndsNoWaitForItsOriginal(t *testing.T) {
@@ -54,13 +54,12 @@ func TestAfterEtcdWentBackASpareEndsNoWaitForItsOriginal(t *testing.T) {
 	second.Twin(false).Boot()
 	first.Await("the spare is online", func(s rig.Status) bool { return s.Member(second).Online })
 	runsAtMostOnce(c, "web")
-	confirmDownEndsTheWait(c)
+	confirmDownEndsTheWait(c, c.Nodes[1])
 }
 
-func confirmDownEndsTheWait(c *rig.Cluster) {
-	first, second := c.Nodes[0], c.Nodes[1]
-	second.Kill()
-	first.MustSmd("node", "confirm-down", second.Name)
+func confirmDownEndsTheWait(c *rig.Cluster, awaited *rig.Node) {
+	awaited.Kill()
+	c.Nodes[0].MustSmd("node", "confirm-down", awaited.Name)
 	c.Eventually("web runs again", func() bool { return len(c.Running("web")) == 1 })
 }
 
@@ -90,7 +89,7 @@ func TestANodeThatWasOffSinceTheSnapshotBelievesAPeerThatIsActive(t *testing.T) 
 	// The pause keeps the services, and nobody is left to say so.
 	second.StopDaemon(syscall.SIGTERM)
 	runsAtMostOnce(c, "web")
-	confirmDownEndsTheWait(c)
+	confirmDownEndsTheWait(c, c.Nodes[1])
 }
 
 func TestANodeThatWasOffSinceTheSnapshotWaitsForThePeersAgent(t *testing.T) {
@@ -141,7 +140,9 @@ func TestARestoredEtcdIsNoMereCopyThoughTheFirstNodeToSeeItCannotTell(t *testing
 	c.AwaitRunning("web", second)
 }
 
-func TestAfterEtcdWentBackAControllerThatOnlyOneNodeKnowsOfIsAwaited(t *testing.T) {
+// forgetAController is forgetAnActive for a third node, which joined after the snapshot. Only the second knows of it.
+func forgetAController(t *testing.T) *rig.Cluster {
+	t.Helper()
 	t.Parallel()
 	c := rig.New(t, rig.Options{Etcd: true, Nodes: threeControllers})
 	first, second, third := c.Nodes[0], c.Nodes[1], c.Nodes[2]
@@ -164,10 +165,23 @@ func TestAfterEtcdWentBackAControllerThatOnlyOneNodeKnowsOfIsAwaited(t *testing.
 	first.Await("it waits for the second", rig.Raised("store-went-back"))
 	second.Boot()
 	first.Await("the second is online", func(s rig.Status) bool { return s.Member(second).Online })
+	return c
+}
+
+func TestAfterEtcdWentBackAControllerThatOnlyOneNodeKnowsOfIsAwaited(t *testing.T) {
+	c := forgetAController(t)
 	runsAtMostOnce(c, "web")
-	third.Kill()
-	first.MustSmd("node", "confirm-down", third.Name)
-	c.Eventually("web runs again", func() bool { return len(c.Running("web")) == 1 })
+	confirmDownEndsTheWait(c, c.Nodes[2])
+}
+
+func TestAfterEtcdWentBackASpareEndsNoWaitForAControllerThatTheSnapshotLacks(t *testing.T) {
+	c := forgetAController(t)
+	first, third := c.Nodes[0], c.Nodes[2]
+	first.MustSmd("config", "apply", "--no-wait", "--force", third.ConfigFile)
+	third.Twin(false).Boot()
+	first.Await("the spare is online", func(s rig.Status) bool { return s.Member(third).Online })
+	runsAtMostOnce(c, "web")
+	confirmDownEndsTheWait(c, third)
 }
 
 func TestAfterEtcdWentBackTheWordOfEachRemovedControllerLasts(t *testing.T) {

@@ -47,6 +47,10 @@ func init() {
 		old: "want.Awaited = e.controllerIdentities(stored.Awaited)", replacement: "want.Awaited = stored.Awaited; if want.ID != stored.ID { want.Awaited = e.controllerIdentities(stored.Awaited) }",
 		pkg: chaos, test: "TestAfterEtcdWentBackAControllerThatOnlyOneNodeKnowsOfIsAwaited", symptom: "on one node at most",
 	}, {
+		name: "each-node-remembers-who-the-controllers-were", file: "internal/engine/lineage.go",
+		old: "cmp.Or(identity, e.memory.Controllers[node])", replacement: "cmp.Or(identity)",
+		pkg: chaos, test: "TestAfterEtcdWentBackASpareEndsNoWaitForAControllerThatTheSnapshotLacks", symptom: "on one node at most",
+	}, {
 		name: "a-replaced-node-may-take-an-address", file: "internal/services/publish.go",
 		old: "if r.NeedsNoQuorum {", replacement: "if false {",
 		pkg: chaos, test: "TestASpareDoesNotHearForItsOriginalThatQuorumIsRequired", symptom: "the refusal",
