@@ -18,16 +18,8 @@ func (g *guard) applySettings(s wire.Settings) {
 	g.unitsToClaim = s.Units
 	systemd.Declare(s.Units)
 	g.env = slices.Concat(ownEnvironment(), []string{"SMD_NODE=" + s.Node, "SMD_SOCKET=" + cmp.Or(s.Socket, g.opts.Socket)})
-	nudge(g.reconfigured)
-	nudge(g.watchdog.wake)
-}
-
-// nudge wakes the goroutine that reads c, and never waits for it.
-func nudge(c chan struct{}) {
-	select {
-	case c <- struct{}{}:
-	default:
-	}
+	g.reconfigured.Raise()
+	g.watchdog.wake.Raise()
 }
 
 // claimUnits keeps systemd's drop-ins in step with the settings. It lists the

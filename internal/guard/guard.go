@@ -15,6 +15,7 @@ import (
 	"smd/internal/guard/watchdog"
 	"smd/internal/sys/clock"
 	"smd/internal/sys/proc"
+	"smd/internal/sys/wakeup"
 )
 
 // Options name a guard.
@@ -49,7 +50,7 @@ type guard struct {
 	journal  *journal
 	outputs  outputs
 	// reconfigured wakes claimUnits.
-	reconfigured   chan struct{}
+	reconfigured   wakeup.Signal
 	starts, others pace
 	// quit makes Main return.
 	quit context.CancelFunc

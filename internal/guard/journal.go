@@ -13,6 +13,7 @@ import (
 
 	"smd/internal/driver"
 	"smd/internal/sys/clock"
+	"smd/internal/sys/wakeup"
 	"smd/internal/text/textfile"
 )
 
@@ -27,7 +28,7 @@ const (
 // then one for each unit that has started since. It is not synced, since nothing in it matters after a reboot.
 type journal struct {
 	path string
-	wake chan struct{}
+	wake wakeup.Signal
 
 	mu      sync.Mutex
 	added   []driver.Unit
@@ -37,7 +38,7 @@ type journal struct {
 }
 
 func newJournal(h home) *journal {
-	return &journal{path: h.path("journal"), wake: make(chan struct{}, 1), written: make(chan struct{})}
+	return &journal{path: h.path("journal"), wake: wakeup.New(), written: make(chan struct{})}
 }
 
 // read returns nothing for a journal that is missing, damaged or of another boot.
@@ -74,7 +75,7 @@ func (j *journal) ask(note func()) <-chan struct{} {
 	j.mu.Lock()
 	defer j.mu.Unlock()
 	note()
-	nudge(j.wake)
+	j.wake.Raise()
 	return j.written
 }
 

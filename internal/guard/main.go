@@ -21,6 +21,7 @@ import (
 	"smd/internal/sys/footprint"
 	"smd/internal/sys/priority"
 	"smd/internal/sys/proc"
+	"smd/internal/sys/wakeup"
 )
 
 // UnitVar, in the environment of daemon and guard, names the guard's systemd
@@ -101,13 +102,13 @@ func newGuard(o Options, h home, scope proc.Scope, quit context.CancelFunc) (*gu
 		opts:          o,
 		home:          h,
 		log:           o.Logger,
-		watchdog:      watchdogFeeder{Feeder: watchdog.Feeder{Calls: cmp.Or[watchdog.Calls](o.Watchdog, watchdog.Kernel{})}, wake: make(chan struct{}, 1)},
+		watchdog:      watchdogFeeder{Feeder: watchdog.Feeder{Calls: cmp.Or[watchdog.Calls](o.Watchdog, watchdog.Kernel{})}, wake: wakeup.New()},
 		procs:         procs,
 		scope:         scope,
 		timer:         timer,
 		journal:       newJournal(h),
 		outputs:       newOutputs(),
-		reconfigured:  make(chan struct{}, 1),
+		reconfigured:  wakeup.New(),
 		starts:        newPace(procs.BackedUp),
 		others:        newPace(func() bool { return false }),
 		quit:          quit,

@@ -7,12 +7,13 @@ import (
 
 	"smd/internal/guard/core"
 	"smd/internal/guard/watchdog"
+	"smd/internal/sys/wakeup"
 )
 
 // watchdogFeeder owns the node's watchdog. A device can be slow, so it has
 // a lock of its own, which is taken before the guard's.
 type watchdogFeeder struct {
-	wake chan struct{}
+	wake wakeup.Signal
 
 	mu sync.Mutex
 	watchdog.Feeder

@@ -82,7 +82,7 @@ func (s *store) review() {
 			return
 		}
 		s.leader = nil
-		s.term = s.term + 1
+		s.term++
 		first := s.w.rand.IntN(len(s.w.Nodes))
 		for i := range s.w.Nodes {
 			if n := s.w.Nodes[(first+i)%len(s.w.Nodes)]; s.quorate(n) {
@@ -127,7 +127,7 @@ func (s *store) betterLeader(n *Node) bool {
 
 func (s *store) lead(n *Node) {
 	s.leader = n
-	s.term = s.term + 1
+	s.term++
 	s.diskFree = 0
 	s.expiryAt = 0
 	// The least that any majority could say, on this node's clock.
@@ -290,7 +290,7 @@ func (s *store) watchLeases() {
 func (s *store) down(n *Node) {
 	if s.leader == n {
 		s.leader = nil
-		s.term = s.term + 1
+		s.term++
 	}
 	s.review()
 }

@@ -1,7 +1,6 @@
 package sim
 
 import (
-	"fmt"
 	"slices"
 	"strings"
 
@@ -22,8 +21,8 @@ type upgrade struct {
 func (w *World) judgeStep(t *task) {
 	for _, other := range w.Runs {
 		alone := t.Command[0] == "undo" || other.Command[0] == "undo" || t.String() == other.String()
-		if other.running() && other.Command[0] != "stuck" && alone && w.judge.verdict == nil {
-			w.judge.verdict = fmt.Errorf("%s %s began while %s %s was running", t.Command[0], t, other.Command[0], other)
+		if other.running() && other.Command[0] != "stuck" && alone {
+			w.judge.fail("%s %s began while %s %s was running", t.Command[0], t, other.Command[0], other)
 		}
 	}
 }

@@ -17,6 +17,7 @@ import (
 	"smd/internal/driver/host"
 	"smd/internal/driver/output"
 	"smd/internal/sys/proc"
+	"smd/internal/sys/wakeup"
 )
 
 const (
@@ -33,9 +34,9 @@ type Process struct {
 	// life ends with Close.
 	life context.Context
 	end  context.CancelFunc
-	// Each of these has room for one nudge. ready and reloading are for those messages, and passed for a new main process.
+	// ready and reloading are for those messages, and passed for a new main process.
 	// news says that the guard is to be told something, and urgent that this must not wait.
-	ready, reloading, passed, news, urgent chan struct{}
+	ready, reloading, passed, news, urgent wakeup.Signal
 
 	// These are set once, with the tree. ended is closed when the main process has exited.
 	ended <-chan struct{}
@@ -56,10 +57,9 @@ type Process struct {
 
 // New returns a process that has not started.
 func New(h host.Host, s config.Service) host.Instance {
-	nudges := func() chan struct{} { return make(chan struct{}, 1) }
 	p := &Process{
 		host: h, service: s, uid: uint32(os.Geteuid()),
-		ready: nudges(), reloading: nudges(), passed: nudges(), news: nudges(), urgent: nudges(),
+		ready: wakeup.New(), reloading: wakeup.New(), passed: wakeup.New(), news: wakeup.New(), urgent: wakeup.New(),
 	}
 	p.life, p.end = context.WithCancel(context.Background())
 	return p
@@ -95,7 +95,7 @@ func (p *Process) reload(ctx context.Context, sig syscall.Signal) driver.Result 
 	if sig == 0 {
 		return host.Failed(driver.Running, "the config under which it runs has no reload_signal")
 	}
-	take(p.reloading)
+	p.reloading.Lower()
 	p.main().signal(sig)
 	if p.notices == nil {
 		return p.running()

@@ -48,9 +48,9 @@ func (p *Process) passTo(pid int) error {
 		p.heir.Drop()
 	}
 	p.heir = heir
-	nudge(p.passed)
-	nudge(p.news)
-	nudge(p.urgent)
+	p.passed.Raise()
+	p.news.Raise()
+	p.urgent.Raise()
 	return nil
 }
 

@@ -79,34 +79,18 @@ func (p *Process) heed(m message) {
 	extend := p.extend
 	if m.status != nil && *m.status != p.notice {
 		p.notice = *m.status
-		nudge(p.news)
+		p.news.Raise()
 	}
 	p.mu.Unlock()
 	if m.extend > 0 && extend != nil {
 		extend(m.extend)
 	}
 	if m.reloading {
-		take(p.ready) // an earlier one says nothing of this reload
-		nudge(p.reloading)
+		p.ready.Lower() // an earlier one says nothing of this reload
+		p.reloading.Raise()
 	}
 	if m.ready {
-		nudge(p.ready)
-	}
-}
-
-// nudge wakes whoever reads a channel that has room for one.
-func nudge(c chan<- struct{}) {
-	select {
-	case c <- struct{}{}:
-	default:
-	}
-}
-
-// take drops a nudge that nobody has read.
-func take(c <-chan struct{}) {
-	select {
-	case <-c:
-	default:
+		p.ready.Raise()
 	}
 }
 

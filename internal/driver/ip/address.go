@@ -18,6 +18,7 @@ import (
 	"smd/internal/driver"
 	"smd/internal/driver/host"
 	"smd/internal/sys/clock"
+	"smd/internal/sys/wakeup"
 )
 
 // Address is one life of a floating address.
@@ -33,7 +34,7 @@ type Address struct {
 	end  func()
 
 	// contested is signalled when a predecessor announces the address, and answered when any host begins to answer for it.
-	contested, answered chan struct{}
+	contested, answered wakeup.Signal
 
 	// mu orders every addition before the removal.
 	mu         sync.Mutex
@@ -49,7 +50,7 @@ type Address struct {
 }
 
 func newAddress(h host.Host, s config.Service, prefix netip.Prefix) *Address {
-	a := &Address{host: h, service: s, prefix: prefix, over: make(chan struct{}), contested: make(chan struct{}, 1), answered: make(chan struct{}, 1), announced: func() {}}
+	a := &Address{host: h, service: s, prefix: prefix, over: make(chan struct{}), contested: wakeup.New(), answered: wakeup.New(), announced: func() {}}
 	a.end = sync.OnceFunc(func() { close(a.over) })
 	return a
 }
@@ -280,7 +281,7 @@ func (a *Address) resume() {
 			a.host.Ended(host.Failed(driver.Unknown, err.Error()))
 			return
 		}
-		changes.nudge()
+		changes.wake.Raise()
 		a.maintain(changes, false)
 	}()
 }

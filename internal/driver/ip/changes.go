@@ -9,6 +9,8 @@ import (
 	"sync"
 	"syscall"
 
+	"smd/internal/sys/wakeup"
+
 	"golang.org/x/sys/unix"
 )
 
@@ -20,7 +22,7 @@ var monitor struct {
 
 type subscription struct {
 	addr []byte
-	wake chan struct{}
+	wake wakeup.Signal
 	down map[int]bool // links seen without carrier, under monitor's lock
 }
 
@@ -35,12 +37,10 @@ func subscribe(addr netip.Addr) (*subscription, error) {
 		monitor.subscriptions = map[*subscription]bool{}
 		go relay(socket)
 	}
-	s := &subscription{addr: addr.AsSlice(), wake: make(chan struct{}, 1), down: map[int]bool{}}
+	s := &subscription{addr: addr.AsSlice(), wake: wakeup.New(), down: map[int]bool{}}
 	monitor.subscriptions[s] = true
 	return s, nil
 }
-
-func (s *subscription) nudge() { signal(s.wake) }
 
 func (s *subscription) cancel() {
 	monitor.Lock()
@@ -81,7 +81,7 @@ func relay(socket *os.File) {
 				concerned = s.note(m) || concerned
 			}
 			if concerned {
-				s.nudge()
+				s.wake.Raise()
 			}
 		}
 		monitor.Unlock()

@@ -93,7 +93,7 @@ func (f family) pass(packet []byte, sender *unix.SockaddrLinklayer) {
 			a.heard(packet[f.size:])
 		}
 		if addr == claimed && sender.Pkttype != unix.PACKET_OTHERHOST && a.rival.heard(sender.Ifindex, sender.Addr[:6]) {
-			signal(a.answered)
+			a.answered.Raise()
 		}
 	}
 }
@@ -123,13 +123,6 @@ func (f family) open() (syscall.RawConn, error) {
 	return socket.SyscallConn()
 }
 
-func signal(c chan<- struct{}) {
-	select {
-	case c <- struct{}{}:
-	default:
-	}
-}
-
 // heard yields to a successor, and answers a predecessor, which does not know that it is one.
 func (a *Address) heard(sealed []byte) {
 	own := asSealed(a.host.Tenure())
@@ -138,6 +131,6 @@ func (a *Address) heard(sealed []byte) {
 	case epoch > own.Epoch:
 		a.host.Superseded(epoch)
 	case epoch < own.Epoch:
-		signal(a.contested)
+		a.contested.Raise()
 	}
 }

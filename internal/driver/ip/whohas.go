@@ -8,6 +8,7 @@ import (
 	"smd/internal/config"
 	"smd/internal/driver"
 	"smd/internal/driver/host"
+	"smd/internal/sys/wakeup"
 )
 
 // questions is how often WhoHas asks, so that a lost packet is not taken for silence.
@@ -16,7 +17,7 @@ const questions = 5
 // WhoHas asks the link about the first address of each service, until a host answers or the time is over.
 // The result is Running with that host as its Rival, Absent after silence, and Unsure if the link cannot be asked.
 func WhoHas(ctx context.Context, services []config.Service, patience time.Duration) driver.Result {
-	answered := make(chan struct{}, 1)
+	answered := wakeup.New()
 	var addresses []*Address
 	for _, s := range services {
 		prefix, err := netip.ParsePrefix(s.IP.Address)

@@ -4,6 +4,8 @@ import (
 	"context"
 	"sync"
 	"time"
+
+	"smd/internal/sys/wakeup"
 )
 
 // These bound what one Take returns: of one service, and of all.
@@ -16,7 +18,7 @@ const (
 // Nothing waits for it: what leaves a log before it is taken is skipped.
 type Follower struct {
 	name string
-	wake chan struct{}
+	wake wakeup.Signal
 
 	mu      sync.Mutex
 	changed map[string]*Log
@@ -24,7 +26,7 @@ type Follower struct {
 
 // NewFollower makes one. Logs remember by its name how far it has come.
 func NewFollower(name string) *Follower {
-	return &Follower{name: name, wake: make(chan struct{}, 1), changed: map[string]*Log{}}
+	return &Follower{name: name, wake: wakeup.New(), changed: map[string]*Log{}}
 }
 
 // Follow gives a service's log its followers.
@@ -45,10 +47,7 @@ func (f *Follower) note(service string, l *Log) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	f.changed[service] = l
-	select {
-	case f.wake <- struct{}{}:
-	default:
-	}
+	f.wake.Raise()
 }
 
 // Behind reports whether there may be lines to take.

@@ -1,15 +1,19 @@
 package systemd
 
-import "strings"
+import (
+	"strings"
+
+	"smd/internal/sys/wakeup"
+)
 
 // watcher is told whenever one of its units may have changed. The lock of the bus guards it.
 type watcher struct {
-	changes chan struct{}
+	changes wakeup.Signal
 	units   map[string]bool
 }
 
 func watch(unit string) *watcher {
-	w := &watcher{changes: make(chan struct{}, 1), units: map[string]bool{unit: true}}
+	w := &watcher{changes: wakeup.New(), units: map[string]bool{unit: true}}
 	bus.Lock()
 	defer bus.Unlock()
 	if bus.watchers == nil {
@@ -34,17 +38,10 @@ func (w *watcher) cover(g group) {
 	defer bus.Unlock()
 	for unit := range units {
 		if !w.units[unit] {
-			w.tell()
+			w.changes.Raise()
 		}
 	}
 	w.units = units
-}
-
-func (w *watcher) tell() {
-	select {
-	case w.changes <- struct{}{}:
-	default:
-	}
 }
 
 func (w *watcher) stop() {
@@ -60,7 +57,7 @@ func wake(unit string) {
 	defer bus.Unlock()
 	for w := range bus.watchers {
 		if unit == "" || w.units[unit] || template != "" && w.units[template] {
-			w.tell()
+			w.changes.Raise()
 		}
 	}
 }

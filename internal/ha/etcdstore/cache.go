@@ -73,7 +73,7 @@ func (c *cache) keep(ctx context.Context, m *mirror) error {
 		select {
 		case <-m.dirty:
 			if c.write(m.snapshot()) != nil {
-				raise(m.dirty)
+				m.dirty.Raise()
 			}
 			clock.Sleep(ctx, cacheInterval)
 		case <-ctx.Done():

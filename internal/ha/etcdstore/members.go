@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"smd/internal/sys/clock"
+	"smd/internal/sys/wakeup"
 
 	"go.etcd.io/etcd/api/v3/etcdserverpb"
 	clientv3 "go.etcd.io/etcd/client/v3"
@@ -74,7 +75,7 @@ func callAnyMember[T any](ctx context.Context, s *Store, call func(context.Conte
 		from  int
 	}
 	answers := make(chan answer, len(s.members))
-	failed := make(chan struct{}, 1)
+	failed := wakeup.New()
 	keepTrying := func(i int) {
 		m := s.members[i]
 		for timeout := tryTimeout; ; timeout = min(2*timeout, 20*time.Second) {
@@ -82,7 +83,7 @@ func callAnyMember[T any](ctx context.Context, s *Store, call func(context.Conte
 				answers <- answer{value, i}
 				return
 			}
-			raise(failed)
+			failed.Raise()
 			if !clock.Sleep(ctx, hedge) {
 				return
 			}
@@ -134,11 +135,4 @@ func readHeader(ctx context.Context, client *clientv3.Client, key string) (*etcd
 		return nil, errors.New("an answer with no header")
 	}
 	return resp.Header, nil
-}
-
-func raise(signal chan struct{}) {
-	select {
-	case signal <- struct{}{}:
-	default:
-	}
 }

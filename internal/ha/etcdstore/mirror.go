@@ -8,13 +8,14 @@ import (
 
 	"smd/internal/ha"
 	"smd/internal/ha/feed"
+	"smd/internal/sys/wakeup"
 )
 
 // mirror is the keys as this node last knew them. Every watch is served from it.
 type mirror struct {
 	feed   feed.Feed
-	behind chan struct{} // raised when wanted has passed rev
-	dirty  chan struct{} // raised when the keys have changed
+	behind wakeup.Signal // raised when wanted has passed rev
+	dirty  wakeup.Signal // raised when the keys have changed
 
 	mu      sync.Mutex
 	entries map[string]ha.Entry
@@ -24,7 +25,7 @@ type mirror struct {
 }
 
 func newMirror(first ha.Update) *mirror {
-	m := &mirror{behind: make(chan struct{}, 1), dirty: make(chan struct{}, 1), entries: map[string]ha.Entry{}, rev: first.Rev}
+	m := &mirror{behind: wakeup.New(), dirty: wakeup.New(), entries: map[string]ha.Entry{}, rev: first.Rev}
 	for _, e := range first.Put {
 		m.entries[e.Key] = e
 	}
@@ -68,7 +69,7 @@ func (m *mirror) apply(u ha.Update) {
 	m.rev = u.Rev
 	m.feed.Publish(u)
 	if u.Reset || len(u.Put)+len(u.Deleted) > 0 {
-		raise(m.dirty)
+		m.dirty.Raise()
 	}
 }
 
@@ -87,7 +88,7 @@ func (m *mirror) want(rev ha.Revision) {
 	defer m.mu.Unlock()
 	m.wanted = max(m.wanted, rev)
 	if m.wanted > m.rev {
-		raise(m.behind)
+		m.behind.Raise()
 	}
 }
 

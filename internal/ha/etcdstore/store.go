@@ -18,6 +18,7 @@ import (
 	"smd/internal/config"
 	"smd/internal/ha"
 	"smd/internal/sys/clock"
+	"smd/internal/sys/wakeup"
 )
 
 const (
@@ -47,8 +48,8 @@ type Store struct {
 	preferred atomic.Int32 // the member that last answered first
 	mirror    *mirror
 	cache     *cache
-	changed   chan struct{}
-	checkNow  chan struct{}
+	changed   wakeup.Signal
+	checkNow  wakeup.Signal
 
 	mu      sync.Mutex
 	heard   time.Time
@@ -65,7 +66,7 @@ func Open(opts Options) (*Store, error) {
 	}
 	s := &Store{
 		opts: opts, log: cmp.Or(opts.Logger, slog.New(slog.DiscardHandler)), heard: time.Now(),
-		changed: make(chan struct{}, 1), checkNow: make(chan struct{}, 1),
+		changed: wakeup.New(), checkNow: wakeup.New(),
 	}
 	for _, endpoint := range opts.Etcd.Endpoints {
 		if _, err := clientConfig(context.Background(), endpoint, opts.Etcd.EtcdAuth); err != nil {
@@ -139,7 +140,7 @@ func (s *Store) unavailable(ctx context.Context) error {
 func (s *Store) answered(header *etcdserverpb.ResponseHeader) ha.Revision {
 	s.mu.Lock()
 	if s.term != header.GetRaftTerm() || time.Since(s.heard) >= silenceLimit {
-		raise(s.checkNow)
+		s.checkNow.Raise()
 	}
 	if s.term < header.GetRaftTerm() {
 		s.term = header.GetRaftTerm()
@@ -186,7 +187,7 @@ func (s *Store) report() {
 			s.log.Warn("the store has no quorum", "reason", now.Reason)
 		}
 		if now.Quorum != last.Quorum || now.Reason != last.Reason || now.Disk != last.Disk || now.LeaderChanges != last.LeaderChanges {
-			raise(s.changed)
+			s.changed.Raise()
 		}
 		last = now
 	}

@@ -11,6 +11,7 @@ import (
 	"sync"
 
 	"smd/internal/ha"
+	"smd/internal/sys/wakeup"
 )
 
 // Feed is a set of watches. Its zero value is ready. The caller orders Watch
@@ -22,7 +23,7 @@ type Feed struct {
 
 type watch struct {
 	prefix string
-	wake   chan struct{}
+	wake   wakeup.Signal
 	// The rest is the update not yet taken, under the feed's lock.
 	due     bool
 	reset   bool
@@ -32,7 +33,7 @@ type watch struct {
 
 // Watch starts with the Reset first, and ends when ctx or done does.
 func (f *Feed) Watch(ctx context.Context, done <-chan struct{}, prefix string, first ha.Update) <-chan ha.Update {
-	w := &watch{prefix: prefix, wake: make(chan struct{}, 1), changes: map[string]*ha.Entry{}}
+	w := &watch{prefix: prefix, wake: wakeup.New(), changes: map[string]*ha.Entry{}}
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	if f.watches == nil {
@@ -78,10 +79,7 @@ func (w *watch) add(u ha.Update) {
 	w.rev = u.Rev
 	w.due = w.reset || len(w.changes) > 0 || w.prefix == ""
 	if w.due {
-		select {
-		case w.wake <- struct{}{}:
-		default:
-		}
+		w.wake.Raise()
 	}
 }
 

@@ -10,6 +10,8 @@ import (
 	"sync/atomic"
 	"syscall"
 	"time"
+
+	"smd/internal/sys/wakeup"
 )
 
 const (
@@ -28,14 +30,14 @@ type link struct {
 	mesh          *Mesh
 	node, address string
 	cancel        context.CancelFunc
-	redialNow     chan struct{} // signalled when the peer calls, which shows that it is back
+	redialNow     wakeup.Signal // signalled when the peer calls, which shows that it is back
 	session       atomic.Pointer[session]
 	down          atomic.Pointer[Link] // its state while there is no session
 }
 
 func (m *Mesh) newLink(node, address string) *link {
 	ctx, cancel := context.WithCancel(m.ctx)
-	l := &link{mesh: m, node: node, address: address, cancel: cancel, redialNow: make(chan struct{}, 1)}
+	l := &link{mesh: m, node: node, address: address, cancel: cancel, redialNow: wakeup.New()}
 	l.down.Store(&Link{Node: node, Address: address, Reason: "connecting"})
 	go func() {
 		for conn := l.connect(ctx); conn != nil; conn = l.connect(ctx) {

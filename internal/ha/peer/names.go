@@ -7,6 +7,8 @@ import (
 	"net/netip"
 	"sync"
 	"time"
+
+	"smd/internal/sys/wakeup"
 )
 
 const (
@@ -23,11 +25,11 @@ type names struct {
 	worked  map[string]netip.Addr
 	answers map[string][]netip.Addr
 	// changed has a signal while worked has news.
-	changed chan struct{}
+	changed wakeup.Signal
 }
 
 func newNames(known map[string]netip.Addr) *names {
-	n := &names{worked: map[string]netip.Addr{}, answers: map[string][]netip.Addr{}, changed: make(chan struct{}, 1)}
+	n := &names{worked: map[string]netip.Addr{}, answers: map[string][]netip.Addr{}, changed: wakeup.New()}
 	maps.Copy(n.worked, known)
 	return n
 }
@@ -87,10 +89,7 @@ func (n *names) note(address string, conn net.Conn) {
 		return
 	}
 	n.worked[host] = remote.Addr()
-	select {
-	case n.changed <- struct{}{}:
-	default:
-	}
+	n.changed.Raise()
 }
 
 // NextHosts waits until a peer that goes by a name has been found in a new place. It returns

@@ -22,10 +22,7 @@ func (m *Mesh) redialNow(node string) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	for _, l := range m.links[node] {
-		select {
-		case l.redialNow <- struct{}{}:
-		default:
-		}
+		l.redialNow.Raise()
 	}
 }
 

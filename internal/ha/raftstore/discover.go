@@ -72,7 +72,7 @@ func (s *Store) discover() {
 			pause = time.Second
 		}
 		if *s.reason.Swap(&reason) != reason {
-			s.monitorNow.raise()
+			s.monitorNow.Raise()
 		}
 	}
 }

@@ -46,11 +46,11 @@ func (n *node) handlePush(p *push) (report, error) {
 		for _, c := range p.Commands {
 			m.apply(c.Index, c.Term, c.Data)
 		}
-		n.markNow.raise()
+		n.markNow.Raise()
 	}
 	if p.Roster != nil && p.Roster.Stamp.Term >= n.roster.Load().Stamp.Term {
 		n.roster.Store(p.Roster)
-		n.store.monitorNow.raise()
+		n.store.monitorNow.Raise()
 	}
 	return n.report(), nil
 }
@@ -91,7 +91,7 @@ func (n *node) handleEntries(ctx context.Context, from raft.ServerID, req *raft.
 		}
 	}
 	if slices.ContainsFunc(req.Entries, func(e *raft.Log) bool { return e.Type == raft.LogConfiguration }) {
-		defer n.store.monitorNow.raise()
+		defer n.store.monitorNow.Raise()
 	}
 	return deliver[raft.AppendEntriesResponse](ctx, n, req, nil)
 }

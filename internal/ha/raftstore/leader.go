@@ -64,12 +64,12 @@ func (n *node) noteLeader(id raft.ServerID, term uint64, at time.Time) leaderVie
 	if term > t.view.term {
 		t.view.count++
 		t.set(id, term)
-		s.monitorNow.raise()
+		s.monitorNow.Raise()
 	}
 	if at.After(t.view.heard) {
 		s.caution.over.Store(true)
 		if at.Sub(t.view.heard) > s.peerTimeout() {
-			s.monitorNow.raise()
+			s.monitorNow.Raise()
 		}
 		t.view.heard = at
 	}

@@ -13,6 +13,7 @@ import (
 	"smd/internal/ha"
 	"smd/internal/ha/kv"
 	"smd/internal/sys/clock"
+	"smd/internal/sys/wakeup"
 )
 
 // maxProposals bounds the callers' writes in flight. The leader's own, which end leases, do not count.
@@ -29,10 +30,10 @@ type leadership struct {
 	ready         chan struct{}
 	proposals     chan struct{}
 	rounds        rounds
-	reconcileNow  signal
-	expireNow     signal
+	reconcileNow  wakeup.Signal
+	expireNow     wakeup.Signal
 	probingOthers atomic.Bool // set while this leader asks whether the others can write
-	pushers       sync.Map    // raft.ServerID to signal
+	pushers       sync.Map    // raft.ServerID to wakeup.Signal
 
 	// The machine's lock guards these.
 	leases     *kv.LeaseTable
@@ -46,7 +47,7 @@ func (n *node) followLeadership() {
 		if term := n.raft.CurrentTerm(); n.leads(term) {
 			lead := &leadership{
 				node: n, term: term, ctx: ctx, ready: make(chan struct{}), proposals: make(chan struct{}, maxProposals),
-				reconcileNow: newSignal(), expireNow: newSignal(),
+				reconcileNow: wakeup.New(), expireNow: wakeup.New(),
 			}
 			n.leadership.Store(lead)
 			n.noteLeader(n.id, term, time.Time{})
@@ -63,7 +64,7 @@ func (n *node) followLeadership() {
 		}
 		cancel()
 		n.leadership.Store(nil)
-		n.store.monitorNow.raise()
+		n.store.monitorNow.Raise()
 	}
 }
 
@@ -88,8 +89,8 @@ func (lead *leadership) run() {
 	m.mu.Unlock()
 	close(lead.ready)
 	go lead.compareReplicas()
-	lead.reconcileNow.raise()
-	lead.node.store.monitorNow.raise()
+	lead.reconcileNow.Raise()
+	lead.node.store.monitorNow.Raise()
 	for _, s := range lead.node.servers() {
 		lead.pushTo(s.ID)
 	}
@@ -105,10 +106,10 @@ func (lead *leadership) run() {
 func (lead *leadership) observe(result kv.Result, now clock.Instant) {
 	lead.leases.Observe(result, now)
 	if clock.Earliest(lead.nextExpiry, lead.leases.Next()) != lead.nextExpiry {
-		lead.expireNow.raise()
+		lead.expireNow.Raise()
 	}
 	lead.pushers.Range(func(_, wake any) bool {
-		wake.(signal).raise() // only pushTo stores here
+		wake.(wakeup.Signal).Raise() // only pushTo stores here
 		return true
 	})
 }

@@ -141,7 +141,7 @@ type fsm struct {
 var _ raft.ConfigurationStore = fsm{}
 
 func (f fsm) Apply(entry *raft.Log) any {
-	defer f.node.markNow.raise()
+	defer f.node.markNow.Raise()
 	return f.apply(entry.Index, entry.Term, entry.Data)
 }
 
@@ -151,7 +151,7 @@ func (f fsm) StoreConfiguration(index uint64, _ raft.Configuration) {
 	if !f.state.Halted() {
 		f.see(index)
 	}
-	f.node.store.monitorNow.raise()
+	f.node.store.monitorNow.Raise()
 }
 
 // Snapshot may hold more than Raft has applied. That is harmless: all of it

@@ -34,11 +34,11 @@ func (s *Store) monitor() {
 		}
 		status := s.Status()
 		if !status.Quorum && (last.Quorum || last.NodeID != status.NodeID) {
-			s.discoverNow.raise()
+			s.discoverNow.Raise()
 		}
 		if differs(last, status) {
 			s.logChange(last, status)
-			s.changed.raise()
+			s.changed.Raise()
 		}
 		last = status
 	}
@@ -163,7 +163,7 @@ func (lead *leadership) updateRoster() {
 		return
 	}
 	n.roster.Store(&roster{Stamp: position{old.Stamp.Index + 1, lead.term}, Members: members})
-	lead.reconcileNow.raise()
+	lead.reconcileNow.Raise()
 	for _, m := range members {
 		lead.pushTo(m.ID)
 	}

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"smd/internal/sys/clock"
+	"smd/internal/sys/wakeup"
 
 	"github.com/hashicorp/go-hclog"
 	"github.com/hashicorp/raft"
@@ -34,7 +35,7 @@ type node struct {
 	transport *transport
 	contacts  contacts
 	support   support
-	markNow   signal
+	markNow   wakeup.Signal
 	election  time.Duration
 	// awaitsWinner is the clock.Instant until which the node does not stand, since a far candidate's first heartbeat takes that long.
 	awaitsWinner atomic.Int64
@@ -55,7 +56,7 @@ type node struct {
 
 func (s *Store) startNode(from *saved) error {
 	ctx, cancel := context.WithCancel(s.ctx)
-	n := &node{store: s, ctx: ctx, id: from.header.Identity.ID, markNow: newSignal(), appending: make(chan struct{}, 1)}
+	n := &node{store: s, ctx: ctx, id: from.header.Identity.ID, markNow: wakeup.New(), appending: make(chan struct{}, 1)}
 	n.loaded = from.snapshot
 	if from.holds(from.mark) && from.mark.Index > from.snapshot.Index {
 		n.loaded = from.mark
@@ -95,7 +96,7 @@ func (n *node) open(from *saved) error {
 		return err
 	}
 	n.snapshots = snapshots
-	n.disk, err = openDisk(n.ctx, s.dir.file(liveDir, dbFile), from, &s.opts, n.markNow.raise)
+	n.disk, err = openDisk(n.ctx, s.dir.file(liveDir, dbFile), from, &s.opts, n.markNow.Raise)
 	if err != nil {
 		return err
 	}
@@ -164,7 +165,7 @@ func (s *Store) replace(old *node, change func(*saved) error) error {
 			return failure
 		}
 	}
-	s.monitorNow.raise()
+	s.monitorNow.Raise()
 	return err
 }
 

@@ -3,6 +3,8 @@ package raftstore
 import (
 	"context"
 
+	"smd/internal/sys/wakeup"
+
 	"github.com/hashicorp/raft"
 )
 
@@ -12,16 +14,16 @@ func (lead *leadership) pushTo(id raft.ServerID) {
 	if id == lead.node.id {
 		return
 	}
-	fresh := newSignal()
+	fresh := wakeup.New()
 	stored, running := lead.pushers.LoadOrStore(id, fresh)
-	stored.(signal).raise() // only signals are stored
+	stored.(wakeup.Signal).Raise() // only signals are stored
 	if !running {
 		go lead.keepPushing(id, fresh)
 	}
 }
 
 // keepPushing needs no timer: a heartbeat's answer shows a follower that is behind.
-func (lead *leadership) keepPushing(id raft.ServerID, wake signal) {
+func (lead *leadership) keepPushing(id raft.ServerID, wake wakeup.Signal) {
 	n := lead.node
 	defer lead.pushers.Delete(id)
 	known := n.contacts.get(id).report
@@ -39,7 +41,7 @@ func (lead *leadership) keepPushing(id raft.ServerID, wake signal) {
 			continue
 		}
 		if answer.Applied != known.Applied && answer.Applied < last {
-			wake.raise()
+			wake.Raise()
 		}
 		known = answer
 	}

@@ -174,7 +174,7 @@ func (lead *leadership) carryOut(next step) bool {
 		return false
 	}
 	n.store.log.Info(actionMessages[next.action], "member", next.server.ID, "reason", next.reason)
-	n.store.monitorNow.raise()
+	n.store.monitorNow.Raise()
 	return true
 }
 

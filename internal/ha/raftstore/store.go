@@ -14,6 +14,7 @@ import (
 	"smd/internal/ha"
 	"smd/internal/ha/kv"
 	"smd/internal/ha/peer"
+	"smd/internal/sys/wakeup"
 )
 
 const (
@@ -57,9 +58,9 @@ type Store struct {
 	dir         *dataDir
 	machine     *machine
 	leader      leaderTracker
-	changed     signal
-	monitorNow  signal
-	discoverNow signal
+	changed     wakeup.Signal
+	monitorNow  wakeup.Signal
+	discoverNow wakeup.Signal
 	election    atomic.Int64
 	goal        atomic.Pointer[goal]
 	meshes      atomic.Pointer[meshes]
@@ -89,7 +90,7 @@ func Open(opts Options) (*Store, error) {
 	}
 	s := &Store{
 		opts: opts, log: cmp.Or(opts.Logger, slog.New(slog.DiscardHandler)),
-		changed: newSignal(), monitorNow: newSignal(), discoverNow: newSignal(),
+		changed: wakeup.New(), monitorNow: wakeup.New(), discoverNow: wakeup.New(),
 	}
 	s.caution.started = time.Now()
 	s.election.Store(int64(opts.Election))
@@ -160,7 +161,7 @@ func (s *Store) Attach(network *peer.Network) {
 		network.SetMembers(members)
 	}
 	network.Keep(membersOf(s.node.Load().servers()))
-	s.discoverNow.raise()
+	s.discoverNow.Raise()
 }
 
 // Watch implements ha.Store.
@@ -183,10 +184,10 @@ func (s *Store) Steer(w ha.Goal) {
 	}
 	s.goal.Store(&next)
 	if w.Election >= minElection && s.election.Swap(int64(w.Election)) != int64(w.Election) {
-		s.monitorNow.raise()
+		s.monitorNow.Raise()
 	}
 	if lead := s.node.Load().leadership.Load(); lead != nil {
-		lead.reconcileNow.raise()
+		lead.reconcileNow.Raise()
 	}
 }
 

@@ -6,18 +6,6 @@ import (
 	"github.com/hashicorp/raft"
 )
 
-// signal wakes one goroutine. Raising it twice is raising it once.
-type signal chan struct{}
-
-func newSignal() signal { return make(signal, 1) }
-
-func (s signal) raise() {
-	select {
-	case s <- struct{}{}:
-	default:
-	}
-}
-
 // await bounds a call of the library, which can hang for as long as the disk does.
 func await(ctx context.Context, call func() raft.Future) error {
 	done := make(chan error, 1)

@@ -10,6 +10,7 @@ import (
 
 	"smd/internal/api"
 	"smd/internal/sys/clock"
+	"smd/internal/sys/wakeup"
 )
 
 const (
@@ -28,7 +29,7 @@ type Reporter struct {
 	networks  []string
 	spoolFile string
 	logger    *slog.Logger
-	wake      chan struct{}
+	wake      wakeup.Signal
 
 	mu    sync.Mutex
 	spool spool
@@ -43,7 +44,7 @@ type Reporter struct {
 
 // NewReporter picks up the logs that an earlier one has left in spoolFile.
 func NewReporter(manager Manager, networks []string, spoolFile string, logger *slog.Logger) *Reporter {
-	r := &Reporter{manager: manager, networks: networks, spoolFile: spoolFile, logger: logger, wake: make(chan struct{}, 1)}
+	r := &Reporter{manager: manager, networks: networks, spoolFile: spoolFile, logger: logger, wake: wakeup.New()}
 	var err error
 	r.spool, r.following, err = readSpool(spoolFile)
 	if err != nil {
@@ -81,10 +82,7 @@ func (r *Reporter) Observe(status api.Status, events []api.Event, now time.Time)
 	if news {
 		r.told = wanted
 		r.toldAt = now
-		select {
-		case r.wake <- struct{}{}:
-		default:
-		}
+		r.wake.Raise()
 	}
 }
 
