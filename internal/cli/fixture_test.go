@@ -20,13 +20,12 @@ var noon = time.Date(2030, 1, 2, 12, 0, 0, 0, time.UTC)
 // A fakeDaemon serves a canned cluster through the real API. It has only what these tests call.
 type fakeDaemon struct {
 	api.Backend
-	socket   string
-	mu       sync.Mutex
-	status   api.Status
-	events   []api.Event
-	swacts   []api.SwactRequest
-	outcome  api.Swact
-	progress api.Progress
+	socket  string
+	mu      sync.Mutex
+	status  api.Status
+	events  []api.Event
+	swacts  []api.SwactRequest
+	outcome api.Swact
 	// cancelled lists the swacts that were taken back.
 	cancelled []uint64
 }
@@ -63,9 +62,6 @@ func (d *fakeDaemon) Logs(_ context.Context, q api.LogQuery) (api.LogPage, error
 	if q.Node == "controller-1" {
 		return api.LogPage{}, api.Errorf(api.Unavailable, "controller-1 does not answer")
 	}
-	if strings.HasPrefix(q.Service, "quiet") {
-		return api.LogPage{Node: "controller-0"}, nil
-	}
 	return api.LogPage{Node: "controller-0", Lines: []api.LogLine{{Time: noon, Text: "\x1b[2Jlogin with password=hunter2\u009b1m"}}}, nil
 }
 
@@ -96,7 +92,7 @@ func (d *fakeDaemon) Control(_ context.Context, _ api.Caller, req api.ControlReq
 }
 
 func (d *fakeDaemon) Progress(context.Context, api.Order) (api.Progress, error) {
-	return d.progress, nil
+	return api.Progress{}, nil
 }
 
 type transcript struct {

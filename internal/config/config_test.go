@@ -13,6 +13,8 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	"smd/internal/testenv"
 )
 
 var update = flag.Bool("update", false, "rewrite the golden files")
@@ -42,19 +44,7 @@ func read(t testing.TB, path string) string {
 func refused(t *testing.T, text, want string) {
 	t.Helper()
 	if _, err := Parse("smd.yaml", []byte(text)); err == nil || !strings.Contains(err.Error(), want) {
-		t.Errorf("%.200s\ngot %.500v\nwant %q", text, err, want)
-	}
-}
-
-func golden(t *testing.T, path, got string) {
-	t.Helper()
-	if *update {
-		if err := os.WriteFile(path, []byte(got), 0o644); err != nil {
-			t.Fatal(err)
-		}
-	}
-	if want := read(t, path); got != want {
-		t.Errorf("differs from %s (rewrite it with -update):\n%s", path, got)
+		t.Errorf("%.500s\ngot %.500v\nwant %q", text, err, want)
 	}
 }
 
@@ -67,7 +57,7 @@ func TestEveryKeyIsReadAndFilledInForANode(t *testing.T) {
 	hash := c.Hash()
 	onB := c.ForNode("a").ForNode("b")
 	data, _ := json.MarshalIndent(onB, "", " ")
-	golden(t, "testdata/everything.json", string(data)+"\n")
+	testenv.Golden(t, "testdata/everything.json", string(data)+"\n", *update)
 	if strings.Contains(string(data), varPrefix) {
 		t.Error("a per-node value is left")
 	}
@@ -108,7 +98,7 @@ func TestEveryProblemIsListedWithItsLine(t *testing.T) {
 	if _, ok := errors.AsType[Problems](err); !ok {
 		t.Fatalf("got %v", err)
 	}
-	golden(t, "testdata/mistakes.txt", err.Error()+"\n")
+	testenv.Golden(t, "testdata/mistakes.txt", err.Error()+"\n", *update)
 }
 
 func TestDefaultsMeanTheSameAsSpellingThemOut(t *testing.T) {

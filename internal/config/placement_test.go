@@ -7,8 +7,6 @@ import (
 	"testing"
 
 	"pgregory.net/rapid"
-
-	_ "smd/internal/testenv/seeded"
 )
 
 const fiveNodes = `cluster: c
@@ -40,19 +38,14 @@ func TestRulesThatCannotBeMetAreRefused(t *testing.T) {
 groups: [{name: g, services: [{name: s, ip: {address: [10.0.0.8/24, 10.0.0.9/24], interface: eth0}}]},
   {name: h, domain: d, services: [{name: t, ip: {address: 10.0.0.9/32, interface: eth1}}]}]`: "is the same thing as s",
 	} {
-		if _, err := Parse("f", []byte(fiveNodes+text)); err == nil || !strings.Contains(err.Error(), want) {
-			t.Errorf("%s\ngave %v, want %q", text, err, want)
-		}
+		refused(t, fiveNodes+text, want)
 	}
 }
 
 func TestOnlyADomainsOwnNodesNeedItsValuesAndProtection(t *testing.T) {
-	cfg, err := Parse("f", []byte(fiveNodes+`
+	cfg := parse(t, fiveNodes+`
 domains: [{name: d, nodes: [a], checks: [{link: "${node.nic}"}]}, {name: e, apart_from: [d]}, {name: f}]
-groups: [{name: g, domain: d, services: [{name: s, lsb: {script: s, env: {NIC: "${node.nic}"}}}]}]`))
-	if err != nil {
-		t.Fatal(err)
-	}
+groups: [{name: g, domain: d, services: [{name: s, lsb: {script: s, env: {NIC: "${node.nic}"}}}]}]`)
 	summary := strings.Join(cfg.Summary(), "\n")
 	for _, want := range []string{
 		"d runs on a, apart from e, and tolerates no failure of its node",

@@ -6,17 +6,14 @@ import (
 )
 
 func TestASecretInTheCheckOfADomainGetsAWarning(t *testing.T) {
-	cfg, err := Parse("smd.yaml", []byte(`
+	cfg := parse(t, `
 cluster: edge
 nodes: [{name: a}]
 domains:
   - name: controller
     checks: [{http: "http://127.0.0.1/", headers: {Authorization: Bearer abc}}]
 groups: [{name: g, services: [{name: app, exec: {command: [app]}}]}]
-`))
-	if err != nil {
-		t.Fatal(err)
-	}
+`)
 	warnings := strings.Join(cfg.Warnings(), "\n")
 	if !strings.Contains(warnings, "Authorization of the domain controller looks like a secret") {
 		t.Errorf("the warnings are %q", warnings)

@@ -11,11 +11,7 @@ import (
 
 func withAgents(t *testing.T, services string) *config.Config {
 	t.Helper()
-	cfg, err := config.Parse("a config", []byte("{cluster: test, nodes: [{name: a}], groups: [{name: g, services: ["+services+"]}]}"))
-	if err != nil {
-		t.Fatal(err)
-	}
-	return cfg
+	return parse(t, "{cluster: test, nodes: [{name: a}], groups: [{name: g, services: ["+services+"]}]}")
 }
 
 const (

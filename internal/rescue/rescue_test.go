@@ -93,15 +93,9 @@ func confirmEach(t *testing.T, c swact.Cluster) (confirmed []string) {
 		if _, err := f.ConfirmDown(change, "test", 0); err != nil {
 			t.Fatal(err)
 		}
-		update := ha.Update{Rev: 2}
-		for _, op := range change.Txn(state.Origin{Node: "c1"}).Then {
-			if op.Delete {
-				update.Deleted = append(update.Deleted, op.Key)
-			} else {
-				update.Put = append(update.Put, ha.Entry{Key: op.Key, Value: op.Value, Rev: 2})
-			}
-		}
-		c.View = c.View.Apply(update)
+		next := *c.View
+		next.Rev = 2
+		c.View = next.With(change)
 	}
 }
 

@@ -14,27 +14,21 @@ import (
 // The diff is worked out apart from the supervisor, so each checks the other.
 func TestAConfigChangeDoesWhatItsDiffSaysAndNoMore(t *testing.T) {
 	eachSeed(t, portion{oneIn: 8, atLeast: 6}, []string{"edge", "wide", "agents"}, func(w *World) error {
-		script := []string{"start all", "wait 6s"}
+		if err := w.playAll("start all", "wait 6s"); err != nil {
+			return err
+		}
 		for range 6 {
-			for _, line := range script {
-				if err := w.play(line); err != nil {
-					return err
-				}
-			}
 			old, stored, ran := w.Config, w.Truth(), w.everyProgram()
 			service := pick(w, slices.Collect(old.Services())...).Name
 			change := pick(w, w.randomConfigChange(service), "set "+service+" stop_timeout 7s", "add-needed need-"+service+" "+service)
 			// All-active services restart in turns of 2 s, one for each controller.
 			turns := fmt.Sprintf("wait %ds", 1+2*len(old.Controllers()))
-			for _, line := range []string{"smd " + pick(w, w.Nodes...).Name + " config " + change, turns} {
-				if err := w.play(line); err != nil {
-					return err
-				}
+			if err := w.playAll("smd "+pick(w, w.Nodes...).Name+" config "+change, turns); err != nil {
+				return err
 			}
 			if said, did := foretold(old, w.Config, reconfig.Placed(old, stored)), happened(ran, w.everyProgram()); !slices.Equal(said, did) {
 				return fmt.Errorf("the diff said %v, but what happened is %v", said, did)
 			}
-			script = nil
 		}
 		return nil
 	})

@@ -171,10 +171,8 @@ func TestAFaultThatFollowsTheServiceTriesEachControllerOnce(t *testing.T) {
 			n := pick(w, w.Nodes...).Name
 			script = append(script, "wait "+w.between(0, time.Minute).String(), "sigterm "+n, "wait 1s", "start "+n)
 		}
-		for _, line := range append(script, "wait 4m") {
-			if err := w.play(line); err != nil {
-				return err
-			}
+		if err := w.playAll(append(script, "wait 4m")...); err != nil {
+			return err
 		}
 		if got, want := w.Recoveries(config.DefaultDomain), len(w.Config.Controllers())-1; got != want {
 			return fmt.Errorf("there were %d recovery swacts, not %d", got, want)
@@ -219,14 +217,12 @@ func TestStormsOfHazards(t *testing.T) {
 // Whenever the fence devices go and come back, and however they fail meanwhile, a pair that is cut apart keeps its active.
 func TestTheActiveOfAPairWinsWheneverTheDevicesReturn(t *testing.T) {
 	eachSeed(t, portion{oneIn: 4, atLeast: 24}, []string{"pair"}, func(w *World) error {
-		for _, line := range []string{
-			"bmc all takes " + w.between(100*time.Millisecond, 2*time.Second).String(), "start all", "wait 10s",
-			"bmc all " + pick(w, "unreachable", "silent"), "isolate c0", "wait " + w.between(0, time.Minute).String(),
+		if err := w.playAll(
+			"bmc all takes "+w.between(100*time.Millisecond, 2*time.Second).String(), "start all", "wait 10s",
+			"bmc all "+pick(w, "unreachable", "silent"), "isolate c0", "wait "+w.between(0, time.Minute).String(),
 			"bmc all well", "wait 1m",
-		} {
-			if err := w.play(line); err != nil {
-				return err
-			}
+		); err != nil {
+			return err
 		}
 		if got := w.Truth().Domains.Value(config.DefaultDomain); !w.Node("c0").on || w.Node("c1").on || got.Holder != "c0" {
 			return fmt.Errorf("c0 is on: %t; c1 is on: %t; %s is active", w.Node("c0").on, w.Node("c1").on, got.Holder)
@@ -285,4 +281,13 @@ func TestStormsWithoutQuorum(t *testing.T) {
 		w.Maintenance = pick(w, 0, 0.2)
 		return w.Storm(20)
 	})
+}
+
+func (w *World) playAll(lines ...string) error {
+	for _, line := range lines {
+		if err := w.play(line); err != nil {
+			return err
+		}
+	}
+	return nil
 }

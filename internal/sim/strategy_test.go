@@ -53,15 +53,6 @@ func TestStrategiesInStorms(t *testing.T) {
 	})
 }
 
-func (w *World) playAll(lines ...string) error {
-	for _, line := range lines {
-		if err := w.play(line); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
 func (w *World) randomNodeFault() []string {
 	n := pick(w, w.Nodes...)
 	choices := [][]string{{"heal", "thaw all", "thaw-guard all", "start all"}, {"start all"}, {"isolate " + n.Name}, {"crash " + n.Name}, {"crash all", "start all"}, {"smd " + n.Name + " swact"}}

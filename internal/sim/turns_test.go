@@ -13,16 +13,12 @@ import (
 // However orders, changes and restarts of daemons overlap, no two nodes have an all-active service out at once, and every turn ends.
 func TestNodesTakeTurns(t *testing.T) {
 	eachSeed(t, portion{oneIn: 8, atLeast: 12}, []string{"proxies"}, func(w *World) error {
-		for _, line := range []string{"habit all cache starts-in 200ms", "habit all proxy stops-in 200ms", "start all", "wait 6s"} {
-			if err := w.play(line); err != nil {
-				return err
-			}
+		if err := w.playAll("habit all cache starts-in 200ms", "habit all proxy stops-in 200ms", "start all", "wait 6s"); err != nil {
+			return err
 		}
 		for range 10 {
-			for _, line := range w.randomTurns() {
-				if err := w.play(line); err != nil {
-					return err
-				}
+			if err := w.playAll(w.randomTurns()...); err != nil {
+				return err
 			}
 			if err := w.watchTurns(w.between(0, 5*time.Second)); err != nil {
 				return err

@@ -4,13 +4,7 @@ import (
 	"fmt"
 	"strings"
 	"testing"
-
-	"smd/internal/ha"
 )
-
-func stored(key, envelope string) *View {
-	return NewView().Apply(ha.Update{Rev: 1, Put: []ha.Entry{{Key: key, Value: []byte(envelope), Rev: 1}}})
-}
 
 func TestAnAgentsWordsInAnOldRecordMoveOutOfItsReason(t *testing.T) {
 	const old = `"it failed: “no /dev/secret”; restart 1"`
@@ -29,12 +23,12 @@ func TestAnAgentsWordsInAnOldRecordMoveOutOfItsReason(t *testing.T) {
 		}},
 	} {
 		record := fmt.Sprintf(c.record, old)
-		reason, said := c.read(stored(key, `{"v":1,"r":`+record+`}`))
+		reason, said := c.read(put(NewView(), key, `{"v":1,"r":`+record+`}`))
 		if reason != "it failed; restart 1" || said != "no /dev/secret" {
 			t.Errorf("%s reads as %q, and %q", key, reason, said)
 		}
 		// In a new record such quotes are a user's own text.
-		if reason, _ := c.read(stored(key, `{"v":1,"e":1,"r":`+record+`}`)); !strings.Contains(reason, "secret") {
+		if reason, _ := c.read(put(NewView(), key, `{"v":1,"e":1,"r":`+record+`}`)); !strings.Contains(reason, "secret") {
 			t.Errorf("a new %s reads as %q", key, reason)
 		}
 	}
@@ -50,7 +44,7 @@ func TestNoOldReasonKeepsAnAgentsWords(t *testing.T) {
 		"report/x":   `{"Domains":{"d":{"Unclean":%s}}}`,
 		"strategy/x": `{"Reason":%[1]s,"Cause":%[1]s,"Steps":[{"Do":{"Reason":%[1]s},"Undo":{"Reason":%[1]s}}]}`,
 	} {
-		v := stored(key, `{"v":1,"r":`+fmt.Sprintf(record, old)+`}`)
+		v := put(NewView(), key, `{"v":1,"r":`+fmt.Sprintf(record, old)+`}`)
 		all := fmt.Sprint(v.Domains.Value("x"), v.Swacts.Value("x"), v.Locks.Value("x"), v.Ledger.Value("x"), v.Reports.Value("x"), v.Strategies.Value("x"))
 		if strings.Contains(all, "secret") || !strings.Contains(all, "it failed") {
 			t.Errorf("%s reads as %s", key, all)

@@ -2,8 +2,6 @@ package strategy
 
 import (
 	"flag"
-	"os"
-	"path/filepath"
 	"strings"
 	"testing"
 
@@ -26,9 +24,7 @@ func TestTheSchemaIsTrueToTheParser(t *testing.T) {
 	}
 	testenv.Golden(t, "../../configs/schema/plan.json", derived.JSON(), *update)
 
-	shipped, _ := filepath.Glob("../../configs/strategies/*.yaml")
-	for _, path := range shipped {
-		text, _ := os.ReadFile(path)
+	for path, text := range shipped(t) {
 		if err := derived.Check(string(text)); err != nil {
 			t.Errorf("%s: %v", path, err)
 		}

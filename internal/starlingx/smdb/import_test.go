@@ -11,6 +11,7 @@ import (
 	"testing"
 
 	"smd/internal/config"
+	"smd/internal/testenv"
 )
 
 var update = flag.Bool("update", false, "rewrite the golden file")
@@ -47,12 +48,7 @@ func fillIn(t *testing.T, r Result) *config.Config {
 func TestImportPrintsAConfigThatIsValidOnlyOnceFilledIn(t *testing.T) {
 	r := must(Import(t.Context(), sample(t, ""), Options{}))
 	got := fmt.Sprintf("%s\n-- fill in\n%s\n\n-- not carried\n%s\n", r.Config, strings.Join(r.FillIn, "\n"), strings.Join(r.NotCarried, "\n"))
-	if *update {
-		must(0, os.WriteFile("testdata/imported.txt", []byte(got), 0o644))
-	}
-	if got != string(must(os.ReadFile("testdata/imported.txt"))) {
-		t.Errorf("differs from testdata/imported.txt (rewrite it with -update):\n%s", got)
-	}
+	testenv.Golden(t, "testdata/imported.txt", got, *update)
 	_, err := config.Parse("smd.yaml", []byte(r.Config))
 	if err == nil || strings.Count(err.Error(), "<FILL IN>") != strings.Count(r.Config, Blank) {
 		t.Errorf("not every blank is refused: %v", err)
