@@ -23,19 +23,6 @@ type script struct {
 	path string
 }
 
-func write(t *testing.T, path, text string) {
-	t.Helper()
-	// A child forked while the file is open for writing would make running it fail.
-	syscall.ForkLock.RLock()
-	defer syscall.ForkLock.RUnlock()
-	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
-		t.Fatal(err)
-	}
-	if err := os.WriteFile(path, []byte(text), 0o700); err != nil {
-		t.Fatal(err)
-	}
-}
-
 // newAgent makes an init script from the arms of a case on the action. It notes each call in the file calls.
 func newAgent(t *testing.T, d *Daemon, name, cases string) script {
 	path := filepath.Join(d.Dir, "resource.d", "test", name)
@@ -213,10 +200,7 @@ func TestNewGuardUndoesTheAgentsOfADeadOne(t *testing.T) {
 	for _, name := range []string{"b", "a"} {
 		d.Do(driver.Start, newAgent(t, d, name, "").Service, driver.Running)
 	}
-	Eventually(t, "the journal is written", func() bool {
-		journal, _ := os.ReadFile(d.Options.Socket + ".guard/journal")
-		return strings.Contains(string(journal), `"Name":"a"`)
-	})
+	awaitJournal(t, d, "a")
 	if err := d.KillGuard(context.Background()); err != nil {
 		t.Fatal(err)
 	}

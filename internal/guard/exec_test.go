@@ -3,7 +3,6 @@ package guard_test
 import (
 	"context"
 	"fmt"
-	"net"
 	"os"
 	"path/filepath"
 	"strings"
@@ -17,39 +16,7 @@ import (
 	"smd/internal/guard"
 	. "smd/internal/guard/guardtest"
 	"smd/internal/guard/wire"
-	"smd/internal/sys/proc"
 )
-
-// escape leaves a process that has another session, no parent, no environment and no output.
-const escape = `(setsid env -i sh -c 'trap "" TERM; echo $$ >orphan; exec sleep 120' >/dev/null 2>&1 &); `
-
-// eachContainment runs a test with cgroups, where the machine allows them, and without.
-func eachContainment(t *testing.T, test func(*testing.T, *Daemon)) {
-	for name, off := range map[string]string{"default": "", "no cgroups": "1"} {
-		t.Run(name, func(t *testing.T) {
-			t.Setenv(proc.NoCgroupsVar, off)
-			d := Start(t)
-			d.Arm()
-			test(t, d)
-		})
-	}
-}
-
-func armed(t *testing.T) *Daemon {
-	t.Parallel()
-	d := Start(t)
-	d.Arm()
-	return d
-}
-
-func wantDead(t *testing.T, pids ...int) {
-	t.Helper()
-	for _, pid := range pids {
-		if Alive(pid) {
-			t.Errorf("process %d still runs", pid)
-		}
-	}
-}
 
 func TestStopEndsTheWholeTree(t *testing.T) {
 	eachContainment(t, func(t *testing.T, d *Daemon) {
@@ -140,58 +107,6 @@ func TestWhatIsMissingIsNamed(t *testing.T) {
 	}
 }
 
-func notifying(d *Daemon) config.Service {
-	s := d.Shell("a", `echo $$ >pid; echo $NOTIFY_SOCKET >socket; exec sleep 120`)
-	s.Exec.Notify = true
-	return s
-}
-
-func TestNotifyStartLastsUntilReady(t *testing.T) {
-	d := armed(t)
-	s := notifying(d)
-	d.Ask(d.Request(driver.Start, s))
-	conn, err := net.Dial("unixgram", d.File("socket"))
-	if err != nil {
-		t.Fatal(err)
-	}
-	defer conn.Close()
-	fmt.Fprint(conn, "STATUS=not READY=1")
-
-	_ = d.Close()
-	d.Connect()
-	if busy := d.Hello.Units["a"].Busy; busy != driver.Start {
-		t.Fatalf("before READY=1 the guard is busy with %q", busy)
-	}
-	joined := d.Ask(d.Request(driver.Start, s))
-	fmt.Fprint(conn, "STATUS=up\nREADY=1\n")
-	if r := d.Reply(joined).Result; !r.OK() || r.PID != d.PID("pid") {
-		t.Errorf("got %+v", r)
-	}
-}
-
-func TestNotifyStartTimesOut(t *testing.T) {
-	d := armed(t)
-	s := notifying(d)
-	s.StartTimeout = 500 * time.Millisecond
-	r := d.Try(driver.Start, s)
-	if r.OK() || !strings.Contains(r.Reason, "timed out after 500ms") {
-		t.Errorf("got %+v", r)
-	}
-	wantDead(t, r.PID)
-}
-
-func TestStopInterruptsStart(t *testing.T) {
-	d := armed(t)
-	s := notifying(d)
-	start := d.Ask(d.Request(driver.Start, s))
-	pid := d.PID("pid")
-	d.Do(driver.Stop, s, driver.Absent)
-	if e := d.Reply(start); e.Refused == "" {
-		t.Errorf("the start counts against the service: %+v", e)
-	}
-	wantDead(t, pid)
-}
-
 func TestFloodIsBoundedAndCanBeFollowed(t *testing.T) {
 	d := armed(t)
 	d.Do(driver.Start, d.Shell("a", "yes | head -n 500000; head -c 1000000 /dev/zero | tr '\\0' x; echo; echo end"), driver.Running)
@@ -227,5 +142,81 @@ func TestManyServicesTakeFewThreads(t *testing.T) {
 	}
 	if threads, _ := os.ReadDir(fmt.Sprintf("/proc/%d/task", d.Hello.PID)); len(threads) > services/3 {
 		t.Errorf("%d services take %d threads", services, len(threads))
+	}
+}
+
+func TestAForkIntoTheBackgroundIsToldFromACleanExit(t *testing.T) {
+	eachContainment(t, func(t *testing.T, d *Daemon) {
+		d.Do(driver.Start, d.Shell("forks", escape+"until [ -s orphan ]; do sleep 0.01; done"), driver.Running)
+		if r := d.Event(wire.Ended).Result; r.CleanExit || !strings.Contains(r.Reason, "forked into the background") {
+			t.Errorf("got %+v", r)
+		}
+		wantDead(t, d.PID("orphan"))
+		d.Do(driver.Start, d.Shell("exits", "sleep 0.1"), driver.Running)
+		if r := d.Event(wire.Ended).Result; !r.CleanExit || r.Reason != "exited with status 0" {
+			t.Errorf("got %+v", r)
+		}
+	})
+}
+
+func TestUmaskAndOpenFilesAreTheServicesAlone(t *testing.T) {
+	d := armed(t)
+	const script = `echo $$ $(umask) $(ulimit -Sn) $(ulimit -Hn) >$SMD_SERVICE; exec sleep 120`
+	start := func(name string, edit func(*config.Exec)) string {
+		s := d.Shell(name, script)
+		edit(s.Exec)
+		pid := d.Do(driver.Start, s, driver.Running).PID
+		return strings.TrimPrefix(d.File(name), fmt.Sprint(pid, " "))
+	}
+	before := start("before", func(*config.Exec) {})
+	if got := start("own", func(e *config.Exec) { e.Umask, e.Limits.OpenFiles = "0137", 200 }); got != "0137 200 200" {
+		t.Errorf("got %s", got)
+	}
+	hard := strings.Fields(before)[2]
+	got := start("greedy", func(e *config.Exec) { e.Limits.OpenFiles = 1 << 30 })
+	if strings.HasSuffix(got, " "+hard+" "+hard) != strings.Contains(d.Output("greedy"), "open_files is "+hard) {
+		t.Errorf("got %s, and the output %q", got, d.Output("greedy"))
+	}
+	if after := start("after", func(*config.Exec) {}); after != before {
+		t.Errorf("another service has %s, where it had %s", after, before)
+	}
+}
+
+func TestAServiceThatOverrunsALimitIsKilledAlone(t *testing.T) {
+	eachContainment(t, func(t *testing.T, d *Daemon) {
+		// Each of its workers shares the 20 MB of the first, which must count once.
+		const fill = `x=$(head -c 20000000 /dev/zero | tr '\0' x); `
+		modest := d.Shell("modest", fill+`for i in 1 2 3 4 5 6 7 8; do (sleep 120; :) & done; echo >forked; wait`)
+		modest.Exec.Limits = config.Limits{Memory: 128 << 20, Processes: 20}
+		d.Do(driver.Start, modest, driver.Running)
+		d.File("forked")
+		for script, want := range map[string]string{
+			fill + "sleep 120; :": "of memory, over its limit of 16MiB",
+			"for i in 1 2 3 4 5 6 7 8; do sleep 120 & done; wait": "processes and threads, over its limit of 6",
+		} {
+			s := d.Shell("greedy", script)
+			s.Exec.Limits = config.Limits{Memory: 16 << 20, Processes: 6}
+			d.Do(driver.Start, s, driver.Running)
+			if e := d.Event(wire.Ended); e.Service != "greedy" || e.Result.Presence != driver.Absent || !strings.Contains(e.Result.Reason, want) {
+				t.Errorf("got %+v", e)
+			}
+		}
+		d.Do(driver.Probe, modest, driver.Running)
+	})
+}
+
+func TestOnlyAnOptionalEnvironmentFileMayBeMissing(t *testing.T) {
+	d := armed(t)
+	s := d.Shell("a", "exec sleep 120")
+	s.Exec.EnvFile = filepath.Join(d.Dir, "missing")
+	if r := d.Try(driver.Start, s); !r.Hopeless {
+		t.Errorf("got %+v", r)
+	}
+	s.Exec.EnvFileOptional = true
+	d.Do(driver.Start, s, driver.Running)
+	d.Do(driver.Stop, s, driver.Absent)
+	write(t, s.Exec.EnvFile, "no assignment\n")
+	if r := d.Try(driver.Start, s); r.OK() {
+		t.Error("a file that is there, and is wrong, was skipped")
 	}
 }

@@ -16,13 +16,6 @@ import (
 	"smd/internal/guard/wire"
 )
 
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
 // forgetHome leaves things as a guard's daemon does that could not write its record.
 func forgetHome(t *testing.T, d *Daemon) {
 	t.Helper()
@@ -61,10 +54,7 @@ func TestADaemonWithAnotherSocketFindsTheGuard(t *testing.T) {
 func TestAGuardWithAnotherSocketFindsWhatTheLastOneLeft(t *testing.T) {
 	d := armed(t)
 	d.Do(driver.Start, newAgent(t, d, "a", "").Service, driver.Running)
-	Eventually(t, "the agent is in the journal", func() bool {
-		journal, _ := os.ReadFile(d.Options.Socket + ".guard/journal")
-		return strings.Contains(string(journal), `"a"`)
-	})
+	awaitJournal(t, d, "a")
 	must(t, d.KillGuard(t.Context()))
 	d.Options.Socket = d.Dir + "/other.sock"
 	d.Connect()

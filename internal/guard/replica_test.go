@@ -175,10 +175,7 @@ func TestPromoteThatHangsIsCut(t *testing.T) {
 func TestPromoteRunsOnceAndARepeatHasItsOutcome(t *testing.T) {
 	for _, status := range []string{"0", "3"} {
 		t.Run(status, func(t *testing.T) {
-			t.Parallel()
-			d := New(t)
-			upgrade := d.StartOldGuard()
-			d.Arm()
+			d, upgrade := armedOld(t)
 			s := replicaOf(d, "echo ran >>promote; exit "+status, "", "")
 			server := d.Do(driver.Start, s, driver.Running).PID
 			for _, before := range []func(){func() {}, func() {}, upgrade} {

@@ -63,10 +63,7 @@ func TestAKilledSentinelIsReplaced(t *testing.T) {
 }
 
 func TestAnUpgradedGuardHasOneSentinel(t *testing.T) {
-	t.Parallel()
-	d := New(t)
-	upgrade := d.StartOldGuard()
-	d.Arm()
+	d, upgrade := armedOld(t)
 	service, first := d.Do(driver.Start, d.Shell("b", "exec sleep 120"), driver.Running).PID, sentinels(d)[0]
 	upgrade()
 	Eventually(t, "the old sentinel ends", func() bool { return !Alive(first) })

@@ -15,10 +15,7 @@ import (
 )
 
 func TestUpgradeKeepsChildrenOutputAndTheDeadline(t *testing.T) {
-	t.Parallel()
-	d := New(t)
-	upgrade := d.StartOldGuard()
-	d.Arm()
+	d, upgrade := armedOld(t)
 	counter := d.Do(driver.Start, d.Shell("counter", `i=0; while :; do printf %s $((i+=1)); sleep 0.01; echo; done`), driver.Running).PID
 	crasher := d.Do(driver.Start, d.Shell("crasher", "echo last words; exec sleep 120"), driver.Running).PID
 	run := wire.Request{Op: wire.Run, Task: task(d, "t", "echo $$")}
@@ -51,10 +48,7 @@ func TestUpgradeKeepsChildrenOutputAndTheDeadline(t *testing.T) {
 }
 
 func TestDeadlineSetBeforeAnUpgradeHolds(t *testing.T) {
-	t.Parallel()
-	d := New(t)
-	upgrade := d.StartOldGuard()
-	d.Arm()
+	d, upgrade := armedOld(t)
 	pid := d.Do(driver.Start, d.Shell("a", "exec sleep 120"), driver.Running).PID
 	d.Extend(3 * time.Second)
 	upgrade()
@@ -67,10 +61,7 @@ func TestDeadlineSetBeforeAnUpgradeHolds(t *testing.T) {
 }
 
 func TestUpgradedGuardStillTakesItsServicesWithIt(t *testing.T) {
-	t.Parallel()
-	d := New(t)
-	upgrade := d.StartOldGuard()
-	d.Arm()
+	d, upgrade := armedOld(t)
 	d.Do(driver.Start, d.Shell("a", escape+"exec sleep 120"), driver.Running)
 	orphan := d.PID("orphan")
 	upgrade()

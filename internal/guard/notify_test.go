@@ -36,6 +36,47 @@ func notify(t *testing.T, d *Daemon, message string) {
 
 const anHour = "EXTEND_TIMEOUT_USEC=3600000000"
 
+func TestNotifyStartLastsUntilReady(t *testing.T) {
+	d := armed(t)
+	s := notified(d, idle)
+	d.Ask(d.Request(driver.Start, s))
+	notify(t, d, "STATUS=not READY=1")
+
+	_ = d.Close()
+	d.Connect()
+	if busy := d.Hello.Units["a"].Busy; busy != driver.Start {
+		t.Fatalf("before READY=1 the guard is busy with %q", busy)
+	}
+	joined := d.Ask(d.Request(driver.Start, s))
+	notify(t, d, "STATUS=up\nREADY=1\n")
+	if r := d.Reply(joined).Result; !r.OK() || r.PID != d.PID("pid") {
+		t.Errorf("got %+v", r)
+	}
+}
+
+func TestNotifyStartTimesOut(t *testing.T) {
+	d := armed(t)
+	s := notified(d, idle)
+	s.StartTimeout = 500 * time.Millisecond
+	r := d.Try(driver.Start, s)
+	if r.OK() || !strings.Contains(r.Reason, "timed out after 500ms") {
+		t.Errorf("got %+v", r)
+	}
+	wantDead(t, r.PID)
+}
+
+func TestStopInterruptsStart(t *testing.T) {
+	d := armed(t)
+	s := notified(d, idle)
+	start := d.Ask(d.Request(driver.Start, s))
+	pid := d.PID("pid")
+	d.Do(driver.Stop, s, driver.Absent)
+	if e := d.Reply(start); e.Refused == "" {
+		t.Errorf("the start counts against the service: %+v", e)
+	}
+	wantDead(t, pid)
+}
+
 func TestAServiceGetsTheTimeThatItAsksFor(t *testing.T) {
 	d := armed(t)
 	s := notified(d, `trap 'echo >stopping; until [ -e go ]; do sleep 0.05; done; exit' TERM; while :; do sleep 0.05; done`)
@@ -55,7 +96,7 @@ func TestAServiceGetsTheTimeThatItAsksFor(t *testing.T) {
 	d.File("stopping")
 	notify(t, d, anHour)
 	time.Sleep(s.StopTimeout + 200*time.Millisecond)
-	writeScript(t, filepath.Join(d.Dir, "go"), "")
+	write(t, filepath.Join(d.Dir, "go"), "")
 	if r := d.Reply(stop).Result; !r.OK() || r.Reason != "" {
 		t.Errorf("got %+v", r)
 	}
@@ -63,7 +104,7 @@ func TestAServiceGetsTheTimeThatItAsksFor(t *testing.T) {
 
 func TestMoreTimeDoesNotOutlastTheDeadline(t *testing.T) {
 	d := armed(t)
-	start := d.Ask(d.Request(driver.Start, notified(d, "echo $$ >pid; exec sleep 120")))
+	start := d.Ask(d.Request(driver.Start, notified(d, idle)))
 	notify(t, d, anHour)
 	pid := d.PID("pid")
 	d.Extend(0)
@@ -83,7 +124,7 @@ func succession(t *testing.T, d *Daemon) (s config.Service, successor int) {
 	first := d.Reply(start).Result.PID
 	successor = d.PID("successor")
 	notify(t, d, fmt.Sprint("MAINPID=", successor))
-	writeScript(t, filepath.Join(d.Dir, "go"), "")
+	write(t, filepath.Join(d.Dir, "go"), "")
 	Eventually(t, "the first process has exited", func() bool { return !Alive(first) })
 	if told, probed := d.Event(wire.Told).Result.PID, d.Do(driver.Probe, s, driver.Running).PID; told != successor || probed != successor {
 		t.Fatalf("the main process is %d and %d, not %d", told, probed, successor)
@@ -106,10 +147,7 @@ func TestASuccessorIsTheMainProcess(t *testing.T) {
 }
 
 func TestASuccessorOutlastsAnUpgradeAndNotTheDeadline(t *testing.T) {
-	t.Parallel()
-	d := New(t)
-	upgrade := d.StartOldGuard()
-	d.Arm()
+	d, upgrade := armedOld(t)
 	s, successor := succession(t, d)
 	upgrade()
 	if got := d.Do(driver.Probe, s, driver.Running).PID; got != successor {
@@ -164,81 +202,5 @@ func TestAProcessOfAnotherServiceIsNoSuccessor(t *testing.T) {
 	d.Do(driver.Stop, s, driver.Absent)
 	if !Alive(bystander) {
 		t.Error("the stop hit another service")
-	}
-}
-
-func TestAForkIntoTheBackgroundIsToldFromACleanExit(t *testing.T) {
-	eachContainment(t, func(t *testing.T, d *Daemon) {
-		d.Do(driver.Start, d.Shell("forks", escape+"until [ -s orphan ]; do sleep 0.01; done"), driver.Running)
-		if r := d.Event(wire.Ended).Result; r.CleanExit || !strings.Contains(r.Reason, "forked into the background") {
-			t.Errorf("got %+v", r)
-		}
-		wantDead(t, d.PID("orphan"))
-		d.Do(driver.Start, d.Shell("exits", "sleep 0.1"), driver.Running)
-		if r := d.Event(wire.Ended).Result; !r.CleanExit || r.Reason != "exited with status 0" {
-			t.Errorf("got %+v", r)
-		}
-	})
-}
-
-func TestUmaskAndOpenFilesAreTheServicesAlone(t *testing.T) {
-	d := armed(t)
-	const script = `echo $$ $(umask) $(ulimit -Sn) $(ulimit -Hn) >$SMD_SERVICE; exec sleep 120`
-	start := func(name string, edit func(*config.Exec)) string {
-		s := d.Shell(name, script)
-		edit(s.Exec)
-		pid := d.Do(driver.Start, s, driver.Running).PID
-		return strings.TrimPrefix(d.File(name), fmt.Sprint(pid, " "))
-	}
-	before := start("before", func(*config.Exec) {})
-	if got := start("own", func(e *config.Exec) { e.Umask, e.Limits.OpenFiles = "0137", 200 }); got != "0137 200 200" {
-		t.Errorf("got %s", got)
-	}
-	hard := strings.Fields(before)[2]
-	got := start("greedy", func(e *config.Exec) { e.Limits.OpenFiles = 1 << 30 })
-	if strings.HasSuffix(got, " "+hard+" "+hard) != strings.Contains(d.Output("greedy"), "open_files is "+hard) {
-		t.Errorf("got %s, and the output %q", got, d.Output("greedy"))
-	}
-	if after := start("after", func(*config.Exec) {}); after != before {
-		t.Errorf("another service has %s, where it had %s", after, before)
-	}
-}
-
-func TestAServiceThatOverrunsALimitIsKilledAlone(t *testing.T) {
-	eachContainment(t, func(t *testing.T, d *Daemon) {
-		// Each of its workers shares the 20 MB of the first, which must count once.
-		const fill = `x=$(head -c 20000000 /dev/zero | tr '\0' x); `
-		modest := d.Shell("modest", fill+`for i in 1 2 3 4 5 6 7 8; do (sleep 120; :) & done; echo >forked; wait`)
-		modest.Exec.Limits = config.Limits{Memory: 128 << 20, Processes: 20}
-		d.Do(driver.Start, modest, driver.Running)
-		d.File("forked")
-		for script, want := range map[string]string{
-			fill + "sleep 120; :": "of memory, over its limit of 16MiB",
-			"for i in 1 2 3 4 5 6 7 8; do sleep 120 & done; wait": "processes and threads, over its limit of 6",
-		} {
-			s := d.Shell("greedy", script)
-			s.Exec.Limits = config.Limits{Memory: 16 << 20, Processes: 6}
-			d.Do(driver.Start, s, driver.Running)
-			if e := d.Event(wire.Ended); e.Service != "greedy" || e.Result.Presence != driver.Absent || !strings.Contains(e.Result.Reason, want) {
-				t.Errorf("got %+v", e)
-			}
-		}
-		d.Do(driver.Probe, modest, driver.Running)
-	})
-}
-
-func TestOnlyAnOptionalEnvironmentFileMayBeMissing(t *testing.T) {
-	d := armed(t)
-	s := d.Shell("a", "exec sleep 120")
-	s.Exec.EnvFile = filepath.Join(d.Dir, "missing")
-	if r := d.Try(driver.Start, s); !r.Hopeless {
-		t.Errorf("got %+v", r)
-	}
-	s.Exec.EnvFileOptional = true
-	d.Do(driver.Start, s, driver.Running)
-	d.Do(driver.Stop, s, driver.Absent)
-	writeScript(t, s.Exec.EnvFile, "")
-	if r := d.Try(driver.Start, s); r.OK() {
-		t.Error("a file that is there, and is wrong, was skipped")
 	}
 }
