@@ -3,6 +3,7 @@ package guard_test
 import (
 	"fmt"
 	"os"
+	"slices"
 	"strings"
 	"syscall"
 	"testing"
@@ -13,6 +14,7 @@ import (
 	"smd/internal/guard/wire"
 	"smd/internal/ha"
 	"smd/internal/sys/clock"
+	"smd/internal/sys/proc"
 )
 
 func TestDeadlineKillsWhatRunsUnderTheLeaseWithNoDaemon(t *testing.T) {
@@ -82,6 +84,11 @@ func TestNoStartThatRacesTheDeadlineSurvivesIt(t *testing.T) {
 	for _, pid := range pids {
 		Eventually(t, "the deadline kills", func() bool { return !Alive(pid) })
 	}
+	// The reply to a start that was cut short need not name its process.
+	Eventually(t, "the guard has no child but its sentinel", func() bool {
+		spared := sentinels(d)
+		return !slices.ContainsFunc(proc.Descendants(d.Hello.PID), func(p proc.Process) bool { return Alive(p.PID) && !slices.Contains(spared, p.PID) })
+	})
 }
 
 func TestDeadlineIgnoresADaemonThatDoesNotReadAndAHungJournalAndLog(t *testing.T) {

@@ -59,7 +59,7 @@ func TestNotifyStartTimesOut(t *testing.T) {
 	s := notified(d, idle)
 	s.StartTimeout = 500 * time.Millisecond
 	r := d.Try(driver.Start, s)
-	if r.OK() || !strings.Contains(r.Reason, "timed out after 500ms") {
+	if r.OK() || r.PID == 0 || !strings.Contains(r.Reason, "timed out after 500ms") {
 		t.Errorf("got %+v", r)
 	}
 	wantDead(t, r.PID)

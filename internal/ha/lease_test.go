@@ -8,7 +8,6 @@ import (
 	"pgregory.net/rapid"
 
 	"smd/internal/sys/clock"
-	_ "smd/internal/testenv/seeded"
 )
 
 const (
@@ -102,7 +101,7 @@ func TestAClosedEpochNeverOpensAgain(t *testing.T) {
 				a.Close("d", epoch)
 				closed = max(closed, min(epoch, open))
 			}
-			if a.Allows("d", epoch, now) == nil && (now >= a.Grant.Deadline || (epoch <= closed && epoch != open)) {
+			if a.Allows("d", epoch, now) == nil && (now >= a.Grant.Deadline || epoch <= closed) {
 				t.Fatalf("epoch %d is allowed at %d: %+v", epoch, now, a)
 			}
 		}

@@ -5,8 +5,8 @@ import (
 	"fmt"
 	"net/http/httptest"
 	"os"
-	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -15,6 +15,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus/testutil"
 
 	"smd/internal/api"
+	"smd/internal/state"
 	"smd/internal/testenv"
 )
 
@@ -125,16 +126,9 @@ func TestEveryAlertHasARunbookEntryAndBothKindsOfCase(t *testing.T) {
 }
 
 func TestEveryKindOfAlarmThatTheRulesNameExists(t *testing.T) {
-	files, _ := filepath.Glob("../*/*.go")
-	var source strings.Builder
-	for _, file := range files {
-		if !strings.HasSuffix(file, "_test.go") {
-			source.WriteString(readFile(t, "internal/"+strings.TrimPrefix(file, "../")))
-		}
-	}
 	for _, match := range regexp.MustCompile(`kind="(.*?)"`).FindAllStringSubmatch(readFile(t, "configs/prometheus/alerts.yml"), -1) {
-		if !strings.Contains(source.String(), `"`+match[1]+`"`) {
-			t.Errorf("nothing raises the alarm %s", match[1])
+		if !slices.ContainsFunc(state.AlarmKinds(), func(k state.AlarmInfo) bool { return k.Name == match[1] }) {
+			t.Errorf("no kind of alarm is called %s", match[1])
 		}
 	}
 }

@@ -1,6 +1,7 @@
 package swact
 
 import (
+	"strings"
 	"testing"
 	"time"
 
@@ -91,7 +92,7 @@ func TestTheDeviceOfASpareCountsForNoLeftoverOfTheEarlierMachine(t *testing.T) {
 	})
 	c.View.Sessions.Put(change, "c1", state.Session{ID: 7, Identity: state.Identity{NodeID: "spare", Machine: "spare"}})
 	c.View.Devices.Put(change, "c1", state.Device{Settings: target.Fence.Fingerprint(), Confirmed: true, Of: state.Identity{NodeID: "spare", Machine: "spare"}})
-	if err := (Fencing{Config: c.Config, View: c.View.With(change), Target: target}).Usable(); err == nil {
-		t.Error("a fence of the spare would count, and delete the leftover of the earlier machine")
+	if err := (Fencing{Config: c.Config, View: c.View.With(change), Target: target}).Usable(); err == nil || !strings.Contains(err.Error(), "another node of that name") {
+		t.Errorf("a fence of the spare would count, and delete the leftover of the earlier machine: %v", err)
 	}
 }
