@@ -37,3 +37,10 @@ func TestAPlanIsReadFromTheStandardInputThatIsOpen(t *testing.T) {
 		t.Errorf("got %+v", got)
 	}
 }
+
+func TestValidateReadsStandardInput(t *testing.T) {
+	piped := typing("\uFEFFcluster: edge\r\nnodes: [{name: a, address: \"10.0.0.1:7420\"}]\r\ngroups: [{name: g, services: [{name: s, exec: {command: [/bin/s]}}]}]\r\n")
+	if r := serveStatus(t, healthyCluster("vim")).smdAs(piped, "validate", "-"); r.code != 0 || !strings.Contains(r.out, "standard input is valid") {
+		t.Errorf("got %+v", r)
+	}
+}

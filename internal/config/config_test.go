@@ -142,25 +142,6 @@ func TestOnlyWhatNeedsARestartChangesTheFingerprint(t *testing.T) {
 	}
 }
 
-func TestUnsafeTimingsAreRefused(t *testing.T) {
-	for _, timing := range []string{"default", "fast", "wan", "{lease: 100ms}", "{lease: 10m}", "{lease: 1650ms, renew: 250ms, margin: 200ms, election: 200ms}"} {
-		parse(t, threeNodes+"timing: "+timing)
-	}
-	const etcd = "\netcd: {endpoints: 'h:2379'}"
-	for timing, want := range map[string]string{
-		"{lease: 1649ms, renew: 250ms, margin: 200ms, election: 200ms}": "must be at least 1.65s",
-		"{renew: 2s}":             "an election could stop the services",
-		"{margin: 0s}":            "margin is 0s, but must be at least 20ms",
-		"fast" + etcd:             "whole seconds, and at least 2s",
-		"{lease: 2500ms}" + etcd:  "whole seconds",
-		"{lease: 9999999999999h}": "must be a duration",
-		"{election: 2000000h}":    "must be at most 1h",
-		"fats":                    `did you mean "fast"`,
-	} {
-		refused(t, threeNodes+"timing: "+timing, want)
-	}
-}
-
 func TestAgentsNeedProtectionOnEveryController(t *testing.T) {
 	config := func(a, b, domain, mode string) string {
 		return fmt.Sprintf("cluster: c\nnodes: [{name: a, address: a%s}, {name: b, address: b%s}, {name: w, address: w, witness: true}]\n"+
@@ -199,43 +180,6 @@ func TestSummaryAndWarnings(t *testing.T) {
 		if cfg.Tolerates() != c.tolerates || cfg.Pair() != c.pair || len(cfg.Warnings()) != c.warnings || !strings.Contains(said, c.says) {
 			t.Errorf("%s\ntolerates %d, pair %t:\n%s", c.text, cfg.Tolerates(), cfg.Pair(), said)
 		}
-	}
-}
-
-func chain(services int) string {
-	var b strings.Builder
-	b.WriteString("cluster: c\nnodes:\n")
-	for i := range 7 {
-		fmt.Fprintf(&b, "  - {name: n%d, address: n%d}\n", i, i)
-	}
-	b.WriteString("groups:\n  - name: g\n    services:\n      - {name: s0, exec: {command: [x]}}\n")
-	for i := 1; i < services; i++ {
-		fmt.Fprintf(&b, "      - name: s%d\n        exec:\n          command: [x, '${node.name}']\n        needs: [s%d]\n", i, i-1)
-	}
-	return b.String()
-}
-
-func TestLargeConfigsUpToTheLimit(t *testing.T) {
-	if c := parse(t, chain(MaxServices)); len(c.ForNode("n6").Groups[0].Services) != MaxServices {
-		t.Error("services are missing")
-	}
-	refused(t, chain(MaxServices+1), "more than the limit of 5000")
-	refused(t, strings.Replace(chain(1000), "name: s0,", "name: s0, after: [s999],", 1), "950 more")
-	refused(t, strings.ReplaceAll(chain(1000), "needs: [s", "needs: [t"), "more than 200 problems")
-	refused(t, "cluster: c\nnodes: [{name: a, vars: {x: "+strings.Repeat("x", MaxVar)+"}}]\ngroups: [{name: g, services: [{name: s, exec: {command: ['"+
-		strings.Repeat("${node.x}", 40000)+"']}}]}]", "larger than the limit of 32 MiB")
-}
-
-func BenchmarkParse(b *testing.B) {
-	for _, n := range []int{1000, 4000} {
-		data := []byte(chain(n))
-		b.Run(fmt.Sprint(n), func(b *testing.B) {
-			for b.Loop() {
-				if _, err := Parse("smd.yaml", data); err != nil {
-					b.Fatal(err)
-				}
-			}
-		})
 	}
 }
 

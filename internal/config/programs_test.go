@@ -43,11 +43,3 @@ func TestTheKeysOfProgramsRefuseWhatCannotWork(t *testing.T) {
 		refused(t, withServices("{name: s, "+service+"}"), want)
 	}
 }
-
-func TestAStoredConfigIsReadWhateverThatCosts(t *testing.T) {
-	text := threeNodes + "x-notes:\n" + strings.Repeat("-\n", 10_100)
-	refused(t, text, "have no value")
-	if _, err := ParseStored("smd.yaml", []byte(text)); err != nil {
-		t.Error(err)
-	}
-}

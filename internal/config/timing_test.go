@@ -30,3 +30,22 @@ func TestOnEtcdTheLeaseOutlastsAnElection(t *testing.T) {
 		}
 	}
 }
+
+func TestUnsafeTimingsAreRefused(t *testing.T) {
+	for _, timing := range []string{"default", "fast", "wan", "{lease: 100ms}", "{lease: 10m}", "{lease: 1650ms, renew: 250ms, margin: 200ms, election: 200ms}"} {
+		parse(t, threeNodes+"timing: "+timing)
+	}
+	const etcd = "\netcd: {endpoints: 'h:2379'}"
+	for timing, want := range map[string]string{
+		"{lease: 1649ms, renew: 250ms, margin: 200ms, election: 200ms}": "must be at least 1.65s",
+		"{renew: 2s}":             "an election could stop the services",
+		"{margin: 0s}":            "margin is 0s, but must be at least 20ms",
+		"fast" + etcd:             "whole seconds, and at least 2s",
+		"{lease: 2500ms}" + etcd:  "whole seconds",
+		"{lease: 9999999999999h}": "must be a duration",
+		"{election: 2000000h}":    "must be at most 1h",
+		"fats":                    `did you mean "fast"`,
+	} {
+		refused(t, threeNodes+"timing: "+timing, want)
+	}
+}

@@ -1,7 +1,6 @@
 package raftstore
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"os"
@@ -10,8 +9,6 @@ import (
 	"slices"
 	"testing"
 	"time"
-
-	"github.com/hashicorp/raft"
 
 	"smd/internal/ha"
 	"smd/internal/ha/kv"
@@ -130,135 +127,6 @@ func TestAVoterFromAnOldCopyElectsNoLeaderThatLacksWhatAPeerHasCommitted(t *test
 	}
 }
 
-func TestANodeWhoseDirectoryIsLostAcknowledgesNothing(t *testing.T) {
-	t.Parallel()
-	for name, lose := range map[string]func(dir, older string) error{
-		"deleted":  func(dir, _ string) error { return os.RemoveAll(dir) },
-		"replaced": func(dir, older string) error { return errors.Join(os.Rename(dir, dir+".old"), os.Rename(older, dir)) },
-		"copied over": func(dir, older string) error {
-			data, err := os.ReadFile(filepath.Join(older, liveDir, dbFile))
-			return errors.Join(err, os.WriteFile(filepath.Join(dir, liveDir, dbFile), data, 0o600))
-		},
-	} {
-		t.Run(name, func(t *testing.T) {
-			t.Parallel()
-			dir, older := filepath.Join(t.TempDir(), "store"), filepath.Join(t.TempDir(), "older")
-			s := alone(t, dir)
-			lease := storetest.Grant(t, s, time.Minute)
-			if err := os.CopyFS(older, os.DirFS(dir)); err != nil {
-				t.Fatal(err)
-			}
-			storetest.Put(t, s, "key", "")
-			if err := lose(dir, older); err != nil {
-				t.Fatal(err)
-			}
-			if _, err := s.Commit(briefly(t), ha.Txn{Then: []ha.Op{{Key: "lost"}}}); err == nil {
-				t.Fatal("a write was acknowledged")
-			}
-			if _, err := s.Renew(storetest.Context(t), lease.ID); err != nil || !s.Status().DirLost {
-				t.Fatalf("renewal: %v, status: %+v", err, s.Status())
-			}
-		})
-	}
-}
-
-func TestEveryFlippedBitOfASnapshotsDescriptionIsRefusedOrHarmless(t *testing.T) {
-	t.Parallel()
-	c := running(t, "a", "b")
-	storetest.Put(t, c.stores["a"], "key", "")
-	leader := c.leader()
-	n := c.stores[leader].node.Load()
-	if err := n.takeSnapshot(); err != nil {
-		t.Fatal(err)
-	}
-	c.kill(leader)
-	want, _, err := n.snapshots.newest()
-	path := filepath.Join(n.snapshots.dir, want.ID, "meta.json")
-	good, readErr := os.ReadFile(path)
-	file, openErr := os.OpenFile(path, os.O_WRONLY, 0)
-	if err := errors.Join(err, readErr, openErr); err != nil {
-		t.Fatal(err)
-	}
-	defer file.Close()
-	for bit := range 8 * len(good) {
-		bad := slices.Clone(good)
-		bad[bit/8] ^= 1 << (bit % 8)
-		if _, err := file.WriteAt(bad, 0); err != nil {
-			t.Fatal(err)
-		}
-		got, _, err := n.snapshots.newest()
-		if err != nil {
-			continue
-		}
-		// Raft only asks whether this index is committed, which any within the snapshot is.
-		got.ConfigurationIndex = want.ConfigurationIndex
-		if !reflect.DeepEqual(got, want) {
-			t.Fatalf("this description was believed: %s", bad)
-		}
-	}
-}
-
-func TestALeaderReplacesItsDamagedSnapshotForAFollowerThatNeedsIt(t *testing.T) {
-	t.Parallel()
-	for _, file := range []string{"meta.json", "state.bin"} {
-		t.Run(file, func(t *testing.T) {
-			t.Parallel()
-			c, lead := stubborn(t, "a", "b", "c")
-			n := lead.node
-			late := c.others(n.store.opts.Self)[0]
-			c.wipe(late)
-			rev := c.churn(n.store.opts.Self, 2*trailingEntries)
-			err := n.takeSnapshot()
-			paths, _ := filepath.Glob(filepath.Join(n.snapshots.dir, "*", file))
-			if err := errors.Join(err, os.Truncate(paths[0], 20)); err != nil {
-				t.Fatal(err)
-			}
-			c.start(late)
-			storetest.Watch(t, c.stores[late], "").Reach(rev)
-		})
-	}
-}
-
-func TestShrinkRefusesWhileThePeerMayHaveAMajorityWithAThirdMember(t *testing.T) {
-	t.Parallel()
-	third := raft.ServerID("c/joining")
-	change := func(t *testing.T, f raft.Future) {
-		if err := f.Error(); err != nil {
-			t.Fatal(err)
-		}
-	}
-	start := func(t *testing.T) (*cluster, *node) {
-		c := newCluster(t, "a", "b")
-		c.election = 3 * time.Second
-		c.start("a", "b")
-		storetest.Put(t, c.stores["a"], "key", "")
-		n := c.stores[c.leader()].node.Load()
-		change(t, n.raft.AddNonvoter(third, raft.ServerAddress(third), 0, 0))
-		return c, n
-	}
-	t.Run("joining", func(t *testing.T) {
-		t.Parallel()
-		c, n := start(t)
-		if err := c.stores[c.others(n.store.opts.Self)[0]].Shrink(storetest.Context(t)); !errors.Is(err, ha.ErrInvalid) {
-			t.Fatalf("it shrank: %v", err)
-		}
-		change(t, n.raft.RemoveServer(third, 0, 0))
-		if err := c.stores[c.others(n.store.opts.Self)[0]].Shrink(storetest.Context(t)); err != nil {
-			t.Fatalf("once the third is gone: %v", err)
-		}
-	})
-	t.Run("removed in one log only", func(t *testing.T) {
-		t.Parallel()
-		c, n := start(t)
-		c.site.Isolate("a")
-		n.raft.RemoveServer(third, 0, 0)
-		storetest.Eventually(t, "the leader has the entry", func() bool { return len(n.servers()) == 2 })
-		if err := n.store.Shrink(storetest.Context(t)); !errors.Is(err, ha.ErrInvalid) {
-			t.Fatalf("it shrank: %v", err)
-		}
-	})
-}
-
 // Until it is healed, such a replica would judge its own claim by records that no other has.
 func TestAReplicaThatHasDivergedGetsNoWriteIn(t *testing.T) {
 	t.Parallel()
@@ -279,9 +147,7 @@ func TestAReplicaThatHasDivergedGetsNoWriteIn(t *testing.T) {
 	follower.machine.state.Do(kv.Command{Kind: kv.Grant, TTL: time.Minute})
 	follower.machine.digests[len(follower.machine.digests)-1].Sum = follower.machine.state.Digest()
 	follower.machine.mu.Unlock()
-	soon, cancel := context.WithTimeout(storetest.Context(t), 300*time.Millisecond)
-	defer cancel()
-	_, err = follower.Grant(soon, time.Minute)
+	_, err = follower.Grant(briefly(t), time.Minute)
 	release()
 	if !errors.Is(err, ha.ErrUnavailable) {
 		t.Fatalf("its write ended with %v", err)

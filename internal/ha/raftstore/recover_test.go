@@ -7,6 +7,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/hashicorp/raft"
+
 	"smd/internal/ha"
 	"smd/internal/ha/peer/peertest"
 	"smd/internal/ha/storetest"
@@ -195,4 +197,44 @@ func TestANodeThatMissedTheLossOfItsVoteCannotShrink(t *testing.T) {
 	if err := c.stores[missed].Shrink(storetest.Context(t)); !errors.Is(err, ha.ErrInvalid) || c.votes(missed, missed) {
 		t.Fatalf("it shrank, and lost a write: %v", err)
 	}
+}
+
+func TestShrinkRefusesWhileThePeerMayHaveAMajorityWithAThirdMember(t *testing.T) {
+	t.Parallel()
+	third := raft.ServerID("c/joining")
+	change := func(t *testing.T, f raft.Future) {
+		if err := f.Error(); err != nil {
+			t.Fatal(err)
+		}
+	}
+	start := func(t *testing.T) (*cluster, *node) {
+		c := newCluster(t, "a", "b")
+		c.election = 3 * time.Second
+		c.start("a", "b")
+		storetest.Put(t, c.stores["a"], "key", "")
+		n := c.stores[c.leader()].node.Load()
+		change(t, n.raft.AddNonvoter(third, raft.ServerAddress(third), 0, 0))
+		return c, n
+	}
+	t.Run("joining", func(t *testing.T) {
+		t.Parallel()
+		c, n := start(t)
+		if err := c.stores[c.others(n.store.opts.Self)[0]].Shrink(storetest.Context(t)); !errors.Is(err, ha.ErrInvalid) {
+			t.Fatalf("it shrank: %v", err)
+		}
+		change(t, n.raft.RemoveServer(third, 0, 0))
+		if err := c.stores[c.others(n.store.opts.Self)[0]].Shrink(storetest.Context(t)); err != nil {
+			t.Fatalf("once the third is gone: %v", err)
+		}
+	})
+	t.Run("removed in one log only", func(t *testing.T) {
+		t.Parallel()
+		c, n := start(t)
+		c.site.Isolate("a")
+		n.raft.RemoveServer(third, 0, 0)
+		storetest.Eventually(t, "the leader has the entry", func() bool { return len(n.servers()) == 2 })
+		if err := n.store.Shrink(storetest.Context(t)); !errors.Is(err, ha.ErrInvalid) {
+			t.Fatalf("it shrank: %v", err)
+		}
+	})
 }

@@ -8,6 +8,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -67,5 +68,59 @@ func TestHeadersGoWithTheRequestAndIntoNoReason(t *testing.T) {
 		if r := Run(t.Context(), c, Env{}); r.Health != want || strings.Contains(r.Reason, "hunter2") {
 			t.Errorf("%q: got %+v", text, r)
 		}
+	}
+}
+
+func TestHTTPAnswersByStatus(t *testing.T) {
+	var strayed atomic.Bool
+	mux := http.NewServeMux()
+	server := httptest.NewServer(mux)
+	defer server.Close()
+	for _, code := range []int{200, 204, 404, 429, 503} {
+		mux.HandleFunc(fmt.Sprint("/", code), func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(code) })
+	}
+	mux.Handle("/here", http.RedirectHandler("/503", http.StatusFound))
+	mux.Handle("/loop", http.RedirectHandler("/loop", http.StatusFound))
+	mux.Handle("/away", http.RedirectHandler(strings.Replace(server.URL, "127.0.0.1", "localhost", 1)+"/stray", http.StatusFound))
+	mux.HandleFunc("/stray", func(http.ResponseWriter, *http.Request) { strayed.Store(true) })
+
+	for _, c := range []struct {
+		path   string
+		health driver.Health
+		reason string
+	}{
+		{"/200", driver.Healthy, "status 200"}, {"/204", driver.Healthy, "status 204"},
+		{"/404", driver.Failed, "status 404"}, {"/429", driver.Degraded, "status 429"},
+		{"/here", driver.Failed, "status 503"}, {"/loop", driver.Failed, "too many redirects"},
+		{"/away", driver.Healthy, "status 302"},
+	} {
+		expect(t, run(t, config.Check{HTTP: server.URL + c.path}, Env{}), c.health, c.reason)
+	}
+	if strayed.Load() {
+		t.Error("the check followed a redirect to another host")
+	}
+}
+
+func TestHTTPReasonHoldsNoSecretAndOutputIsBounded(t *testing.T) {
+	server := httptest.NewTLSServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if _, password, _ := r.BasicAuth(); password == "secret1" {
+			w.WriteHeader(http.StatusInternalServerError)
+		}
+		for r.Context().Err() == nil {
+			fmt.Fprint(w, "secret3 ")
+		}
+	}))
+	c := config.Check{HTTP: strings.Replace(server.URL, "://", "://admin:secret1@", 1) + "/healthz?token=secret2"}
+	served := run(t, c, Env{})
+	server.Close()
+	refused := run(t, c, Env{})
+
+	expect(t, served, driver.Failed, "/healthz: status 500")
+	expect(t, refused, driver.Failed, "connection refused")
+	if both := served.Reason + refused.Reason; strings.Contains(both, "secret") || strings.Contains(both, "admin") {
+		t.Errorf("a reason leaks: %s", both)
+	}
+	if !strings.HasPrefix(served.Output, "secret3") || len(served.Output) > driver.MaxOutput {
+		t.Errorf("output of %d bytes: %.20q", len(served.Output), served.Output)
 	}
 }
