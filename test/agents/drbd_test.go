@@ -3,13 +3,11 @@
 package agents
 
 import (
-	"os/exec"
 	"strings"
 	"syscall"
 	"testing"
 	"time"
 
-	"smd/internal/testenv"
 	"smd/test/agents/site"
 	"smd/test/rig"
 )
@@ -101,8 +99,5 @@ func TestADRBDThatStandsAloneIsACriticalAlarm(t *testing.T) {
 }
 
 func TestDRBDsHandlersAreClean(t *testing.T) {
-	handlers := []string{rig.RepoFile(t, "configs/drbd/fence-peer"), rig.RepoFile(t, "configs/drbd/unfence-peer")}
-	if out, err := exec.Command(testenv.Program(t, "shellcheck"), handlers...).CombinedOutput(); err != nil {
-		t.Errorf("%v\n%s", err, out)
-	}
+	rig.Shellcheck(t, "configs/drbd/fence-peer", "configs/drbd/unfence-peer")
 }

@@ -29,7 +29,7 @@ func score(asked, of *rig.Node) string {
 // goes on to report the role that the other actions have left. keys are further ones of the service.
 func withAgent(t *testing.T, keys, arms string) *rig.Cluster {
 	c := rig.New(t, rig.Options{Fences: true, Config: `groups: [{name: main, services: [{name: db, ` + keys + `}]}]`})
-	c.WriteFile("ocf/resource.d/test/db", `#!/bin/sh
+	c.WriteAgent("db", `#!/bin/sh
 role=${SMD_SOCKET%/*}/role
 case $1 in
 `+arms+`
@@ -41,9 +41,6 @@ stop) rm -f $role ;;
 monitor) exit $(cat $role 2>/dev/null || echo 7) ;;
 esac
 `)
-	for _, n := range c.Nodes {
-		n.Env = append(n.Env, "OCF_ROOT="+c.Path("ocf"))
-	}
 	showOutputOnFailure(t, c, "db")
 	return c
 }
@@ -52,8 +49,7 @@ const promotable = `ocf: {agent: "test:db", promotable: true, monitor: {interval
 
 func awaitFile(c *rig.Cluster, name, want string) {
 	c.Eventually(fmt.Sprintf("%s holds %q", name, want), func() bool {
-		text, _ := os.ReadFile(c.Path(name))
-		return strings.TrimSpace(string(text)) == want
+		return strings.TrimSpace(c.Written(name)) == want
 	})
 }
 
@@ -211,13 +207,10 @@ func TestAnAllActiveAgentIsToldTheNumberOfControllers(t *testing.T) {
 		Nodes:  []string{"a", "b", "c", "witness"},
 		Config: `groups: [{name: all, mode: all-active, services: [{name: each, ocf: {agent: "test:each"}}]}]`,
 	})
-	c.WriteFile("ocf/resource.d/test/each", `#!/bin/sh
+	c.WriteAgent("each", `#!/bin/sh
 [ $1 != start ] || echo $OCF_RESKEY_CRM_meta_clone/$OCF_RESKEY_CRM_meta_clone_max >$DIR/$SMD_NODE.clone
 [ $1 != monitor ] || [ -e $DIR/$SMD_NODE.clone ] || exit 7
 `)
-	for _, n := range c.Nodes {
-		n.Env = append(n.Env, "OCF_ROOT="+c.Path("ocf"))
-	}
 	c.Boot()
 	awaitFile(c, "c.clone", "2/3")
 }

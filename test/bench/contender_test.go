@@ -33,18 +33,13 @@ func (w workload) awaitOn(b *bench, n *rig.Node) time.Time {
 	b.Helper()
 	end := time.Now().Add(2 * rig.Patience)
 	for chain := range w.chains {
-		for last := filepath.Join(stateDir(n), dummyName(chain, w.length-1)); !exists(last); time.Sleep(2 * time.Millisecond) {
+		for last := filepath.Join(stateDir(n), dummyName(chain, w.length-1)); !rig.Exists(last); time.Sleep(2 * time.Millisecond) {
 			if time.Now().After(end) {
 				b.Fatalf("%s never appeared", last)
 			}
 		}
 	}
 	return time.Now()
-}
-
-func exists(path string) bool {
-	_, err := os.Stat(path)
-	return err == nil
 }
 
 // contender is a program with its settings.
@@ -80,16 +75,9 @@ func newCluster(b *bench, opts rig.Options) *rig.Cluster {
 	opts.Instant = true
 	c := rig.New(b, opts)
 	for _, n := range c.Nodes {
-		b.must(os.Mkdir(stateDir(n), 0o755))
+		rig.Must(b, os.Mkdir(stateDir(n), 0o755))
 	}
 	return c
-}
-
-func (b *bench) must(err error) {
-	b.Helper()
-	if err != nil {
-		b.Fatal(err)
-	}
 }
 
 // serving returns the node that answers the client now, and the one that could take over.

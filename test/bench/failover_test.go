@@ -185,6 +185,6 @@ func measureBystander(watch time.Duration) func(*bench, contender) {
 func kill(b *bench, pid int) clock.Instant {
 	b.Helper()
 	now := clock.Now()
-	b.must(syscall.Kill(pid, syscall.SIGKILL))
+	rig.Must(b, syscall.Kill(pid, syscall.SIGKILL))
 	return now
 }

@@ -31,13 +31,13 @@ func timed(f func()) time.Duration {
 
 func (b *bench) startJob(n *rig.Node, name string) api.Job {
 	job, err := n.API.StartJob(b.Context(), api.StartJobRequest{Name: name})
-	b.must(err)
+	rig.Must(b, err)
 	return job
 }
 
 func (b *bench) finishJob(n *rig.Node, job api.Job) {
 	_, err := n.API.FinishJob(b.Context(), api.FinishJobRequest{Token: job.Token})
-	b.must(err)
+	rig.Must(b, err)
 }
 
 func measureJobStart(b *bench) {
@@ -47,7 +47,7 @@ func measureJobStart(b *bench) {
 		var nanos int64
 		start := time.Now()
 		_, err := fmt.Sscan(n.MustRun(program, append(args, "+%s%N")...), &nanos)
-		b.must(err)
+		rig.Must(b, err)
 		return time.Unix(0, nanos).Sub(start)
 	}
 	for range b.samples {
@@ -68,7 +68,7 @@ func measureWaitingLock(b *bench) {
 		n.MustSmd("lock", standby.Name, "--no-wait")
 		var ended time.Time
 		for status, err := range n.API.WatchStatus(b.Context(), api.StatusQuery{Brief: true}) {
-			b.must(err)
+			rig.Must(b, err)
 			if ended.IsZero() {
 				ended = time.Now()
 				b.finishJob(n, job)
@@ -108,7 +108,7 @@ func measureManyJobs(b *bench) {
 		b.addTime("smd status with 1,000 running jobs", "smd", timed(func() { n.MustSmd("status") }))
 	}
 	events, err := n.API.Events(b.Context(), api.EventQuery{})
-	b.must(err)
+	rig.Must(b, err)
 	lapses := len(slices.DeleteFunc(events, func(e api.Event) bool { return e.Kind != "lease-lapsed" }))
 	b.add("Leases of nodes and jobs lost under 1,000 running jobs", "smd", float64(lapses+jobs-len(n.Status().Jobs)), "leases")
 }

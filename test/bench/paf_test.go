@@ -78,7 +78,7 @@ func pacemakerPAFWith(settings string) func(*bench) database {
 		testenv.Program(b, "/usr/lib/ocf/resource.d/heartbeat/pgsqlms")
 		c := newCluster(b, rig.Options{Nodes: dbrig.ThreeControllers})
 		address := primitive("vip", "heartbeat", "IPaddr2", "ip=$VIP", "cidr_netmask=24", "nic=eth0")
-		d := pafDatabase{preparePacemaker(b, c, "", fmt.Sprintf(pafCIB, quickStart, postgreSQLBin(b), address))}
+		d := pafDatabase{preparePacemaker(b, c, "", fmt.Sprintf(pafCIB, quickStart, rig.PostgreSQLBin(b), address))}
 		d.seed(pafSettings + settings)
 		d.pacemakerSystem.boot(c.Nodes...)
 		return d

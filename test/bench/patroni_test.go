@@ -57,7 +57,7 @@ func startPatroni(b *bench) database {
 		members = append(members, `"`+n.IP+`:2379"`)
 	}
 	for _, n := range c.Nodes {
-		c.WriteFile(n.Name+"/root"+patroniFile, fmt.Sprintf(patroniConfig, n, n.IP, strings.Join(members, ", "), postgreSQLBin(b)))
+		c.WriteFile(n.Name+"/root"+patroniFile, fmt.Sprintf(patroniConfig, n, n.IP, strings.Join(members, ", "), rig.PostgreSQLBin(b)))
 		showOnFailure(b, n, "/var/log/patroni.log")
 		d.boot(n)
 	}

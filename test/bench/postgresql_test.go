@@ -5,7 +5,6 @@ package bench
 import (
 	"context"
 	"fmt"
-	"path/filepath"
 	"slices"
 	"strings"
 	"time"
@@ -216,14 +215,6 @@ func (t databaseTrial) rejoins(dead *rig.Node) bool {
 	return back
 }
 
-func postgreSQLBin(b *bench) string {
-	found, _ := filepath.Glob("/usr/lib/postgresql/*/bin/postgres")
-	if len(found) == 0 {
-		testenv.Missing(b, "Debian's postgresql")
-	}
-	return filepath.Dir(found[len(found)-1])
-}
-
 // awaitStreams waits until a server that trusts the client has two standbys, and returns a synchronous one.
 func awaitStreams(b *bench, c *rig.Cluster) *rig.Node {
 	b.Helper()
@@ -232,7 +223,7 @@ func awaitStreams(b *bench, c *rig.Cluster) *rig.Node {
 	servers := fmt.Sprintf("host=%s,%s,%s user=postgres target_session_attrs=read-write connect_timeout=2", c.Nodes[0].IP, c.Nodes[1].IP, c.Nodes[2].IP)
 	var answer rig.Result
 	if !pollSlowly(databasePatience, func() bool {
-		answer = c.Client.Run(postgreSQLBin(b)+"/psql", "-XAtc", query, servers)
+		answer = c.Client.Run(rig.PostgreSQLBin(b)+"/psql", "-XAtc", query, servers)
 		return c.Node(strings.TrimSpace(answer.Stdout)) != nil
 	}) {
 		b.Fatalf("waited in vain until both standbys stream: %s", answer)

@@ -85,5 +85,5 @@ const preparePostgres = "cd /var/lib/postgresql; chown postgres .; "
 
 // asPostgres goes before a command, which then runs as that user, with PostgreSQL's programs at hand.
 func asPostgres(b *bench) string {
-	return "setpriv --reuid postgres --regid postgres --init-groups env -i HOME=/var/lib/postgresql LANG=C.UTF-8 PATH=" + postgreSQLBin(b) + ":/usr/bin:/bin"
+	return "setpriv --reuid postgres --regid postgres --init-groups env -i HOME=/var/lib/postgresql LANG=C.UTF-8 PATH=" + rig.PostgreSQLBin(b) + ":/usr/bin:/bin"
 }

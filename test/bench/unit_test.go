@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"smd/internal/api"
+	"smd/test/rig"
 	"smd/test/systemdbox"
 )
 
@@ -36,7 +37,7 @@ func measureUnitDeath(b *bench) {
 	for range b.samples {
 		killed, restarted := crash("db.service")
 		var status api.Status
-		b.must(json.Unmarshal([]byte(box.Run(c.Smd, "status", "-o", "json")), &status))
+		rig.Must(b, json.Unmarshal([]byte(box.Run(c.Smd, "status", "-o", "json")), &status))
 		b.addTime("A systemd unit is killed: until smd decides to restart it, by its own record", "smd", status.Services[0].LastFailure.At.Sub(killed))
 		b.addTime(again, "smd", restarted.Sub(killed))
 		killed, restarted = crash("bare.service")

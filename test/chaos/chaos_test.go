@@ -6,7 +6,6 @@ package chaos
 
 import (
 	"slices"
-	"strings"
 	"testing"
 	"time"
 
@@ -104,13 +103,4 @@ func events(t *testing.T, n *rig.Node) []api.Event {
 		t.Fatal(err)
 	}
 	return all
-}
-
-func mustContain(t *testing.T, what, text string, parts ...string) {
-	t.Helper()
-	for _, part := range parts {
-		if !strings.Contains(text, part) {
-			t.Errorf("%s lacks %q:\n%s", what, part, text)
-		}
-	}
 }

@@ -154,7 +154,7 @@ func TestANodeOfAnotherClusterIsRefusedAndChangesNothing(t *testing.T) {
 	if st := s.witness.Status(); st.Quorum {
 		t.Errorf("the stranger has quorum:\n%s", st)
 	}
-	mustContain(t, "the stranger's log", s.witness.Log(), "another cluster")
+	rig.WantText(t, "the stranger's log", s.witness.Log(), "another cluster")
 
 	s.witness.Kill()
 	s.witness.DataDir = own

@@ -4,7 +4,6 @@ package chaos
 
 import (
 	"net/http"
-	"path/filepath"
 	"strings"
 	"testing"
 
@@ -39,11 +38,7 @@ server.document-root = "$DIR/" + env.SMD_NODE + "/www"
 
 func TestPostgresAndLighttpdFollowTheirAddressAndLoseNoRow(t *testing.T) {
 	t.Parallel()
-	installed, _ := filepath.Glob("/usr/lib/postgresql/*/bin/initdb")
-	if len(installed) == 0 {
-		testenv.Missing(t, "PostgreSQL")
-	}
-	bin := filepath.Dir(installed[0])
+	bin := rig.PostgreSQLBin(t)
 	c := rig.New(t, rig.Options{Config: strings.NewReplacer("PGBIN", bin, "LIGHTTPD", testenv.Program(t, "lighttpd")).Replace(debianServices)})
 	c.WriteFile("lighttpd.conf", lighttpdConfig)
 	for _, n := range c.Controllers() {

@@ -39,7 +39,7 @@ func TestABadDiskNamesItsCauseStopsNothingAndHeals(t *testing.T) {
 					_, _ = s.standby.API.Control(t.Context(), api.ControlRequest{Service: "db", Action: "reset"})
 					return len(st.AlarmsOf("disk")) == 1 && st.Leader != n.Name
 				})
-				mustContain(t, "the alarm", status.AlarmsOf("disk")[0].Reason, n.Name, fault.cause)
+				rig.WantText(t, "the alarm", status.AlarmsOf("disk")[0].Reason, n.Name, fault.cause)
 				write(n)
 				if n != s.active {
 					n.MendDisk()

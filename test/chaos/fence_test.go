@@ -188,11 +188,8 @@ func TestAPairTakesAConfigChangeAndStillFailsOver(t *testing.T) {
 	t.Parallel()
 	c := startPair(t)
 	first, second := c.Nodes[0], c.Nodes[1]
-	text, err := os.ReadFile(c.ConfigFile)
-	if err != nil {
-		t.Fatal(err)
-	}
-	c.WriteFile("smd.yaml", strings.Replace(string(text), "timing: default", "timing: {lease: 3s}", 1))
+	text := rig.ReadFile(t, c.ConfigFile)
+	c.WriteFile("smd.yaml", strings.Replace(text, "timing: default", "timing: {lease: 3s}", 1))
 	if said := second.MustSmd("config", "apply", c.ConfigFile); !strings.Contains(said, "lease") {
 		t.Fatalf("the lease did not change: %s", said)
 	}

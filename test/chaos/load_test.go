@@ -26,11 +26,8 @@ func standing(t *testing.T, pid int) (nices map[int]bool, score int) {
 			nices[20-inverted] = true
 		}
 	}
-	text, err := os.ReadFile(fmt.Sprintf("/proc/%d/oom_score_adj", pid))
-	if err != nil {
-		t.Fatal(err)
-	}
-	score, _ = strconv.Atoi(strings.TrimSpace(string(text)))
+	text := rig.ReadFile(t, fmt.Sprintf("/proc/%d/oom_score_adj", pid))
+	score, _ = strconv.Atoi(strings.TrimSpace(text))
 	return nices, score
 }
 
@@ -116,5 +113,5 @@ func TestAWitnessThatIsTooFarIsAnAlarm(t *testing.T) {
 	s := usualSite(t)
 	s.witness.Delay(700 * time.Millisecond)
 	status := s.standby.Await("the distance is an alarm", rig.Raised("link-slow"))
-	mustContain(t, "the alarm", status.AlarmsOf("link-slow")[0].Reason, "witness", "timing: wan")
+	rig.WantText(t, "the alarm", status.AlarmsOf("link-slow")[0].Reason, "witness", "timing: wan")
 }

@@ -4,7 +4,6 @@ package chaos
 
 import (
 	"fmt"
-	"os"
 	"strings"
 	"testing"
 	"time"
@@ -16,12 +15,9 @@ import (
 // address, and the given restart settings for vim.
 func starlingx(t *testing.T, vimRestart string) rig.Options {
 	t.Helper()
-	file, err := os.ReadFile(rig.RepoFile(t, "configs/starlingx.yaml"))
-	if err != nil {
-		t.Fatal(err)
-	}
+	file := rig.RepoText(t, "configs/starlingx.yaml")
 	const sleep = "exec: {command: [sleep, infinity]}"
-	_, text, _ := strings.Cut(string(file), "\ngroups:\n")
+	_, text, _ := strings.Cut(file, "\ngroups:\n")
 	groups := strings.SplitAfter("groups:\n"+text, "\n  - name: ")
 	for i, group := range groups {
 		group = strings.NewReplacer(
@@ -51,8 +47,8 @@ func TestAFaultThatFollowsTheServiceCostsOneSwact(t *testing.T) {
 	if len(st.Alarms) != 1 {
 		t.Errorf("want one alarm:\n%s", st)
 	}
-	mustContain(t, "the alarm", st.AlarmsOf("crash-loop")[0].Reason, "status 3", "vim is broken on controller-0", "vim is broken on controller-1")
-	mustContain(t, "smd why", s.active.MustSmd("why", "vim"), "quarantined")
+	rig.WantText(t, "the alarm", st.AlarmsOf("crash-loop")[0].Reason, "status 3", "vim is broken on controller-0", "vim is broken on controller-1")
+	rig.WantText(t, "smd why", s.active.MustSmd("why", "vim"), "quarantined")
 	s.witness.Await("vim-api waits for vim", func(st rig.Status) bool {
 		api := st.Service("vim-api", s.standby)
 		return api.State == "disabled" && strings.Contains(api.Reason, "vim")

@@ -3,7 +3,6 @@
 package chaos
 
 import (
-	"os"
 	"strings"
 	"syscall"
 	"testing"
@@ -79,13 +78,10 @@ func TestAFenceOfASpareFreesNothingOfTheNodeThatItReplaces(t *testing.T) {
 	spare := first.Twin(false)
 	spare.Boot()
 	second.Await("the spare is online", func(s rig.Status) bool { return s.Member(first).Online })
-	text, err := os.ReadFile(spare.ConfigFile)
-	if err != nil {
-		t.Fatal(err)
-	}
-	edited := strings.Replace(string(text), c.Path("fence/agent"), c.WriteFile("spare-agent", spareAgent), 1)
+	text := rig.ReadFile(t, spare.ConfigFile)
+	edited := strings.Replace(text, c.Path("fence/agent"), c.WriteFile("spare-agent", spareAgent), 1)
 	second.MustSmd("config", "apply", "--no-wait", "--force", c.WriteFile("next.yaml", edited))
-	if rig.Poll(15*time.Second, func() bool { _, err := os.Stat(c.Path("spare-off")); return err == nil }) {
+	if rig.Poll(15*time.Second, func() bool { return rig.Exists(c.Path("spare-off")) }) {
 		spare.Kill()
 	}
 	staysDown(c, second, 6*time.Second)

@@ -30,10 +30,7 @@ esac
 func TestTheLastPrimaryIsPromotedAfterItsUpgradeByAReboot(t *testing.T) {
 	t.Parallel()
 	c := rig.New(t, rig.Options{Config: agentCopies})
-	c.WriteFile("ocf/resource.d/test/Copy", copyAgent)
-	for _, n := range c.Nodes {
-		n.Env = append(n.Env, "OCF_ROOT="+c.Path("ocf"))
-	}
+	c.WriteAgent("Copy", copyAgent)
 	first, second := c.Nodes[0], c.Nodes[1]
 	second.Binary = rig.ReleasedBinary(t)
 	c.Boot()

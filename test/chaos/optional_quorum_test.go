@@ -73,7 +73,7 @@ func TestACutBetweenTheDaemonsDoublesNoAddress(t *testing.T) {
 		first, second := c.Nodes[0], c.Nodes[1]
 		first.Isolate()
 		staysOn(c, first)
-		mustContain(t, "the standby's reason", second.Smd("why", "controller").String(), first.Link("eth0").Attrs().HardwareAddr.String())
+		rig.WantText(t, "the standby's reason", second.Smd("why", "controller").String(), first.Link("eth0").Attrs().HardwareAddr.String())
 
 		c.Break("proxy", 0, first)
 		c.Crash("proxy")
@@ -108,7 +108,7 @@ func TestAMajorityTakesNoAddressThatItsHolderStillAnswersFor(t *testing.T) {
 	s.standby.Await("the holder's lease has ended", func(st rig.Status) bool { return st.Quorum && !st.Member(s.active).Online })
 	staysOn(s.Cluster, s.active)
 	required := s.WriteFile("next.yaml", s.Header(s.Nodes...)+strings.Replace(gateway, "optional", "required", 1))
-	mustContain(t, "the refusal", s.standby.Smd("config", "apply", required).String(), "would not hear of this change")
+	rig.WantText(t, "the refusal", s.standby.Smd("config", "apply", required).String(), "would not hear of this change")
 	s.active.Kill()
 	s.client.AwaitAnswerFrom(s.standby)
 }
@@ -126,7 +126,7 @@ func TestTheHowToOnMovingFromKeepalived(t *testing.T) {
 	c.NewHost("app-1", 21).Spawn("haproxy", "-db", "-f", c.WriteFile("app.cfg", "frontend app\n mode http\n bind :8080\n http-request return status 200\n"))
 	c.WriteFile("haproxy.cfg", strings.ReplaceAll(blocks(t, page, "haproxy")[0], "10.0.0.", "192.0.2."))
 	summary := strings.Join(strings.Fields(first.MustSmd("validate", c.WriteFile("written.yaml", written))), " ")
-	mustContain(t, "the summary", summary, strings.Split(strings.TrimSpace(blocks(t, page, "text")[0]), "\n")...)
+	rig.WantText(t, "the summary", summary, strings.Split(strings.TrimSpace(blocks(t, page, "text")[0]), "\n")...)
 	serves := func(left, right int) {
 		t.Helper()
 		c.Eventually("both addresses reach the application", func() bool {
@@ -228,9 +228,9 @@ func TestQuorumDoesNotBecomeRequiredWhileANodeIsOff(t *testing.T) {
 	awaitOffline(s.active, s.standby)
 	s.active.MustSmd("node", "confirm-down", s.standby.Name)
 	required := s.WriteFile("next.yaml", s.Header(s.Nodes...)+strings.Replace(gateway, "optional", "required", 1))
-	mustContain(t, "the refusal", s.active.Smd("config", "apply", required).String(), "remove it from the cluster first")
+	rig.WantText(t, "the refusal", s.active.Smd("config", "apply", required).String(), "remove it from the cluster first")
 
 	withoutAddress, _, _ := strings.Cut(gateway, "  - name: main")
 	s.active.MustSmd("config", "apply", s.WriteFile("none.yaml", s.Header(s.Nodes...)+withoutAddress))
-	mustContain(t, "the refusal of a later change", s.active.Smd("config", "apply", required).String(), "remove it from the cluster first")
+	rig.WantText(t, "the refusal of a later change", s.active.Smd("config", "apply", required).String(), "remove it from the cluster first")
 }

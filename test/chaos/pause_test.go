@@ -3,7 +3,6 @@
 package chaos
 
 import (
-	"os"
 	"syscall"
 	"testing"
 
@@ -73,10 +72,7 @@ func TestAPromotionThatEndsWithoutALeaseInAPauseLeavesNoOtherCopyCurrent(t *test
 	first.Await("all is well", func(s rig.Status) bool { return s.Healthy })
 	first.MustSmd("pause")
 	first.MustSmd("swact", "--no-wait")
-	c.Eventually("the promotion has begun", func() bool {
-		_, err := os.Stat(c.Path("before@" + second.Name))
-		return err == nil
-	})
+	c.AwaitFile("the promotion has begun", "before@"+second.Name)
 	second.Isolate()
 	c.Eventually("the promotion has ended", func() bool { return len(promotions(c)) == 2 })
 	c.WriteFile("position@"+second.Name, "500")

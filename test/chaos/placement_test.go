@@ -15,11 +15,8 @@ import (
 
 // blocks returns the code blocks of one language in a page of the manual.
 func blocks(t *testing.T, page, language string) (found []string) {
-	text, err := os.ReadFile(rig.RepoFile(t, page))
-	if err != nil {
-		t.Fatal(err)
-	}
-	for _, match := range regexp.MustCompile("(?s)```"+language+"\n(.*?)```").FindAllStringSubmatch(string(text), -1) {
+	text := rig.RepoText(t, page)
+	for _, match := range regexp.MustCompile("(?s)```"+language+"\n(.*?)```").FindAllStringSubmatch(text, -1) {
 		found = append(found, match[1])
 	}
 	return found

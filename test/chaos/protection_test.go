@@ -3,7 +3,6 @@
 package chaos
 
 import (
-	"os"
 	"strings"
 	"syscall"
 	"testing"
@@ -64,11 +63,8 @@ func startBusy(t *testing.T, opts rig.Options) *rig.Cluster {
 // applyEdited replaces texts in the config, each followed by its replacement, and applies it.
 func applyEdited(t *testing.T, c *rig.Cluster, from *rig.Node, edits []string, flags ...string) {
 	t.Helper()
-	text, err := os.ReadFile(c.ConfigFile)
-	if err != nil {
-		t.Fatal(err)
-	}
-	c.WriteFile("smd.yaml", strings.NewReplacer(edits...).Replace(string(text)))
+	text := rig.ReadFile(t, c.ConfigFile)
+	c.WriteFile("smd.yaml", strings.NewReplacer(edits...).Replace(text))
 	from.MustSmd(append([]string{"config", "apply", c.ConfigFile}, flags...)...)
 }
 

@@ -59,11 +59,8 @@ domains: [{name: a, nodes: [controller-0]}, {name: b, nodes: [controller-1]}]
 	witness.Kill()
 	first.Isolate()
 	time.Sleep(longEnough)
-	file, err := os.ReadFile(c.ConfigFile)
-	if err != nil {
-		t.Fatal(err)
-	}
-	recoverOn(t, second, c.WriteFile("next.yaml", strings.Replace(string(file), "domain: a", "domain: b", 1)))
+	file := rig.ReadFile(t, c.ConfigFile)
+	recoverOn(t, second, c.WriteFile("next.yaml", strings.Replace(file, "domain: a", "domain: b", 1)))
 	busyRunsOnce(c, 10*time.Second)
 }
 

@@ -133,10 +133,7 @@ func TestADaemonThatIsKilledInAPromotionLeavesNoSecondPrimary(t *testing.T) {
 			first, second := c.Nodes[0], c.Nodes[1]
 			first.Await("all is well", func(s rig.Status) bool { return s.Healthy })
 			first.MustSmd("swact", "--no-wait")
-			c.Eventually("the stage is reached", func() bool {
-				_, err := os.Stat(c.Path(stage + "@" + second.Name))
-				return err == nil
-			})
+			c.AwaitFile("the stage is reached", stage+"@"+second.Name)
 			running := c.Running("db")
 			promoted := running[slices.IndexFunc(running, func(r record.Run) bool { return r.Node == second.Name })].PID
 			second.StopDaemon(syscall.SIGKILL)

@@ -3,7 +3,6 @@
 package chaos
 
 import (
-	"os"
 	"slices"
 	"strings"
 	"syscall"
@@ -37,8 +36,7 @@ func startCopies(t *testing.T, nodes []string) *rig.Cluster {
 
 // promotions names the nodes on which the promote command has succeeded, in order.
 func promotions(c *rig.Cluster) []string {
-	data, _ := os.ReadFile(c.Path("promoted"))
-	return strings.Fields(string(data))
+	return strings.Fields(c.Written("promoted"))
 }
 
 func copyIs(n *rig.Node, current bool) func(rig.Status) bool {
@@ -57,12 +55,11 @@ func TestTheNewestCopyIsPromotedAndTheOthersFollowIt(t *testing.T) {
 	c.WriteFile("position@"+newest.Name, " 721\n")
 	c.AwaitRunning("web", newest)
 	c.Eventually("the other standby follows", func() bool {
-		data, _ := os.ReadFile(c.Path("follows@" + lagging.Name))
-		return string(data) == newest.Name+" "+newest.IP+"\n"
+		return c.Written("follows@"+lagging.Name) == newest.Name+" "+newest.IP+"\n"
 	})
 	newest.Await("the copy that does not catch up is stale", copyIs(lagging, false))
-	mustContain(t, "the list", newest.MustSmd("replica", "list"), "721", "516", "stale", "more than 3s behind")
-	mustContain(t, "the refusal", newest.Smd("swact", "--to", lagging.Name, "--force").String(), "is stale", "--accept-data-loss")
+	rig.WantText(t, "the list", newest.MustSmd("replica", "list"), "721", "516", "stale", "more than 3s behind")
+	rig.WantText(t, "the refusal", newest.Smd("swact", "--to", lagging.Name, "--force").String(), "is stale", "--accept-data-loss")
 	c.WriteFile("position@"+lagging.Name, "721")
 	newest.Await("it is current once it has caught up", copyIs(lagging, true))
 	if got, want := promotions(c), []string{first.Name, newest.Name}; !slices.Equal(got, want) {
@@ -78,10 +75,10 @@ func TestACopyThatWasOffIsPromotedOnlyOnTheRecord(t *testing.T) {
 	first.Kill()
 	second.Boot()
 	s := second.Await("the domain stays down", rig.Raised("no-current-copy"))
-	mustContain(t, "the alarm", s.AlarmsOf("no-current-copy")[0].Reason, first.Name, "--accept-data-loss")
-	mustContain(t, "the status", second.MustSmd("status"), "enabled-standby, stale")
+	rig.WantText(t, "the alarm", s.AlarmsOf("no-current-copy")[0].Reason, first.Name, "--accept-data-loss")
+	rig.WantText(t, "the status", second.MustSmd("status"), "enabled-standby, stale")
 	for _, args := range [][]string{{"swact", "--to", second.Name, "--force"}, {"replica", "mark-current", "db", "--node", second.Name}} {
-		mustContain(t, "the refusal", second.Smd(args...).String(), "--accept-data-loss")
+		rig.WantText(t, "the refusal", second.Smd(args...).String(), "--accept-data-loss")
 	}
 	c.Throughout(longEnough, "nothing is promoted", func() bool { return len(promotions(c)) == 1 })
 
@@ -99,8 +96,8 @@ func TestANodeThatCannotAskTheClusterCallsNoCopyCurrent(t *testing.T) {
 	standby := c.Nodes[1]
 	standby.Isolate()
 	standby.Await("it has no quorum", func(s rig.Status) bool { return !s.Quorum })
-	mustContain(t, "the list", standby.Smd("replica", "list").Stdout, "was current")
-	mustContain(t, "the JSON", standby.Smd("replica", "list", "-o", "json").Stdout, `"unconfirmed": true`)
+	rig.WantText(t, "the list", standby.Smd("replica", "list").Stdout, "was current")
+	rig.WantText(t, "the JSON", standby.Smd("replica", "list", "-o", "json").Stdout, `"unconfirmed": true`)
 }
 
 func TestPositionsThatAlwaysChangeAreShownAndNeverStored(t *testing.T) {
@@ -125,8 +122,8 @@ func TestPositionsThatAlwaysChangeAreShownAndNeverStored(t *testing.T) {
 	})
 	before := position()
 	c.Eventually("the position moves on", func() bool { return position() > before })
-	mustContain(t, "the status", witness.MustSmd("status"), "copies of db: controller-0 is the primary; controller-1 is current, ")
-	mustContain(t, "the explanation", witness.MustSmd("why", "db"), "POSITION")
+	rig.WantText(t, "the status", witness.MustSmd("status"), "copies of db: controller-0 is the primary; controller-1 is current, ")
+	rig.WantText(t, "the explanation", witness.MustSmd("why", "db"), "POSITION")
 	if got := len(c.Runs("db")); got != 2 || len(promotions(c)) != 1 {
 		t.Errorf("the restarts of the daemons led to %d runs of db, and the promotions %v", got, promotions(c))
 	}
@@ -150,7 +147,7 @@ func TestAfterARecoveryNoCopyIsPromotedWithoutAWord(t *testing.T) {
 	survivor.PowerOn()
 	notes := survivor.MustSmd("recover", "--confirm-down", "--config", survivor.ConfigFile, "--node", survivor.Name,
 		"--data-dir", survivor.DataDir, "--tls-dir", survivor.TLSDir)
-	mustContain(t, "the notes", notes, "The last primary of db that the data knows of is controller-0")
+	rig.WantText(t, "the notes", notes, "The last primary of db that the data knows of is controller-0")
 	survivor.Boot()
 	survivor.Await("no-current-copy is raised", rig.Raised("no-current-copy"))
 	survivor.MustSmd("swact", "--to", survivor.Name, "--accept-data-loss")

@@ -30,7 +30,7 @@ func TestOneSlowCheckMovesNothingAndLeavesAClue(t *testing.T) {
 		clue = all[max(i, 0)]
 		return i >= 0
 	})
-	mustContain(t, "the event", clue.Reason, "1s")
+	rig.WantText(t, "the event", clue.Reason, "1s")
 	c.Throughout(lease, "the server keeps running", func() bool { return len(c.Runs("web")) == 1 && len(c.Running("web")) == 1 })
 	c.AwaitHealthy()
 }

@@ -22,7 +22,7 @@ func TestASpareDoesNotHearForItsOriginalThatQuorumIsRequired(t *testing.T) {
 	}
 	second.Twin(false).Boot()
 	first.Await("the spare has settled", rig.Status.Settled)
-	mustContain(t, "the refusal", first.Smd("config", "apply", "--force", required).String(), "confirm-down controller-1@earlier")
+	rig.WantText(t, "the refusal", first.Smd("config", "apply", "--force", required).String(), "confirm-down controller-1@earlier")
 	second.Kill()
 	first.MustSmd("node", "confirm-down", "controller-1@earlier")
 	first.MustSmd("config", "apply", "--force", required)

@@ -4,7 +4,6 @@ package chaos
 
 import (
 	"fmt"
-	"os"
 	"slices"
 	"strings"
 	"testing"
@@ -64,7 +63,7 @@ func TestAChangeThatFailsOnOneNodeReachesNoOther(t *testing.T) {
 	if r.Code != 1 {
 		t.Fatal(r)
 	}
-	mustContain(t, "the error", r.Stderr, "goes no further", "exited with status 2", "smd config rollback")
+	rig.WantText(t, "the error", r.Stderr, "goes no further", "exited with status 2", "smd config rollback")
 	kept := pidsOf(c.Running("proxy"))
 	if len(kept) != 2 || !slices.Contains(before, kept[0]) || !slices.Contains(before, kept[1]) {
 		t.Fatalf("of %v, %v run now", before, kept)
@@ -90,8 +89,7 @@ func TestAReloadGoesFromNodeToNodeAndAStopHoldsForOne(t *testing.T) {
 	c.AwaitHealthy()
 	active, standby := c.Nodes[0], c.Nodes[1]
 	reloads := func() string {
-		text, _ := os.ReadFile(c.Path("reloads"))
-		return strings.Join(strings.Fields(string(text)), " ")
+		return strings.Join(strings.Fields(c.Written("reloads")), " ")
 	}
 	active.MustSmd("service", "reload", "server", "--node", standby.Name)
 	c.WriteFile("bad", "")
@@ -99,7 +97,7 @@ func TestAReloadGoesFromNodeToNodeAndAStopHoldsForOne(t *testing.T) {
 	if got := strings.Fields(reloads()); r.Code != 1 || len(got) != 2 || got[0] != standby.Name {
 		t.Fatalf("%s\nreloaded: %v", r, got)
 	}
-	mustContain(t, "the error", r.Stderr, "exited with status 1")
+	rig.WantText(t, "the error", r.Stderr, "exited with status 1")
 
 	active.MustSmd("service", "stop", "server", "--node", standby.Name)
 	s := active.Status()

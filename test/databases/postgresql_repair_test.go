@@ -3,7 +3,6 @@
 package databases
 
 import (
-	"os"
 	"strconv"
 	"strings"
 	"syscall"
@@ -63,7 +62,7 @@ func TestPostgreSQLKeepsItsDataThroughPowerCutsInRepairs(t *testing.T) {
 		real := s.Program(program)
 		undo := s.precede(program, real, `case "$*" in *--dry-run*) ;; *) `+real+` --no-sync "$@"; touch `+done+`; exec sleep 600;; esac`)
 		old.Boot()
-		s.Eventually(program+" has run", func() bool { _, err := os.Stat(done); return err == nil })
+		s.Eventually(program+" has run", func() bool { return rig.Exists(done) })
 		old.Kill()
 		undo()
 		old.MustRun("test", "-s", s.Home(old)+"/data/PG_VERSION")

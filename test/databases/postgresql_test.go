@@ -3,8 +3,6 @@
 package databases
 
 import (
-	"os"
-	"os/exec"
 	"slices"
 	"strings"
 	"syscall"
@@ -12,15 +10,12 @@ import (
 	"time"
 
 	"smd/internal/sys/clock"
-	"smd/internal/testenv"
 	"smd/test/rig"
 	"smd/test/rig/dbrig"
 )
 
 func TestPostgreSQLScriptIsClean(t *testing.T) {
-	if out, err := exec.Command(testenv.Program(t, "shellcheck"), rig.RepoFile(t, "configs/postgresql/smd-postgresql")).CombinedOutput(); err != nil {
-		t.Errorf("%v\n%s", err, out)
-	}
+	rig.Shellcheck(t, "configs/postgresql/smd-postgresql")
 }
 
 func TestPostgreSQLWithTwoControllers(t *testing.T) { pgEverydayFaults(startPG(t)) }
@@ -128,10 +123,7 @@ func TestPostgreSQLWaitsForAStandbyUntilItIsMarked(t *testing.T) {
 	standby := s.Standby()
 	allow := s.refuseMarks()
 	s.cutStream(standby)
-	s.Eventually("a mark is refused", func() bool {
-		_, err := os.Stat(s.Path("mark-refused"))
-		return err == nil
-	})
+	s.AwaitFile("a mark is refused", "mark-refused")
 	since := clock.Now()
 	s.Throughout(4*time.Second, "no write is acknowledged without the mark", func() bool { return s.writer.AcksSince(since) == 0 })
 	allow()

@@ -57,12 +57,8 @@ func startRedis(t *testing.T, client redisClient, nodes ...string) *redisSite {
 	t.Parallel()
 	redisTurns <- struct{}{}
 	t.Cleanup(func() { <-redisTurns })
-	text, err := os.ReadFile(rig.ShippedFile(t, "configs/redis/smd.yaml"))
-	if err != nil {
-		t.Fatal(err)
-	}
-	_, groups, _ := strings.Cut(string(text), "\ngroups:")
-	config := "groups:" + strings.NewReplacer("/usr/share/smd/redis/", "$DIR/", "10.0.0.2/", "$VIP/").Replace(groups)
+	groups := rig.ExampleGroups(t, "configs/redis/smd.yaml")
+	config := strings.NewReplacer("/usr/share/smd/redis/", "$DIR/", "10.0.0.2/", "$VIP/").Replace(groups)
 	c := rig.New(t, rig.Options{Config: config, Nodes: nodes, Disks: true})
 	s := &redisSite{Cluster: c, t: t, script: c.Path("smd-redis"), password: rand.Text()}
 	login := dbrig.Redis{User: "app", Password: rand.Text()}

@@ -5,7 +5,6 @@ package databases
 import (
 	"fmt"
 	"os"
-	"os/exec"
 	"slices"
 	"strconv"
 	"strings"
@@ -13,14 +12,11 @@ import (
 	"time"
 
 	"smd/internal/sys/clock"
-	"smd/internal/testenv"
 	"smd/test/rig"
 )
 
 func TestRedisScriptIsClean(t *testing.T) {
-	if out, err := exec.Command(testenv.Program(t, "shellcheck"), rig.RepoFile(t, "configs/redis/smd-redis")).CombinedOutput(); err != nil {
-		t.Errorf("%v\n%s", err, out)
-	}
+	rig.Shellcheck(t, "configs/redis/smd-redis")
 }
 
 func TestRedisWithTwoControllers(t *testing.T) { redisEverydayFaults(startRedis(t, waitingClient)) }

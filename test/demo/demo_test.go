@@ -51,11 +51,8 @@ func (l laptop) checkClean() {
 
 func TestTheDemoTellsItsWholeStoryAndCleansUp(t *testing.T) {
 	l := newLaptop(t)
-	config, err := os.ReadFile(rig.RepoFile(t, "configs/starlingx.yaml"))
-	if err != nil {
-		t.Fatal(err)
-	}
-	out := l.run(nil, rig.Build(t, "./demo"), "-pause", "0", "-smd", rig.Binary(t), "-config", l.WriteFile("starlingx.yaml", string(config))).MustSucceed()
+	config := rig.RepoText(t, "configs/starlingx.yaml")
+	out := l.run(nil, rig.Build(t, "./demo"), "-pause", "0", "-smd", rig.Binary(t), "-config", l.WriteFile("starlingx.yaml", config)).MustSucceed()
 	rest := out
 	for _, want := range []string{
 		"http://127.0.0.1:", "-Services-", "controller-1 is active; the swact took", "after a failover",

@@ -42,13 +42,10 @@ var (
 // The commands in the README's console blocks are typed, in order, beside `smd dev`.
 func TestTheReadmeShowsARealSession(t *testing.T) {
 	file := rig.RepoFile(t, "README.md")
-	readme, err := os.ReadFile(file)
-	if err != nil {
-		t.Fatal(err)
-	}
+	readme := rig.ReadFile(t, file)
 	s := startSession(newLaptop(t))
 	commands := 0
-	replayed := consoleBlock.ReplaceAllStringFunc(string(readme), func(block string) string {
+	replayed := consoleBlock.ReplaceAllStringFunc(readme, func(block string) string {
 		return typedCommand.ReplaceAllStringFunc(block, func(shown string) string {
 			commands++
 			parts := typedCommand.FindStringSubmatch(shown)

@@ -4,7 +4,6 @@ package drivers
 
 import (
 	"os"
-	"path/filepath"
 	"strings"
 	"syscall"
 	"testing"
@@ -16,6 +15,7 @@ import (
 	. "smd/internal/guard/guardtest"
 	"smd/internal/guard/wire"
 	"smd/internal/testenv"
+	"smd/test/rig"
 )
 
 func stock(t *testing.T, agent string, params map[string]string) config.Service {
@@ -117,11 +117,7 @@ func TestStockPgsql(t *testing.T) {
 	if !isolated(t) {
 		return
 	}
-	found, _ := filepath.Glob("/usr/lib/postgresql/*/bin/initdb")
-	if len(found) == 0 {
-		testenv.Missing(t, "postgresql")
-	}
-	bin := filepath.Dir(found[0])
+	bin := rig.PostgreSQLBin(t)
 	sh(t, "install -d -o postgres /run/pg /run/postgresql; cd /; setpriv --reuid postgres "+bin+"/initdb --no-sync -A trust /run/pg")
 	s := stock(t, "pgsql", map[string]string{"pgctl": bin + "/pg_ctl", "psql": bin + "/psql", "pgdata": "/run/pg"})
 	s.OCF.PIDFile = "/run/pg/postmaster.pid"

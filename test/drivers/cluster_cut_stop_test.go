@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"smd/internal/api"
+	"smd/test/rig"
 	"smd/test/systemdbox"
 )
 
@@ -18,7 +19,7 @@ func TestLingeringUnitThatIsStoppedDuringAReloadStillHasItsStopRun(t *testing.T)
 	s := startSiteWith(t, longAssumption+oneDB, systemdbox.Options{Units: map[string]string{"db.service": unit, "work.service": dbUnit}})
 	s.awaitRun(1, 0, true)
 	s.Boxes[2].Run(s.Smd, "service", "reload", "db", "--no-wait")
-	s.Boxes[2].Eventually("it reloads", func() bool { return exists(s.Dir + "/reloading") })
+	s.Boxes[2].Eventually("it reloads", func() bool { return rig.Exists(s.Dir + "/reloading") })
 	s.Boxes[2].Run(s.Smd, "swact", "--yes", "--no-wait")
 	s.awaitRun(2, 1, false)
 }

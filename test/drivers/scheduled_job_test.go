@@ -20,11 +20,8 @@ const report = `/bin/sh -c 'exec 9>$DIR/report-lock; flock -n 9 || echo overlap 
 
 // The files are those of the page, with a job that is due every second.
 func TestTheScheduledJobOfTheManualRunsOnlyOnTheActive(t *testing.T) {
-	page, err := os.ReadFile(rig.RepoFile(t, "docs/howto/scheduled-job.md"))
-	if err != nil {
-		t.Fatal(err)
-	}
-	text := strings.NewReplacer("02:30", "*:*:*\nAccuracySec=10ms", "/usr/local/bin/make-report", report).Replace(string(page))
+	page := rig.RepoText(t, "docs/howto/scheduled-job.md")
+	text := strings.NewReplacer("02:30", "*:*:*\nAccuracySec=10ms", "/usr/local/bin/make-report", report).Replace(page)
 	blocks := regexp.MustCompile("(?s)```\\w+\n(.*?)```").FindAllStringSubmatch(text, -1)
 	s := startSiteWith(t, oneDB+blocks[2][1], systemdbox.Options{
 		Units: map[string]string{"db.service": dbUnit, "report.timer": blocks[0][1], "report.service": blocks[1][1]},
@@ -44,7 +41,7 @@ func TestTheScheduledJobOfTheManualRunsOnlyOnTheActive(t *testing.T) {
 	}
 	hold := func() {
 		first.Run("sh", "-c", "cd "+s.Dir+"; rm -f held; touch hold")
-		first.Eventually("a run is under way", func() bool { _, err := os.Stat(s.Dir + "/held"); return err == nil })
+		first.Eventually("a run is under way", func() bool { return rig.Exists(s.Dir + "/held") })
 	}
 	s.awaitRun(1, 0, true)
 	second.Run("systemctl", "start", "report.service")

@@ -13,6 +13,7 @@ import (
 	"smd/internal/config"
 	"smd/internal/driver"
 	. "smd/internal/guard/guardtest"
+	"smd/test/rig"
 )
 
 const (
@@ -84,7 +85,7 @@ func TestStopCommandThatSystemdSkipsIsRunOnce(t *testing.T) {
 	d, s := armed(t), unit("reloads")
 	expectUndone := func(after string) {
 		t.Helper()
-		if r := d.Try(driver.Stop, s); !r.OK() || exists("/run/work") {
+		if r := d.Try(driver.Stop, s); !r.OK() || rig.Exists("/run/work") {
 			t.Fatalf("its work was not undone once after %s: %+v", after, r)
 		}
 	}
@@ -219,10 +220,10 @@ func resumeTheStart(t *testing.T, s config.Service, start func(*Daemon, config.S
 		thaw()
 		Eventually(t, "the start is over", func() bool { return sh(t, "systemctl list-units --no-legend --state=activating") == "" })
 	})
-	if exists("/run/work") {
+	if rig.Exists("/run/work") {
 		t.Fatal("it started after the deadline")
 	}
 	sh(t, "rm /run/hold")
 	start(d, s)
-	Eventually(t, "a later start works", func() bool { return exists("/run/work") })
+	Eventually(t, "a later start works", func() bool { return rig.Exists("/run/work") })
 }

@@ -10,6 +10,7 @@ import (
 	"smd/internal/driver"
 	. "smd/internal/guard/guardtest"
 	"smd/internal/guard/wire"
+	"smd/test/rig"
 )
 
 const (
@@ -63,7 +64,7 @@ func boxedFalseStops(t *testing.T) bool {
 
 func expectWorkEnded(t *testing.T, d *Daemon, name, after string) {
 	t.Helper()
-	if r := d.Try(driver.Stop, unit(name)); !r.OK() || exists("/run/work") {
+	if r := d.Try(driver.Stop, unit(name)); !r.OK() || rig.Exists("/run/work") {
 		t.Fatalf("its work was not ended after %s: %+v", after, r)
 	}
 }
@@ -117,7 +118,7 @@ func TestStopCommandCountsOnlyIfItExitedByItself(t *testing.T) {
 	sh(t, "touch /run/hold; systemctl start --no-block job")
 	awaitWorker(t)
 	sh(t, "rm /run/hold; systemctl kill job")
-	if r := d.Try(driver.Stop, s); !r.OK() || exists("/run/work") {
+	if r := d.Try(driver.Stop, s); !r.OK() || rig.Exists("/run/work") {
 		t.Fatalf("the stop of a first run counted for a second: %+v", r)
 	}
 }
@@ -165,7 +166,7 @@ func TestUnitThatLeavesTheConfigHasItsStopRunOnce(t *testing.T) {
 	if runs := sh(t, "wc -l </run/stops"); runs != "1" {
 		t.Fatalf("its stop command ran %s times", runs)
 	}
-	Eventually(t, "no drop-in is left", func() bool { return !exists("/run/systemd/system/-.slice.d") })
+	Eventually(t, "no drop-in is left", func() bool { return !rig.Exists("/run/systemd/system/-.slice.d") })
 }
 
 func TestStopCommandThatRemovesTheWorkingDirectorySucceeds(t *testing.T) {
@@ -207,7 +208,7 @@ func TestDetachedContainerNeedsAStopCommand(t *testing.T) {
 		return
 	}
 	d, s := armed(t), unit("hidden")
-	if r := d.Try(driver.Start, unit("detached")); !r.Hopeless || !strings.Contains(r.Reason, "ExecStop=") || exists("/run/work") {
+	if r := d.Try(driver.Start, unit("detached")); !r.Hopeless || !strings.Contains(r.Reason, "ExecStop=") || rig.Exists("/run/work") {
 		t.Fatalf("it was not refused: %+v", r)
 	}
 

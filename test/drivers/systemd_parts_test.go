@@ -4,7 +4,6 @@ package drivers
 
 import (
 	"context"
-	"os"
 	"os/exec"
 	"strconv"
 	"strings"
@@ -17,6 +16,7 @@ import (
 	. "smd/internal/guard/guardtest"
 	"smd/internal/guard/wire"
 	"smd/internal/testenv"
+	"smd/test/rig"
 	"smd/test/systemdbox"
 )
 
@@ -68,11 +68,6 @@ func mainPID(t *testing.T, unit string) int {
 		t.Fatalf("%s does not run", unit)
 	}
 	return pid
-}
-
-func exists(path string) bool {
-	_, err := os.Stat(path)
-	return err == nil
 }
 
 // expectNoStart checks that a unit cannot be started by hand. The guard is frozen, so that it cannot stop it afterwards.
@@ -212,13 +207,13 @@ func TestLingeringUnitHasItsOwnStopRunHoweverItEnds(t *testing.T) {
 	d, s := armed(t), named("outside.service")
 	trusting := d.Request(driver.Start, s)
 	trusting.Unit.TrustsKill = true
-	if r := d.Call(trusting).Result; !r.Withheld || r.Lingers == "" || exists("/run/work") {
+	if r := d.Call(trusting).Result; !r.Withheld || r.Lingers == "" || rig.Exists("/run/work") {
 		t.Fatalf("it started though a takeover would not wait for it: %+v", r)
 	}
 	expectUndone := func(s config.Service, after string) {
 		t.Helper()
 		d.Do(driver.Stop, s, driver.Absent)
-		if exists("/run/work") || workers(t) != 0 {
+		if rig.Exists("/run/work") || workers(t) != 0 {
 			t.Fatalf("its work outlived %s", after)
 		}
 	}
@@ -261,7 +256,7 @@ func TestLingeringUnitIsNotGoneUntilItsStopSucceeds(t *testing.T) {
 	}
 	sh(t, "rm /run/jammed")
 	d.Do(driver.Stop, s, driver.Absent)
-	if exists("/run/work") {
+	if rig.Exists("/run/work") {
 		t.Error("the stop command was not run again")
 	}
 	d.Do(driver.Probe, s, driver.Absent)

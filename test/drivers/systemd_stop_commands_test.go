@@ -10,6 +10,7 @@ import (
 	"smd/internal/driver"
 	. "smd/internal/guard/guardtest"
 	"smd/internal/guard/wire"
+	"smd/test/rig"
 )
 
 const (
@@ -84,7 +85,7 @@ func TestStopCommandThatSmdRunsHasTheUnitsDirectories(t *testing.T) {
 	d.Do(driver.Start, s, driver.Running)
 	crash(t, d)
 	expectWorkEnded(t, d, "it", "systemd removed its directory")
-	if mode := sh(t, "stat -c %a /var/lib/it"); mode != "700" || exists("/run/it") {
+	if mode := sh(t, "stat -c %a /var/lib/it"); mode != "700" || rig.Exists("/run/it") {
 		t.Errorf("the state directory has the mode %s, or the runtime directory is left", mode)
 	}
 }
@@ -191,7 +192,7 @@ func TestWorkThatNoSignalReachesIsRefusedOrOwesItsStop(t *testing.T) {
 			if r := d.Try(driver.Start, s); r.Hopeless && strings.Contains(r.Reason, "ExecStop=") {
 				return
 			}
-			Eventually(t, "it works", func() bool { return exists("/run/work") || workers(t) > 0 })
+			Eventually(t, "it works", func() bool { return rig.Exists("/run/work") || workers(t) > 0 })
 			applyRemedy(t, d, s, "the end of its client")
 		})
 	}

@@ -28,6 +28,7 @@ import (
 	"smd/internal/ha/etcdstore"
 	"smd/internal/ha/storetest"
 	"smd/internal/testenv"
+	"smd/test/rig"
 )
 
 const prefix = "/smd/test/"
@@ -40,13 +41,6 @@ type cluster struct {
 	processes           map[int]*exec.Cmd
 	isolated            atomic.Int32 // a member's number, or -1
 	stores              []ha.Store
-}
-
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
 }
 
 func newCluster(t *testing.T, size int) *cluster {
@@ -65,7 +59,7 @@ func (c *cluster) peerURL(i int) string       { return "http://" + c.address(i, 
 func (c *cluster) startAll(t *testing.T) *cluster {
 	for i := range c.size {
 		listener, err := net.Listen("tcp", c.address(i, 17381))
-		must(t, err)
+		rig.Must(t, err)
 		t.Cleanup(func() { _ = listener.Close() })
 		go func() {
 			for conn, err := listener.Accept(); err == nil; conn, err = listener.Accept() {
@@ -92,7 +86,7 @@ func (c *cluster) start(t *testing.T, i int) {
 	cmd.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}
 	var log bytes.Buffer
 	cmd.Stderr = &log
-	must(t, cmd.Start())
+	rig.Must(t, cmd.Start())
 	c.processes[i] = cmd
 	t.Cleanup(func() {
 		_ = cmd.Process.Kill()
@@ -146,14 +140,14 @@ func (c *cluster) open(t *testing.T, dir string, auth config.EtcdAuth, members .
 		e.Endpoints = append(e.Endpoints, c.endpoint(i))
 	}
 	s, err := etcdstore.Open(etcdstore.Options{Etcd: e, Dir: dir})
-	must(t, err)
+	rig.Must(t, err)
 	t.Cleanup(func() { _ = s.Close() })
 	return s
 }
 
 func (c *cluster) client(t *testing.T, i int) *clientv3.Client {
 	client, err := clientv3.New(clientv3.Config{Endpoints: []string{c.endpoint(i)}, Logger: zap.NewNop()})
-	must(t, err)
+	rig.Must(t, err)
 	t.Cleanup(func() { _ = client.Close() })
 	return client
 }
@@ -185,6 +179,6 @@ func (c *cluster) Isolate(_ *testing.T, member int) func() {
 }
 
 func write(t *testing.T, path string, data []byte) string {
-	must(t, os.WriteFile(path, data, 0o600))
+	rig.Must(t, os.WriteFile(path, data, 0o600))
 	return path
 }

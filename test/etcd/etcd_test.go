@@ -24,6 +24,7 @@ import (
 	"smd/internal/ha/etcdstore"
 	"smd/internal/ha/storetest"
 	"smd/internal/testenv"
+	"smd/test/rig"
 )
 
 var anyone config.EtcdAuth
@@ -48,11 +49,11 @@ func TestCallsAndWatchesLeaveAFrozenMember(t *testing.T) {
 	lease := storetest.Grant(t, s, time.Minute, "held")
 	m := storetest.Watch(t, s, "")
 	for _, frozen := range []int{(leader + 1) % 3, (leader + 2) % 3, leader} {
-		must(t, c.processes[frozen].Process.Signal(syscall.SIGSTOP))
+		rig.Must(t, c.processes[frozen].Process.Signal(syscall.SIGSTOP))
 		_, err := s.Renew(storetest.Context(t), lease.ID)
-		must(t, err)
+		rig.Must(t, err)
 		m.Reach(storetest.Put(t, s, "key", "value"))
-		must(t, c.processes[frozen].Process.Signal(syscall.SIGCONT))
+		rig.Must(t, c.processes[frozen].Process.Signal(syscall.SIGCONT))
 		c.Leader(t)
 	}
 }
@@ -67,22 +68,22 @@ func TestAStoreSharesEtcdAndOutlivesItsAbsence(t *testing.T) {
 	m := storetest.Watch(t, s, "")
 	storetest.Put(t, s, "locked", "yes")
 	foreign, err := other.Put(ctx, "/registry/pod", "")
-	must(t, err)
+	rig.Must(t, err)
 	_, rev, err := s.List(ctx, "")
-	must(t, err)
+	rig.Must(t, err)
 	m.Reach(rev)
 	if rev != ha.Revision(foreign.Header.Revision) || len(m.Entries) != 1 {
 		t.Fatalf("at revision %d the watch has %v", rev, m.Entries)
 	}
 
-	must(t, s.Close())
+	rig.Must(t, s.Close())
 	id := s.Status().NodeID
 	_, err = other.Delete(ctx, prefix+"locked")
-	must(t, err)
+	rig.Must(t, err)
 	foreign, err = other.Put(ctx, "/registry/pod", "")
-	must(t, err)
+	rig.Must(t, err)
 	_, err = other.Compact(ctx, foreign.Header.Revision)
-	must(t, err)
+	rig.Must(t, err)
 	c.kill(0)
 	s = c.open(t, dir, anyone, 0)
 	m = storetest.Watch(t, s, "")
@@ -103,15 +104,15 @@ func TestAStoreSharesEtcdAndOutlivesItsAbsence(t *testing.T) {
 // selfSigned is one certificate that serves as CA, server and client.
 func selfSigned(t *testing.T, ip string) (certFile, keyFile string) {
 	public, key, err := ed25519.GenerateKey(rand.Reader)
-	must(t, err)
+	rig.Must(t, err)
 	template := &x509.Certificate{
 		Subject: pkix.Name{Organization: []string{"test"}}, IPAddresses: []net.IP{net.ParseIP(ip)}, IsCA: true, BasicConstraintsValid: true,
 		NotBefore: time.Now().Add(-time.Hour), NotAfter: time.Now().Add(time.Hour),
 	}
 	cert, err := x509.CreateCertificate(rand.Reader, template, template, public, key)
-	must(t, err)
+	rig.Must(t, err)
 	der, err := x509.MarshalPKCS8PrivateKey(key)
-	must(t, err)
+	rig.Must(t, err)
 	dir := t.TempDir()
 	return write(t, filepath.Join(dir, "crt"), pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: cert})),
 		write(t, filepath.Join(dir, "key"), pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: der}))
@@ -152,7 +153,7 @@ func TestTLSAndAUserWhoMayTouchOnlyThePrefix(t *testing.T) {
 	c.kill(0) // which forgets the token
 	c.start(t, 0)
 	_, err := s.Renew(storetest.Context(t), lease.ID)
-	must(t, err)
+	rig.Must(t, err)
 	m.Reach(storetest.Put(t, s, "key", "value"))
 	if result := etcdstore.Check(storetest.Context(t), config.EtcdCheck{Endpoint: c.endpoint(0), EtcdAuth: auth}); result.Health != driver.Healthy {
 		t.Fatalf("the check: %+v", result)
@@ -176,7 +177,7 @@ func TestTheCheckTellsAMemberWithoutQuorumFromADeadOne(t *testing.T) {
 	becomes(driver.Healthy)
 	c.kill(1)
 	becomes(driver.Degraded)
-	must(t, c.processes[0].Process.Signal(syscall.SIGSTOP))
+	rig.Must(t, c.processes[0].Process.Signal(syscall.SIGSTOP))
 	becomes(driver.Unsure)
 	c.kill(0)
 	becomes(driver.Failed)
@@ -189,7 +190,7 @@ func TestASnapshotRestoresAndAFailedOneKeepsTheLast(t *testing.T) {
 	storetest.Put(t, s, "key", "saved")
 	path := filepath.Join(c.dir, "etcd.snap")
 	_, err := etcdstore.Snapshot(storetest.Context(t), c.endpoint(0), anyone, path)
-	must(t, err)
+	rig.Must(t, err)
 	updates := s.Watch(t.Context(), "")
 	for range 5 {
 		storetest.Put(t, s, "key", "later")
@@ -210,7 +211,7 @@ func TestASnapshotRestoresAndAFailedOneKeepsTheLast(t *testing.T) {
 	if _, err := etcdstore.Snapshot(storetest.Context(t), c.endpoint(0), anyone, path); err == nil {
 		t.Fatal("a dead etcd gave a snapshot")
 	}
-	must(t, os.RemoveAll(filepath.Join(c.dir, "m0")))
+	rig.Must(t, os.RemoveAll(filepath.Join(c.dir, "m0")))
 	etcdctl(t, "snapshot", "restore", path, "--data-dir", filepath.Join(c.dir, "m0"), "--name", "m0",
 		"--initial-cluster", "m0="+c.peerURL(0), "--initial-advertise-peer-urls", c.peerURL(0))
 	c.start(t, 0)

@@ -17,6 +17,7 @@ import (
 	"smd/internal/config"
 	"smd/internal/ha/etcdstore"
 	"smd/internal/ha/storetest"
+	"smd/test/rig"
 )
 
 // A signed token expires however often it is used. It counts in whole seconds.
@@ -26,9 +27,9 @@ func TestAnExpiredTokenLeadsToAFreshLogin(t *testing.T) {
 	t.Parallel()
 	c := newCluster(t, 1)
 	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
-	must(t, err)
+	rig.Must(t, err)
 	der, err := x509.MarshalECPrivateKey(key)
-	must(t, err)
+	rig.Must(t, err)
 	keyFile := write(t, filepath.Join(c.dir, "jwt.key"), pem.EncodeToMemory(&pem.Block{Type: "EC PRIVATE KEY", Bytes: der}))
 	c.flags = []string{"--auth-token", "jwt,sign-method=ES256,ttl=" + tokenLife.String() + ",priv-key=" + keyFile}
 	c.startAll(t)
@@ -47,8 +48,8 @@ func TestAnExpiredTokenLeadsToAFreshLogin(t *testing.T) {
 			t.Fatalf("a renewal failed: %v", err)
 		}
 		lease, err := s.Grant(ctx, time.Minute)
-		must(t, err)
-		must(t, s.Revoke(ctx, lease.ID))
+		rig.Must(t, err)
+		rig.Must(t, s.Revoke(ctx, lease.ID))
 		m.Reach(storetest.Put(t, s, "key", "value"))
 	}
 	for end := time.Now().Add(2*tokenLife + time.Second); time.Now().Before(end); {
@@ -64,5 +65,5 @@ func TestAnExpiredTokenLeadsToAFreshLogin(t *testing.T) {
 	etcdctl(t, "--endpoints", c.endpoint(0), "--user", "root:root", "user", "add", "other:other")
 	everyCall()
 	_, err = etcdstore.Snapshot(storetest.Context(t), c.endpoint(0), auth, filepath.Join(c.dir, "snapshot"))
-	must(t, err)
+	rig.Must(t, err)
 }

@@ -155,8 +155,7 @@ func kubeadmSite(t *testing.T, crashes bool) (*world, *rig.Cluster) {
 	c := w.daemons(nil, w.kubeconfig, "")
 	w.create(deployments, workload("coredns", "one", ""))
 	w.create(apps+"daemonsets", workload("kube-proxy", "one", ""))
-	text, err := os.ReadFile(rig.RepoFile(t, "configs/strategies/kubeadm-upgrade.yaml"))
-	must(t, err)
+	text := rig.RepoText(t, "configs/strategies/kubeadm-upgrade.yaml")
 	for _, version := range []string{"v1.33.6", "v1.34.3"} {
 		c.WriteFile(version+"/bin/kubeadm", "#!/bin/sh\ntest $1 = config || echo $SMD_ITEM $SMD_NODE $2 >>$DIR/journal\n")
 	}
@@ -170,7 +169,7 @@ func kubeadmSite(t *testing.T, crashes bool) (*world, *rig.Cluster) {
 	c.WriteFile("restart-kubelet", "#!/bin/sh\necho $SMD_ITEM $SMD_NODE kubelet >>$DIR/journal\n"+kubelet+"\n")
 	plan := strings.NewReplacer("/opt/kubernetes", "$DIR", "/usr/bin/kubelet", "$DIR/kubelet", "/var/backups", "$DIR",
 		"systemctl restart kubelet", "$DIR/restart-kubelet", "[smd,", "[$SMD,", "node/", "node/"+w.ns+"-", "--for, 1m", "--for, 10ms", "--timeout, 5m", patience,
-		"/etc/kubernetes/admin.conf", w.kubeconfig, "https://127.0.0.1:2379", w.etcd, "kube-system", w.ns, "for: 30s", "for: 10ms").Replace(string(text))
+		"/etc/kubernetes/admin.conf", w.kubeconfig, "https://127.0.0.1:2379", w.etcd, "kube-system", w.ns, "for: 30s", "for: 10ms").Replace(text)
 	plan = regexp.MustCompile(`(?m)^.*_file: .*$`).ReplaceAllString(plan, "")
 	if strings.Contains(plan, "systemctl") || strings.Contains(plan, "/usr/") || strings.Contains(plan, "/etc/") {
 		t.Fatal("the example has changed, and would now touch this machine")
@@ -198,7 +197,7 @@ func TestTheKubeadmExampleRunsToItsEnd(t *testing.T) {
 	c.Nodes[0].MustSmd("strategy", "apply")
 
 	journal, err := os.ReadFile(c.Path("journal"))
-	must(t, err)
+	rig.Must(t, err)
 	want := `v1.33.6 controller-0 apply
 v1.33.6 controller-1 node
 v1.33.6 controller-1 kubelet
@@ -212,7 +211,7 @@ v1.34.3 controller-1 kubelet
 		t.Errorf("the journal has\n%s", journal)
 	}
 	_, err = os.Stat(c.Path("etcd-before-upgrade.db"))
-	must(t, err)
+	rig.Must(t, err)
 	w.wantMarks(w.nodes[0], "")
 	w.wantMarks(w.nodes[1], "")
 }

@@ -9,6 +9,7 @@ import (
 
 	"smd/internal/kube"
 	"smd/internal/kube/kubename"
+	"smd/test/rig"
 )
 
 const disabled = "services=disabled:NoExecute"
@@ -23,14 +24,14 @@ func TestADrainHeedsBudgetsAndLeavesTheNodesOwnPods(t *testing.T) {
 	w.rolledOut(kubename.DaemonSet, "agent")
 	lift := w.protect("web")
 
-	must(t, w.smd.Mark(w.ctx(), node, nil, kube.Cordon))
+	rig.Must(t, w.smd.Mark(w.ctx(), node, nil, kube.Cordon))
 	ctx, report := w.until("cannot be evicted")
 	err := w.smd.Drain(ctx, node, false, report)
 	w.wantError(err, "gave up: pod "+w.ns+"/web-")
 	w.wantError(err, "keep-web")
 
 	lift()
-	must(t, w.smd.Drain(w.ctx(), node, false, nil))
+	rig.Must(t, w.smd.Drain(w.ctx(), node, false, nil))
 	if got := w.podsOn(node); got != "agent static" {
 		t.Errorf("the drained node has %q", got)
 	}
@@ -50,8 +51,8 @@ func TestADrainWaitsForALabelledJob(t *testing.T) {
 	w.wantError(w.smd.Drain(ctx, node, false, report), want)
 
 	finish()
-	must(t, w.smd.WaitForJobs(w.ctx(), node, nil))
-	must(t, w.smd.Drain(w.ctx(), node, false, nil))
+	rig.Must(t, w.smd.WaitForJobs(w.ctx(), node, nil))
+	rig.Must(t, w.smd.Drain(w.ctx(), node, false, nil))
 }
 
 func TestPodsOnADeadNodeHoldNothing(t *testing.T) {
@@ -62,8 +63,8 @@ func TestPodsOnADeadNodeHoldNothing(t *testing.T) {
 	w.runJob("apply")
 	w.killNode(node)
 
-	must(t, w.smd.WaitForJobs(w.ctx(), node, nil))
-	must(t, w.smd.Drain(w.ctx(), node, false, nil))
+	rig.Must(t, w.smd.WaitForJobs(w.ctx(), node, nil))
+	rig.Must(t, w.smd.Drain(w.ctx(), node, false, nil))
 	w.patch(deployments+"/web", image("two"))
 	w.rolledOut(kubename.Deployment, "web")
 	if got := w.podsOn(node); got != "apply web" {
@@ -78,11 +79,11 @@ func TestOnlyOurOwnMarksAreTakenOff(t *testing.T) {
 	for i, theirs := range []string{"cordon gpu=a:NoSchedule", ""} {
 		node := w.nodes[i]
 		for range 2 {
-			must(t, w.smd.Mark(w.ctx(), node, nil, all...))
+			rig.Must(t, w.smd.Mark(w.ctx(), node, nil, all...))
 		}
 		w.wantMarks(node, fmt.Sprint([]string{theirs, "cordon"}[i], " ", disabled, " node.kubernetes.io/out-of-service=nodeshutdown:NoExecute"))
 		// Another client stands for a daemon that has lost its memory.
-		must(t, kube.New(w.kubeconfig).Unmark(w.ctx(), node, nil, all...))
+		rig.Must(t, kube.New(w.kubeconfig).Unmark(w.ctx(), node, nil, all...))
 		w.wantMarks(node, theirs)
 		if left, ok := w.get("/api/v1/nodes/" + node).Metadata.Annotations[kube.AddedAnnotation]; ok {
 			t.Errorf("%s still records %q", node, left)

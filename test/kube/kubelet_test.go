@@ -130,12 +130,12 @@ func (w *world) try(method, path, body string, into any) error {
 
 func (w *world) create(path, body string) {
 	w.t.Helper()
-	must(w.t, w.try(http.MethodPost, path, body, nil))
+	rig.Must(w.t, w.try(http.MethodPost, path, body, nil))
 }
 
 func (w *world) patch(path, body string) {
 	w.t.Helper()
-	must(w.t, w.try(http.MethodPatch, path, body, nil))
+	rig.Must(w.t, w.try(http.MethodPatch, path, body, nil))
 }
 
 func (w *world) get(path string) (o object) {
@@ -265,7 +265,7 @@ func image(name string) string {
 func (w *world) rolledOut(kind kubename.Kind, name string) string {
 	w.t.Helper()
 	said, err := w.smd.Wait(w.ctx(), kubename.Workload{Kind: kind, Namespace: w.ns, Name: name}, nil)
-	must(w.t, err)
+	rig.Must(w.t, err)
 	return said
 }
 

@@ -15,6 +15,7 @@ import (
 	"smd/internal/kube"
 	"smd/internal/kube/kubename"
 	"smd/internal/testenv"
+	"smd/test/rig"
 )
 
 // realScheduler is the name by which a pod asks for kube-scheduler, instead of the tests' own.
@@ -23,7 +24,7 @@ const realScheduler = "real"
 func (w *world) startScheduler() {
 	testenv.Program(w.t, "kube-scheduler")
 	config := filepath.Join(w.t.TempDir(), "scheduler.yaml")
-	must(w.t, os.WriteFile(config, fmt.Appendf(nil, `apiVersion: kubescheduler.config.k8s.io/v1
+	rig.Must(w.t, os.WriteFile(config, fmt.Appendf(nil, `apiVersion: kubescheduler.config.k8s.io/v1
 kind: KubeSchedulerConfiguration
 clientConnection: {kubeconfig: %s}
 leaderElection: {leaderElect: false}
@@ -31,7 +32,7 @@ profiles: [{schedulerName: %s}]
 `, w.path("admin.conf"), realScheduler), 0o600))
 	cmd := exec.Command("kube-scheduler", "--config="+config, "--secure-port=0")
 	cmd.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}
-	must(w.t, cmd.Start())
+	rig.Must(w.t, cmd.Start())
 	w.t.Cleanup(func() {
 		_ = cmd.Process.Kill()
 		_ = cmd.Wait()
@@ -65,7 +66,7 @@ func TestAPodThatToleratesTheCordonIsEvictedOnce(t *testing.T) {
 		return len(second) == 1 && !strings.HasPrefix(second[0], first)
 	})
 	lift()
-	must(t, <-drained)
+	rig.Must(t, <-drained)
 	if now := web(); len(now) != 1 || now[0] != second[0] {
 		t.Errorf("the successor %v was evicted too: now there is %v", second, now)
 	}
@@ -91,5 +92,5 @@ func TestANodeIsWaitedForUntilItStaysReadyAtItsVersion(t *testing.T) {
 	report("True", "v1.34.3+k3s1")
 	lacks(kube.NodeGoal{For: time.Hour}, "must stay so for 1h")
 	_, err := w.smd.WaitForNode(w.ctx(), node, goal, nil)
-	must(t, err)
+	rig.Must(t, err)
 }

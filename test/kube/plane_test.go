@@ -55,18 +55,10 @@ func controlPlane(t *testing.T) *plane {
 	for _, program := range []string{"etcd", "kube-apiserver", "kube-controller-manager"} {
 		testenv.Program(t, program)
 	}
-	rbac, err := os.ReadFile(rig.RepoFile(t, "configs/kubernetes/rbac.yaml"))
-	must(t, err)
-	startShared.Do(func() { errShared = shared.start(string(rbac)) })
-	must(t, errShared)
+	rbac := rig.RepoText(t, "configs/kubernetes/rbac.yaml")
+	startShared.Do(func() { errShared = shared.start(rbac) })
+	rig.Must(t, errShared)
 	return &shared
-}
-
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
 }
 
 func (p *plane) path(name string) string { return filepath.Join(p.dir, name) }

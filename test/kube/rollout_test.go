@@ -14,6 +14,7 @@ import (
 
 	"smd/internal/kube"
 	"smd/internal/kube/kubename"
+	"smd/test/rig"
 )
 
 func (w *world) web() kubename.Workload {
@@ -95,7 +96,7 @@ func TestAWaitOutlastsDroppedConnections(t *testing.T) {
 // throughRelay returns a client whose connections cut closes and counts.
 func (w *world) throughRelay() (client *kube.Client, cut func() int) {
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	must(w.t, err)
+	rig.Must(w.t, err)
 	open := make(chan net.Conn, 100)
 	go func() {
 		for {
@@ -123,13 +124,13 @@ func (w *world) throughRelay() (client *kube.Client, cut func() int) {
 // silentServer returns the kubeconfig of a server that takes connections and never answers.
 func (w *world) silentServer() string {
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	must(w.t, err)
+	rig.Must(w.t, err)
 	w.t.Cleanup(func() { listener.Close() })
 	return w.kubeconfigFor(listener)
 }
 
 func (w *world) kubeconfigFor(listener net.Listener) string {
 	path := filepath.Join(w.t.TempDir(), "kubeconfig")
-	must(w.t, os.WriteFile(path, []byte(w.kubeconfigText("https://"+listener.Addr().String(), "smd-token")), 0o600))
+	rig.Must(w.t, os.WriteFile(path, []byte(w.kubeconfigText("https://"+listener.Addr().String(), "smd-token")), 0o600))
 	return path
 }

@@ -27,8 +27,8 @@ hooks:
 	for i := range 5 {
 		want += fmt.Sprintf("begin %d controller-%d\nend %[1]d controller-%[2]d\n", i+1, i%2)
 	}
-	s.Eventually("every hook has run", func() bool { return strings.Contains(s.read("log"), "end 5") })
-	if got := s.read("log"); got != want {
+	s.Eventually("every hook has run", func() bool { return strings.Contains(s.Written("log"), "end 5") })
+	if got := s.Written("log"); got != want {
 		t.Errorf("the hooks ran so:\n%s", got)
 	}
 	s.says(s.witness.MustSmd("events"), "the after-swact hook hangs failed")
@@ -43,7 +43,7 @@ func TestAFailedBeforeHookStopsItsOperation(t *testing.T) {
 	s.fails(s.witness.Smd("swact"), "the before-swact hook before-swact failed on controller-0")
 	s.WriteFile("after-unlock", "")
 	s.fails(s.witness.Smd("lock", s.standby.Name), "was not locked", "exited with status 1")
-	s.Eventually("the lock is undone", func() bool { return strings.Contains(s.read("log"), "after-unlock") })
+	s.Eventually("the lock is undone", func() bool { return strings.Contains(s.Written("log"), "after-unlock") })
 	if len(s.Runs("*")) != 3 || len(s.Running("*")) != 3 {
 		t.Errorf("services were disturbed: %v", s.Runs("*"))
 	}
@@ -52,7 +52,7 @@ func TestAFailedBeforeHookStopsItsOperation(t *testing.T) {
 	s.fails(s.witness.Smd("unlock", s.standby.Name), "stays locked")
 	s.witness.MustSmd("unlock", s.standby.Name, "--force")
 	want := "before-swact controller-0\n" + strings.ReplaceAll("before-lock after-unlock before-lock after-lock before-unlock before-unlock after-unlock ", " ", " controller-1\n")
-	if got := s.read("log"); got != want {
+	if got := s.Written("log"); got != want {
 		t.Errorf("the hooks ran so:\n%s", got)
 	}
 }

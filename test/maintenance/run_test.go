@@ -44,7 +44,7 @@ func TestJobsOfOneNameTakeTurnsAndCirclesAreRefused(t *testing.T) {
 	for _, p := range waiters {
 		p.MustSucceed()
 	}
-	if got := s.read("turns"); got != "one\ntwo\nthree\n" {
+	if got := s.Written("turns"); got != "one\ntwo\nthree\n" {
 		t.Errorf("the turns went %q", got)
 	}
 

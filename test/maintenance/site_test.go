@@ -4,7 +4,6 @@
 package maintenance
 
 import (
-	"os"
 	"slices"
 	"strconv"
 	"strings"
@@ -74,13 +73,8 @@ while [ ! -e "$0.end" ]; do sleep 0.05; done
 	return w
 }
 
-func (s site) read(name string) string {
-	text, _ := os.ReadFile(s.Path(name))
-	return string(text)
-}
-
 func (w work) pid(which string) int {
-	pid, _ := strconv.Atoi(strings.TrimSpace(w.s.read(w.name + ".sh." + which)))
+	pid, _ := strconv.Atoi(strings.TrimSpace(w.s.Written(w.name + ".sh." + which)))
 	return pid
 }
 

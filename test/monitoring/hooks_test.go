@@ -103,7 +103,7 @@ func serveMail(t *testing.T, c *rig.Cluster) *inbox {
 func startWithRecipes(t *testing.T, more string) *rig.Cluster {
 	testenv.Program(t, "curl")
 	var hooks string
-	for _, line := range strings.Split(repoText(t, "docs/howto/alarm-hooks.md"), "\n") {
+	for _, line := range strings.Split(rig.RepoText(t, "docs/howto/alarm-hooks.md"), "\n") {
 		if strings.HasPrefix(line, "  - {name:") && strings.Contains(line, "/usr/share/smd/hooks") {
 			hooks += line + "\n"
 		}
@@ -145,9 +145,9 @@ func TestAnAlarmIsToldAfterItsTellersDeathAndWithoutQuorum(t *testing.T) {
 	c.AwaitHealthy()
 
 	c.Nodes[0].MustSmd("service", "unmanage", "web")
-	c.Eventually("the first node has begun to tell", func() bool { _, err := os.Stat(c.Path("began@controller-0")); return err == nil })
+	c.AwaitFile("the first node has begun to tell", "began@controller-0")
 	c.Nodes[0].Kill()
-	c.Eventually("the second has told", func() bool { by, _ := os.ReadFile(c.Path("told-unmanaged")); return string(by) == "controller-1\n" })
+	c.Eventually("the second has told", func() bool { return c.Written("told-unmanaged") == "controller-1\n" })
 	web.await("alarm-raised no-standby controller: no controller could take over from controller-1")
 
 	c.Nodes[1].Kill()
@@ -182,8 +182,7 @@ hooks:
 		want = append(want, fmt.Sprint(d.Active, " ", d.Epoch))
 		lose(active)
 		c.Eventually(fmt.Sprint("the hook has run for ", want), func() bool {
-			lost, _ := os.ReadFile(c.Path("lost"))
-			return slices.Equal(strings.Split(strings.TrimSpace(string(lost)), "\n"), want)
+			return slices.Equal(strings.Split(strings.TrimSpace(c.Written("lost")), "\n"), want)
 		})
 		c.Heal()
 		c.Boot()

@@ -25,7 +25,7 @@ const fiveServices = vimConfig + `
 
 // ninetyTwoServices is the StarlingX example, with more services that hang on its own.
 func ninetyTwoServices(t *testing.T) string {
-	_, groups, _ := strings.Cut(repoText(t, "configs/starlingx.yaml"), "\ngroups:\n")
+	_, groups, _ := strings.Cut(rig.RepoText(t, "configs/starlingx.yaml"), "\ngroups:\n")
 	config := "groups:\n" + strings.Replace(groups, "exec: *vim", "exec: {command: [$STANDIN]}\n        restart: {budget: 1}", 1) + "  - name: applications\n    services:\n"
 	bases := []string{"postgres", "keystone", "rabbit", "sysinv-inv", "etcd", "platform-fs", "keystone, haproxy", "mtc-agent"}
 	for i := range 92 - strings.Count(groups, "      - name:") {

@@ -8,7 +8,6 @@ import (
 	"fmt"
 	"net/http"
 	"net/url"
-	"os"
 	"os/exec"
 	"regexp"
 	"strings"
@@ -57,19 +56,11 @@ func startPrometheus(t *testing.T, c *rig.Cluster) prometheus {
 	for _, n := range c.Nodes {
 		targets = append(targets, fmt.Sprintf("%q", n.HTTP))
 	}
-	config := strings.NewReplacer("15s", "500ms", "alerts.yml", rig.RepoFile(t, "configs/prometheus/alerts.yml")).Replace(repoText(t, "configs/prometheus/prometheus.yml"))
+	config := strings.NewReplacer("15s", "500ms", "alerts.yml", rig.RepoFile(t, "configs/prometheus/alerts.yml")).Replace(rig.RepoText(t, "configs/prometheus/prometheus.yml"))
 	config = regexp.MustCompile(`targets: .*`).ReplaceAllLiteralString(config, "targets: ["+strings.Join(targets, ", ")+"]")
 	c.Client.Spawn(testenv.Program(t, "prometheus"), "--config.file", c.WriteFile("prometheus.yml", config),
 		"--storage.tsdb.path", c.Path("tsdb"), "--web.listen-address", "127.0.0.1:9090")
 	return prometheus{t, c.Client}
-}
-
-func repoText(t *testing.T, name string) string {
-	data, err := os.ReadFile(rig.RepoFile(t, name))
-	if err != nil {
-		t.Fatal(err)
-	}
-	return string(data)
 }
 
 // query returns the labels of each series, or else what went wrong.
@@ -142,7 +133,7 @@ func checkDashboard(t *testing.T, p prometheus) {
 			Targets []struct{ Expr string }
 		}
 	}
-	if err := json.Unmarshal([]byte(repoText(t, "configs/grafana/smd.json")), &dashboard); err != nil {
+	if err := json.Unmarshal([]byte(rig.RepoText(t, "configs/grafana/smd.json")), &dashboard); err != nil {
 		t.Fatal(err)
 	}
 	for _, panel := range dashboard.Panels {

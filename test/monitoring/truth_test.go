@@ -14,15 +14,6 @@ import (
 	"smd/test/rig"
 )
 
-func mustHave(t *testing.T, text string, parts ...string) {
-	t.Helper()
-	for _, part := range parts {
-		if !strings.Contains(text, part) {
-			t.Errorf("%q is missing from:\n%s", part, text)
-		}
-	}
-}
-
 // pasteNext runs an alarm's next command in a shell, as it is printed.
 func pasteNext(t *testing.T, n *rig.Node, kind string) {
 	t.Helper()
@@ -42,15 +33,15 @@ func TestAServiceThatFailsItsCheckIsAnAlarmLongBeforeItsBudgetIsSpent(t *testing
 	if a := s.AlarmsOf("service-down")[0]; a.Severity != "critical" || a.Subject != "web" || s.Service("web", n).Restarts > 1 {
 		t.Errorf("the status is %s", s)
 	}
-	mustHave(t, n.MustSmd("status"), "next: smd why web")
-	mustHave(t, n.MustSmd("why", "web"), "next: smd logs web --node "+n.Name)
-	mustHave(t, n.MustSmd("why", s.Domains[0].Name), "web on "+n.Name, "first in line")
+	rig.WantText(t, "the output", n.MustSmd("status"), "next: smd why web")
+	rig.WantText(t, "the output", n.MustSmd("why", "web"), "next: smd logs web --node "+n.Name)
+	rig.WantText(t, "the output", n.MustSmd("why", s.Domains[0].Name), "web on "+n.Name, "first in line")
 	if r := n.Smd("wait", "--timeout", "300ms"); r.Code != 3 {
 		t.Errorf("while the service is down: %s", r)
 	}
 	waiting := n.SpawnSmd("wait")
 	_ = os.Remove(c.Path("sick"))
-	mustHave(t, waiting.MustSucceed(), "all is well")
+	rig.WantText(t, "the output", waiting.MustSucceed(), "all is well")
 }
 
 func TestAProgramThatIsDeletedOnAStandbyIsFoundAndItsNodePassedOver(t *testing.T) {
@@ -70,8 +61,8 @@ func TestAProgramThatIsDeletedOnAStandbyIsFoundAndItsNodePassedOver(t *testing.T
 	first, lacking, able := c.Nodes[0], c.Nodes[1], c.Nodes[2]
 	_ = os.Remove(c.Path("tool@" + lacking.Name))
 	s := first.Await("the lack is found", rig.Raised("cannot-run"))
-	mustHave(t, s.Member(lacking).Reason, "no failover can happen", "tool")
-	mustHave(t, s.AlarmsOf("cannot-run")[0].Next, "scp -p "+first.IP+":", "# on "+lacking.Name)
+	rig.WantText(t, "the output", s.Member(lacking).Reason, "no failover can happen", "tool")
+	rig.WantText(t, "the output", s.AlarmsOf("cannot-run")[0].Next, "scp -p "+first.IP+":", "# on "+lacking.Name)
 	c.Eventually("only one node is a standby", func() bool { return !answers(c, lacking, "/standby") && answers(c, able, "/standby") })
 	first.Kill()
 	c.AwaitRunning("web", able)
@@ -154,7 +145,7 @@ func TestTheNextCommandEndsItsAlarm(t *testing.T) {
 	// The fault follows the service, and then passes. The mark that it leaves refuses a swact, so status must not be content.
 	c.Break("vim", 100*time.Millisecond)
 	n.Await("it is quarantined", rig.Raised("crash-loop"))
-	mustHave(t, n.MustSmd("why", "vim"), "next: smd service reset vim", "'smd logs vim'")
+	rig.WantText(t, "the output", n.MustSmd("why", "vim"), "next: smd service reset vim", "'smd logs vim'")
 	c.Mend("vim")
 	pasteNext(t, n, "failed-on-standby")
 	pasteNext(t, n, "swact-budget-spent")
@@ -182,13 +173,13 @@ func TestTheHistoryHasTheLoginUserAndTheReason(t *testing.T) {
 	c := rig.Start(t, rig.Options{Config: rig.WebConfig})
 	n := c.Active()
 	n.MustRun("env", "SUDO_USER=operator1", rig.Binary(t), "swact", "--reason", "new kernel")
-	mustHave(t, n.MustSmd("events", "--since", "5m"), "requested by root@"+n.Name+" (operator1): new kernel")
+	rig.WantText(t, "the output", n.MustSmd("events", "--since", "5m"), "requested by root@"+n.Name+" (operator1): new kernel")
 	for _, args := range [][]string{{"events", "--since", "2999-01-01"}, {"events", "-f", "-n", "0", "--kind", "swact", "--timeout", "300ms"}} {
 		if old := n.MustSmd(args...); strings.Contains(old, "new kernel") {
 			t.Errorf("%v gave %s", args, old)
 		}
 	}
-	mustHave(t, n.Smd("pause", "--reason", strings.Repeat("x", 513)).String(), "may have 512")
+	rig.WantText(t, "the output", n.Smd("pause", "--reason", strings.Repeat("x", 513)).String(), "may have 512")
 }
 
 func TestAPlanIsCheckedAndListedInItsTrueOrder(t *testing.T) {
@@ -202,8 +193,8 @@ func TestAPlanIsCheckedAndListedInItsTrueOrder(t *testing.T) {
 	if listed := create("", "true").String(); strings.LastIndex(listed, n.Name) < strings.LastIndex(listed, c.Standby().Name) {
 		t.Errorf("the active is not the last in:\n%s", listed)
 	}
-	mustHave(t, create("ignore_alarms: [node-lcoked]\n", "true").String(), "node-locked")
-	mustHave(t, create("", "/no/such/program").String(), "no node has the program /no/such/program")
+	rig.WantText(t, "the output", create("ignore_alarms: [node-lcoked]\n", "true").String(), "node-locked")
+	rig.WantText(t, "the output", create("", "/no/such/program").String(), "no node has the program /no/such/program")
 	_ = os.Symlink("/bin/true", c.Path("only@"+c.Standby().Name))
 	for _, r := range []rig.Result{create("", "/no/such/program", "--force"), create("", c.Path("only@${node.name}"))} {
 		if r.Code != 0 {
@@ -228,7 +219,7 @@ func TestOutputOutlastsAPowerCutAndWaitsForNoDisk(t *testing.T) {
 	c.AwaitRunning("web", second)
 	first.Boot()
 	c.AwaitHealthy()
-	mustHave(t, second.MustSmd("logs", "app", "--node", first.Name), "run 1 begins")
+	rig.WantText(t, "the output", second.MustSmd("logs", "app", "--node", first.Name), "run 1 begins")
 
 	second.MustSmd("swact")
 	c.Eventually("old and new lines are shown once each", func() bool {

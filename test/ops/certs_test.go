@@ -94,7 +94,7 @@ func TestARotatedCAShutsOutItsOldCertificates(t *testing.T) {
 func TestYourOwnCA(t *testing.T) {
 	t.Parallel()
 	s := newSite(t, rig.Options{})
-	must(t, os.RemoveAll(s.Path("tls")))
+	rig.Must(t, os.RemoveAll(s.Path("tls")))
 	s.Client.MustRun(s.WriteFile("issue", `#!/bin/sh -e
 mkdir $DIR/tls && cd $DIR/tls
 `+testenv.Program(t, "openssl")+` req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=site -days 400 -keyout ca.key -out ca.crt

@@ -143,7 +143,7 @@ func TestSecretsStayInTheirFiles(t *testing.T) {
 	s.WriteFile("user", "#!/bin/sh\nprintf %s \"$PASSWORD\" >$DIR/seen\nexec sleep 600\n")
 	s.body += "      - {name: user, exec: {command: [$DIR/user], env_file: $DIR/secret.env}}\n"
 	said := n.MustSmd("config", "diff", s.WriteFile("next.yaml", s.text())) + s.apply(n)
-	s.Eventually("the service has its secret", func() bool { seen, _ := os.ReadFile(s.Path("seen")); return string(seen) == secret })
+	s.Eventually("the service has its secret", func() bool { return s.Written("seen") == secret })
 	for _, command := range []string{"config show", "config history", "status -o json", "events -o json", "why user", "backup -"} {
 		said += n.MustSmd(strings.Fields(command)...)
 	}
@@ -160,7 +160,7 @@ func TestSMsProvisioningToolsChangeALiveCluster(t *testing.T) {
 	s := startSite(t, rig.Options{Nodes: []string{"controller-0"}, Config: rig.WebConfig + service("db", "") + service("app", "after: [db]")})
 	n := s.Nodes[0]
 	for _, name := range []string{"sm-provision", "sm-deprovision", "sm-configure"} {
-		must(t, os.Symlink(rig.Binary(t), s.Path(name)))
+		rig.Must(t, os.Symlink(rig.Binary(t), s.Path(name)))
 	}
 	n.MustRun(s.Path("sm-deprovision"), "service-group-member", "main", "db", "--apply")
 	s.Eventually("db has stopped", func() bool { return len(s.Running("db")) == 0 })

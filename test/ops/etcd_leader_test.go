@@ -22,7 +22,7 @@ func (s *site) renewsAgain() {
 	n := s.Nodes[0]
 	s.Eventually("etcd takes a write", func() bool { return n.Smd("job", "run", "write", "--", "true").Code == 0 })
 	events, err := n.API.Events(s.t.Context(), api.EventQuery{})
-	must(s.t, err)
+	rig.Must(s.t, err)
 	if i := slices.IndexFunc(events, func(e api.Event) bool { return e.Kind == "lease-lapsed" }); i >= 0 {
 		s.t.Fatalf("a lease was lost: %s", events[i].Reason)
 	}

@@ -92,7 +92,7 @@ func TestABackupMovesAClusterFromRaftToEtcd(t *testing.T) {
 	s.WriteFile("smd.yaml", onEtcd)
 	first.PowerOn()
 	s.refused(first, "does not fit the data directory", offline(first, "run")...)
-	must(t, os.RemoveAll(first.DataDir+"/cluster.yaml"))
+	rig.Must(t, os.RemoveAll(first.DataDir+"/cluster.yaml"))
 	s.refused(first, "another kind of store", offline(first, "run")...)
 	restore := offline(first, "restore", s.Path("backup.json"), "--confirm-down")
 	first.MustSmd(restore...)
@@ -120,7 +120,7 @@ groups:
 	n := s.Nodes[0]
 	hung := n.Status().Service("etcd", n).PID
 	n.MustRun(testenv.Program(t, "etcdctl"), "endpoint", "health")
-	must(t, syscall.Kill(hung, syscall.SIGSTOP))
+	rig.Must(t, syscall.Kill(hung, syscall.SIGSTOP))
 	n.Await("etcd runs again", func(s rig.Status) bool { return s.Settled() && s.Service("etcd", n).PID != hung })
 	contains(t, n.MustSmd("events"), "check of etcd")
 }

@@ -20,7 +20,7 @@ func (s *site) startAlone() (certify func()) {
 	s.WriteFile("smd.yaml", "cluster: test\nnodes: [{name: "+first.Name+"}]\n"+s.body)
 	first.Boot()
 	s.settle()
-	return func() { must(s.t, os.Symlink(issued, first.TLSDir)) }
+	return func() { rig.Must(s.t, os.Symlink(issued, first.TLSDir)) }
 }
 
 func TestGrowsFromOneNodeToFiveAndShrinks(t *testing.T) {

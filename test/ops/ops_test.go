@@ -92,7 +92,7 @@ func (s *site) ranOnce(names ...string) {
 func (s *site) version(n *rig.Node) uint64 {
 	s.t.Helper()
 	c, err := n.API.Config(context.Background(), 0)
-	must(s.t, err)
+	rig.Must(s.t, err)
 	return c.Version
 }
 
@@ -104,7 +104,7 @@ func restart(n *rig.Node) {
 // wipe leaves a dead node as a new machine would be.
 func wipe(t *testing.T, n *rig.Node) {
 	t.Helper()
-	must(t, os.RemoveAll(n.DataDir))
+	rig.Must(t, os.RemoveAll(n.DataDir))
 }
 
 func offline(n *rig.Node, args ...string) []string {
@@ -138,11 +138,4 @@ func contains(t *testing.T, text string, words ...string) {
 // checksums describes every file below a directory.
 func checksums(n *rig.Node, dir string) string {
 	return n.MustRun("sh", "-c", `cd "$0" && find . -type f | sort | xargs sha256sum`, filepath.Clean(dir))
-}
-
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
 }

@@ -87,9 +87,8 @@ func startRelease(t *testing.T, opts rig.Options) *releaseSite {
 		active: c.Nodes[1], standby: c.Nodes[0], witness: c.Nodes[2],
 		backup: c.Path("backup.json"),
 	}
-	s.WriteFile("ocf/resource.d/test/Slow", slowAgent)
+	s.WriteAgent("Slow", slowAgent)
 	for _, n := range s.Nodes {
-		n.Env = append(n.Env, "OCF_ROOT="+s.Path("ocf"))
 		s.install(n, release)
 	}
 	s.Boot()
@@ -136,10 +135,7 @@ func (s *releaseSite) makeHistory() {
 
 	work := s.WriteFile("job.sh", "#!/bin/sh\ntouch $DIR/job-runs\nuntil [ -e $DIR/job-ends ]; do sleep 0.1; done\n")
 	s.job = s.active.SpawnSmd("job", "run", "nightly", "--progress", "half way", "--", work)
-	s.Eventually("the job runs", func() bool {
-		_, err := os.Stat(s.Path("job-runs"))
-		return err == nil
-	})
+	s.AwaitFile("the job runs", "job-runs")
 	s.settle()
 	s.Eventually("the failure and the alarm are stored", func() bool {
 		records := s.storedRecords(s.witness)
@@ -150,16 +146,16 @@ func (s *releaseSite) makeHistory() {
 func (s *releaseSite) readBackup(path string) map[string]string {
 	s.t.Helper()
 	data, err := os.ReadFile(path)
-	must(s.t, err)
+	rig.Must(s.t, err)
 	var backup struct{ Records map[string]string }
-	must(s.t, json.Unmarshal(data, &backup))
+	rig.Must(s.t, json.Unmarshal(data, &backup))
 	return backup.Records
 }
 
 func (s *releaseSite) storedRecords(n *rig.Node) map[string]string {
 	s.t.Helper()
 	backup, err := n.API.Backup(s.t.Context())
-	must(s.t, err)
+	rig.Must(s.t, err)
 	return backup.Records
 }
 
@@ -209,7 +205,7 @@ func (s *releaseSite) everyFieldIsRead() {
 		var stored struct {
 			Record json.RawMessage `json:"r"`
 		}
-		must(s.t, json.Unmarshal([]byte(value), &stored))
+		rig.Must(s.t, json.Unmarshal([]byte(value), &stored))
 		if again := encodeRecord(s.t, view, key); !holdsJSON(s.t, again, string(stored.Record)) {
 			s.t.Fatalf("this build misreads %s. The release wrote\n%s\nand this build reads\n%s", key, stored.Record, again)
 		}
@@ -231,7 +227,7 @@ func encodeRecord(t *testing.T, view *state.View, key string) string {
 		results := value.Addr().MethodByName("Get").Call([]reflect.Value{reflect.ValueOf(name)})
 		if readable := results[1].Bool(); readable {
 			data, err := json.Marshal(results[0].Interface())
-			must(t, err)
+			rig.Must(t, err)
 			return string(data)
 		}
 	}
@@ -245,8 +241,8 @@ func holdsJSON(t *testing.T, whole, part string) bool {
 		return false
 	}
 	var w, p any
-	must(t, json.Unmarshal([]byte(whole), &w))
-	must(t, json.Unmarshal([]byte(part), &p))
+	rig.Must(t, json.Unmarshal([]byte(whole), &w))
+	rig.Must(t, json.Unmarshal([]byte(part), &p))
 	return holds(w, p)
 }
 
@@ -271,9 +267,8 @@ func holds(whole, part any) bool {
 // None of it comes from smd. The service "spare" is left out, because the tests restart it.
 func (s *releaseSite) evidence() []string {
 	s.t.Helper()
-	calls, err := os.ReadFile(s.Path("agent-calls"))
-	must(s.t, err)
-	lines := strings.Split(string(calls), "\n")
+	calls := rig.ReadFile(s.t, s.Path("agent-calls"))
+	lines := strings.Split(calls, "\n")
 	for _, name := range []string{"collector", "web", "flaky", "parked"} {
 		for _, run := range s.Runs(name) {
 			lines = append(lines, fmt.Sprintf("%s ran on %s as process %d; alive: %t", name, run.Node, run.PID, run.Alive))

@@ -22,7 +22,7 @@ func (s *releaseSite) upgrade(n *rig.Node) {
 	s.install(n, rig.Binary(s.t))
 	restart(n)
 	installed, err := os.Stat(n.Binary)
-	must(s.t, err)
+	rig.Must(s.t, err)
 	s.Eventually("the guard of "+n.Name+" runs the new program", func() bool {
 		running, err := os.Stat(fmt.Sprintf("/proc/%d/exe", guard))
 		return err == nil && os.SameFile(running, installed)

@@ -3,7 +3,6 @@
 package ops
 
 import (
-	"os"
 	"regexp"
 	"strings"
 	"syscall"
@@ -147,8 +146,7 @@ func TestARecoveryDistrustsCopiesIfOnlyTheFileListsASecondController(t *testing.
 	second.Kill()
 	witness.Kill()
 	promotions := func() int {
-		data, _ := os.ReadFile(s.Path("promoted"))
-		return len(strings.Fields(string(data)))
+		return len(strings.Fields(s.Written("promoted")))
 	}
 	before := promotions()
 
@@ -177,10 +175,9 @@ func TestARecoveryCountsNoFenceThatTheFileHasReplaced(t *testing.T) {
 
 	// The spare has no fence device.
 	spare := retired.Twin(false)
-	text, err := os.ReadFile(spare.ConfigFile)
-	must(t, err)
+	text := rig.ReadFile(t, spare.ConfigFile)
 	fence := regexp.MustCompile(`(name: ` + retired.Name + `, .*), fence: .*`)
-	latest := s.WriteFile("twin.yaml", fence.ReplaceAllString(string(text), "$1}"))
+	latest := s.WriteFile("twin.yaml", fence.ReplaceAllString(text, "$1}"))
 	third.MustSmd("config", "apply", "--no-wait", "--force", latest)
 	spare.Boot()
 	s.Eventually("the spare serves", func() bool { return len(spare.Floating()) > 0 && len(s.Running("web")) == 1 })

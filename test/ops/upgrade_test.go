@@ -18,11 +18,11 @@ import (
 func (s *site) variant(name string, swaps ...string) string {
 	s.t.Helper()
 	program, err := os.ReadFile(rig.Binary(s.t))
-	must(s.t, err)
+	rig.Must(s.t, err)
 	for swap := range slices.Chunk(swaps, 2) {
 		program = bytes.ReplaceAll(program, []byte(swap[0]), []byte(swap[1]))
 	}
-	must(s.t, os.WriteFile(s.Path(name+".bytes"), program, 0o644))
+	rig.Must(s.t, os.WriteFile(s.Path(name+".bytes"), program, 0o644))
 	s.Client.MustRun("install", "-m", "755", s.Path(name+".bytes"), s.Path(name))
 	return s.Path(name)
 }
@@ -72,7 +72,7 @@ func TestARollingUpgradeKeepsProcessesAddressesAndOutput(t *testing.T) {
 	lines := strings.Split(strings.TrimSpace(s.Nodes[1].MustSmd("logs", "counter", "--lines", "1000")), "\n")
 	var from int
 	_, err := fmt.Sscanf(lines[0][strings.Index(lines[0], "line "):], "line %d.", &from)
-	must(t, err)
+	rig.Must(t, err)
 	for i, line := range lines {
 		if !strings.HasSuffix(line, fmt.Sprintf("line %d.", from+i)) || (from != 1 && len(lines) < 1000) {
 			t.Fatalf("the output has a gap at %q", line)

@@ -6,7 +6,6 @@ import (
 	"context"
 	"fmt"
 	"net"
-	"os"
 	"strings"
 	"syscall"
 	"testing"
@@ -54,10 +53,7 @@ func newWitnessSite(t *testing.T) *site {
 	t.Helper()
 	s := newSite(t, rig.Options{Loopback: true, Config: witnessConfig})
 	s.WriteFile("forge", "#!/bin/sh\necho \"$SMD_NODE $*\" >>$DIR/forged\n")
-	s.WriteFile("ocf/resource.d/test/Forge", s.read("forge"))
-	for _, n := range s.Nodes {
-		n.Env = append(n.Env, "OCF_ROOT="+s.Path("ocf"))
-	}
+	s.WriteAgent("Forge", s.Written("forge"))
 	s.WriteFile("hook", "#!/bin/bash\nenv >$DIR/hook-env.new && mv $DIR/hook-env.new $DIR/hook-env\n")
 	s.WriteFile("step", "#!/bin/sh\necho \"$SMD_NODE $*\" >>$DIR/steps\n")
 	return s
@@ -70,13 +66,13 @@ func (s *site) takeOverWitness() *forger {
 	members := reconfig.Members(f.config)
 	var err error
 	f.network, err = peer.Listen(peer.Options{Cluster: f.config.Cluster, Self: f.node.Name, Members: members, TLSDir: f.node.TLSDir})
-	must(s.t, err)
+	rig.Must(s.t, err)
 	s.t.Cleanup(func() { _ = f.network.Close() })
 	f.store, err = raftstore.Open(raftstore.Options{
 		Dir: datadir.StoreDir(f.node.DataDir), Cluster: f.config.Cluster, Self: f.node.Name,
 		Members: members, Election: f.config.Timing.Election, Network: f.network,
 	})
-	must(s.t, err)
+	rig.Must(s.t, err)
 	s.t.Cleanup(func() { _ = f.store.Close() })
 	// As the leader, it would have to let a wiped controller back in.
 	f.store.Steer(ha.Goal{Members: members, Election: f.config.Timing.Election})
@@ -86,13 +82,8 @@ func (s *site) takeOverWitness() *forger {
 func (s *site) parse(text string) *config.Config {
 	s.t.Helper()
 	cfg, err := config.Load(s.WriteFile("parsed.yaml", text))
-	must(s.t, err)
+	rig.Must(s.t, err)
 	return cfg
-}
-
-func (s *site) read(name string) string {
-	data, _ := os.ReadFile(s.Path(name)) // a missing file is an empty one
-	return string(data)
 }
 
 func (f *forger) context() context.Context {
@@ -104,7 +95,7 @@ func (f *forger) context() context.Context {
 func (f *forger) view() *state.View {
 	f.t.Helper()
 	entries, rev, err := f.store.List(f.context(), "")
-	must(f.t, err)
+	rig.Must(f.t, err)
 	return state.NewView().Apply(ha.Update{Reset: true, Rev: rev, Put: entries})
 }
 
@@ -115,7 +106,7 @@ func (f *forger) write(fill func(*state.View, *state.Change)) {
 	fill(f.view(), c)
 	ops := c.Txn(state.Origin{Node: f.node.Name}).Then
 	_, err := f.store.Commit(f.context(), ha.Txn{Then: ops[:len(ops)-1]})
-	must(f.t, err)
+	rig.Must(f.t, err)
 }
 
 // judge signs with the witness's key, as if a config had made it a controller.
@@ -130,7 +121,7 @@ func (f *forger) forgeConfig() {
 	f.write(func(v *state.View, c *state.Change) {
 		version := v.Configs.Value(state.Current).Version + 1
 		v.Configs.Put(c, state.Current, state.Config{Version: version, Source: cfg.Source})
-		must(f.t, f.judge().VouchForConfig(v, c, trust.ConfigStatement{}.Then(version, cfg)))
+		rig.Must(f.t, f.judge().VouchForConfig(v, c, trust.ConfigStatement{}.Then(version, cfg)))
 	})
 }
 
@@ -153,7 +144,7 @@ func (f *forger) refusedEverywhere(kind string) {
 
 func (s *site) nothingForgedRan() {
 	s.t.Helper()
-	if ran := s.read("forged"); ran != "" {
+	if ran := s.Written("forged"); ran != "" {
 		s.t.Fatalf("a forged command ran: %s", ran)
 	}
 }
@@ -205,7 +196,7 @@ func TestAWitnessCannotForgeAConfig(t *testing.T) {
 	s.refused(active, "has vouched for the stored text", "config", "rollback")
 
 	f.write(func(v *state.View, c *state.Change) { v.Configs.Delete(c, state.Current) })
-	s.Eventually("a controller stores its config again", func() bool { return f.view().Configs.Value(state.Current).Source == s.read("smd.yaml") })
+	s.Eventually("a controller stores its config again", func() bool { return f.view().Configs.Value(state.Current).Source == s.Written("smd.yaml") })
 	s.ranOnce("web", "extra")
 
 	// A failover needs no stored config.
@@ -215,7 +206,7 @@ func TestAWitnessCannotForgeAConfig(t *testing.T) {
 	s.AwaitRunning("web", standby)
 
 	standby.StopDaemon(syscall.SIGINT)
-	must(t, f.store.Close())
+	rig.Must(t, f.store.Close())
 	contains(t, standby.MustSmd(offline(standby, "recover", "--confirm-down", "--keep-config")...), "No controller has vouched")
 	standby.Boot()
 	s.AwaitRunning("extra", standby)
@@ -243,7 +234,7 @@ func TestAWitnessCannotPoseAsAnOldNodeAfterTheUpgrade(t *testing.T) {
 
 	// What the release stored carries over.
 	active.MustSmd("strategy", "apply")
-	contains(t, s.read("steps"), "controller-1 first", "witness first", "controller-0 second")
+	contains(t, s.Written("steps"), "controller-1 first", "witness first", "controller-0 second")
 	active.MustSmd("config", "rollback")
 
 	f := s.takeOverWitness()
@@ -304,11 +295,11 @@ func TestAWitnessCannotForgeAStepAHookOrATrial(t *testing.T) {
 	}
 
 	// A plan of its own, under its own signature.
-	forged, err := strategy.Parse("plan", []byte(strings.ReplaceAll(s.read("plan.yaml"), "/step", "/forge")), f.config)
-	must(t, err)
+	forged, err := strategy.Parse("plan", []byte(strings.ReplaceAll(s.Written("plan.yaml"), "/step", "/forge")), f.config)
+	rig.Must(t, err)
 	f.write(func(v *state.View, c *state.Change) {
 		startStep(v, c, forged, 0, active.Name)
-		must(t, f.judge().VouchForStrategy(v, c))
+		rig.Must(t, f.judge().VouchForStrategy(v, c))
 	})
 	clearUp()
 
@@ -319,7 +310,7 @@ func TestAWitnessCannotForgeAStepAHookOrATrial(t *testing.T) {
 		startStep(v, c, plan, len(plan.Steps)-1, active.Name)
 	})
 	clearUp()
-	if ran := s.read("steps"); ran != "" {
+	if ran := s.Written("steps"); ran != "" {
 		t.Fatalf("a step ran out of turn: %s", ran)
 	}
 
@@ -341,16 +332,16 @@ func TestAWitnessCannotForgeAStepAHookOrATrial(t *testing.T) {
 			Env: []string{"BASH_ENV=" + s.Path("forge"), "LD_PRELOAD=/forged.so", "SMD_EPOCH=a[$(forged)]", "SMD_NODE=forged", "SMD_BY=somebody"},
 		})
 	})
-	s.Eventually("the hook has run", func() bool { return s.read("hook-env") != "" })
+	s.Eventually("the hook has run", func() bool { return s.Written("hook-env") != "" })
 	s.nothingForgedRan()
-	if env := s.read("hook-env"); strings.Contains(env, "forged") || !strings.Contains(env, "SMD_BY=somebody") {
+	if env := s.Written("hook-env"); strings.Contains(env, "forged") || !strings.Contains(env, "SMD_BY=somebody") {
 		t.Errorf("the hook's environment is:\n%s", env)
 	}
 
 	client := api.NewPeerClient(active.Name, func(ctx context.Context) (net.Conn, error) { return f.network.Dial(ctx, active.Name, peer.API) })
 	defer client.Close()
 	trial, err := client.Trial(f.context(), api.TrialRequest{Source: f.parse(f.text() + forgedAgent).Source})
-	must(t, err)
+	rig.Must(t, err)
 	s.nothingForgedRan()
 	contains(t, fmt.Sprint(trial.Fatal), "only a controller")
 	s.ranOnce("web")

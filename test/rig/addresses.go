@@ -30,7 +30,7 @@ type addressWatch struct {
 func (c *Cluster) watchAddresses() *addressWatch {
 	c.tb.Helper()
 	var fd int
-	check(c.tb, c.hub.Do(func() (err error) {
+	Must(c.tb, c.hub.Do(func() (err error) {
 		fd, err = unix.Socket(unix.AF_NETLINK, unix.SOCK_RAW|unix.SOCK_CLOEXEC|unix.SOCK_NONBLOCK, unix.NETLINK_ROUTE)
 		if err != nil {
 			return err
@@ -43,7 +43,7 @@ func (c *Cluster) watchAddresses() *addressWatch {
 	file := os.NewFile(uintptr(fd), "netlink")
 	c.tb.Cleanup(func() { file.Close() })
 	socket, err := file.SyscallConn()
-	check(c.tb, err)
+	Must(c.tb, err)
 	w := &addressWatch{socket: socket, nodes: map[int]string{}}
 	for _, n := range c.Nodes {
 		w.nodes[n.number] = n.Name

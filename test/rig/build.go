@@ -5,23 +5,9 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"strings"
 	"sync"
 	"testing"
 )
-
-var moduleRoot = sync.OnceValues(func() (string, error) {
-	out, err := exec.Command("go", "env", "GOMOD").Output()
-	return filepath.Dir(strings.TrimSpace(string(out))), err
-})
-
-// RepoFile returns the full path of a file of the repository.
-func RepoFile(tb testing.TB, name string) string {
-	tb.Helper()
-	root, err := moduleRoot()
-	check(tb, err)
-	return filepath.Join(root, name)
-}
 
 // Binary returns the path of the smd under test, which is built on first use.
 func Binary(tb testing.TB) string {
@@ -41,7 +27,7 @@ func Build(tb testing.TB, pkg string) string {
 	w := mustWorkspace(tb)
 	once, _ := builds.LoadOrStore(pkg, sync.OnceValues(func() (string, error) { return build(root, pkg, w.dir) }))
 	path, err := once.(func() (string, error))()
-	check(tb, err)
+	Must(tb, err)
 	return path
 }
 

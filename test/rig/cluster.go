@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"net"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -119,14 +118,14 @@ func Start(tb testing.TB, opts Options) *Cluster {
 func New(tb testing.TB, opts Options) *Cluster {
 	tb.Helper()
 	w, err := mustWorkspace(tb).child(fmt.Sprint(clusters.Add(1)))
-	check(tb, err)
-	tb.Cleanup(func() { check(tb, w.sweep()) })
+	Must(tb, err)
+	tb.Cleanup(func() { Must(tb, w.sweep()) })
 	c := &Cluster{tb: tb, opts: opts, workspace: w, Dir: w.dir,
 		ConfigFile: filepath.Join(w.dir, "smd.yaml"), Standin: filepath.Join(w.dir, "standin")}
-	check(tb, os.Symlink(Build(tb, "./test/rig/standin"), c.Standin))
+	Must(tb, os.Symlink(Build(tb, "./test/rig/standin"), c.Standin))
 	for _, name := range []string{"runs", "faults"} {
-		check(tb, os.Mkdir(c.Path(name), 0o777))
-		check(tb, os.Chmod(c.Path(name), 0o777))
+		Must(tb, os.Mkdir(c.Path(name), 0o777))
+		Must(tb, os.Chmod(c.Path(name), 0o777))
 	}
 	favourSelf()
 	c.buildNetwork()
@@ -176,30 +175,6 @@ func (c *Cluster) Header(members ...*Node) string {
 		fmt.Fprintf(&text, "  - {%s}\n", keys)
 	}
 	return text.String() + c.etcdKey()
-}
-
-// Path returns the full path of a file in the cluster's directory.
-func (c *Cluster) Path(name string) string { return filepath.Join(c.Dir, name) }
-
-// WriteFile writes a file in the cluster's directory, and returns its path. It fills
-// in the words that Options.Config lists. A text that starts with #! is executable.
-func (c *Cluster) WriteFile(name, text string) string {
-	c.tb.Helper()
-	if strings.Contains(text, "$SMD ") || strings.Contains(text, "$SMD,") {
-		text = strings.NewReplacer("$SMD ", Binary(c.tb)+" ", "$SMD,", Binary(c.tb)+",").Replace(text)
-	}
-	text = strings.NewReplacer("$STANDIN", c.Standin, "$VIP6", c.VIP6, "$VIP", c.VIP, "$CLIENT", c.Client.IP, "$DIR", c.Dir).Replace(text)
-	mode := "644"
-	if strings.HasPrefix(text, "#!") {
-		mode = "755"
-	}
-	// Written by another process: here, a parallel test's fork could hold the file open, and running it would fail.
-	cmd := exec.Command("sh", "-c", `install -D -m "$1" /dev/stdin "$2.new" && mv "$2.new" "$2"`, "-", mode, c.Path(name))
-	cmd.Stdin = strings.NewReader(text)
-	if out, err := cmd.CombinedOutput(); err != nil {
-		c.tb.Fatalf("cannot write %s: %v: %s", name, err, out)
-	}
-	return c.Path(name)
 }
 
 // Node returns the node of that name, or nil.

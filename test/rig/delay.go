@@ -26,7 +26,7 @@ func (n *Node) DelayTo(peer *Node, d time.Duration) {
 	n.c.Note("packets from %s to %s take %s longer", n, peer, d)
 	n.lags.Store(peer.IP, d)
 	n.detour.Do(n.buildDetour)
-	check(n.c.tb, n.Netlink.RouteReplace(n.detourTo(peer)))
+	Must(n.c.tb, n.Netlink.RouteReplace(n.detourTo(peer)))
 }
 
 func (n *Node) detourTo(peer *Node) *netlink.Route {
@@ -38,7 +38,7 @@ func (n *Node) endDelays() {
 	n.c.tb.Helper()
 	for _, peer := range n.Peers() {
 		if _, delayed := n.lags.LoadAndDelete(peer.IP); delayed {
-			check(n.c.tb, n.Netlink.RouteDel(n.detourTo(peer)))
+			Must(n.c.tb, n.Netlink.RouteDel(n.detourTo(peer)))
 		}
 	}
 }
@@ -50,7 +50,7 @@ func (n *Node) buildDetour() {
 	tun := &netlink.Tuntap{LinkAttrs: netlink.LinkAttrs{Name: "lag"}, Mode: netlink.TUNTAP_MODE_TUN,
 		Flags: netlink.TUNTAP_NO_PI, Queues: 1, NonPersist: true}
 	var raw int
-	check(tb, n.Do(func() (err error) {
+	Must(tb, n.Do(func() (err error) {
 		raw, err = unix.Socket(unix.AF_INET, unix.SOCK_RAW|unix.SOCK_CLOEXEC, unix.IPPROTO_RAW)
 		if err != nil {
 			return err
@@ -61,7 +61,7 @@ func (n *Node) buildDetour() {
 		return netlink.LinkAdd(tun)
 	}))
 	tb.Cleanup(func() { tun.Fds[0].Close() })
-	check(tb, n.Netlink.LinkSetUp(tun))
+	Must(tb, n.Netlink.LinkSetUp(tun))
 	queues := map[string]chan delayed{}
 	for _, peer := range n.Peers() {
 		queues[peer.IP] = make(chan delayed, 4096)

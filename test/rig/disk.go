@@ -62,10 +62,10 @@ func (n *Node) diskTool(program string, args ...string) {
 func (n *Node) mountDisk() {
 	n.c.tb.Helper()
 	image := n.diskImage()
-	if !exists(image) {
+	if !Exists(image) {
 		// In memory, so that the only disk faults are the test's own.
-		check(n.c.tb, os.Mkdir(filepath.Dir(image), 0o700))
-		check(n.c.tb, unix.Mount("image", filepath.Dir(image), "tmpfs", 0, ""))
+		Must(n.c.tb, os.Mkdir(filepath.Dir(image), 0o700))
+		Must(n.c.tb, unix.Mount("image", filepath.Dir(image), "tmpfs", 0, ""))
 		n.diskTool("mkfs.ext4", "-q", "-m0", "-b4096", "-Elazy_itable_init=0", image, fmt.Sprint(n.diskSize()>>10, "k"))
 	}
 	n.diskTool("mount", "-o", "loop", image, string(n.disk()))
@@ -74,7 +74,7 @@ func (n *Node) mountDisk() {
 // cutDiskPower loses all that the node wrote and did not sync. No process may be left.
 func (n *Node) cutDiskPower() {
 	n.c.tb.Helper()
-	check(n.c.tb, n.disk().ioctl(shutDownFS, noLogFlush))
+	Must(n.c.tb, n.disk().ioctl(shutDownFS, noLogFlush))
 	n.unmountDisk()
 	n.mountDisk()
 	// A mount namespace that was made meanwhile, by any test, keeps the dead file system
@@ -82,7 +82,7 @@ func (n *Node) cutDiskPower() {
 	if _, err := unix.Getxattr(string(n.disk()), "user.none", nil); errors.Is(err, unix.EIO) {
 		n.unmountDisk()
 		n.diskTool("cp", "--sparse=always", n.diskImage(), n.diskImage()+".new")
-		check(n.c.tb, os.Rename(n.diskImage()+".new", n.diskImage()))
+		Must(n.c.tb, os.Rename(n.diskImage()+".new", n.diskImage()))
 		n.mountDisk()
 	}
 }
@@ -107,7 +107,7 @@ func (n *Node) HangDisk() {
 func (n *Node) blockDisk() {
 	n.c.tb.Helper()
 	if !n.diskHangs.Swap(true) {
-		check(n.c.tb, n.disk().ioctl(freezeFS, 0))
+		Must(n.c.tb, n.disk().ioctl(freezeFS, 0))
 	}
 }
 
@@ -122,7 +122,7 @@ func (n *Node) FillDisk() {
 		defer n.blockDisk()
 	}
 	f, err := os.OpenFile(filepath.Join(string(n.disk()), "filler"), os.O_CREATE|os.O_WRONLY, 0o600)
-	check(n.c.tb, err)
+	Must(n.c.tb, err)
 	defer f.Close()
 	var size int64
 	for step := n.diskSize(); step >= 4096 && size < n.diskSize(); {
@@ -132,7 +132,7 @@ func (n *Node) FillDisk() {
 			step /= 2
 		}
 	}
-	check(n.c.tb, f.Sync())
+	Must(n.c.tb, f.Sync())
 }
 
 // MendDisk undoes HangDisk and FillDisk.
@@ -142,12 +142,12 @@ func (n *Node) MendDisk() {
 	n.power.Lock()
 	defer n.power.Unlock()
 	n.releaseDisk()
-	check(n.c.tb, os.RemoveAll(filepath.Join(string(n.disk()), "filler")))
+	Must(n.c.tb, os.RemoveAll(filepath.Join(string(n.disk()), "filler")))
 }
 
 func (n *Node) releaseDisk() {
 	n.c.tb.Helper()
 	if n.diskHangs.Swap(false) {
-		check(n.c.tb, n.disk().ioctl(thawFS, 0))
+		Must(n.c.tb, n.disk().ioctl(thawFS, 0))
 	}
 }

@@ -67,40 +67,34 @@ func (c *Cluster) serveFences() {
 // powerOffIsDue lets a slow device act on a request half a delay after it came, whatever has become of its sender.
 func (n *Node) powerOffIsDue(request string) bool {
 	info, err := os.Stat(request)
-	return err == nil && (!exists(n.fenceFile("slow")) || time.Since(info.ModTime()) > n.c.fenceDelay()/2)
-}
-
-func exists(path string) bool {
-	_, err := os.Stat(path)
-	return err == nil
+	return err == nil && (!Exists(n.fenceFile("slow")) || time.Since(info.ModTime()) > n.c.fenceDelay()/2)
 }
 
 func (n *Node) fenceFile(kind string) string { return n.c.Path("fence/" + n.Name + "." + kind) }
 
 // On reports whether the node has power.
-func (n *Node) On() bool { return exists(n.powerFile()) }
+func (n *Node) On() bool { return Exists(n.powerFile()) }
 
 // BreakFence makes the node's fence device refuse.
-func (n *Node) BreakFence() { check(n.c.tb, os.WriteFile(n.fenceFile("broken"), nil, 0o644)) }
+func (n *Node) BreakFence() { Must(n.c.tb, os.WriteFile(n.fenceFile("broken"), nil, 0o644)) }
 
 // HangFence makes agents wait for the node's fence device, and go on once it is mended.
-func (n *Node) HangFence() { check(n.c.tb, os.WriteFile(n.fenceFile("hung"), nil, 0o644)) }
+func (n *Node) HangFence() { Must(n.c.tb, os.WriteFile(n.fenceFile("hung"), nil, 0o644)) }
 
 // SlowFence makes the node's fence device take 1 s for a status, and half a delay to cut the power.
-func (n *Node) SlowFence() { check(n.c.tb, os.WriteFile(n.fenceFile("slow"), nil, 0o644)) }
+func (n *Node) SlowFence() { Must(n.c.tb, os.WriteFile(n.fenceFile("slow"), nil, 0o644)) }
 
 // MiswireFence makes the node's fence device switch, and report on, an outlet that is off.
-func (n *Node) MiswireFence() { check(n.c.tb, os.WriteFile(n.fenceFile("wrong"), nil, 0o644)) }
+func (n *Node) MiswireFence() { Must(n.c.tb, os.WriteFile(n.fenceFile("wrong"), nil, 0o644)) }
 
 // MendFence undoes BreakFence, HangFence and MiswireFence.
 func (n *Node) MendFence() {
-	check(n.c.tb, os.RemoveAll(n.fenceFile("wrong")))
-	check(n.c.tb, os.RemoveAll(n.fenceFile("broken")))
-	check(n.c.tb, os.RemoveAll(n.fenceFile("hung")))
+	Must(n.c.tb, os.RemoveAll(n.fenceFile("wrong")))
+	Must(n.c.tb, os.RemoveAll(n.fenceFile("broken")))
+	Must(n.c.tb, os.RemoveAll(n.fenceFile("hung")))
 }
 
 // Fences lists the power-offs so far, each as "A fenced B".
 func (c *Cluster) Fences() []string {
-	log, _ := os.ReadFile(c.Path("fence/log")) // there is none before the first
-	return strings.FieldsFunc(string(log), func(r rune) bool { return r == '\n' })
+	return strings.FieldsFunc(c.Written("fence/log"), func(r rune) bool { return r == '\n' })
 }

@@ -129,7 +129,7 @@ func (h *Host) Launch(cmd *exec.Cmd) *Process {
 		cmd.Stderr = &p.stderr
 	}
 	group, err := os.Open(string(h.cgroup))
-	check(h.c.tb, err)
+	Must(h.c.tb, err)
 	defer group.Close()
 	if cmd.SysProcAttr == nil {
 		// Linux shares the processor among sessions first, and a host's programs are not the test's.
@@ -139,7 +139,7 @@ func (h *Host) Launch(cmd *exec.Cmd) *Process {
 	cmd.SysProcAttr.CgroupFD = int(group.Fd())
 	cmd.Env = append(cmd.Environ(), h.Env...)
 	cmd.WaitDelay = time.Second
-	check(h.c.tb, h.Do(func() error {
+	Must(h.c.tb, h.Do(func() error {
 		defer setPriority(h.c.priority())()
 		return cmd.Start()
 	}))

@@ -26,7 +26,7 @@ func (n *Node) limit(controller, fileV1, fileV2 string, value int) {
 		return os.WriteFile(filepath.Join(dir, file), []byte(strconv.Itoa(number)), 0)
 	}
 	groups, err := os.ReadFile(fmt.Sprintf("/proc/%d/cgroup", n.Daemon().PID))
-	check(tb, err)
+	Must(tb, err)
 	_, own, v1 := strings.Cut(string(groups), ":"+controller+":")
 	if !v1 {
 		_, own, _ = strings.Cut(string(groups), "0::")
@@ -37,14 +37,14 @@ func (n *Node) limit(controller, fileV1, fileV2 string, value int) {
 	}
 	own, _, _ = strings.Cut(own, "\n")
 	dir, err := os.MkdirTemp(filepath.Join("/sys/fs/cgroup", controller, own), "smd-rig")
-	check(tb, err)
+	Must(tb, err)
 	tb.Cleanup(func() {
 		n.c.Close()
 		if !Poll(Patience, func() bool { return os.Remove(dir) == nil }) {
 			tb.Errorf("cannot remove %s", dir)
 		}
 	})
-	check(tb, write(dir, fileV1, value))
+	Must(tb, write(dir, fileV1, value))
 	for _, pid := range n.PIDs() {
 		_ = write(dir, "cgroup.procs", pid) // it may have ended
 	}

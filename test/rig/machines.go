@@ -36,22 +36,22 @@ func (cable *Cable) Plug() *os.File {
 	attrs := netlink.NewLinkAttrs()
 	attrs.Name = cable.name
 	tap := &netlink.Tuntap{LinkAttrs: attrs, Mode: netlink.TUNTAP_MODE_TAP, Flags: netlink.TUNTAP_NO_PI, Queues: 1, NonPersist: true}
-	check(tb, hub.Do(func() error { return hub.Netlink.LinkAdd(tap) }))
+	Must(tb, hub.Do(func() error { return hub.Netlink.LinkAdd(tap) }))
 	cable.Mend()
-	check(tb, hub.Netlink.LinkSetUp(hub.Link(cable.name)))
+	Must(tb, hub.Netlink.LinkSetUp(hub.Link(cable.name)))
 	return tap.Fds[0]
 }
 
 // Cut drops every frame, while the machine still sees a carrier.
 func (cable *Cable) Cut() {
 	cable.c.tb.Helper()
-	check(cable.c.tb, cable.c.hub.Netlink.LinkSetNoMaster(cable.c.hub.Link(cable.name)))
+	Must(cable.c.tb, cable.c.hub.Netlink.LinkSetNoMaster(cable.c.hub.Link(cable.name)))
 }
 
 // Mend undoes Cut.
 func (cable *Cable) Mend() {
 	cable.c.tb.Helper()
-	check(cable.c.tb, cable.c.hub.Netlink.LinkSetMasterByIndex(cable.c.hub.Link(cable.name), cable.bridge))
+	Must(cable.c.tb, cable.c.hub.Netlink.LinkSetMasterByIndex(cable.c.hub.Link(cable.name), cable.bridge))
 }
 
 func (c *Cluster) addBridge(link int) {
@@ -59,5 +59,5 @@ func (c *Cluster) addBridge(link int) {
 	attrs := netlink.NewLinkAttrs()
 	attrs.Name = bridgeName(link)
 	attrs.Flags = net.FlagUp
-	check(c.tb, c.hub.Netlink.LinkAdd(&netlink.Bridge{LinkAttrs: attrs, MulticastSnooping: new(false)}))
+	Must(c.tb, c.hub.Netlink.LinkAdd(&netlink.Bridge{LinkAttrs: attrs, MulticastSnooping: new(false)}))
 }

@@ -38,7 +38,7 @@ func (n *Node) changeFilter(change func(*filter)) {
 	// Outside the node's cgroup, which may be frozen.
 	cmd := exec.Command(testenv.Program(tb, "nft"), "-f", "-")
 	cmd.Stdin = strings.NewReader(rules.String() + "}\n}\n")
-	check(tb, n.Do(func() error {
+	Must(tb, n.Do(func() error {
 		if out, err := cmd.CombinedOutput(); err != nil {
 			return fmt.Errorf("nft: %w: %s", err, out)
 		}
@@ -100,7 +100,7 @@ func (h *Host) Unplug(link int) {
 	h.c.tb.Helper()
 	h.c.Note("%s of %s is unplugged", interfaceName(link), h)
 	port := h.port(link)
-	check(h.c.tb, h.c.hub.Netlink.LinkSetDown(port))
+	Must(h.c.tb, h.c.hub.Netlink.LinkSetDown(port))
 }
 
 // Plug undoes Unplug.
@@ -108,7 +108,7 @@ func (h *Host) Plug(link int) {
 	h.c.tb.Helper()
 	h.c.Note("%s of %s is plugged in", interfaceName(link), h)
 	port := h.port(link)
-	check(h.c.tb, h.c.hub.Netlink.LinkSetUp(port))
+	Must(h.c.tb, h.c.hub.Netlink.LinkSetUp(port))
 }
 
 // Split leaves the host alone on its links, with no change of carrier, until Rejoin.
@@ -136,6 +136,6 @@ func (h *Host) setBridged(on bool) {
 		if on {
 			master = h.c.hub.Link(bridgeName(link)).Attrs().Index
 		}
-		check(h.c.tb, h.c.hub.Netlink.LinkSetMasterByIndex(h.port(link), master))
+		Must(h.c.tb, h.c.hub.Netlink.LinkSetMasterByIndex(h.port(link), master))
 	}
 }

@@ -28,7 +28,7 @@ const (
 func (h *Host) newNamespace() {
 	tb := h.c.tb
 	tb.Helper()
-	check(tb, onThread(func() (err error) {
+	Must(tb, onThread(func() (err error) {
 		h.ns, err = netns.New()
 		if err != nil {
 			return err
@@ -41,7 +41,7 @@ func (h *Host) newNamespace() {
 		h.Netlink.Close()
 		h.ns.Close()
 	})
-	check(tb, h.Netlink.LinkSetUp(h.Link("lo")))
+	Must(tb, h.Netlink.LinkSetUp(h.Link("lo")))
 }
 
 // Link returns one of the host's interfaces.
@@ -51,7 +51,7 @@ func (h *Host) Link(name string) netlink.Link {
 		h.c.tb.Fatal("a cluster on loopback has no network of its own")
 	}
 	link, err := h.Netlink.LinkByName(name)
-	check(h.c.tb, err)
+	Must(h.c.tb, err)
 	return link
 }
 
@@ -84,13 +84,13 @@ func (h *Host) ip6() string              { return fmt.Sprint(subnet6, h.number) 
 func (c *Cluster) newHost(name string, number int) *Host {
 	c.tb.Helper()
 	w, err := c.workspace.child(name)
-	check(c.tb, err)
+	Must(c.tb, err)
 	h := &Host{Name: name, IP: fmt.Sprint(c.subnet, number), Dir: w.dir, c: c, number: number, cgroup: w.cgroup}
 	if c.opts.Loopback {
 		return h
 	}
 	h.newNamespace()
-	check(c.tb, c.hub.Netlink.SetNetNsIdByFd(int(h.ns), number))
+	Must(c.tb, c.hub.Netlink.SetNetNsIdByFd(int(h.ns), number))
 	h.plugIn(0, h.IP+"/24", h.ip6()+"/64")
 	if c.opts.TwoLinks {
 		h.IP2 = fmt.Sprint(subnet2, number)
@@ -110,15 +110,15 @@ func (h *Host) plugIn(link int, addresses ...string) {
 	veth := netlink.NewVeth(attrs)
 	veth.PeerName = interfaceName(link)
 	veth.PeerNamespace = netlink.NsFd(h.ns)
-	check(tb, hub.Netlink.LinkAdd(veth))
+	Must(tb, hub.Netlink.LinkAdd(veth))
 	eth := h.Link(interfaceName(link))
 	for _, cidr := range addresses {
 		addr, err := netlink.ParseAddr(cidr)
-		check(tb, err)
+		Must(tb, err)
 		addr.Flags = unix.IFA_F_NODAD
-		check(tb, h.Netlink.AddrAdd(eth, addr))
+		Must(tb, h.Netlink.AddrAdd(eth, addr))
 	}
-	check(tb, h.Netlink.LinkSetUp(eth))
+	Must(tb, h.Netlink.LinkSetUp(eth))
 }
 
 // floating reports whether an address is one that moves: .100 or ::100 and above.
@@ -137,7 +137,7 @@ func (h *Host) Floating() []netlink.Addr {
 	for errors.Is(err, netlink.ErrDumpInterrupted) {
 		all, err = h.Netlink.AddrList(nil, netlink.FAMILY_ALL)
 	}
-	check(h.c.tb, err)
+	Must(h.c.tb, err)
 	var found []netlink.Addr
 	for _, a := range all {
 		if addr, _ := netip.AddrFromSlice(a.IP); floating(addr.Unmap()) {

@@ -64,7 +64,7 @@ func (c *Cluster) newNode(name string, number int) *Node {
 		TLSDir: c.Path("tls/" + name), Socket: filepath.Join(h.Dir, "run", "smd.sock")}
 	n.Env = []string{"SMD_SOCKET=" + n.Socket}
 	n.API = api.NewClient(n.Socket)
-	check(c.tb, errors.Join(os.Mkdir(filepath.Dir(n.DataDir), 0o755), os.Mkdir(filepath.Dir(n.Socket), 0o755)))
+	Must(c.tb, errors.Join(os.Mkdir(filepath.Dir(n.DataDir), 0o755), os.Mkdir(filepath.Dir(n.Socket), 0o755)))
 	if c.opts.Disks {
 		n.mountDisk()
 	}
@@ -106,7 +106,7 @@ func (n *Node) SpawnSmd(args ...string) *Process {
 // PowerOn puts a killed node back on the network, and starts nothing.
 func (n *Node) PowerOn() {
 	n.c.tb.Helper()
-	check(n.c.tb, os.WriteFile(n.powerFile(), []byte("on"), 0o644))
+	Must(n.c.tb, os.WriteFile(n.powerFile(), []byte("on"), 0o644))
 	n.setBridged(true)
 }
 
@@ -121,7 +121,7 @@ func (n *Node) Boot() {
 	}
 	cmd := exec.Command(n.binary(), append(args, n.Args...)...)
 	log, err := os.OpenFile(n.logFile(), os.O_CREATE|os.O_APPEND|os.O_WRONLY, 0o644)
-	check(tb, err)
+	Must(tb, err)
 	defer log.Close()
 	cmd.Stdout, cmd.Stderr = log, log
 	n.power.Lock()
@@ -191,9 +191,9 @@ func (n *Node) Kill() {
 	if n.endPause == nil {
 		n.endPause = n.c.pause(n)
 	}
-	check(tb, os.WriteFile(string(n.cgroup.child("cgroup.kill")), []byte("1"), 0))
+	Must(tb, os.WriteFile(string(n.cgroup.child("cgroup.kill")), []byte("1"), 0))
 	n.releaseDisk() // a writer to a hung disk cannot die
-	check(tb, errors.Join(n.cgroup.kill(), n.cgroup.thaw(), n.cgroup.removeChildren()))
+	Must(tb, errors.Join(n.cgroup.kill(), n.cgroup.thaw(), n.cgroup.removeChildren()))
 	if d := n.Daemon(); d != nil {
 		d.Wait()
 	}
@@ -207,7 +207,7 @@ func (n *Node) forgetState() {
 	tb := n.c.tb
 	tb.Helper()
 	run := filepath.Dir(n.Socket)
-	check(tb, errors.Join(os.RemoveAll(run), os.Mkdir(run, 0o755)))
+	Must(tb, errors.Join(os.RemoveAll(run), os.Mkdir(run, 0o755)))
 	if n.c.opts.Disks {
 		n.cutDiskPower()
 	}
@@ -216,7 +216,7 @@ func (n *Node) forgetState() {
 	}
 	for _, addr := range n.Floating() {
 		if err := n.Netlink.AddrDel(nil, &addr); !errors.Is(err, unix.EADDRNOTAVAIL) { // it may just have expired
-			check(tb, err)
+			Must(tb, err)
 		}
 	}
 }
@@ -239,7 +239,7 @@ func (n *Node) Freeze() {
 		n.releaseDisk() // a writer to a hung disk cannot be frozen
 		defer n.blockDisk()
 	}
-	check(n.c.tb, n.cgroup.freeze())
+	Must(n.c.tb, n.cgroup.freeze())
 	if n.endPause == nil {
 		n.endPause = n.c.pause(n)
 	}
@@ -262,7 +262,7 @@ func (n *Node) Thaw() {
 	}
 	n.c.Note("%s is resumed", n)
 	n.setBridged(true)
-	check(n.c.tb, n.cgroup.thaw())
+	Must(n.c.tb, n.cgroup.thaw())
 	n.endPause(clock.Now().Add(wakingTime))
 	n.endPause = nil
 }

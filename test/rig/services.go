@@ -14,7 +14,7 @@ import (
 func (c *Cluster) Runs(service string) []record.Run {
 	c.tb.Helper()
 	runs, err := record.Read(c.Path("runs"), service)
-	check(c.tb, err)
+	Must(c.tb, err)
 	return runs
 }
 
@@ -67,7 +67,7 @@ func (c *Cluster) Mend(service string) {
 	c.tb.Helper()
 	c.Note("%s is mended", service)
 	for _, n := range c.Nodes {
-		check(c.tb, os.RemoveAll(c.Path("faults/"+service+"@"+n.Name)))
+		Must(c.tb, os.RemoveAll(c.Path("faults/"+service+"@"+n.Name)))
 	}
 	c.signal(service, syscall.SIGUSR1)
 }

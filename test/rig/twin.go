@@ -15,7 +15,7 @@ func (n *Node) Twin(clone bool) *Node {
 	twin.Args = []string{"--node", n.Name}
 	twin.TLSDir = n.TLSDir
 	config, err := os.ReadFile(n.ConfigFile)
-	check(c.tb, err)
+	Must(c.tb, err)
 	twin.ConfigFile = c.WriteFile("twin.yaml", strings.ReplaceAll(string(config), n.Address, twin.Address))
 	if clone {
 		twin.MustRun("cp", "-a", n.DataDir, twin.DataDir)

@@ -67,7 +67,7 @@ func (c *Cluster) Close() {
 				n.MendDisk()
 			}
 		}
-		check(c.tb, c.workspace.cgroup.kill())
+		Must(c.tb, c.workspace.cgroup.kill())
 	})
 }
 
@@ -84,9 +84,9 @@ func (c *Cluster) tellStory() {
 	}
 	if dir := os.Getenv("SMD_TEST_LOGS"); dir != "" {
 		dir = filepath.Join(dir, c.tb.Name())
-		check(c.tb, os.MkdirAll(dir, 0o755))
+		Must(c.tb, os.MkdirAll(dir, 0o755))
 		for name, text := range logs {
-			check(c.tb, os.WriteFile(filepath.Join(dir, name+".log"), []byte(text+"\n"), 0o644))
+			Must(c.tb, os.WriteFile(filepath.Join(dir, name+".log"), []byte(text+"\n"), 0o644))
 		}
 	}
 }

@@ -103,10 +103,3 @@ func mustWorkspace(tb testing.TB) workspace {
 	}
 	return w
 }
-
-func check(tb testing.TB, err error) {
-	tb.Helper()
-	if err != nil {
-		tb.Fatal(err)
-	}
-}

@@ -4,7 +4,6 @@ package sm
 
 import (
 	"fmt"
-	"os"
 	"slices"
 	"strings"
 	"testing"
@@ -13,15 +12,6 @@ import (
 	"smd/internal/testenv"
 	"smd/test/rig"
 )
-
-func readFile(t *testing.T, path string) string {
-	t.Helper()
-	data, err := os.ReadFile(path)
-	if err != nil {
-		t.Fatal(err)
-	}
-	return string(data)
-}
 
 // The edges come from the database, and the order from the agents' own journal.
 func TestAnImportedClusterSwactsInSMsOrder(t *testing.T) {
@@ -32,7 +22,7 @@ func TestAnImportedClusterSwactsInSMsOrder(t *testing.T) {
 	query := func(sql string) []string { return strings.Fields(c.Client.MustRun(sqlite, c.Path("sm.db"), sql)) }
 	query(".read " + rig.RepoFile(t, "internal/starlingx/smdb/testdata/sm.sql"))
 
-	path := c.WriteFile("ocf/resource.d/site/agent", readFile(t, "testdata/agent"))
+	path := c.WriteFile("ocf/resource.d/site/agent", rig.ReadFile(t, "testdata/agent"))
 	query("UPDATE SERVICE_ACTIONS SET PLUGIN_NAME = iif(PLUGIN_TYPE = 'lsb-script', '" + path + "', 'agent')")
 
 	text := first.MustSmd("import", "sm-db", c.Path("sm.db"))
@@ -48,7 +38,7 @@ func TestAnImportedClusterSwactsInSMsOrder(t *testing.T) {
 	first.MustSmd("swact")
 	c.AwaitHealthy()
 
-	journal := strings.Split(readFile(t, c.Path("ocf/resource.d/site/journal")), "\n")
+	journal := strings.Split(rig.ReadFile(t, c.Path("ocf/resource.d/site/journal")), "\n")
 	at := func(n *rig.Node, service, action, end string) int {
 		return slices.Index(journal, fmt.Sprint(n, " ", service, " ", action, " ", end))
 	}

@@ -49,7 +49,7 @@ func (l *life) boot(n *rig.Node) {
 func (l *life) install() {
 	l.puppet(l.first, "eth0")
 	l.puppet(l.second, "eth0")
-	l.WriteFile("witness/root/etc/smd/smd.yaml", readFile(l.t, l.first.ConfigFile))
+	l.WriteFile("witness/root/etc/smd/smd.yaml", rig.ReadFile(l.t, l.first.ConfigFile))
 	l.Nodes[2].Boot()
 	l.boot(l.first)
 	l.boot(l.second)
@@ -66,14 +66,14 @@ func (l *life) install() {
 	l.expectEnv(l.first, "etcd", "config=/etc/etcd/etcd.conf")
 	l.checkLists()
 
-	looks := len(readFile(l.t, l.file(l.second, "/var/run/horizon.looks")))
+	looks := len(rig.ReadFile(l.t, l.file(l.second, "/var/run/horizon.looks")))
 	l.shell(l.second, "sm-notify -s horizon -e sync-start")
-	l.Eventually("sm-notify prompts a look", func() bool { return len(readFile(l.t, l.file(l.second, "/var/run/horizon.looks"))) > looks })
+	l.Eventually("sm-notify prompts a look", func() bool { return len(rig.ReadFile(l.t, l.file(l.second, "/var/run/horizon.looks"))) > looks })
 }
 
 func (l *life) expectEnv(n *rig.Node, service, want string) {
 	l.t.Helper()
-	if env := readFile(l.t, l.file(n, "/var/run/"+service+".env")); !slices.Contains(strings.Split(env, "\n"), want) {
+	if env := rig.ReadFile(l.t, l.file(n, "/var/run/"+service+".env")); !slices.Contains(strings.Split(env, "\n"), want) {
 		l.t.Errorf("%s on %s was not started with %s", service, n, want)
 	}
 }
@@ -122,7 +122,7 @@ AppOperator().perform_app_apply({"name": "platform-integ-apps"}, mode=None)
 
 func (l *life) apply() *rig.Process {
 	module := rig.ShippedFile(l.t, "configs/starlingx/smd_job.py")
-	l.WriteFile("python/smd_job.py", readFile(l.t, module))
+	l.WriteFile("python/smd_job.py", rig.ReadFile(l.t, module))
 	return l.first.Spawn("env", "PATH="+l.Path("bin"), testenv.Program(l.t, "/usr/bin/python3"), l.WriteFile("python/conductor.py", conductor))
 }
 
@@ -163,7 +163,7 @@ func (l *life) lockAroundAnApply() {
 func (l *life) patchAndUnlock() {
 	l.mtce(l.first, l.second, "event", "unlocked", "disabled", "offline")
 	l.powerOff(l.second)
-	must(l.t, os.Remove(l.file(l.second, nodeLocked)))
+	rig.Must(l.t, os.Remove(l.file(l.second, nodeLocked)))
 	l.first.Await("the standby is offline", rig.Raised("node-offline"))
 	l.shell(l.first, "sm-provision service-group storage-services --apply; sm-provision service-group-member storage-services ceph-osd --apply")
 	l.AwaitRunning("ceph-osd", l.first)
@@ -173,10 +173,10 @@ func (l *life) patchAndUnlock() {
 	l.puppet(l.second, "bond0")
 	l.boot(l.second)
 	l.Eventually("both files follow the cluster's config", func() bool {
-		text := readFile(l.t, l.first.ConfigFile)
-		return strings.Contains(text, "bond0") && text == readFile(l.t, l.second.ConfigFile)
+		text := rig.ReadFile(l.t, l.first.ConfigFile)
+		return strings.Contains(text, "bond0") && text == rig.ReadFile(l.t, l.second.ConfigFile)
 	})
-	l.WriteFile("witness/root/etc/smd/smd.yaml", readFile(l.t, l.first.ConfigFile))
+	l.WriteFile("witness/root/etc/smd/smd.yaml", rig.ReadFile(l.t, l.first.ConfigFile))
 	l.preCheck(l.first, l.first, "swact", "-1001", "goenabled does not exist")
 	l.touch(l.second, goEnabled)
 	l.Eventually("the standby runs its services", func() bool { return l.RunsOn("horizon", l.second) })
@@ -190,7 +190,7 @@ func (l *life) patchAndUnlock() {
 
 func (l *life) swacts() (count int) {
 	events, err := l.first.API.Events(l.t.Context(), api.EventQuery{Kind: "swact"})
-	must(l.t, err)
+	rig.Must(l.t, err)
 	return len(events)
 }
 

@@ -38,23 +38,16 @@ type site struct {
 	token string
 }
 
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
 // newSite installs everything, and starts only Keystone.
 func newSite(t *testing.T) *site {
 	t.Helper()
 	c := rig.New(t, rig.Options{Name: "starlingx", Fences: true})
 	s := &site{Cluster: c, t: t, keystone: startKeystone(t, c)}
 	s.token = s.keystone.token("admin", inProject)
-	must(t, os.MkdirAll(c.Path("fm"), 0o755))
-	must(t, os.MkdirAll(c.Path("bin"), 0o755))
+	rig.Must(t, os.MkdirAll(c.Path("fm"), 0o755))
+	rig.Must(t, os.MkdirAll(c.Path("bin"), 0o755))
 	for _, name := range append(smtools.Names(), "smd") {
-		must(t, os.Symlink(rig.Binary(t), c.Path("bin/"+name)))
+		rig.Must(t, os.Symlink(rig.Binary(t), c.Path("bin/"+name)))
 	}
 	text := s.importConfig()
 	c.WriteFile("smd.yaml", text)
@@ -63,9 +56,9 @@ func newSite(t *testing.T) *site {
 		n.Env = append(n.Env, "OCF_ROOT="+c.Path("ocf"), "FM_DIR="+c.Path("fm"), "SMD_CONFIG="+n.ConfigFile, "SMD_NODE="+n.Name)
 		c.WriteFile(n.Name+"/root/etc/sm-api/sm-api.conf",
 			fmt.Sprintf("[DEFAULT]\nsm_api_port=7777\nsm_api_bind_ip=%s\n[keystone_authtoken]\nauth_url=%s\n", n.IP, s.keystone.url))
-		must(t, os.MkdirAll(s.file(n, "/usr/local/bin"), 0o755))
-		must(t, os.MkdirAll(s.file(n, "/var/run"), 0o755))
-		must(t, os.Symlink(rig.Build(t, "./test/sm/fmclient"), s.file(n, "/usr/local/bin/fmClientCli")))
+		rig.Must(t, os.MkdirAll(s.file(n, "/usr/local/bin"), 0o755))
+		rig.Must(t, os.MkdirAll(s.file(n, "/var/run"), 0o755))
+		rig.Must(t, os.Symlink(rig.Build(t, "./test/sm/fmclient"), s.file(n, "/usr/local/bin/fmClientCli")))
 	}
 	return s
 }
@@ -75,15 +68,15 @@ func (s *site) importConfig() string {
 	query := func(sql string) []string {
 		return strings.Fields(s.Client.MustRun(testenv.Program(s.t, "sqlite3"), s.Path("sm.db"), sql))
 	}
-	query(".read " + s.WriteFile("sm.sql", readFile(s.t, "testdata/controller.sql")))
+	query(".read " + s.WriteFile("sm.sql", rig.ReadFile(s.t, "testdata/controller.sql")))
 	for _, name := range query("SELECT NAME FROM SERVICES") {
-		agent := readFile(s.t, "testdata/daemon-agent")
+		agent := rig.ReadFile(s.t, "testdata/daemon-agent")
 		if name == "drbd-pg" {
-			agent = readFile(s.t, "testdata/agent")
+			agent = rig.ReadFile(s.t, "testdata/agent")
 		}
 		s.WriteFile("ocf/resource.d/site/"+name, agent)
 	}
-	must(s.t, os.Symlink(s.Path("ocf/resource.d/site"), s.Path("init.d")))
+	rig.Must(s.t, os.Symlink(s.Path("ocf/resource.d/site"), s.Path("init.d")))
 
 	text := s.Nodes[0].MustSmd("import", "sm-db", s.Path("sm.db"))
 	for _, n := range s.Nodes {
@@ -105,10 +98,7 @@ func (s *site) touch(n *rig.Node, paths ...string) {
 	}
 }
 
-func (s *site) has(n *rig.Node, path string) bool {
-	_, err := os.Stat(s.file(n, path))
-	return err == nil
-}
+func (s *site) has(n *rig.Node, path string) bool { return rig.Exists(s.file(n, path)) }
 
 // shell runs a script with SM's tools on the path.
 func (s *site) shell(n *rig.Node, script string) string {
@@ -158,7 +148,7 @@ func (s *site) startProcess(n *rig.Node, name string, flags ...string) *rig.Proc
 // pmonStop kills the process of a pid file, as pmon does.
 func (s *site) pmonStop(n *rig.Node, name string, p *rig.Process) {
 	s.t.Helper()
-	if got := readFile(s.t, s.file(n, "/var/run/"+name+".pid")); got != fmt.Sprintln(p.PID) {
+	if got := rig.ReadFile(s.t, s.file(n, "/var/run/"+name+".pid")); got != fmt.Sprintln(p.PID) {
 		s.t.Fatalf("%s.pid has %q", name, got)
 	}
 	p.Signal(syscall.SIGKILL)
@@ -169,10 +159,10 @@ func (s *site) pmonStop(n *rig.Node, name string, p *rig.Process) {
 func (s *site) powerOff(n *rig.Node) {
 	s.t.Helper()
 	n.Kill()
-	must(s.t, os.RemoveAll(s.file(n, "/var/run")))
-	must(s.t, os.Mkdir(s.file(n, "/var/run"), 0o755))
-	must(s.t, os.RemoveAll(s.Path("ocf/resource.d/site/"+n.Name+".drbd-pg")))
-	must(s.t, os.RemoveAll(s.Path("fm/up."+n.Name)))
+	rig.Must(s.t, os.RemoveAll(s.file(n, "/var/run")))
+	rig.Must(s.t, os.Mkdir(s.file(n, "/var/run"), 0o755))
+	rig.Must(s.t, os.RemoveAll(s.Path("ocf/resource.d/site/"+n.Name+".drbd-pg")))
+	rig.Must(s.t, os.RemoveAll(s.Path("fm/up."+n.Name)))
 }
 
 // request calls a controller's sm-api from that controller, as mtce and sysinv do.

@@ -86,7 +86,7 @@ func TestSMAPIAdmitsOnlyKeystonesAdministrators(t *testing.T) {
 	refused("an expired token", brief, http.StatusUnauthorized)
 
 	s.pmonStop(active, "sm-api", process)
-	short := s.WriteFile("short.yaml", strings.Replace(readFile(t, active.ConfigFile), "starlingx: {", "starlingx: {token_cache: 1s, ", 1))
+	short := s.WriteFile("short.yaml", strings.Replace(rig.ReadFile(t, active.ConfigFile), "starlingx: {", "starlingx: {token_cache: 1s, ", 1))
 	process = s.startProcess(active, "sm-api", "--config", short)
 	accepted("with Keystone back, a valid token", unseen)
 	k.stop()

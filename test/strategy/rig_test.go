@@ -6,7 +6,6 @@ package strategy_test
 
 import (
 	"encoding/json"
-	"os"
 	"strings"
 	"testing"
 
@@ -49,8 +48,7 @@ func (c cluster) create(n *rig.Node, keys string, steps ...string) {
 }
 
 func (c cluster) journal() string {
-	text, _ := os.ReadFile(c.Path("journal")) // there is none before the first step
-	return strings.ReplaceAll(strings.TrimSpace(string(text)), "\n", ", ")
+	return strings.ReplaceAll(strings.TrimSpace(c.Written("journal")), "\n", ", ")
 }
 
 func (c cluster) wantJournal(want string) {

@@ -4,7 +4,6 @@ package strategy_test
 
 import (
 	"net"
-	"os"
 	"strings"
 	"testing"
 
@@ -18,12 +17,9 @@ func TestTheExamplePatchesTheStandbyFirstAndSwactsOnce(t *testing.T) {
 	c.countBoots()
 	c.Boot()
 	epoch := c.AwaitHealthy().Domains[0].Epoch
-	text, err := os.ReadFile(rig.RepoFile(t, "configs/strategies/patch-controllers.yaml"))
-	if err != nil {
-		t.Fatal(err)
-	}
+	text := rig.RepoText(t, "configs/strategies/patch-controllers.yaml")
 	plan := strings.NewReplacer("/usr/local/sbin/site-patch", "$DIR/step", "reboot: true", "reboot: [$DIR/step, down]",
-		"systemctl reboot", "true", "for: 30s", "for: 200ms").Replace(string(text))
+		"systemctl reboot", "true", "for: 30s", "for: 200ms").Replace(text)
 	if strings.Contains(plan, "systemctl") || strings.Count(plan, "reboot: [") != strings.Count(plan, "reboot:") {
 		t.Fatal("the example has changed, and would now reboot this machine")
 	}

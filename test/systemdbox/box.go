@@ -22,6 +22,7 @@ import (
 
 	"smd/internal/sys/proc"
 	"smd/internal/testenv"
+	"smd/test/rig"
 )
 
 //go:embed init.sh
@@ -64,7 +65,7 @@ func Start(tb testing.TB, opts Options) *Box {
 	testenv.Program(tb, "systemctl")
 	b := &Box{tb: tb, opts: opts, Dir: tb.TempDir()}
 	for _, dir := range []string{"/empty", "/etc/default", "/etc/systemd/system", "/var/lib"} {
-		b.check(os.MkdirAll(b.Dir+dir, 0o750))
+		rig.Must(b.tb, os.MkdirAll(b.Dir+dir, 0o750))
 	}
 	b.write("/log", "")
 	b.write("/units/service.d/log.conf", "[Service]\nStandardOutput=append:"+b.Dir+"/log\n")
@@ -90,16 +91,9 @@ func Start(tb testing.TB, opts Options) *Box {
 	return b
 }
 
-func (b *Box) check(err error) {
-	b.tb.Helper()
-	if err != nil {
-		b.tb.Fatal(err)
-	}
-}
-
 func (b *Box) write(path, text string) {
-	b.check(os.MkdirAll(filepath.Dir(b.Dir+path), 0o750))
-	b.check(os.WriteFile(b.Dir+path, []byte(text), 0o644))
+	rig.Must(b.tb, os.MkdirAll(filepath.Dir(b.Dir+path), 0o750))
+	rig.Must(b.tb, os.WriteFile(b.Dir+path, []byte(text), 0o644))
 }
 
 // Boot starts systemd, and waits until it answers.
@@ -111,12 +105,12 @@ func (b *Box) Boot() {
 	}
 	var err error
 	b.cgroup, err = os.MkdirTemp(parent, "smd-box-")
-	b.check(err)
+	rig.Must(b.tb, err)
 	fd, err := unix.Open(b.cgroup, unix.O_PATH|unix.O_CLOEXEC, 0)
-	b.check(err)
+	rig.Must(b.tb, err)
 	defer unix.Close(fd)
 	log, err := os.OpenFile(b.Dir+"/log", os.O_WRONLY|os.O_APPEND, 0)
-	b.check(err)
+	rig.Must(b.tb, err)
 	defer log.Close()
 
 	network := []string{"unshare", "--net"}
@@ -127,7 +121,7 @@ func (b *Box) Boot() {
 	b.init = exec.Command(network[0], args...)
 	b.init.Stdout, b.init.Stderr = log, log
 	b.init.SysProcAttr = &syscall.SysProcAttr{Cloneflags: unix.CLONE_NEWPID, Setsid: true, UseCgroupFD: true, CgroupFD: fd}
-	b.check(b.init.Start())
+	rig.Must(b.tb, b.init.Start())
 	b.Eventually("systemd answers", func() bool {
 		// Until it is systemd, the process may still see the machine's own /run.
 		name, _ := os.ReadFile(fmt.Sprintf("/proc/%d/comm", b.PID()))

@@ -77,5 +77,5 @@ func (b *bmc) slowDown(d time.Duration) { b.WriteFile(b.name+"/delay", fmt.Sprin
 
 func (b *bmc) wireTo(pidFile string) {
 	_ = os.Remove(b.file("machine")) // there is none at first
-	must(b.t, os.Symlink(pidFile, b.file("machine")))
+	rig.Must(b.t, os.Symlink(pidFile, b.file("machine")))
 }

@@ -93,7 +93,7 @@ func (g *guest) powerOn() {
 	}
 	cmd.Args = append(cmd.Args, g.hardware...)
 	g.qemu = g.chassis.Launch(cmd)
-	must(g.t, os.WriteFile(g.file("pid"), []byte(strconv.Itoa(g.qemu.PID)), 0o644))
+	rig.Must(g.t, os.WriteFile(g.file("pid"), []byte(strconv.Itoa(g.qemu.PID)), 0o644))
 	var err error
 	if !rig.Poll(rig.Patience, func() bool {
 		g.monitor, err = net.Dial("unix", g.file("qmp"))
@@ -147,7 +147,7 @@ func (g *guest) awaitEvent(name string, since clock.Instant) clock.Instant {
 // command gives QEMU an order of QMP, such as "stop" and "cont".
 func (g *guest) command(name string) {
 	g.t.Helper()
-	must(g.t, json.NewEncoder(g.monitor).Encode(map[string]string{"execute": name}))
+	rig.Must(g.t, json.NewEncoder(g.monitor).Encode(map[string]string{"execute": name}))
 }
 
 // cutPower loses all that the guest has not sent to its disks.

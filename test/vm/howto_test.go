@@ -27,7 +27,7 @@ func readHowTo(t *testing.T, name string) *howTo {
 	own := strings.NewReplacer("10.0.0.10", "192.0.2.11", "10.0.0.11", "192.0.2.12", "10.0.0.12", "192.0.2.10", "10.0.0.2", "192.0.2.100",
 		"10.0.1.10", "198.51.100.21", "10.0.1.11", "198.51.100.22", "10.0.2.10", "203.0.113.11", "10.0.2.11", "203.0.113.12")
 	h := &howTo{t: t}
-	for _, match := range codeBlock.FindAllStringSubmatch(own.Replace(read(t, rig.RepoFile(t, "docs/"+name))), -1) {
+	for _, match := range codeBlock.FindAllStringSubmatch(own.Replace(rig.RepoText(t, "docs/"+name)), -1) {
 		h.blocks = append(h.blocks, match[1])
 	}
 	return h

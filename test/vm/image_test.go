@@ -40,7 +40,7 @@ func currentPackage(t *testing.T) string {
 	t.Helper()
 	dist := rig.RepoFile(t, "bin/vm/current")
 	if !packaged {
-		must(t, os.RemoveAll(dist))
+		rig.Must(t, os.RemoveAll(dist))
 		run(t, rig.RepoFile(t, ""), "make", "build", "package", "DIST="+dist)
 		packaged = true
 	}
@@ -76,18 +76,4 @@ func run(t *testing.T, dir string, command ...string) {
 	if out, err := cmd.CombinedOutput(); err != nil {
 		t.Fatalf("%s: %v\n%s", strings.Join(command, " "), err, out)
 	}
-}
-
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
-func read(t *testing.T, path string) string {
-	t.Helper()
-	text, err := os.ReadFile(path)
-	must(t, err)
-	return string(text)
 }

@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"io"
 	"net"
-	"os"
 	"strings"
 	"time"
 
@@ -32,7 +31,7 @@ func (g *guest) awaitBoot() {
 }
 
 func (g *guest) logIn() (*ssh.Client, error) {
-	key, err := ssh.ParsePrivateKey([]byte(read(g.t, g.image+"/key")))
+	key, err := ssh.ParsePrivateKey([]byte(rig.ReadFile(g.t, g.image+"/key")))
 	if err != nil {
 		return nil, err
 	}
@@ -106,9 +105,7 @@ func (g *guest) write(path, text string) {
 // upload copies a file of this machine to the guest.
 func (g *guest) upload(from, to string) {
 	g.t.Helper()
-	text, err := os.ReadFile(from)
-	must(g.t, err)
-	g.write(to, string(text))
+	g.write(to, rig.ReadFile(g.t, from))
 }
 
 // status asks the daemon through ssh, which costs the guest far less than the CLI.

@@ -129,7 +129,7 @@ func (s *site) install(c setup) {
 		g.sh("dpkg -i smd.deb\nsystemctl disable --now --no-reload lighttpd")
 		g.upload(s.ConfigFile, "/etc/smd/smd.yaml")
 		files, err := os.ReadDir(s.Path("tls/" + g.name))
-		must(s.t, err)
+		rig.Must(s.t, err)
 		for _, f := range files {
 			g.upload(s.Path("tls/"+g.name+"/"+f.Name()), "/etc/smd/tls/"+f.Name())
 		}
@@ -200,7 +200,7 @@ func (s *site) tellStory() {
 	for _, g := range s.guests {
 		if s.t.Failed() || *journals {
 			journal, _ := g.try("journalctl --no-pager --no-hostname -o short-precise -n 60 -t smd -t smd-drbd; dmesg | grep -i 'drbd\\|watchdog' | tail -n 25", nil)
-			console := strings.Split(read(s.t, g.file("console")), "\n")
+			console := strings.Split(rig.ReadFile(s.t, g.file("console")), "\n")
 			s.t.Logf("the journal of %s:\n%s\nits console:\n%s", g, journal, strings.Join(console[max(0, len(console)-15):], "\n"))
 		}
 		g.hangUp()

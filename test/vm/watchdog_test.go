@@ -28,7 +28,7 @@ func (s *site) neverReset(since clock.Instant) {
 // softdogResets counts by the consoles, since QEMU knows nothing of softdog.
 func (s *site) softdogResets() (count int) {
 	for _, g := range s.guests {
-		count += strings.Count(read(s.t, g.file("console")), "softdog: Initiating")
+		count += strings.Count(rig.ReadFile(s.t, g.file("console")), "softdog: Initiating")
 	}
 	return count
 }

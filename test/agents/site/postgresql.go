@@ -2,10 +2,8 @@ package site
 
 import (
 	"fmt"
-	"path/filepath"
 	"testing"
 
-	"smd/internal/testenv"
 	"smd/test/rig"
 	"smd/test/rig/dbrig"
 )
@@ -35,13 +33,8 @@ host replication all samenet trust
 host all all samenet trust
 `
 
-func postgreSQLBin() string {
-	found, _ := filepath.Glob("/usr/lib/postgresql/*/bin")
-	if len(found) == 0 {
-		return "/usr/lib/postgresql/15/bin"
-	}
-	return found[len(found)-1]
-}
+// examplePostgreSQLBin is where the examples have PostgreSQL's programs.
+const examplePostgreSQLBin = "/usr/lib/postgresql/15/bin"
 
 // PAF prepares configs/agents/pgsqlms.yaml: three controllers, and a primary that waits for
 // any one standby. settings are added to postgresql.conf.
@@ -65,13 +58,12 @@ func Pgsql(tb testing.TB, opts rig.Options, settings string) *Site {
 func (s *Site) asPostgres(n *rig.Node, script string) string {
 	s.tb.Helper()
 	return n.MustRun(s.Path("enter-"+n.Name), "setpriv", "--reuid", "postgres", "--regid", "postgres", "--init-groups",
-		"env", "PATH="+postgreSQLBin()+":/usr/bin:/bin", "PGDATA="+PGData, "sh", "-ec", script)
+		"env", "PATH="+rig.PostgreSQLBin(s.tb)+":/usr/bin:/bin", "PGDATA="+PGData, "sh", "-ec", script)
 }
 
 // seedPostgreSQL makes a database on the first node, copies it to the others, and shuts it down cleanly.
 func (s *Site) seedPostgreSQL(settings string) {
 	s.tb.Helper()
-	testenv.Program(s.tb, postgreSQLBin()+"/initdb")
 	s.DB = dbrig.PostgreSQL{}
 	for _, n := range s.Controllers() {
 		s.Shell(n, "chown postgres /var/lib/postgresql")

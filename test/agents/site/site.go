@@ -6,7 +6,6 @@ package site
 
 import (
 	"fmt"
-	"os"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -48,12 +47,10 @@ exec unshare --mount --ipc sh -ec '
 func newSite(tb testing.TB, example, agent string, opts rig.Options, dirs ...string) *Site {
 	tb.Helper()
 	testenv.Program(tb, "/usr/lib/ocf/resource.d/"+agent)
-	text, err := os.ReadFile(rig.RepoFile(tb, "configs/agents/"+example))
-	if err != nil {
-		tb.Fatal(err)
+	opts.Config = strings.ReplaceAll(rig.ExampleGroups(tb, "configs/agents/"+example), "192.0.2.100", "$VIP") + opts.Config
+	if strings.Contains(opts.Config, examplePostgreSQLBin) {
+		opts.Config = strings.ReplaceAll(opts.Config, examplePostgreSQLBin, rig.PostgreSQLBin(tb))
 	}
-	_, groups, _ := strings.Cut(string(text), "\ngroups:")
-	opts.Config = "groups:" + strings.NewReplacer("192.0.2.100", "$VIP", "/usr/lib/postgresql/15/bin", postgreSQLBin()).Replace(groups) + opts.Config
 	opts.Fences = true
 	s := &Site{Cluster: rig.New(tb, opts), tb: tb}
 	hosts := "127.0.0.1 localhost\n"

@@ -2,12 +2,10 @@ package dbrig
 
 import (
 	"crypto/rand"
-	"os"
 	"path/filepath"
 	"strings"
 	"testing"
 
-	"smd/internal/testenv"
 	"smd/test/rig"
 )
 
@@ -48,16 +46,13 @@ func StartPostgreSQL(tb testing.TB, opts PostgreSQLOptions) *PostgreSQLSite {
 // Programs in the cluster's directory "bin" come first on every node's PATH.
 func NewPostgreSQL(tb testing.TB, opts PostgreSQLOptions) *PostgreSQLSite {
 	tb.Helper()
-	servers, _ := filepath.Glob("/usr/lib/postgresql/*/bin/postgres")
-	if len(servers) == 0 {
-		testenv.Missing(tb, "Debian's postgresql")
-	}
+	bin := rig.PostgreSQLBin(tb)
 	opts.Config = shippedServices(tb)
 	if opts.DiskSize == 0 {
 		opts.DiskSize = 1 << 30
 	}
 	c := rig.New(tb, opts.Options)
-	s := &PostgreSQLSite{Cluster: c, tb: tb, Script: c.Path("smd-postgresql"), bin: filepath.Dir(servers[len(servers)-1]),
+	s := &PostgreSQLSite{Cluster: c, tb: tb, Script: c.Path("smd-postgresql"), bin: bin,
 		DB: PostgreSQL{User: "app", Password: rand.Text(), Name: "app"}}
 	c.Client.MustRun("install", "-m755", rig.ShippedFile(tb, "configs/postgresql/smd-postgresql"), s.Script)
 	c.Client.MustRun("install", "-d", c.Path("bin"))
@@ -91,12 +86,8 @@ func NewPostgreSQL(tb testing.TB, opts PostgreSQLOptions) *PostgreSQLSite {
 // shippedServices is the example's config without its nodes.
 func shippedServices(tb testing.TB) string {
 	tb.Helper()
-	text, err := os.ReadFile(rig.ShippedFile(tb, "configs/postgresql/smd.yaml"))
-	if err != nil {
-		tb.Fatal(err)
-	}
-	_, groups, _ := strings.Cut(string(text), "\ngroups:")
-	return "groups:" + strings.NewReplacer("/usr/share/smd/postgresql/", "$DIR/", "10.0.0.2/", "$VIP/").Replace(groups)
+	groups := rig.ExampleGroups(tb, "configs/postgresql/smd.yaml")
+	return strings.NewReplacer("/usr/share/smd/postgresql/", "$DIR/", "10.0.0.2/", "$VIP/").Replace(groups)
 }
 
 // Start boots every node, waits until every copy is current, and makes the application's login.
