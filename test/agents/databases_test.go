@@ -4,7 +4,6 @@
 package agents
 
 import (
-	"fmt"
 	"os"
 	"slices"
 	"strings"
@@ -217,8 +216,5 @@ func TestAPrimaryThatLosesItsLeaseIsDemotedQuickly(t *testing.T) {
 
 // demoting looks for that action alone, since the start as a standby that follows it waits for quorum.
 func demoting(n *rig.Node) bool {
-	return slices.ContainsFunc(n.PIDs(), func(pid int) bool {
-		command, _ := os.ReadFile(fmt.Sprintf("/proc/%d/cmdline", pid))
-		return strings.Contains(string(command), "/resource.d/") && strings.Contains(string(command), "\x00demote\x00")
-	})
+	return slices.ContainsFunc(n.PIDsWith("/resource.d/"), func(pid int) bool { return slices.Contains(rig.CommandLine(pid), "demote") })
 }

@@ -54,7 +54,7 @@ func TestDRBDFailsOverOnlyToADiskThatHasAScore(t *testing.T) {
 	active, standby := d.Active(), d.Standby()
 	active.Kill()
 	d.SetDisk(standby, "Consistent")
-	standby.Await("no copy can be promoted", func(s rig.Status) bool { return len(s.AlarmsOf("no-current-copy")) > 0 })
+	standby.Await("no copy can be promoted", rig.Raised("no-current-copy"))
 	d.Throughout(time.Second, "no promotion is tried", func() bool { return standby.Status().Service("disk", standby).State == "enabled-standby" })
 	d.SetDisk(standby, "UpToDate")
 	d.Eventually("the standby is promoted", func() bool { return d.Role(standby) == "Primary" })

@@ -75,8 +75,7 @@ func TestToolsServeAnotherUserAndOutliveTheBinary(t *testing.T) {
 	noted("removed")
 
 	n.Binary = ""
-	n.StopDaemon(syscall.SIGTERM)
-	n.Boot()
+	n.RestartDaemon()
 	noted("upgraded")
 	c.WriteFile(n.Name+".said", "")
 	awaitFile(c, n.Name+".said", n.Name+" 2")

@@ -29,7 +29,7 @@ func smdOnSecondCard(b *bench, _ workload) system {
 
 func keepalivedOnSecondCard(b *bench, _ workload) system {
 	testenv.Program(b, "keepalived")
-	c := newCluster(b, rig.Options{Nodes: []string{"controller-0", "controller-1"}, TwoLinks: true})
+	c := newCluster(b, rig.Options{Nodes: rig.TwoControllers, TwoLinks: true})
 	c.ExpectViolations()
 	return &keepalivedSystem{b, c, "1", secondCardVIP + "/24 dev eth1", map[*rig.Node]*rig.Process{}}
 }

@@ -76,7 +76,7 @@ func byLeader(k contender) string {
 // is active, so here each of three controllers holds a domain of its own.
 func measureLeaderDeath(timing string) func(*bench, contender) {
 	return func(b *bench, k contender) {
-		nodes := []string{"controller-0", "controller-1", "controller-2"}
+		nodes := rig.ThreeControllers
 		domains := "{name: controller}"
 		config := rig.WebConfig
 		for _, name := range nodes {

@@ -50,7 +50,7 @@ type keepalivedSystem struct {
 func keepalivedWith(key, label, advert string) contender {
 	return contender{key, label, func(b *bench, _ workload) system {
 		testenv.Program(b, "keepalived")
-		c := newCluster(b, rig.Options{Nodes: []string{"controller-0", "controller-1"}})
+		c := newCluster(b, rig.Options{Nodes: rig.TwoControllers})
 		c.ExpectViolations()
 		return &keepalivedSystem{b, c, advert, "$VIP/24", map[*rig.Node]*rig.Process{}}
 	}}

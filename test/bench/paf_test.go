@@ -76,7 +76,7 @@ type pafDatabase struct{ *pacemakerSystem }
 func pacemakerPAFWith(settings string) func(*bench) database {
 	return func(b *bench) database {
 		testenv.Program(b, "/usr/lib/ocf/resource.d/heartbeat/pgsqlms")
-		c := newCluster(b, rig.Options{Nodes: dbrig.ThreeControllers})
+		c := newCluster(b, rig.Options{Nodes: rig.ThreeControllers})
 		address := primitive("vip", "heartbeat", "IPaddr2", "ip=$VIP", "cidr_netmask=24", "nic=eth0")
 		d := pafDatabase{preparePacemaker(b, c, "", fmt.Sprintf(pafCIB, quickStart, rig.PostgreSQLBin(b), address))}
 		d.seed(pafSettings + settings)

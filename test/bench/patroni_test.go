@@ -50,7 +50,7 @@ type patroniDatabase struct {
 func startPatroni(b *bench) database {
 	testenv.Program(b, "patroni")
 	testenv.Program(b, "etcd")
-	c := newCluster(b, rig.Options{Nodes: dbrig.ThreeControllers})
+	c := newCluster(b, rig.Options{Nodes: rig.ThreeControllers})
 	d := &patroniDatabase{b: b, c: c, boxes: map[*rig.Node]sandbox{}}
 	var members []string
 	for _, n := range c.Nodes {

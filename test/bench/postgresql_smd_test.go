@@ -25,7 +25,7 @@ type smdDatabase struct {
 }
 
 func startExample(b *bench) database {
-	s := dbrig.StartPostgreSQL(b, dbrig.PostgreSQLOptions{Options: rig.Options{Nodes: dbrig.ThreeControllers, PlainPriority: true}})
+	s := dbrig.StartPostgreSQL(b, dbrig.PostgreSQLOptions{Options: rig.Options{Nodes: rig.ThreeControllers, PlainPriority: true}})
 	return smdDatabase{s.Cluster, s.DB, func() { s.AwaitCurrent(s.Nodes...) }}
 }
 

@@ -7,7 +7,6 @@ import (
 	"os"
 	"strconv"
 	"strings"
-	"syscall"
 	"time"
 
 	"smd/test/rig"
@@ -37,8 +36,7 @@ var _ = register(figure{name: "strategy/deadline", about: "how late a step's dea
 	for i := range b.samples {
 		c.Nodes[0].MustSmd("strategy", "apply", "--no-wait")
 		for _, n := range c.Controllers() {
-			n.StopDaemon(syscall.SIGTERM)
-			n.Boot()
+			n.RestartDaemon()
 			c.AwaitHealthy()
 		}
 		c.Nodes[0].MustSmd("swact")

@@ -31,7 +31,7 @@ func init() {
 
 func twoMachines(k contender, timing string) contender {
 	return contender{k.key, k.label, func(b *bench, _ workload) system {
-		c := newCluster(b, rig.Options{Nodes: []string{"controller-0", "controller-1"}, Config: twoMachinesConfig, Timing: timing})
+		c := newCluster(b, rig.Options{Nodes: rig.TwoControllers, Config: twoMachinesConfig, Timing: timing})
 		c.ExpectViolations()
 		c.MakeCerts()
 		return &smdSystem{c: c}

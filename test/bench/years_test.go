@@ -8,7 +8,6 @@ import (
 	"os"
 	"sync"
 	"sync/atomic"
-	"syscall"
 	"time"
 
 	"smd/internal/api"
@@ -55,8 +54,7 @@ func measureYears(b *bench) {
 	}
 	for range 5 {
 		start := time.Now()
-		n.StopDaemon(syscall.SIGTERM)
-		n.Boot()
+		n.RestartDaemon()
 		n.Await("it is back", rig.Status.Settled)
 		b.addTime(fmt.Sprintf("After %d jobs: the active's daemon restarts, from SIGTERM until it has settled", 4*quarter), "smd", time.Since(start))
 	}

@@ -32,7 +32,7 @@ groups:
 	first.Await("the stop has failed", rig.Raised("stop-failed"))
 	second.StopDaemon(syscall.SIGINT)
 	second.Boot()
-	first.Await("the node is back", func(s rig.Status) bool { return s.Member(second).Online })
+	first.Await("the node is back", rig.Online(second))
 	first.Await("the alarm says what to do", func(s rig.Status) bool { return strings.Contains(s.Summary, "put it back") })
 	floating := c.WriteFile("floating.yaml", c.Header(c.Nodes...)+base+"  - {name: floating, domain: a, services: ["+busy+"]}\n")
 	if r := first.Smd("config", "apply", floating); r.Code == 0 {
@@ -63,7 +63,7 @@ func TestASpareSaysNothingOfTheAllActiveServicesOfTheNodeThatItReplaces(t *testi
 	c := rig.Start(t, rig.Options{Config: agentOnSecond})
 	first, second := c.Nodes[0], c.Nodes[1]
 	second.Unplug(0)
-	first.Await("the node is lost", func(s rig.Status) bool { return !s.Member(second).Online })
+	first.Await("the node is lost", rig.Offline(second))
 	spare := second.Twin(false)
 	header := strings.ReplaceAll(c.Header(c.Nodes...), second.Address, spare.Address)
 	spare.ConfigFile = c.WriteFile("twin.yaml", header+agentless)
@@ -73,7 +73,7 @@ func TestASpareSaysNothingOfTheAllActiveServicesOfTheNodeThatItReplaces(t *testi
 		t.Fatal(r)
 	}
 	spare.Boot()
-	first.Await("the spare is online", func(s rig.Status) bool { return s.Member(second).Online })
+	first.Await("the spare is online", rig.Online(second))
 	time.Sleep(lease)
 	const word = "smd node confirm-down controller-1@earlier"
 	if r := first.Smd("config", "apply", "--no-wait", floating); r.Code == 0 || !strings.Contains(r.String(), word) {
@@ -110,11 +110,11 @@ func TestAnAllActiveServiceThatOutlivedAShutdownIsRememberedOnceRemoved(t *testi
 	t.Parallel()
 	c, first, second := startStuck(t, busyOnSecond)
 	second.StopDaemon(syscall.SIGINT)
-	first.Await("the node is gone", func(s rig.Status) bool { return !s.Member(second).Online })
+	first.Await("the node is gone", rig.Offline(second))
 	first.MustSmd("config", "apply", "--no-wait", c.WriteFile("smd.yaml", c.Header(c.Nodes...)+idleInA))
 	time.Sleep(lease)
 	second.Boot()
-	first.Await("the node is back", func(s rig.Status) bool { return s.Member(second).Online })
+	first.Await("the node is back", rig.Online(second))
 	time.Sleep(lease)
 	t.Log(first.Smd("config", "apply", "--no-wait", c.WriteFile("next.yaml", c.Header(c.Nodes...)+busyInA)))
 	busyRunsOnce(c, longEnough)
@@ -132,7 +132,7 @@ func TestAControllerThatBecameAWitnessKeepsItsFailedStopWhileOffline(t *testing.
 		t.Fatal(r)
 	}
 	second.Isolate()
-	first.Await("the node is lost", func(s rig.Status) bool { return !s.Member(second).Online })
+	first.Await("the node is lost", rig.Offline(second))
 	time.Sleep(lease)
 	t.Log(first.Smd("config", "apply", "--no-wait", floating))
 	busyRunsOnce(c, longEnough)
@@ -143,14 +143,14 @@ func TestAWipedNodeSaysNothingOfAnAllActiveServiceThatFailedToStop(t *testing.T)
 	c, first, second := startStuck(t, busyOnSecond)
 	second.Isolate()
 	second.StopDaemon(syscall.SIGINT)
-	first.Await("the node is gone", func(s rig.Status) bool { return !s.Member(second).Online })
+	first.Await("the node is gone", rig.Offline(second))
 	first.MustSmd("config", "apply", "--no-wait", c.WriteFile("smd.yaml", c.Header(c.Nodes...)+idleInA))
 	if err := os.Rename(second.DataDir, second.DataDir+".old"); err != nil {
 		t.Fatal(err)
 	}
 	c.Heal()
 	second.Boot()
-	first.Await("the node is back", func(s rig.Status) bool { return s.Member(second).Online })
+	first.Await("the node is back", rig.Online(second))
 	time.Sleep(longEnough)
 	t.Log(first.Smd("config", "apply", "--no-wait", c.WriteFile("next.yaml", c.Header(c.Nodes...)+busyInA)))
 	busyRunsOnce(c, longEnough)

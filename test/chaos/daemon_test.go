@@ -3,7 +3,6 @@
 package chaos
 
 import (
-	"strings"
 	"syscall"
 	"testing"
 	"time"
@@ -98,9 +97,7 @@ func TestADaemonThatWaitsForItsGuardsUnitSaysSoAndCanBeEnded(t *testing.T) {
 	t.Parallel()
 	n := rig.New(t, rig.Options{Config: services, Nodes: []string{"controller-0"}}).Nodes[0]
 	p := n.Spawn("env", "SMD_GUARD_UNIT=smd-guard.service", rig.Binary(t), "run", "--config", n.ConfigFile, "--data-dir", n.DataDir, "--socket", n.Socket)
-	if !rig.Poll(rig.Patience, func() bool { return strings.Contains(p.Output(), "still waiting for the guard") }) {
-		t.Fatalf("it said only: %s", p.Output())
-	}
+	p.AwaitOutput("still waiting for the guard")
 	p.Signal(syscall.SIGTERM)
 	p.MustSucceed()
 }

@@ -43,7 +43,7 @@ func TestABadDiskNamesItsCauseStopsNothingAndHeals(t *testing.T) {
 				write(n)
 				if n != s.active {
 					n.MendDisk()
-					s.standby.Await("the alarm clears", func(st rig.Status) bool { return len(st.AlarmsOf("disk")) == 0 })
+					s.standby.Await("the alarm clears", rig.Cleared("disk"))
 				}
 			}
 			if !undisturbed() {

@@ -3,7 +3,6 @@
 package chaos
 
 import (
-	"os"
 	"slices"
 	"strings"
 	"syscall"
@@ -16,8 +15,6 @@ import (
 // etcdWait outlasts a lease on etcd, and the start of a successor.
 const etcdWait = 14 * time.Second
 
-var twoOnEtcd = []string{"controller-0", "controller-1"}
-
 func runsAtMostOnce(c *rig.Cluster, service string) {
 	c.Throughout(etcdWait, service+" runs on one node at most", func() bool { return len(c.Running(service)) <= 1 })
 }
@@ -26,7 +23,7 @@ func runsAtMostOnce(c *rig.Cluster, service string) {
 func forgetAnActive(t *testing.T) *rig.Cluster {
 	t.Helper()
 	t.Parallel()
-	c := rig.Start(t, rig.Options{Config: rig.WebConfig, Etcd: true, Nodes: twoOnEtcd})
+	c := rig.Start(t, rig.Options{Config: rig.WebConfig, Etcd: true, Nodes: rig.TwoControllers})
 	first, second := c.Nodes[0], c.Nodes[1]
 	snapshot := c.SaveEtcd()
 	first.MustSmd("swact")
@@ -52,7 +49,7 @@ func TestAfterEtcdWentBackASpareEndsNoWaitForItsOriginal(t *testing.T) {
 	c := forgetAnActive(t)
 	first, second := c.Nodes[0], c.Nodes[1]
 	second.Twin(false).Boot()
-	first.Await("the spare is online", func(s rig.Status) bool { return s.Member(second).Online })
+	first.Await("the spare is online", rig.Online(second))
 	runsAtMostOnce(c, "web")
 	confirmDownEndsTheWait(c, c.Nodes[1])
 }
@@ -77,12 +74,12 @@ func missASnapshot(t *testing.T, c *rig.Cluster, meanwhile func()) {
 	}
 	c.RestoreEtcd(snapshot)
 	first.Boot()
-	first.Await("it has a lease", func(s rig.Status) bool { return s.Quorum && s.Member(first).Online })
+	first.Await("it has a lease", rig.Online(first))
 }
 
 func TestANodeThatWasOffSinceTheSnapshotBelievesAPeerThatIsActive(t *testing.T) {
 	t.Parallel()
-	c := rig.Start(t, rig.Options{Config: rig.WebConfig, Etcd: true, Nodes: twoOnEtcd})
+	c := rig.Start(t, rig.Options{Config: rig.WebConfig, Etcd: true, Nodes: rig.TwoControllers})
 	second := c.Nodes[1]
 	missASnapshot(t, c, func() { second.MustSmd("pause") })
 	c.Throughout(longEnough, "web runs on one node at most", func() bool { return len(c.Running("web")) <= 1 })
@@ -94,7 +91,7 @@ func TestANodeThatWasOffSinceTheSnapshotBelievesAPeerThatIsActive(t *testing.T) 
 
 func TestANodeThatWasOffSinceTheSnapshotWaitsForThePeersAgent(t *testing.T) {
 	t.Parallel()
-	c := startBusy(t, rig.Options{Fences: true, Etcd: true, Nodes: twoOnEtcd})
+	c := startBusy(t, rig.Options{Fences: true, Etcd: true, Nodes: rig.TwoControllers})
 	second := c.Nodes[1]
 	missASnapshot(t, c, func() {
 		c.AwaitRunning("busy", second)
@@ -105,9 +102,9 @@ func TestANodeThatWasOffSinceTheSnapshotWaitsForThePeersAgent(t *testing.T) {
 
 func TestANodeThatWasOffSinceTheSnapshotPromotesNothingBesideAPeerThatKnowsMore(t *testing.T) {
 	t.Parallel()
-	c := rig.Start(t, rig.Options{Config: copiesConfig, Etcd: true, Nodes: twoOnEtcd})
+	c := rig.Start(t, rig.Options{Config: copiesConfig, Etcd: true, Nodes: rig.TwoControllers})
 	first, second := c.Nodes[0], c.Nodes[1]
-	first.Await("all is well", func(s rig.Status) bool { return s.Healthy })
+	first.Await("all is well", rig.AllIsWell)
 	missASnapshot(t, c, func() { c.WriteFile("position@"+second.Name, "500") })
 	neverPromotedAgain(c)
 }
@@ -119,9 +116,9 @@ func neverPromotedAgain(c *rig.Cluster) {
 
 func TestARestoredEtcdIsNoMereCopyThoughTheFirstNodeToSeeItCannotTell(t *testing.T) {
 	t.Parallel()
-	c := rig.Start(t, rig.Options{Config: copiesConfig, Etcd: true, Nodes: twoOnEtcd})
+	c := rig.Start(t, rig.Options{Config: copiesConfig, Etcd: true, Nodes: rig.TwoControllers})
 	first, second := c.Nodes[0], c.Nodes[1]
-	first.Await("all is well", func(s rig.Status) bool { return s.Healthy })
+	first.Await("all is well", rig.AllIsWell)
 	first.Kill()
 	snapshot := c.SaveEtcd()
 	c.AwaitRunning("web", second)
@@ -134,7 +131,7 @@ func TestARestoredEtcdIsNoMereCopyThoughTheFirstNodeToSeeItCannotTell(t *testing
 	first.Boot()
 	first.Await("it waits for the second", rig.Raised("store-went-back"))
 	second.Boot()
-	first.Await("the second is online", func(s rig.Status) bool { return s.Member(second).Online })
+	first.Await("the second is online", rig.Online(second))
 	neverPromotedAgain(c)
 	second.MustSmd("swact", "--to", second.Name, "--accept-data-loss")
 	c.AwaitRunning("web", second)
@@ -144,12 +141,12 @@ func TestARestoredEtcdIsNoMereCopyThoughTheFirstNodeToSeeItCannotTell(t *testing
 func forgetAController(t *testing.T) *rig.Cluster {
 	t.Helper()
 	t.Parallel()
-	c := rig.New(t, rig.Options{Etcd: true, Nodes: threeControllers})
+	c := rig.New(t, rig.Options{Etcd: true, Nodes: rig.ThreeControllers})
 	first, second, third := c.Nodes[0], c.Nodes[1], c.Nodes[2]
 	c.WriteFile("smd.yaml", c.Header(first, second)+rig.WebConfig)
 	first.Boot()
 	second.Boot()
-	first.Await("all is well", func(s rig.Status) bool { return s.Healthy })
+	first.Await("all is well", rig.AllIsWell)
 	snapshot := c.SaveEtcd()
 	first.MustSmd("swact")
 	first.StopDaemon(syscall.SIGINT)
@@ -164,7 +161,7 @@ func forgetAController(t *testing.T) *rig.Cluster {
 	first.Boot()
 	first.Await("it waits for the second", rig.Raised("store-went-back"))
 	second.Boot()
-	first.Await("the second is online", func(s rig.Status) bool { return s.Member(second).Online })
+	first.Await("the second is online", rig.Online(second))
 	return c
 }
 
@@ -179,14 +176,14 @@ func TestAfterEtcdWentBackASpareEndsNoWaitForAControllerThatTheSnapshotLacks(t *
 	first, third := c.Nodes[0], c.Nodes[2]
 	first.MustSmd("config", "apply", "--no-wait", "--force", third.ConfigFile)
 	third.Twin(false).Boot()
-	first.Await("the spare is online", func(s rig.Status) bool { return s.Member(third).Online })
+	first.Await("the spare is online", rig.Online(third))
 	runsAtMostOnce(c, "web")
 	confirmDownEndsTheWait(c, third)
 }
 
 func TestAfterEtcdWentBackTheWordOfEachRemovedControllerLasts(t *testing.T) {
 	t.Parallel()
-	c := rig.Start(t, rig.Options{Config: rig.WebConfig, Etcd: true, Nodes: threeControllers})
+	c := rig.Start(t, rig.Options{Config: rig.WebConfig, Etcd: true, Nodes: rig.ThreeControllers})
 	first := c.Nodes[0]
 	snapshot := c.SaveEtcd()
 	first.MustSmd("swact")
@@ -208,14 +205,12 @@ func TestAfterEtcdWentBackTheWordOfEachRemovedControllerLasts(t *testing.T) {
 
 func TestAfterEtcdWentBackANodeThatWasWipedSinceSaysThatItAwaitsItsOwnName(t *testing.T) {
 	t.Parallel()
-	c := rig.Start(t, rig.Options{Config: rig.WebConfig, Etcd: true, Nodes: twoOnEtcd})
+	c := rig.Start(t, rig.Options{Config: rig.WebConfig, Etcd: true, Nodes: rig.TwoControllers})
 	first, second := c.Nodes[0], c.Nodes[1]
 	snapshot := c.SaveEtcd()
 	first.Kill()
 	c.AwaitRunning("web", second)
-	if err := os.RemoveAll(first.DataDir); err != nil {
-		t.Fatal(err)
-	}
+	first.Wipe()
 	first.Boot()
 	c.AwaitHealthy()
 	second.Kill()
@@ -233,7 +228,7 @@ func TestAfterEtcdWentBackANodeThatWasWipedSinceSaysThatItAwaitsItsOwnName(t *te
 
 func TestAfterEtcdWentBackATakeoverWaitsForAnAgentThatTheSnapshotLacks(t *testing.T) {
 	t.Parallel()
-	c := rig.Start(t, rig.Options{Config: rig.WebConfig, Etcd: true, Nodes: twoOnEtcd})
+	c := rig.Start(t, rig.Options{Config: rig.WebConfig, Etcd: true, Nodes: rig.TwoControllers})
 	first, second := c.Nodes[0], c.Nodes[1]
 	snapshot := c.SaveEtcd()
 	c.WriteFile("busy", busyScript)

@@ -3,8 +3,6 @@
 package chaos
 
 import (
-	"fmt"
-	"os"
 	"slices"
 	"strings"
 	"syscall"
@@ -49,7 +47,7 @@ func startDirty(t *testing.T, opts rig.Options) *rig.Cluster {
 
 func startPair(t *testing.T) *rig.Cluster {
 	t.Helper()
-	return rig.Start(t, rig.Options{Config: rig.WebConfig, Nodes: []string{"controller-0", "controller-1"}, Fences: true})
+	return rig.Start(t, rig.Options{Config: rig.WebConfig, Nodes: rig.TwoControllers, Fences: true})
 }
 
 func wantFences(t *testing.T, c *rig.Cluster, want ...string) {
@@ -91,12 +89,7 @@ func TestAFenceThatHungNeverFiresLater(t *testing.T) {
 	if c.RunsOn("web", second) {
 		t.Fatal("the standby took over without a fence")
 	}
-	c.Eventually("another attempt hangs", func() bool {
-		return slices.ContainsFunc(second.PIDs(), func(pid int) bool {
-			cmdline, _ := os.ReadFile(fmt.Sprintf("/proc/%d/cmdline", pid))
-			return strings.Contains(string(cmdline), "fence/agent")
-		})
-	})
+	c.Eventually("another attempt hangs", func() bool { return len(second.PIDsWith("fence/agent")) > 0 })
 	c.Heal()
 	c.AwaitHealthy()
 	first.MendFence()
@@ -164,8 +157,7 @@ func TestAPairSurvivesTheDeathOfItsActive(t *testing.T) {
 	c.AwaitHealthy()
 
 	// It has joined as a new member, and is still the same node after a restart.
-	first.StopDaemon(syscall.SIGTERM)
-	first.Boot()
+	first.RestartDaemon()
 	c.AwaitHealthy()
 	if log := first.Log(); strings.Contains(log, "the store no longer has it") {
 		t.Error("the restart cost the rejoined node its lease")

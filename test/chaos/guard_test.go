@@ -4,7 +4,6 @@ package chaos
 
 import (
 	"fmt"
-	"os"
 	"strings"
 	"syscall"
 	"testing"
@@ -35,8 +34,7 @@ func TestNoChildOutlivesTheKillOfAllThatIsNamedSmd(t *testing.T) {
 	s.AwaitRunning("db", s.active)
 	var named []int
 	for _, pid := range s.active.PIDs() {
-		cmdline, _ := os.ReadFile(fmt.Sprintf("/proc/%d/cmdline", pid))
-		if program, _, _ := strings.Cut(string(cmdline), "\x00"); strings.HasSuffix(program, "smd") {
+		if strings.HasSuffix(rig.CommandLine(pid)[0], "smd") {
 			named = append(named, pid)
 		}
 	}

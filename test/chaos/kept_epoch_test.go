@@ -14,7 +14,7 @@ func TestAFenceThatFailedBeforeAKeptEpochGotItsLeaseIsNotTheOneTry(t *testing.T)
 	outlastLease := func(first, second *rig.Node) {
 		second.MustSmd("pause")
 		first.Isolate()
-		second.Await("the active's lease has ended", func(s rig.Status) bool { return s.Quorum && !s.Member(first).Online })
+		second.Await("the active's lease has ended", rig.Offline(first))
 		second.MustSmd("resume")
 	}
 	for name, failFence := range map[string]func(t *testing.T, first, second *rig.Node){
@@ -28,7 +28,7 @@ func TestAFenceThatFailedBeforeAKeptEpochGotItsLeaseIsNotTheOneTry(t *testing.T)
 			}
 			second.MustSmd("pause")
 			first.Isolate()
-			second.Await("the active's lease has ended", func(s rig.Status) bool { return s.Quorum && !s.Member(first).Online })
+			second.Await("the active's lease has ended", rig.Offline(first))
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -42,7 +42,7 @@ func TestAFenceThatFailedBeforeAKeptEpochGotItsLeaseIsNotTheOneTry(t *testing.T)
 			second.MustSmd("resume")
 			first.MendFence()
 			second.MustSmd("node", "fence", "--test", first.Name)
-			second.Await("all is well", func(s rig.Status) bool { return s.Healthy })
+			second.Await("all is well", rig.AllIsWell)
 			freezeGuardAndDaemon(first)
 			wantFenceBeforeTakeover(t, c)
 		})

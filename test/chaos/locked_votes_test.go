@@ -3,7 +3,6 @@
 package chaos
 
 import (
-	"os"
 	"testing"
 
 	"smd/test/rig"
@@ -30,9 +29,7 @@ func TestALockedNodeThatWasWipedVotesAgain(t *testing.T) {
 	active, standby := c.Active(), c.Standby()
 	active.MustSmd("lock", standby.Name)
 	shutDown(standby)
-	if err := os.RemoveAll(standby.DataDir); err != nil {
-		t.Fatal(err)
-	}
+	standby.Wipe()
 	standby.Boot()
 	awaitVote(standby)
 	servesOn(t, c, active)

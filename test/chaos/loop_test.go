@@ -57,7 +57,7 @@ func TestAFaultThatFollowsTheServiceCostsOneSwact(t *testing.T) {
 	tries := len(s.Runs("vim"))
 	s.Eventually("vim is tried twice more", func() bool { return len(s.Runs("vim")) >= tries+2 })
 	s.Mend("vim")
-	s.witness.Await("the alarm clears unaided", func(st rig.Status) bool { return len(st.AlarmsOf("crash-loop")) == 0 })
+	s.witness.Await("the alarm clears unaided", rig.Cleared("crash-loop"))
 	s.AwaitRunning("vim-api", s.standby)
 	s.client.AwaitAnswerFrom(s.standby)
 
@@ -144,7 +144,7 @@ func TestTheLedgerOutlivesAPowerCutAndOneCommandResetsIt(t *testing.T) {
 	s.Mend("db")
 	s.witness.MustSmd("service", "reset", "db")
 	s.AwaitRunning("db", s.standby)
-	s.witness.Await("all is well", func(st rig.Status) bool { return st.Healthy })
+	s.witness.Await("all is well", rig.AllIsWell)
 }
 
 func TestAPlannedSwactToABrokenNodeReturnsOnce(t *testing.T) {

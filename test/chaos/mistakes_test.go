@@ -49,7 +49,7 @@ func TestAHolderThatIsConfirmedDownAndRemovedBlocksNothing(t *testing.T) {
 	first, second := c.Nodes[0], c.Nodes[1]
 	second.MustSmd("pause")
 	first.Kill()
-	awaitOffline(second, first)
+	second.Await("the active is offline", rig.Offline(first))
 	second.MustSmd("node", "confirm-down", first.Name)
 	second.MustSmd("config", "apply", "--no-wait", "--force", c.WriteFile("next.yaml", c.Header(c.Nodes[1:]...)+busyConfig))
 	second.MustSmd("resume")
@@ -77,7 +77,7 @@ func TestAFenceOfASpareFreesNothingOfTheNodeThatItReplaces(t *testing.T) {
 	second.Await("the takeover is blocked", rig.Raised("takeover-blocked"))
 	spare := first.Twin(false)
 	spare.Boot()
-	second.Await("the spare is online", func(s rig.Status) bool { return s.Member(first).Online })
+	second.Await("the spare is online", rig.Online(first))
 	text := rig.ReadFile(t, spare.ConfigFile)
 	edited := strings.Replace(text, c.Path("fence/agent"), c.WriteFile("spare-agent", spareAgent), 1)
 	second.MustSmd("config", "apply", "--no-wait", "--force", c.WriteFile("next.yaml", edited))
@@ -103,7 +103,7 @@ func TestASpareFreesNoEpochAfterARecovery(t *testing.T) {
 	spare := first.Twin(false)
 	second.MustSmd("config", "apply", "--no-wait", "--force", spare.ConfigFile)
 	spare.Boot()
-	second.Await("the spare is online", func(s rig.Status) bool { return s.Member(first).Online })
+	second.Await("the spare is online", rig.Online(first))
 	c.Throughout(longEnough, "busy runs once", func() bool { return len(c.Running("busy")) == 1 })
 }
 

@@ -47,5 +47,5 @@ func TestTheLastPrimaryIsPromotedAfterItsUpgradeByAReboot(t *testing.T) {
 	second.Boot()
 	c.AwaitRunning("web", second)
 	first.Boot()
-	second.Await("all is well", func(s rig.Status) bool { return s.Healthy })
+	second.Await("all is well", rig.AllIsWell)
 }

@@ -6,7 +6,6 @@ import (
 	"net/http"
 	"regexp"
 	"strings"
-	"syscall"
 	"testing"
 
 	"smd/internal/testenv"
@@ -30,7 +29,7 @@ func eachFamily(t *testing.T, test func(t *testing.T, c *rig.Cluster, client *ri
 	for family, address := range map[string]string{"IPv4": "$VIP/24", "IPv6": `"$VIP6/64"`} {
 		t.Run(family, func(t *testing.T) {
 			t.Parallel()
-			c := rig.Start(t, rig.Options{Nodes: []string{"controller-0", "controller-1"}, Config: strings.Replace(gateway, "$VIP/24", address, 1)})
+			c := rig.Start(t, rig.Options{Nodes: rig.TwoControllers, Config: strings.Replace(gateway, "$VIP/24", address, 1)})
 			client := c.ProbeAt(map[string]string{"IPv4": c.VIP, "IPv6": c.VIP6}[family], rig.WebPort, rig.Cheap)
 			client.AwaitAnswerFrom(c.Nodes[0])
 			test(t, c, client)
@@ -53,8 +52,7 @@ func TestTheSurvivorOfTwoMachinesTakesTheAddresses(t *testing.T) {
 		if s := second.Status(); s.Healthy || s.Active() != second.Name {
 			t.Errorf("the survivor says: %s", s)
 		}
-		second.StopDaemon(syscall.SIGTERM)
-		second.Boot()
+		second.RestartDaemon()
 		staysOn(c, second)
 
 		spans := len(c.AddressSpans())
@@ -105,7 +103,7 @@ func TestOneHolderRemainsAfterASplitAndClientsFindIt(t *testing.T) {
 func TestAMajorityTakesNoAddressThatItsHolderStillAnswersFor(t *testing.T) {
 	s := newSite(t, rig.Options{Config: gateway})
 	s.active.Isolate()
-	s.standby.Await("the holder's lease has ended", func(st rig.Status) bool { return st.Quorum && !st.Member(s.active).Online })
+	s.standby.Await("the holder's lease has ended", rig.Offline(s.active))
 	staysOn(s.Cluster, s.active)
 	required := s.WriteFile("next.yaml", s.Header(s.Nodes...)+strings.Replace(gateway, "optional", "required", 1))
 	rig.WantText(t, "the refusal", s.standby.Smd("config", "apply", required).String(), "would not hear of this change")
@@ -179,15 +177,11 @@ func tryApply(t *testing.T, c *rig.Cluster, from *rig.Node, body string) (accept
 	return r.Code == 0
 }
 
-func awaitOffline(n, lost *rig.Node) {
-	n.Await(lost.Name+" is offline", func(s rig.Status) bool { return s.Quorum && !s.Member(lost).Online })
-}
-
 func TestMakingQuorumOptionalFreesNothingThatAPauseKeeps(t *testing.T) {
 	s := newSite(t, rig.Options{Config: rig.WebConfig})
 	s.standby.MustSmd("pause")
 	s.active.Isolate()
-	awaitOffline(s.standby, s.active)
+	s.standby.Await("the active is offline", rig.Offline(s.active))
 	s.standby.MustSmd("resume")
 	s.standby.Await("the takeover is blocked", rig.Raised("takeover-blocked"))
 	if tryApply(t, s.Cluster, s.standby, "domains: [{name: controller, quorum: optional}]"+onlyAnAddress) {
@@ -202,7 +196,7 @@ func TestMakingQuorumOptionalForgetsNoAgentOfALostHolder(t *testing.T) {
 	first, second := c.Nodes[0], c.Nodes[1]
 	c.WriteFile("stop@"+first.Name, "fails")
 	first.Isolate()
-	awaitOffline(second, first)
+	second.Await("the active is offline", rig.Offline(first))
 	if tryApply(t, c, second, "domains: [{name: controller, quorum: optional}]"+onlyAnAddress) {
 		rig.Poll(longEnough, func() bool { return len(second.Floating()) == 1 })
 		tryApply(t, c, second, optionalBesideApp+"[{name: busy, lsb: {script: $DIR/busy}}]}\n")
@@ -212,7 +206,7 @@ func TestMakingQuorumOptionalForgetsNoAgentOfALostHolder(t *testing.T) {
 
 func TestARecoveryTakesNoAddressFromADomainThatNeedsNoQuorum(t *testing.T) {
 	t.Parallel()
-	c := rig.Start(t, rig.Options{Nodes: threeControllers, Config: gateway})
+	c := rig.Start(t, rig.Options{Nodes: rig.ThreeControllers, Config: gateway})
 	c.Nodes[0].Kill()
 	c.Nodes[1].Kill()
 	c.Eventually("the survivor has the address", func() bool { return len(c.Nodes[2].Floating()) == 1 })
@@ -225,7 +219,7 @@ func TestARecoveryTakesNoAddressFromADomainThatNeedsNoQuorum(t *testing.T) {
 func TestQuorumDoesNotBecomeRequiredWhileANodeIsOff(t *testing.T) {
 	s := newSite(t, rig.Options{Config: gateway})
 	s.standby.Kill()
-	awaitOffline(s.active, s.standby)
+	s.active.Await("the standby is offline", rig.Offline(s.standby))
 	s.active.MustSmd("node", "confirm-down", s.standby.Name)
 	required := s.WriteFile("next.yaml", s.Header(s.Nodes...)+strings.Replace(gateway, "optional", "required", 1))
 	rig.WantText(t, "the refusal", s.active.Smd("config", "apply", required).String(), "remove it from the cluster first")

@@ -38,13 +38,13 @@ func TestTheActiveOfAPairWinsWheneverTheDevicesReturn(t *testing.T) {
 
 func TestAPairFencesNobodyWhileARemovedNodeStillVotes(t *testing.T) {
 	t.Parallel()
-	c := rig.New(t, rig.Options{Config: rig.WebConfig, Nodes: []string{"controller-0", "controller-1", "controller-2"}, Fences: true})
+	c := rig.New(t, rig.Options{Config: rig.WebConfig, Nodes: rig.ThreeControllers, Fences: true})
 	first, removed, next := c.Nodes[0], c.Nodes[1], c.Nodes[2]
 	c.MakeCerts()
 	c.WriteFile("smd.yaml", c.Header(first, removed)+rig.WebConfig)
 	first.Boot()
 	removed.Boot()
-	first.Await("all is well", func(s rig.Status) bool { return s.Healthy })
+	first.Await("all is well", rig.AllIsWell)
 	first.MustSmd("config", "apply", "--no-wait", c.WriteFile("next.yaml", c.Header(first, next)+rig.WebConfig))
 	removed.Await("it knows that it was removed", rig.Raised("node-removed"))
 	removed.Unplug(0)
@@ -153,7 +153,7 @@ func TestANodeThatIsBeingFencedDoesNotFenceBack(t *testing.T) {
 func reuniteDuringAPowerOff(t *testing.T) *rig.Cluster {
 	t.Helper()
 	// The power-off must take longer than a flap and the lease after it.
-	c := rig.Start(t, rig.Options{Config: rig.WebConfig, Nodes: []string{"controller-0", "controller-1"}, Fences: true, FenceDelay: 4 * lease})
+	c := rig.Start(t, rig.Options{Config: rig.WebConfig, Nodes: rig.TwoControllers, Fences: true, FenceDelay: 4 * lease})
 	first, second := c.Nodes[0], c.Nodes[1]
 	first.SlowFence()
 	second.BreakFence()

@@ -137,7 +137,7 @@ func TestADomainLeavesANodeThatClientsCannotReachAndDoesNotFailBack(t *testing.T
 	s.client.AwaitAnswerFrom(s.standby)
 	s.standby.Await("the check is an alarm", func(st rig.Status) bool { return len(st.AlarmsOf("node-check-failing")) == 1 })
 	s.active.Plug(1)
-	s.standby.Await("the alarm has cleared", func(st rig.Status) bool { return len(st.AlarmsOf("node-check-failing")) == 0 })
+	s.standby.Await("the alarm has cleared", rig.Cleared("node-check-failing"))
 	s.staysPut(s.standby)
 }
 

@@ -24,7 +24,7 @@ func TestAPauseLeavesTheServicesAlone(t *testing.T) {
 	// The switch comes back port by port, so the others end the active's lease.
 	s.Heal()
 	s.active.Isolate()
-	s.standby.Await("the active's lease has ended", func(st rig.Status) bool { return st.Quorum && !st.Member(s.active).Online })
+	s.standby.Await("the active's lease has ended", rig.Offline(s.active))
 	s.Heal()
 	s.standby.Await("the active has a lease again", func(st rig.Status) bool { return st.Active() == s.active.Name })
 
@@ -32,7 +32,7 @@ func TestAPauseLeavesTheServicesAlone(t *testing.T) {
 	s.active.StopDaemon(syscall.SIGKILL)
 	s.Throughout(longEnough, "the services outlast the daemons", undisturbed)
 	s.Boot()
-	s.standby.Await("the active has a lease again", func(st rig.Status) bool { return st.Quorum && st.Member(s.active).Online })
+	s.standby.Await("the active has a lease again", rig.Online(s.active))
 	s.standby.MustSmd("resume")
 	s.AwaitHealthy()
 	s.client.AwaitAnswerFrom(s.active)
@@ -49,7 +49,7 @@ func TestNoTakeoverFollowsAResumeThatTheHolderHasMissed(t *testing.T) {
 	undisturbed := s.undisturbed()
 	s.standby.MustSmd("pause")
 	s.active.Isolate()
-	s.standby.Await("the active's lease has ended", func(st rig.Status) bool { return st.Quorum && !st.Member(s.active).Online })
+	s.standby.Await("the active's lease has ended", rig.Offline(s.active))
 	s.standby.MustSmd("resume")
 	s.Throughout(longEnough, "the services stay where they are", undisturbed)
 	s.standby.Await("the takeover is blocked", rig.Raised("takeover-blocked"))
@@ -69,7 +69,7 @@ func TestAPromotionThatEndsWithoutALeaseInAPauseLeavesNoOtherCopyCurrent(t *test
 	t.Parallel()
 	c := rig.Start(t, rig.Options{Config: slowPromotion})
 	first, second := c.Nodes[0], c.Nodes[1]
-	first.Await("all is well", func(s rig.Status) bool { return s.Healthy })
+	first.Await("all is well", rig.AllIsWell)
 	first.MustSmd("pause")
 	first.MustSmd("swact", "--no-wait")
 	c.AwaitFile("the promotion has begun", "before@"+second.Name)

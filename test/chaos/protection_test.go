@@ -109,7 +109,7 @@ func TestAFenceDeviceThatSaysOffOfARunningNodeDoesNotCount(t *testing.T) {
 	first.MendFence()
 	alarm := second.Await("the device is in doubt", rig.Raised("fence-device")).AlarmsOf("fence-device")[0]
 	second.MustSmd(strings.Fields(alarm.Next)[1:]...)
-	second.Await("all is well", func(s rig.Status) bool { return s.Healthy })
+	second.Await("all is well", rig.AllIsWell)
 }
 
 func TestALongerAssumptionCountsWhileAServiceIsStarting(t *testing.T) {
@@ -159,7 +159,7 @@ func TestALeftoverBlocksTheDomainWhileItsDaemonIsAway(t *testing.T) {
 		second.StopDaemon(signal)
 		staysDown(c, first, 6*time.Second)
 		second.Boot()
-		second.Await("it is online", func(s rig.Status) bool { return s.Quorum && s.Member(second).Online })
+		second.Await("it is online", rig.Online(second))
 	}
 	c.WriteFile("stop@"+second.Name, "0")
 	c.AwaitHealthy()
@@ -190,7 +190,7 @@ func TestASpareFreesNoEpochOfTheNodeThatItReplaces(t *testing.T) {
 	second.Await("the takeover waits", rig.Raised("no-active"))
 	spare := first.Twin(false)
 	spare.Boot()
-	second.Await("the spare is online", func(s rig.Status) bool { return s.Member(first).Online })
+	second.Await("the spare is online", rig.Online(first))
 	c.Throughout(longEnough, "nothing starts", func() bool { return len(c.Runs("web")) == 1 })
 
 	first.Kill()
@@ -210,7 +210,7 @@ func TestAnActiveThatReturnsWithALaterTimeEndsNoWait(t *testing.T) {
 	witness.Reboot()
 	second.Await("the takeover waits", rig.Raised("no-active"))
 	c.Heal()
-	second.Await("the old active is back", func(s rig.Status) bool { return s.Member(first).Online })
+	second.Await("the old active is back", rig.Online(first))
 	first.Isolate()
 	c.AwaitRunning("busy", second)
 }

@@ -66,7 +66,7 @@ domains: [{name: a, nodes: [controller-0]}, {name: b, nodes: [controller-1]}]
 
 func TestARecoveryWaitsForEveryControllerThatMayHaveBeenActive(t *testing.T) {
 	t.Parallel()
-	c := startBusy(t, rig.Options{Nodes: threeControllers, Fences: true})
+	c := startBusy(t, rig.Options{Nodes: rig.ThreeControllers, Fences: true})
 	first, second, third := c.Nodes[0], c.Nodes[1], c.Nodes[2]
 	third.Isolate()
 	first.MustSmd("swact", "--to", second.Name)
@@ -90,7 +90,7 @@ func TestARestoreOnASpareWaitsForTheNodeThatItReplaces(t *testing.T) {
 	first.Unplug(0)
 	time.Sleep(longEnough)
 	spare := first.Twin(false)
-	t.Log(spare.MustSmd("restore", backup, "--config", spare.ConfigFile, "--data-dir", spare.DataDir, "--tls-dir", spare.TLSDir, "--node", first.Name))
+	t.Log(spare.MustSmd(spare.WithPaths("restore", backup, "--node", first.Name)...))
 	spare.Boot()
 	busyRunsOnce(c, 10*time.Second)
 }
@@ -98,7 +98,7 @@ func TestARestoreOnASpareWaitsForTheNodeThatItReplaces(t *testing.T) {
 // rescueOn runs a recovery or a restore on a node that has a config file and a name, and starts it unless that is refused.
 func rescueOn(t *testing.T, n *rig.Node, name string, args ...string) {
 	t.Helper()
-	r := n.Smd(append(args, "--config", n.ConfigFile, "--data-dir", n.DataDir, "--tls-dir", n.TLSDir, "--node", name)...)
+	r := n.Smd(n.WithPaths(append(args, "--node", name)...)...)
 	t.Log(r)
 	if r.Code == 0 {
 		n.Boot()
@@ -131,7 +131,7 @@ func TestARecoveryOnASpareWaitsForTheNodeThatItReplaces(t *testing.T) {
 	spare := first.Twin(false)
 	second.MustSmd("config", "apply", "--no-wait", "--force", spare.ConfigFile)
 	spare.Boot()
-	second.Await("the spare is online", func(s rig.Status) bool { return s.Member(first).Online })
+	second.Await("the spare is online", rig.Online(first))
 	time.Sleep(lease)
 	second.Kill()
 	witness.Kill()
@@ -209,7 +209,7 @@ func TestARecoveryKeepsTheTurnsOfAPairApart(t *testing.T) {
 	second.Await("it has lost its quorum", rig.Raised("no-quorum"))
 	time.Sleep(time.Until(secondTurn.Add(-4*rig.FenceDelay + lease))) // the active's first turn passes
 	second.StopDaemon(syscall.SIGINT)
-	t.Log(second.MustSmd("recover", "--config", second.ConfigFile, "--data-dir", second.DataDir, "--tls-dir", second.TLSDir, "--node", second.Name, "--yes"))
+	t.Log(second.MustSmd(second.WithPaths("recover", "--yes")...))
 	for _, n := range c.Nodes {
 		n.MendFence()
 		n.SlowFence()
@@ -226,12 +226,12 @@ func TestASecondRecoveryStillWaitsForAHolderThatMissedTheResume(t *testing.T) {
 	s := newSite(t, rig.Options{Config: rig.WebConfig + assuming("1s")})
 	s.standby.MustSmd("pause")
 	s.active.Isolate()
-	awaitOffline(s.standby, s.active)
+	s.standby.Await("the active is offline", rig.Offline(s.active))
 	s.standby.MustSmd("resume")
 	s.witness.Kill()
 	for range 2 {
 		recoverOn(t, s.standby, s.ConfigFile)
-		s.standby.Await("it has a lease", func(st rig.Status) bool { return st.Quorum && st.Member(s.standby).Online })
+		s.standby.Await("it has a lease", rig.Online(s.standby))
 	}
 	s.standby.Await("the takeover is blocked", rig.Raised("takeover-blocked"))
 	s.Throughout(longEnough, "web runs once", func() bool { return len(s.Running("web")) == 1 })

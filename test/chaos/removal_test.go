@@ -11,8 +11,6 @@ import (
 	"smd/test/rig"
 )
 
-var threeControllers = []string{"controller-0", "controller-1", "controller-2"}
-
 func awaitFailedStop(c *rig.Cluster, n *rig.Node) {
 	c.Eventually("the stop has failed", func() bool { return strings.Contains(n.Log(), "busy failed to stop") })
 }
@@ -55,10 +53,10 @@ func TestARemovedServiceThatCannotStopIsRememberedByTheNextGuard(t *testing.T) {
 func TestAnAllActiveServiceOfARemovedNodeBecomesNoActiveStandbyOne(t *testing.T) {
 	t.Parallel()
 	const agent = "      - {name: agent, exec: {command: [$STANDIN, -everywhere]}}\n"
-	c := rig.Start(t, rig.Options{Nodes: threeControllers, Config: rig.WebConfig + "  - name: everywhere\n    mode: all-active\n    services:\n" + agent})
+	c := rig.Start(t, rig.Options{Nodes: rig.ThreeControllers, Config: rig.WebConfig + "  - name: everywhere\n    mode: all-active\n    services:\n" + agent})
 	first, lost := c.Nodes[0], c.Nodes[2]
 	lost.Isolate()
-	first.Await("the node is offline", func(s rig.Status) bool { return !s.Member(lost).Online })
+	first.Await("the node is offline", rig.Offline(lost))
 	rest := c.Header(c.Nodes[:2]...) + rig.WebConfig
 	removeOnceConfirmedDown(t, c, first, lost, rest)
 	// Without --no-wait this returns once the others have stopped the service.
@@ -84,7 +82,7 @@ const otherDomain = "domains: [{name: other}]\ngroups:\n  - name: other\n    dom
 // removeStuckDomain removes the domain of the first node, which cannot stop it.
 func removeStuckDomain(t *testing.T) *rig.Cluster {
 	t.Helper()
-	c := startBusy(t, rig.Options{Nodes: threeControllers, Config: assuming("10m")})
+	c := startBusy(t, rig.Options{Nodes: rig.ThreeControllers, Config: assuming("10m")})
 	first, second := c.Nodes[0], c.Nodes[1]
 	c.WriteFile("stop@"+first.Name, "fails")
 	second.MustSmd("config", "apply", "--no-wait", "--force", c.WriteFile("next.yaml", c.Header(c.Nodes...)+otherDomain))
@@ -115,7 +113,7 @@ func TestTheLostHolderOfARemovedDomainIsRemovedOnlyOnceItIsDown(t *testing.T) {
 	c := removeStuckDomain(t)
 	first, second := c.Nodes[0], c.Nodes[1]
 	first.Kill()
-	second.Await("the node is offline", func(s rig.Status) bool { return !s.Member(first).Online })
+	second.Await("the node is offline", rig.Offline(first))
 	rest := c.Header(c.Nodes[1:]...)
 	removeOnceConfirmedDown(t, c, second, first, rest+otherDomain)
 	second.MustSmd("config", "apply", "--no-wait", "--force", c.WriteFile("next.yaml", rest+rig.WebConfig))

@@ -23,7 +23,7 @@ func neverPromoted(c *rig.Cluster, n *rig.Node) {
 }
 
 func TestAStaleCopyThatIsAheadLosesToACurrentOne(t *testing.T) {
-	c := startCopies(t, threeControllers)
+	c := startCopies(t, rig.ThreeControllers)
 	first, current, diverged := c.Nodes[0], c.Nodes[1], c.Nodes[2]
 	diverged.Kill()
 	first.Await("the copy is stale", copyIs(diverged, false))
@@ -47,9 +47,9 @@ func TestARenameKeepsAStaleCopyStale(t *testing.T) {
 
 func TestAPairsFencedStandbyIsNotPromotedWithoutAWord(t *testing.T) {
 	t.Parallel()
-	c := rig.Start(t, rig.Options{Config: copiesConfig, Nodes: []string{"controller-0", "controller-1"}, Fences: true})
+	c := rig.Start(t, rig.Options{Config: copiesConfig, Nodes: rig.TwoControllers, Fences: true})
 	first, second := c.Nodes[0], c.Nodes[1]
-	first.Await("all is well", func(s rig.Status) bool { return s.Healthy })
+	first.Await("all is well", rig.AllIsWell)
 	second.Kill()
 	first.Await("the standby's copy is stale", copyIs(second, false))
 	c.WriteFile("position@"+first.Name, "500")
@@ -66,7 +66,7 @@ func TestAnActiveWhosePositionFailsGivesWay(t *testing.T) {
 	t.Parallel()
 	c := rig.Start(t, rig.Options{Config: copiesConfig + "        start_timeout: 2s\n"})
 	first, second := c.Nodes[0], c.Nodes[1]
-	first.Await("all is well", func(s rig.Status) bool { return s.Healthy })
+	first.Await("all is well", rig.AllIsWell)
 	c.WriteFile("position@"+first.Name, "error")
 	first.MustSmd("service", "restart", "db", "--no-wait")
 	c.AwaitRunning("web", second)
@@ -106,7 +106,7 @@ func TestAfterEtcdWentBackNoStaleCopyIsPromoted(t *testing.T) {
 	t.Parallel()
 	c := rig.Start(t, rig.Options{Config: copiesConfig, Etcd: true})
 	first, second := c.Nodes[0], c.Nodes[1]
-	first.Await("all is well", func(s rig.Status) bool { return s.Healthy })
+	first.Await("all is well", rig.AllIsWell)
 	snapshot := c.SaveEtcd()
 	first.MustSmd("replica", "mark-stale", "db", "--node", second.Name)
 	c.WriteFile("position@"+first.Name, "500")
@@ -115,7 +115,7 @@ func TestAfterEtcdWentBackNoStaleCopyIsPromoted(t *testing.T) {
 	second.Await("the domain stays down", rig.Raised("no-current-copy"))
 	c.RestoreEtcd(snapshot)
 	second.Await("it sees that etcd went back", rig.Raised("store-went-back"))
-	second.Await("the primary is offline", func(s rig.Status) bool { return s.Quorum && !s.Member(first).Online })
+	second.Await("the primary is offline", rig.Offline(first))
 	second.MustSmd("node", "confirm-down", first.Name)
 	neverPromoted(c, second)
 }
@@ -131,7 +131,7 @@ func TestADaemonThatIsKilledInAPromotionLeavesNoSecondPrimary(t *testing.T) {
 			t.Parallel()
 			c := rig.Start(t, rig.Options{Config: slowPromotion})
 			first, second := c.Nodes[0], c.Nodes[1]
-			first.Await("all is well", func(s rig.Status) bool { return s.Healthy })
+			first.Await("all is well", rig.AllIsWell)
 			first.MustSmd("swact", "--no-wait")
 			c.AwaitFile("the stage is reached", stage+"@"+second.Name)
 			running := c.Running("db")

@@ -5,7 +5,6 @@ package chaos
 import (
 	"slices"
 	"strings"
-	"syscall"
 	"testing"
 	"time"
 
@@ -30,7 +29,7 @@ func startCopies(t *testing.T, nodes []string) *rig.Cluster {
 	t.Helper()
 	t.Parallel()
 	c := rig.Start(t, rig.Options{Config: copiesConfig, Nodes: nodes})
-	c.Nodes[0].Await("all is well", func(s rig.Status) bool { return s.Healthy })
+	c.Nodes[0].Await("all is well", rig.AllIsWell)
 	return c
 }
 
@@ -47,7 +46,7 @@ func copyIs(n *rig.Node, current bool) func(rig.Status) bool {
 }
 
 func TestTheNewestCopyIsPromotedAndTheOthersFollowIt(t *testing.T) {
-	c := startCopies(t, threeControllers)
+	c := startCopies(t, rig.ThreeControllers)
 	first, lagging, newest := c.Nodes[0], c.Nodes[1], c.Nodes[2]
 	// The last writes come too late for any routine look, so only a fresh one finds them.
 	first.Kill()
@@ -106,11 +105,9 @@ func TestPositionsThatAlwaysChangeAreShownAndNeverStored(t *testing.T) {
 	c.WriteFile("busy", "")
 	position := func() uint64 { return *witness.Status().Service("db", standby).Copy.Position }
 	c.Eventually("the witness hears of the position", func() bool { return position() > 0 })
-	standby.StopDaemon(syscall.SIGTERM)
-	standby.Boot()
-	active.StopDaemon(syscall.SIGTERM)
-	active.Boot()
-	active.Await("all is well", func(s rig.Status) bool { return s.Healthy })
+	standby.RestartDaemon()
+	active.RestartDaemon()
+	active.Await("all is well", rig.AllIsWell)
 	// The alarms of the restarts may take a moment to be recorded as cleared.
 	revision, quietSince := int64(0), time.Now()
 	c.Eventually("the store is quiet for some intervals", func() bool {
@@ -145,8 +142,7 @@ func TestAfterARecoveryNoCopyIsPromotedWithoutAWord(t *testing.T) {
 	survivor := c.Nodes[1]
 	c.PowerCut()
 	survivor.PowerOn()
-	notes := survivor.MustSmd("recover", "--confirm-down", "--config", survivor.ConfigFile, "--node", survivor.Name,
-		"--data-dir", survivor.DataDir, "--tls-dir", survivor.TLSDir)
+	notes := survivor.MustSmd(survivor.WithPaths("recover", "--confirm-down")...)
 	rig.WantText(t, "the notes", notes, "The last primary of db that the data knows of is controller-0")
 	survivor.Boot()
 	survivor.Await("no-current-copy is raised", rig.Raised("no-current-copy"))

@@ -3,7 +3,6 @@
 package chaos
 
 import (
-	"os"
 	"testing"
 	"time"
 
@@ -41,7 +40,7 @@ func TestWordOfOneControllerEndsNoWaitForAnotherAfterARestore(t *testing.T) {
 	first.Unplug(0)
 	c.Eventually("the lease has ended", func() bool { return len(first.Floating()) == 0 })
 	spare := first.Twin(false)
-	t.Log(spare.MustSmd("restore", backup, "--config", spare.ConfigFile, "--data-dir", spare.DataDir, "--tls-dir", spare.TLSDir, "--node", first.Name))
+	t.Log(spare.MustSmd(spare.WithPaths("restore", backup, "--node", first.Name)...))
 	spare.Boot()
 	spare.Await("it has a lease", func(s rig.Status) bool { return s.Quorum && len(s.Nodes) > 0 && s.Nodes[0].Online })
 	spare.MustSmd("node", "confirm-down", second.Name)
@@ -50,7 +49,7 @@ func TestWordOfOneControllerEndsNoWaitForAnotherAfterARestore(t *testing.T) {
 
 func TestAFenceOfOneControllerEndsNoWaitForAnotherAfterARecovery(t *testing.T) {
 	t.Parallel()
-	c := startBusy(t, rig.Options{Nodes: threeControllers, Fences: true, Config: assuming("10m")})
+	c := startBusy(t, rig.Options{Nodes: rig.ThreeControllers, Fences: true, Config: assuming("10m")})
 	first, second, third := c.Nodes[0], c.Nodes[1], c.Nodes[2]
 	third.Isolate()
 	first.MustSmd("swact", "--to", second.Name)
@@ -77,7 +76,7 @@ func TestARestoreOfAPausedClusterWaitsForADomainThatWasAddedInThePause(t *testin
 	second.Kill()
 	witness.Kill()
 	wipeAndRestore(t, second, backup)
-	second.Await("it has a lease", func(st rig.Status) bool { return st.Quorum && st.Member(second).Online })
+	second.Await("it has a lease", rig.Online(second))
 	second.MustSmd("resume")
 	second.Await("both takeovers are blocked", func(st rig.Status) bool { return len(st.AlarmsOf("takeover-blocked")) == 2 })
 	s.Throughout(longEnough, "the service runs once", func() bool { return len(s.Running("late")) == 1 })
@@ -86,7 +85,7 @@ func TestARestoreOfAPausedClusterWaitsForADomainThatWasAddedInThePause(t *testin
 func TestADomainThatIsAddedAfterARestoreOfOnlyAddressesWaitsForTheOldControllers(t *testing.T) {
 	t.Parallel()
 	const app = "  - {name: app, domain: app, services: [{name: late, exec: {command: [$STANDIN]}}]}\n"
-	c := rig.Start(t, rig.Options{Nodes: []string{"controller-0", "controller-1"}, Config: "domains: [{name: controller, quorum: optional}]" + onlyAnAddress})
+	c := rig.Start(t, rig.Options{Nodes: rig.TwoControllers, Config: "domains: [{name: controller, quorum: optional}]" + onlyAnAddress})
 	first, second := c.Nodes[0], c.Nodes[1]
 	backup := c.Path("backup.json")
 	first.MustSmd("backup", backup)
@@ -97,7 +96,7 @@ func TestADomainThatIsAddedAfterARestoreOfOnlyAddressesWaitsForTheOldControllers
 	second.Kill()
 	first.Isolate()
 	wipeAndRestore(t, second, backup)
-	second.Await("it has a lease", func(s rig.Status) bool { return s.Quorum && s.Member(second).Online })
+	second.Await("it has a lease", rig.Online(second))
 	t.Log(second.Smd("config", "apply", "--no-wait", next))
 	c.Throughout(8*time.Second, "late runs once", func() bool { return len(c.Running("late")) == 1 })
 	first.Kill()
@@ -110,11 +109,9 @@ func TestADomainThatIsAddedAfterARestoreOfOnlyAddressesWaitsForTheOldControllers
 // wipeAndRestore gives a dead node an empty data directory, and starts it from a backup.
 func wipeAndRestore(t *testing.T, n *rig.Node, backup string, flags ...string) {
 	t.Helper()
-	if err := os.RemoveAll(n.DataDir); err != nil {
-		t.Fatal(err)
-	}
+	n.Wipe()
 	n.PowerOn()
-	args := []string{"restore", backup, "--config", n.ConfigFile, "--data-dir", n.DataDir, "--tls-dir", n.TLSDir, "--node", n.Name}
+	args := n.WithPaths("restore", backup)
 	t.Log(n.MustSmd(append(args, flags...)...))
 	n.Boot()
 }

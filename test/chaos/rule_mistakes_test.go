@@ -43,7 +43,7 @@ groups:
     services:
       - {name: vip-b, ip: {address: [192.0.2.103/24], interface: eth0}}
 `
-	c := rig.Start(t, rig.Options{Nodes: threeControllers, Config: text, NodeKeys: func(n *rig.Node) string {
+	c := rig.Start(t, rig.Options{Nodes: rig.ThreeControllers, Config: text, NodeKeys: func(n *rig.Node) string {
 		return "vars: {vip: 192.0.2.10" + strings.TrimPrefix(n.Name, "controller-") + "}"
 	}})
 	third := c.Nodes[2]
@@ -57,7 +57,7 @@ groups:
 func TestAPairChangesItsFirstDomainOnlyWhileOneNodeHoldsBoth(t *testing.T) {
 	t.Parallel()
 	const a, b = "{name: a, nodes: [controller-0, controller-1]}", "{name: b, nodes: [controller-1, controller-0]}"
-	c := rig.Start(t, rig.Options{Nodes: []string{"controller-0", "controller-1"}, Fences: true, Config: `
+	c := rig.Start(t, rig.Options{Nodes: rig.TwoControllers, Fences: true, Config: `
 domains: [` + a + ", " + b + `]
 groups:
   - {name: ga, domain: a, services: [{name: one, exec: {command: [$STANDIN]}}]}

@@ -168,7 +168,7 @@ func TestASuccessorWaitsForASlowStop(t *testing.T) {
 
 func TestANodeThatDiesInTheMiddleOfASwactLeavesOneActive(t *testing.T) {
 	t.Parallel()
-	for _, victim := range []string{"controller-0", "controller-1"} {
+	for _, victim := range rig.TwoControllers {
 		t.Run(victim, func(t *testing.T) {
 			s := newSite(t, rig.Options{Config: strings.Replace(services, "-helper", "-helper, -stop-delay, 2s", 1)})
 			s.witness.MustSmd("swact", "--no-wait")

@@ -68,9 +68,9 @@ type shape struct {
 var shapes = []shape{
 	{"witness", lease, []string{"controller-0", "controller-1", "witness"}},
 	{"witness-short-lease", lease / 2, []string{"controller-0", "controller-1", "witness"}},
-	{"three-controllers", lease / 2, []string{"controller-0", "controller-1", "controller-2"}},
+	{"three-controllers", lease / 2, rig.ThreeControllers},
 	{"five-nodes", lease, []string{"controller-0", "controller-1", "controller-2", "witness-0", "witness-1"}},
-	{"fenced-pair", lease, []string{"controller-0", "controller-1"}},
+	{"fenced-pair", lease, rig.TwoControllers},
 }
 
 // A seed fixes the choices. The timing of real processes still differs from run to run.

@@ -16,7 +16,7 @@ func TestASpareDoesNotHearForItsOriginalThatQuorumIsRequired(t *testing.T) {
 	required := c.WriteFile("next.yaml", c.Header(c.Nodes...)+address)
 	// The spare listens at another address, so only --force gets past the trial of the config on it.
 	second.Isolate()
-	first.Await("the second is offline", func(s rig.Status) bool { return !s.Member(second).Online })
+	first.Await("the second is offline", rig.Offline(second))
 	if r := first.Smd("config", "apply", "--force", required); r.Code == 0 {
 		t.Fatal("the change was accepted even without a spare")
 	}

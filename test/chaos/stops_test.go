@@ -78,9 +78,8 @@ func TestARemovedServiceWhoseStopLiesIsRememberedByTheNextDaemon(t *testing.T) {
 	c.WriteFile("stop@"+active.Name, "lies")
 	applyBody(c, standby, rig.WebConfig+assuming("10m"))
 	standby.Await("an alarm tells of the stop", rig.Raised("stop-failed"))
-	active.StopDaemon(syscall.SIGTERM)
-	active.Boot()
-	standby.Await("the daemon is back", func(s rig.Status) bool { return s.Member(active).Online })
+	active.RestartDaemon()
+	standby.Await("the daemon is back", rig.Online(active))
 	standby.Smd("swact", "--to", standby.Name, "--timeout", "5s") // it is refused, or fails
 	staysDown(c, standby, 3*time.Second)
 	c.WriteFile("stop@"+active.Name, "0")

@@ -50,14 +50,14 @@ func neverTwoOut(t *testing.T, c *rig.Cluster, args ...string) {
 
 func TestAnAllActiveServiceRestartsAndChangesOneNodeAtATime(t *testing.T) {
 	t.Parallel()
-	c := rig.Start(t, rig.Options{Nodes: threeControllers, Config: proxies("")})
+	c := rig.Start(t, rig.Options{Nodes: rig.ThreeControllers, Config: proxies("")})
 	neverTwoOut(t, c, "service", "restart", "proxy")
 	neverTwoOut(t, c, "config", "apply", c.WriteFile("smd.yaml", c.Header(c.Nodes...)+proxies(", -start-delay=200ms")))
 }
 
 func TestAChangeThatFailsOnOneNodeReachesNoOther(t *testing.T) {
 	t.Parallel()
-	c := rig.Start(t, rig.Options{Nodes: threeControllers, Config: proxies("")})
+	c := rig.Start(t, rig.Options{Nodes: rig.ThreeControllers, Config: proxies("")})
 	first, before := c.Nodes[0], pidsOf(c.Running("proxy"))
 	r := first.Smd("config", "apply", c.WriteFile("bad.yaml", c.Header(c.Nodes...)+proxies(", -no-such-flag")))
 	if r.Code != 1 {

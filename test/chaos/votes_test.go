@@ -26,7 +26,7 @@ func shutDown(n *rig.Node) {
 func eachWithoutASpareVote(t *testing.T, test func(t *testing.T, c *rig.Cluster, active, standby *rig.Node)) {
 	t.Run("two nodes", func(t *testing.T) {
 		t.Parallel()
-		c := rig.Start(t, rig.Options{Config: rig.WebConfig, Nodes: []string{"controller-0", "controller-1"}})
+		c := rig.Start(t, rig.Options{Config: rig.WebConfig, Nodes: rig.TwoControllers})
 		test(t, c, c.Active(), c.Standby())
 	})
 	t.Run("witness down", func(t *testing.T) {
@@ -34,7 +34,7 @@ func eachWithoutASpareVote(t *testing.T, test func(t *testing.T, c *rig.Cluster,
 		c := rig.Start(t, rig.Options{Config: rig.WebConfig})
 		active, standby, witness := c.Active(), c.Standby(), c.Node("witness")
 		witness.Kill()
-		active.Await("the witness is missed", func(s rig.Status) bool { return s.Quorum && !s.Member(witness).Online })
+		active.Await("the witness is missed", rig.Offline(witness))
 		test(t, c, active, standby)
 	})
 }

@@ -75,8 +75,7 @@ func TestAWatchdogSparesANodeThatHasStopped(t *testing.T) {
 		t.Helper()
 		c.Throughout(rig.WatchdogTimeout+time.Second, n.Name+" stays on after "+after, n.On)
 	}
-	first.StopDaemon(syscall.SIGTERM)
-	first.Boot()
+	first.RestartDaemon()
 	spared(first, "a restart of its daemon")
 	c.AwaitHealthy()
 

@@ -44,7 +44,7 @@ func TestPostgreSQLLeavesAnotherDatabaseAlone(t *testing.T) {
 
 	// This is what the how-to tells the operator to do.
 	standby.MustSmd("lock", standby.Name)
-	if len(pgProcesses(standby, "config_file=")) > 0 {
+	if len(standby.PIDsWith("config_file=")) > 0 {
 		t.Fatal("the lock has left the server running")
 	}
 	standby.MustRun("mv", data, data+".other")
@@ -145,7 +145,7 @@ func TestPostgreSQLGivesEachTimelineItsOwnNumber(t *testing.T) {
 
 // A standby that is passed over in a failover may have WAL that the new primary never got.
 func TestPostgreSQLRewindsAStandbyThatIsAhead(t *testing.T) {
-	s := startPG(t, dbrig.ThreeControllers...)
+	s := startPG(t, rig.ThreeControllers...)
 	a, b, c := s.Nodes[0], s.Nodes[1], s.Nodes[2]
 	// These dirty pages make the checkpoint after the promotion take minutes. pg_rewind needs it.
 	s.SQL(a, "CREATE TABLE ballast AS SELECT repeat('x', 1000) FROM generate_series(1, 10000)")

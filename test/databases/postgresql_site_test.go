@@ -4,7 +4,6 @@ package databases
 
 import (
 	"fmt"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -137,25 +136,17 @@ func (s *pgSite) checkUnconfirmedIsGone(n *rig.Node) {
 // killWithUnsentWAL cuts the power of a primary that has WAL which the standbys lack, so that it needs a rewind.
 func (s *pgSite) killWithUnsentWAL(primary *rig.Node) {
 	s.t.Helper()
-	for _, pid := range pgProcesses(primary, "walsender smd_replication") {
+	for _, pid := range primary.PIDsWith("walsender smd_replication") {
 		_ = syscall.Kill(pid, syscall.SIGSTOP) // it may have ended
 	}
 	s.writeUnconfirmed(primary)
 	primary.Kill()
 }
 
-// pgProcesses lists the node's processes whose command line has the text.
-func pgProcesses(n *rig.Node, text string) []int {
-	return slices.DeleteFunc(n.PIDs(), func(pid int) bool {
-		line, _ := os.ReadFile(fmt.Sprintf("/proc/%d/cmdline", pid))
-		return !strings.Contains(strings.ReplaceAll(string(line), "\x00", " "), text)
-	})
-}
-
 func (s *pgSite) signal(n *rig.Node, text string, sig syscall.Signal) {
 	s.t.Helper()
 	s.Note("%q on %s gets signal %d", text, n, sig)
-	pids := pgProcesses(n, text)
+	pids := n.PIDsWith(text)
 	if len(pids) == 0 {
 		s.t.Fatalf("%s has no process %q", n, text)
 	}

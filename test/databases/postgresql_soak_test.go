@@ -32,7 +32,7 @@ func TestSoakPostgreSQL(t *testing.T) {
 	}
 	seed := cmp.Or(*seedFlag, rand.Uint64N(1e9)+1)
 	t.Logf("make soak-postgresql SEED=%d DATABASE_FAULTS=%d", seed, *faultCount)
-	for i, nodes := range [][]string{{"controller-0", "controller-1", "witness"}, dbrig.ThreeControllers} {
+	for i, nodes := range [][]string{{"controller-0", "controller-1", "witness"}, rig.ThreeControllers} {
 		t.Run(nodes[2], func(t *testing.T) {
 			// Each promotion leaves a segment behind, so they are small.
 			s := startPGWith(t, dbrig.PostgreSQLOptions{
@@ -115,7 +115,7 @@ func (s *pgStorm) hit(n *rig.Node, sig syscall.Signal, kinds ...string) {
 	kind := kinds[s.random.IntN(len(kinds))]
 	s.Note("%q on %s gets signal %d", kind, n, sig)
 	send := func(sig syscall.Signal) {
-		for _, pid := range pgProcesses(n, kind) {
+		for _, pid := range n.PIDsWith(kind) {
 			_ = syscall.Kill(pid, sig) // it may have ended
 		}
 	}

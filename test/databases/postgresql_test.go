@@ -11,7 +11,6 @@ import (
 
 	"smd/internal/sys/clock"
 	"smd/test/rig"
-	"smd/test/rig/dbrig"
 )
 
 func TestPostgreSQLScriptIsClean(t *testing.T) {
@@ -21,7 +20,7 @@ func TestPostgreSQLScriptIsClean(t *testing.T) {
 func TestPostgreSQLWithTwoControllers(t *testing.T) { pgEverydayFaults(startPG(t)) }
 
 func TestPostgreSQLWithThreeControllers(t *testing.T) {
-	pgEverydayFaults(startPG(t, dbrig.ThreeControllers...))
+	pgEverydayFaults(startPG(t, rig.ThreeControllers...))
 }
 
 func pgEverydayFaults(s *pgSite) {
@@ -58,7 +57,7 @@ func pgEverydayFaults(s *pgSite) {
 
 // The first standby in the config lags when the primary dies.
 func TestPostgreSQLPassesOverALaggingStandby(t *testing.T) {
-	s := startPG(t, dbrig.ThreeControllers...)
+	s := startPG(t, rig.ThreeControllers...)
 	primary, lagging, other := s.Nodes[0], s.Nodes[1], s.Nodes[2]
 	s.slowMarks()
 	mend := s.cutStream(lagging)
@@ -78,7 +77,7 @@ func TestPostgreSQLGoesOnWithoutARemovedController(t *testing.T) {
 	smaller := primary.MustRun("grep", "-v", "name: "+removed.Name, s.ConfigFile)
 	allow := s.refuseMarks()
 	primary.MustSmd("config", "apply", s.WriteFile("smaller.yaml", smaller))
-	s.Eventually("its server has stopped", func() bool { return len(pgProcesses(removed, "config_file=")) == 0 })
+	s.Eventually("its server has stopped", func() bool { return len(removed.PIDsWith("config_file=")) == 0 })
 	s.survives("a controller is removed", allow)
 }
 
@@ -91,7 +90,7 @@ func TestPostgreSQLWaitsForTheCopyThatHasTheWrites(t *testing.T) {
 		s.writer.AwaitWrites(50)
 		a.Kill()
 		b.Boot()
-		b.Await("the alarm says that no copy is current", func(st rig.Status) bool { return len(st.AlarmsOf("no-current-copy")) > 0 })
+		b.Await("the alarm says that no copy is current", rig.Raised("no-current-copy"))
 	}
 	leaveOnlyAStaleCopy()
 	s.staysDown(a)
@@ -176,7 +175,7 @@ func TestPostgreSQLSurvivesTheDeathOfEachProcess(t *testing.T) {
 	for _, process := range []string{"smd-postgresql run", "smd-postgresql serve", "postgres: checkpointer"} {
 		s.survives(process+" is killed", func() {
 			primary := s.Active()
-			server := pgProcesses(primary, "config_file=")[0]
+			server := primary.PIDsWith("config_file=")[0]
 			s.signal(primary, process, syscall.SIGKILL)
 			s.Eventually("the server has ended too", func() bool { return !slices.Contains(primary.PIDs(), server) })
 		})

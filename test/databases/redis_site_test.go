@@ -45,8 +45,6 @@ const (
 	waitingClient redisClient = true
 )
 
-var threeRedisCopies = []string{"controller-0", "controller-1", "controller-2"}
-
 // redisTurns bounds how many sites run at once.
 var redisTurns = make(chan struct{}, 4)
 

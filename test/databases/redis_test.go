@@ -3,8 +3,6 @@
 package databases
 
 import (
-	"fmt"
-	"os"
 	"slices"
 	"strconv"
 	"strings"
@@ -22,7 +20,7 @@ func TestRedisScriptIsClean(t *testing.T) {
 func TestRedisWithTwoControllers(t *testing.T) { redisEverydayFaults(startRedis(t, waitingClient)) }
 
 func TestRedisWithThreeControllers(t *testing.T) {
-	redisEverydayFaults(startRedis(t, waitingClient, threeRedisCopies...))
+	redisEverydayFaults(startRedis(t, waitingClient, rig.ThreeControllers...))
 }
 
 func redisEverydayFaults(s *redisSite) {
@@ -41,10 +39,8 @@ func redisEverydayFaults(s *redisSite) {
 	})
 	s.awaitWhole()
 	for _, n := range s.Controllers() {
-		for _, pid := range n.PIDs() {
-			if line, _ := os.ReadFile(fmt.Sprintf("/proc/%d/cmdline", pid)); strings.Contains(string(line), s.password) {
-				s.t.Errorf("the password is on a command line: %q", line)
-			}
+		for _, pid := range n.PIDsWith(s.password) {
+			s.t.Errorf("the password is on a command line: %q", rig.CommandLine(pid))
 		}
 	}
 	s.survives("a standby dies", s.Standby().Kill)
@@ -52,7 +48,7 @@ func redisEverydayFaults(s *redisSite) {
 
 // The first standby in the config hears nothing when the primary dies, and smd still holds it current.
 func TestRedisConfirmsNoWriteThatACurrentStandbyLacks(t *testing.T) {
-	s := startRedis(t, waitingClient, threeRedisCopies...)
+	s := startRedis(t, waitingClient, rig.ThreeControllers...)
 	primary, deaf := s.Nodes[0], s.Nodes[1]
 	s.beforeMarks("exit 1")
 	mend := s.cutStream(deaf)
@@ -89,7 +85,7 @@ func TestRedisSwactLosesNothingOfAPlainClient(t *testing.T) {
 // B is off, A writes and dies before it has missed B, and B boots first.
 func TestRedisWaitsForTheCopyThatHasTheWrites(t *testing.T) {
 	t.Parallel()
-	for name, nodes := range map[string][]string{"two": nil, "three": threeRedisCopies} {
+	for name, nodes := range map[string][]string{"two": nil, "three": rig.ThreeControllers} {
 		t.Run(name, func(t *testing.T) {
 			s := startRedis(t, plainClient, nodes...)
 			a, b, third := s.Nodes[0], s.Nodes[1], s.Nodes[2]

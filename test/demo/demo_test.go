@@ -86,9 +86,9 @@ func TestDevLetsAPersonKillANodeAndCleansUp(t *testing.T) {
 	typeUntil("", "controller-0 is active after")
 	socket := regexp.MustCompile(`SMD_SOCKET=(\S+)`).FindStringSubmatch(dev.Output())[1]
 	follower := l.run(nil, rig.Binary(t), "logs", "database", "--follow", "--socket", socket)
-	l.Eventually("logs shows the output", func() bool { return strings.Contains(follower.Output(), "open on controller-0") })
+	follower.AwaitOutput("open on controller-0")
 	typeUntil("kill controller-0", "controller-1 is active after")
-	l.Eventually("logs follows the failover", func() bool { return strings.Contains(follower.Output(), "open on controller-1") })
+	follower.AwaitOutput("open on controller-1")
 	follower.Signal(syscall.SIGINT)
 	follower.MustSucceed()
 	typeUntil("smd status", "controller-0 +unavailable +offline")

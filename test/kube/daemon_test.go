@@ -29,13 +29,6 @@ func (w *world) settings(kubeconfig string) string {
 	return fmt.Sprintf("kubernetes: {kubeconfig: %s, node_name: \"%s-${node.name}\"}\n", kubeconfig, w.ns)
 }
 
-func (w *world) awaitOutput(p *rig.Process, text string) {
-	w.t.Helper()
-	if !rig.Poll(rig.Patience, func() bool { return strings.Contains(p.Output(), text) }) {
-		w.t.Fatalf("waited in vain for %q in:\n%s", text, p.Output())
-	}
-}
-
 func TestALockTaintsOnlyAfterTheApplyHasEnded(t *testing.T) {
 	w := newWorld(t)
 	c := w.daemons(nil, w.kubeconfig, "")
@@ -43,21 +36,21 @@ func TestALockTaintsOnlyAfterTheApplyHasEnded(t *testing.T) {
 	node := w.nodes[1]
 	w.create(deployments, workload("web", "one", "paused: true"))
 	apply := active.SpawnSmd("job", "run", "apply", "--", rig.Binary(t), "kube", "wait", "deploy/web", "-n", w.ns, "--kubeconfig", w.kubeconfig)
-	w.awaitOutput(apply, "the rollout is paused")
+	apply.AwaitOutput("the rollout is paused")
 	finishJob := w.runJob("migrate")
 
 	lock := active.SpawnSmd("lock", "controller-1")
-	w.awaitOutput(lock, "apply")
+	lock.AwaitOutput("apply")
 	w.wantMarks(node, "")
 	w.patch(deployments+"/web", "spec: {paused: false}")
 	apply.MustSucceed()
 
-	w.awaitOutput(lock, "Job "+w.ns+"/migrate is running")
+	lock.AwaitOutput("Job " + w.ns + "/migrate is running")
 	w.wantMarks(node, "")
 	lift := w.protect("web")
 	finishJob()
 
-	w.awaitOutput(lock, "cannot be evicted")
+	lock.AwaitOutput("cannot be evicted")
 	w.wantMarks(node, "cordon")
 	lift()
 	lock.MustSucceed()
@@ -107,7 +100,7 @@ func TestARolloutIsAbortedAndDoneAgainWhileItsNodeIsDead(t *testing.T) {
 	w.create(deployments, workload("web", "broken", ""))
 	plan := c.WriteFile("plan.yaml", "{name: deploy, stages: [{name: web, steps: [{name: wait, node: controller-1, rollout: {workload: deploy/web, namespace: "+w.ns+"}}]}]}")
 	live.MustSmd("strategy", "create", plan)
-	w.awaitOutput(live.SpawnSmd("strategy", "apply"), "0 of 1 pods are available")
+	live.SpawnSmd("strategy", "apply").AwaitOutput("0 of 1 pods are available")
 	w.eventually("the pod is placed", func() bool { return w.podsOn(w.nodes[1]) == "web" })
 	w.killNode(w.nodes[1])
 	c.Nodes[1].Kill()
@@ -143,7 +136,7 @@ func TestADeadAPIServerStallsNoFailover(t *testing.T) {
 	w := newWorld(t)
 	c := w.daemons(nil, w.silentServer(), "")
 	lock := c.Nodes[2].SpawnSmd("lock", "controller-0")
-	w.awaitOutput(lock, "Kubernetes")
+	lock.AwaitOutput("Kubernetes")
 	c.Nodes[0].Kill()
 	c.AwaitRunning("db", c.Nodes[1])
 }

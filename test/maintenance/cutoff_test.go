@@ -40,7 +40,7 @@ func TestALockWaitsForACancelledJobWhoseOwnerCannotHear(t *testing.T) {
 	s := usualSite(t)
 	w := s.work(s.standby, "deaf", "--ttl", "8s", "--grace", "100ms")
 	s.standby.Isolate()
-	s.active.Await("the node is offline", func(st rig.Status) bool { return st.Quorum && !st.Member(s.standby).Online })
+	s.active.Await("the node is offline", rig.Offline(s.standby))
 	s.active.MustSmd("job", "cancel", "deaf", "--no-wait")
 	s.active.MustSmd("lock", s.standby.Name)
 	if w.alive() > 0 {

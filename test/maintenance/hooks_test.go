@@ -5,7 +5,6 @@ package maintenance
 import (
 	"fmt"
 	"strings"
-	"syscall"
 	"testing"
 
 	"smd/test/rig"
@@ -21,8 +20,7 @@ hooks:
 	for range 4 {
 		s.witness.MustSmd("swact")
 	}
-	s.standby.StopDaemon(syscall.SIGTERM)
-	s.standby.Boot()
+	s.standby.RestartDaemon()
 	var want string
 	for i := range 5 {
 		want += fmt.Sprintf("begin %d controller-%d\nend %[1]d controller-%[2]d\n", i+1, i%2)

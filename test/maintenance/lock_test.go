@@ -17,7 +17,7 @@ func TestALockTakesNothingWhileAnApplyRuns(t *testing.T) {
 	apply := s.work(s.active, "platform-integ-apps", "--progress", "2 of 5 charts")
 	s.says(s.witness.MustSmd("lock", s.standby.Name, "--dry-run"), "job platform-integ-apps", "taint", "stop every service")
 	lock := s.witness.SpawnSmd("lock", s.standby.Name, "--reason", "new kernel")
-	s.awaitOutput(lock, "job platform-integ-apps of root@controller-0, running for")
+	lock.AwaitOutput("job platform-integ-apps of root@controller-0, running for")
 	s.says(lock.Output(), "2 of 5 charts")
 
 	s.fails(s.active.Smd("job", "run", "late", "--no-wait", "--", "true"), "controller-1 is being locked", "new kernel")
@@ -59,7 +59,7 @@ func TestWorkOnADeadNodeBlocksNothingAndCannotComeBack(t *testing.T) {
 	s.active.MustSmd("lock", s.standby.Name)
 
 	s.standby.Boot()
-	s.standby.Await("it is back", func(st rig.Status) bool { return st.Quorum && st.Member(s.standby).Online })
+	s.standby.Await("it is back", rig.Online(s.standby))
 	s.fails(s.standby.Smd("job", "renew", stale), "is dead", "lost")
 	s.fails(s.standby.Smd("job", "finish", stale), "is dead")
 	s.fails(s.standby.Run("env", "SMD_JOB="+stale, rig.Binary(t), "unlock", "--socket", s.standby.Socket, s.standby.Name), "not running")
@@ -85,7 +85,7 @@ $SMD job renew --progress patched
 	s.fails(s.witness.Smd("swact", "--force"), "it is locked")
 
 	s.standby.Kill()
-	s.active.Await("the standby is missed", func(st rig.Status) bool { return st.Quorum && !st.Member(s.standby).Online })
+	s.active.Await("the standby is missed", rig.Offline(s.standby))
 	s.Throughout(time.Second, "the locked node runs nothing", func() bool { return len(s.Running("*")) == 0 })
 	s.active.MustSmd("unlock", s.active.Name)
 	s.AwaitRunning("web", s.active)
@@ -95,7 +95,7 @@ func TestAWaitingLockCanBeInterruptedTimeOutOrBeForced(t *testing.T) {
 	s := usualSite(t)
 	backup := s.work(s.active, "backup", "--grace", "2s")
 	lock := s.witness.SpawnSmd("lock", s.standby.Name)
-	s.awaitOutput(lock, "job backup")
+	lock.AwaitOutput("job backup")
 	lock.Signal(syscall.SIGINT)
 	s.fails(lock.Wait(), "took it back", "job backup")
 	s.witness.MustSmd("job", "run", "next", "--no-wait", "--", "true")
@@ -119,7 +119,7 @@ func TestAPlannedSwactWaitsForJobsAndAFailoverTellsThem(t *testing.T) {
 	first := token(s.witness, "first")
 	s.fails(s.witness.Smd("swact", "--timeout", "300ms"), "job first")
 	swact := s.witness.SpawnSmd("swact")
-	s.awaitOutput(swact, "waiting for job first")
+	swact.AwaitOutput("waiting for job first")
 	s.fails(s.witness.Smd("job", "start", "second", "--no-wait"), "planned swact")
 	s.Throughout(500*time.Millisecond, "nothing moves", func() bool { return s.RunsOn("web", s.active) })
 	s.witness.MustSmd("job", "finish", first)
@@ -131,7 +131,7 @@ func TestAPlannedSwactWaitsForJobsAndAFailoverTellsThem(t *testing.T) {
 	s.witness.MustSmd("lock", s.active.Name, "--no-wait")
 	s.standby.Kill()
 	s.AwaitRunning("web", s.active)
-	s.awaitOutput(second.Process, "failover from controller-1 to controller-0")
+	second.AwaitOutput("failover from controller-1 to controller-0")
 	second.end()
 	s.witness.Await("the lock waits for another controller", func(st rig.Status) bool {
 		return strings.Contains(st.Member(s.active).Lock.WaitingFor, "last controller")
@@ -151,7 +151,7 @@ func TestQuorumDecidesWhichNodeMayBeLocked(t *testing.T) {
 	s.active.MustSmd("unlock", s.standby.Name)
 
 	s.witness.Kill()
-	s.active.Await("the witness is missed", func(st rig.Status) bool { return st.Quorum && !st.Member(s.witness).Online })
+	s.active.Await("the witness is missed", rig.Offline(s.witness))
 	s.active.MustSmd("lock", s.standby.Name, "--dry-run")
 	s.active.MustSmd("lock", s.witness.Name, "--owner", "rebooter")
 
@@ -164,7 +164,7 @@ func TestQuorumDecidesWhichNodeMayBeLocked(t *testing.T) {
 	// With the witness down, the standby hands its vote over as it is locked.
 	s.active.MustSmd("lock", s.standby.Name)
 	s.standby.Kill()
-	s.active.Await("the standby is missed", func(st rig.Status) bool { return st.Quorum && !st.Member(s.standby).Online })
+	s.active.Await("the standby is missed", rig.Offline(s.standby))
 }
 
 func TestLocksJobsAndDeadlinesSurviveAPowerCut(t *testing.T) {

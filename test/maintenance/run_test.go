@@ -22,7 +22,7 @@ func TestJobRunIsTransparent(t *testing.T) {
 	}
 	for _, sig := range []syscall.Signal{syscall.SIGTERM, syscall.SIGUSR1} {
 		p := n.SpawnSmd("job", "run", "trap", "--", "sh", "-c", `trap 'exit 42' TERM USR1; echo ready; sleep 100 & wait`)
-		s.awaitOutput(p, "ready")
+		p.AwaitOutput("ready")
 		p.Signal(sig)
 		if p.Wait().Code != 42 {
 			t.Errorf("after %s the command ended so: %s", sig, p.Wait())
@@ -54,7 +54,7 @@ func TestJobsOfOneNameTakeTurnsAndCirclesAreRefused(t *testing.T) {
 	a, b := token(n, "a"), token(n, "b")
 	s.fails(inside(a, "job", "start", "a").Wait(), "which it runs in")
 	lock := inside(a, "lock", n.Name)
-	s.awaitOutput(lock, "job b")
+	lock.AwaitOutput("job b")
 	s.fails(inside(b, "job", "start", "a").Wait(), "job a, which waits for job b")
 	inside(b, "job", "run", "child", "--no-wait", "--", "true").MustSucceed()
 	n.MustSmd("job", "finish", b)
@@ -99,8 +99,7 @@ func TestTheCommandNeverOutlivesItsClaim(t *testing.T) {
 func TestAJobRidesOutARestartAndAnElection(t *testing.T) {
 	s := usualSite(t)
 	w := s.work(s.standby, "long", "--ttl", "6s")
-	s.standby.StopDaemon(syscall.SIGTERM)
-	s.standby.Boot()
+	s.standby.RestartDaemon()
 	s.AwaitHealthy()
 	leader := s.Leader()
 	leader.StopDaemon(syscall.SIGKILL)

@@ -89,12 +89,6 @@ func (w work) end() {
 	w.MustSucceed()
 }
 
-func (s site) awaitOutput(p *rig.Process, text string) {
-	s.t.Helper()
-	s.Eventually("the command says "+text, func() bool { return strings.Contains(p.Output(), text) || p.Ended() })
-	s.says(p.Output(), text)
-}
-
 func (s site) awaitAdmin(asked, n *rig.Node, admin string) rig.Status {
 	s.t.Helper()
 	return asked.Await(n.Name+" is "+admin, func(st rig.Status) bool { return st.Member(n).Admin == admin })

@@ -19,7 +19,7 @@ func pasteNext(t *testing.T, n *rig.Node, kind string) {
 	t.Helper()
 	alarm := n.Await("the alarm "+kind+" is raised", rig.Raised(kind)).AlarmsOf(kind)[0]
 	n.MustRun("sh", "-c", `smd() { "$0" "$@"; }; `+alarm.Next, rig.Binary(t))
-	n.Await("the alarm "+kind+" has gone", func(s rig.Status) bool { return len(s.AlarmsOf(kind)) == 0 })
+	n.Await("the alarm "+kind+" has gone", rig.Cleared(kind))
 }
 
 func TestAServiceThatFailsItsCheckIsAnAlarmLongBeforeItsBudgetIsSpent(t *testing.T) {
@@ -46,7 +46,7 @@ func TestAServiceThatFailsItsCheckIsAnAlarmLongBeforeItsBudgetIsSpent(t *testing
 
 func TestAProgramThatIsDeletedOnAStandbyIsFoundAndItsNodePassedOver(t *testing.T) {
 	t.Parallel()
-	c := rig.New(t, rig.Options{Nodes: []string{"controller-0", "controller-1", "controller-2"}, Config: rig.WebConfig + `
+	c := rig.New(t, rig.Options{Nodes: rig.ThreeControllers, Config: rig.WebConfig + `
       - name: tool
         exec: {command: ["$DIR/tool@${node.name}", infinity]}
 `})
@@ -96,9 +96,8 @@ func TestStatusSaysWhyNoFailoverCanHappenAndListsAnOutage(t *testing.T) {
 		t.Errorf("the status is:\n%s", screen)
 	}
 	lost := active.Status().AgeSeconds
-	active.StopDaemon(syscall.SIGTERM)
-	active.Boot()
-	if age := active.Await("it answers", func(rig.Status) bool { return true }).AgeSeconds; age < lost {
+	active.RestartDaemon()
+	if age := active.Status().AgeSeconds; age < lost {
 		t.Errorf("data that was %.1f s old is called %.1f s old after a restart", lost, age)
 	}
 	c.Boot()
@@ -164,7 +163,7 @@ func TestTheNextCommandEndsItsAlarm(t *testing.T) {
 		c.WriteFile("mended", "")
 		alarm := n.Status().AlarmsOf(kind)[0]
 		n.Run("sh", "-c", `smd() { "$0" "$@"; }; `+alarm.Next, rig.Binary(t))
-		n.Await("the alarm "+kind+" has gone", func(s rig.Status) bool { return len(s.AlarmsOf(kind)) == 0 })
+		n.Await("the alarm "+kind+" has gone", rig.Cleared(kind))
 	}
 }
 

@@ -61,7 +61,7 @@ func TestCertificatesWarnExpireAndComeBack(t *testing.T) {
 	daemon := standby.Daemon()
 	s.certs("renew", "--node", standby.Name)
 	s.settle()
-	active.Await("all is well", func(s rig.Status) bool { return s.Healthy })
+	active.Await("all is well", rig.AllIsWell)
 	if daemon.Ended() {
 		t.Fatal("the daemon did not outlive its certificate")
 	}
@@ -79,7 +79,7 @@ func TestARotatedCAShutsOutItsOldCertificates(t *testing.T) {
 	s.Client.MustRun("cp", "-r", witness.TLSDir, s.Path("old-tls"))
 	s.rotateCA()
 	for _, n := range s.Nodes {
-		restart(n)
+		n.RestartDaemon()
 		s.settle()
 	}
 	witness.Kill()

@@ -94,13 +94,13 @@ func TestAStaleOrBrokenFileAffectsOnlyItsNodesAlarm(t *testing.T) {
 	contains(t, alarm(standby, "config-drift", active.Name).Reason, "differs in service extra")
 
 	s.refused(active, "would undo it", "config", "reload")
-	restart(active)
+	active.RestartDaemon()
 	s.settle()
 
 	s.WriteFile("own.yaml", "cluster: [")
 	active.SignalDaemon(syscall.SIGHUP)
 	s.Eventually("the refusal is in the history", func() bool { return strings.Contains(standby.MustSmd("events"), "was not applied") })
-	restart(active)
+	active.RestartDaemon()
 	s.settle()
 	s.Eventually("the alarm names the broken file", func() bool {
 		return strings.Contains(alarm(standby, "config-drift", active.Name).Reason, "cannot be read")

@@ -16,7 +16,7 @@ import (
 // SMD_TEST_STORE=etcd runs any test on etcd. These are the main ones, for two controllers without a witness.
 func startOnEtcd(t *testing.T, config string) *site {
 	t.Helper()
-	return startSite(t, rig.Options{Etcd: true, Nodes: []string{"controller-0", "controller-1"}, Config: config})
+	return startSite(t, rig.Options{Etcd: true, Nodes: rig.TwoControllers, Config: config})
 }
 
 func TestOnEtcdTheOtherControllerTakesOverFromEveryFault(t *testing.T) {
@@ -50,7 +50,7 @@ func TestOnEtcdOnlyTheLossOfItsQuorumStopsServices(t *testing.T) {
 
 	s.body += service("extra", "")
 	s.apply(s.Nodes[0])
-	restart(active)
+	active.RestartDaemon()
 	s.settle()
 	if now := s.AwaitRunning("web", active); now.PID != first.PID {
 		t.Fatal("web was restarted")
@@ -79,7 +79,7 @@ func TestOnEtcdAFaultThatFollowsTheServiceCostsOneSwact(t *testing.T) {
 
 func TestABackupMovesAClusterFromRaftToEtcd(t *testing.T) {
 	t.Parallel()
-	s := newSite(t, rig.Options{Etcd: true, Nodes: []string{"controller-0", "controller-1"}, Config: rig.WebConfig + service("extra", "")})
+	s := newSite(t, rig.Options{Etcd: true, Nodes: rig.TwoControllers, Config: rig.WebConfig + service("extra", "")})
 	first := s.Nodes[0]
 	onEtcd := s.text()
 	s.WriteFile("smd.yaml", strings.Replace(onEtcd, "etcd:", "# etcd:", 1))
@@ -91,15 +91,15 @@ func TestABackupMovesAClusterFromRaftToEtcd(t *testing.T) {
 
 	s.WriteFile("smd.yaml", onEtcd)
 	first.PowerOn()
-	s.refused(first, "does not fit the data directory", offline(first, "run")...)
+	s.refused(first, "does not fit the data directory", first.WithPaths("run")...)
 	rig.Must(t, os.RemoveAll(first.DataDir+"/cluster.yaml"))
-	s.refused(first, "another kind of store", offline(first, "run")...)
-	restore := offline(first, "restore", s.Path("backup.json"), "--confirm-down")
+	s.refused(first, "another kind of store", first.WithPaths("run")...)
+	restore := first.WithPaths("restore", s.Path("backup.json"), "--confirm-down")
 	first.MustSmd(restore...)
 	s.refused(first, "holds a cluster under /smd/test/ already", restore...)
-	s.refused(first, "bring etcd back", offline(first, "recover")...)
+	s.refused(first, "bring etcd back", first.WithPaths("recover")...)
 	for _, n := range s.Nodes {
-		wipe(t, n)
+		n.Wipe()
 	}
 	s.Boot()
 	s.settle()

@@ -79,7 +79,7 @@ func TestAClustersWholeLifeUnderLoad(t *testing.T) {
 	witness.Kill()
 	alarm(spare, "no-quorum", "test")
 	spare.StopDaemon(syscall.SIGINT)
-	spare.MustSmd(offline(spare, "recover", "--confirm-down")...)
+	spare.MustSmd(spare.WithPaths("recover", "--confirm-down")...)
 	spare.Boot()
 	client.AwaitAnswerFrom(spare)
 	s.members = []*rig.Node{spare}
@@ -89,8 +89,8 @@ func TestAClustersWholeLifeUnderLoad(t *testing.T) {
 
 	s.Note("-- lose the last disk, and restore")
 	spare.Kill()
-	wipe(t, spare)
-	spare.MustSmd(offline(spare, "restore", s.Path("backup.json"), "--confirm-down")...)
+	spare.Wipe()
+	spare.MustSmd(spare.WithPaths("restore", s.Path("backup.json"), "--confirm-down")...)
 	spare.Boot()
 	client.AwaitAnswerFrom(spare)
 	alarm(spare, "service-stopped", "db")

@@ -57,7 +57,7 @@ func TestGrowsFromOneNodeToFiveAndShrinks(t *testing.T) {
 	}
 
 	// Its own file still says that it is alone.
-	restart(first)
+	first.RestartDaemon()
 	s.settle()
 
 	gone := s.Nodes[3]
@@ -95,7 +95,7 @@ func TestReplacesADeadNode(t *testing.T) {
 
 	// Under the same name, the config does not change.
 	dead.Kill()
-	wipe(t, dead)
+	dead.Wipe()
 	dead.Boot()
 	s.settle()
 
@@ -132,7 +132,7 @@ func TestChangesAddresses(t *testing.T) {
 	standby.MustSmd("config", "apply", s.WriteFile("next.yaml", s.text()))
 	contains(t, witness.MustSmd("members"), active.Address, standby.Address)
 	for _, n := range s.Nodes {
-		restart(n)
+		n.RestartDaemon()
 		s.settle()
 	}
 	s.ranOnce("web")

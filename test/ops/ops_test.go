@@ -6,11 +6,9 @@ package ops
 import (
 	"context"
 	"fmt"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
-	"syscall"
 	"testing"
 
 	"smd/internal/api"
@@ -96,21 +94,6 @@ func (s *site) version(n *rig.Node) uint64 {
 	return c.Version
 }
 
-func restart(n *rig.Node) {
-	n.StopDaemon(syscall.SIGTERM)
-	n.Boot()
-}
-
-// wipe leaves a dead node as a new machine would be.
-func wipe(t *testing.T, n *rig.Node) {
-	t.Helper()
-	rig.Must(t, os.RemoveAll(n.DataDir))
-}
-
-func offline(n *rig.Node, args ...string) []string {
-	return append(args, "--config", n.ConfigFile, "--node", n.Name, "--data-dir", n.DataDir, "--tls-dir", n.TLSDir)
-}
-
 func alarm(n *rig.Node, kind, subject string) (found api.Alarm) {
 	n.Await("there is a "+kind+" alarm for "+subject, func(s rig.Status) bool {
 		i := slices.IndexFunc(s.Alarms, func(a api.Alarm) bool { return a.Kind == kind && a.Subject == subject })
@@ -123,7 +106,7 @@ func alarm(n *rig.Node, kind, subject string) (found api.Alarm) {
 }
 
 func noAlarm(n *rig.Node, kind string) {
-	n.Await("there is no "+kind+" alarm", func(s rig.Status) bool { return len(s.AlarmsOf(kind)) == 0 })
+	n.Await("there is no "+kind+" alarm", rig.Cleared(kind))
 }
 
 func contains(t *testing.T, text string, words ...string) {

@@ -20,7 +20,7 @@ func (s *releaseSite) upgrade(n *rig.Node) {
 	s.t.Helper()
 	guard := n.GuardPID()
 	s.install(n, rig.Binary(s.t))
-	restart(n)
+	n.RestartDaemon()
 	installed, err := os.Stat(n.Binary)
 	rig.Must(s.t, err)
 	s.Eventually("the guard of "+n.Name+" runs the new program", func() bool {
@@ -151,7 +151,7 @@ func TestADataDirectoryThatTheReleaseRecoveredStartsItsDomain(t *testing.T) {
 	s.settle()
 	s.PowerCut()
 	survivor := s.Nodes[1]
-	contains(t, survivor.MustSmd(offline(survivor, "recover")...), "in case controller-0 still runs it")
+	contains(t, survivor.MustSmd(survivor.WithPaths("recover")...), "in case controller-0 still runs it")
 	survivor.Binary = ""
 	survivor.Boot()
 	s.AwaitRunning("web", survivor)
@@ -170,7 +170,7 @@ func TestADataDirectoryOfTheReleaseRecovers(t *testing.T) {
 	s.PowerCut()
 	active.Binary = ""
 	// The directory has no lasting identity yet, so its daemon cannot speak for its name.
-	contains(t, active.Smd(offline(active, "recover")...).Stderr, "confirm-down "+standby.Name, "confirm-down "+active.Name)
+	contains(t, active.Smd(active.WithPaths("recover")...).Stderr, "confirm-down "+standby.Name, "confirm-down "+active.Name)
 	active.Boot()
 	for _, n := range []*rig.Node{standby, active} {
 		awaitsWord(t, active, n)
@@ -185,10 +185,10 @@ func TestABackupOfTheReleaseRestores(t *testing.T) {
 	s.everyFieldIsRead()
 	s.PowerCut()
 	for _, n := range s.Nodes {
-		wipe(t, n)
+		n.Wipe()
 		s.install(n, rig.Binary(t))
 	}
-	s.active.MustSmd(offline(s.active, "restore", s.backup, "--confirm-down")...)
+	s.active.MustSmd(s.active.WithPaths("restore", s.backup, "--confirm-down")...)
 	s.Boot()
 	// A backup may have missed a promotion, so the operator names the copy to go on from.
 	s.active.Await("only the copies keep the domain down", func(st rig.Status) bool {

@@ -26,7 +26,7 @@ func (s *site) leaveAsSoleVoter(n, former, witness *rig.Node) {
 // rescueSpare runs a recovery or a restore on a second machine of a name, and starts it.
 func (s *site) rescueSpare(spare *rig.Node, name string, args ...string) {
 	s.t.Helper()
-	said := spare.Smd(append(args, "--config", spare.ConfigFile, "--node", name, "--data-dir", spare.DataDir, "--tls-dir", spare.TLSDir)...)
+	said := spare.Smd(spare.WithPaths(append(args, "--node", name)...)...)
 	s.t.Log(said)
 	if said.Code != 0 {
 		s.t.Fatal("the rescue was refused")
@@ -115,7 +115,7 @@ func TestADomainThatIsAddedAfterARecoveryWaitsForTheOldControllers(t *testing.T)
 			witness.Kill()
 			standby.StopDaemon(syscall.SIGINT)
 
-			t.Log(standby.MustSmd(offline(standby, args...)...))
+			t.Log(standby.MustSmd(standby.WithPaths(args...)...))
 			standby.Boot()
 			standby.Await("the takeover is blocked", rig.Raised("takeover-blocked"))
 			if said := standby.Smd("config", "apply", "--no-wait", s.ConfigFile); said.Code == 0 {
@@ -139,7 +139,7 @@ func TestARecoveryDistrustsCopiesIfOnlyTheFileListsASecondController(t *testing.
           interval: 500ms
 `
 	s, first, second, witness := backUpAndGrow(t, copies)
-	first.Await("all is well", func(st rig.Status) bool { return st.Healthy })
+	first.Await("all is well", rig.AllIsWell)
 	first.Kill()
 	s.AwaitRunning("web", second)
 	s.WriteFile("position@"+second.Name, "500")
@@ -153,9 +153,9 @@ func TestARecoveryDistrustsCopiesIfOnlyTheFileListsASecondController(t *testing.
 	// The directory itself stays, as it does when a machine is rolled back.
 	s.Client.MustRun("sh", "-c", `find "$0" -mindepth 1 -delete && cp -a "$1/." "$0"`, first.DataDir, s.Path("snapshot"))
 	first.PowerOn()
-	t.Log(first.MustSmd(offline(first, "recover", "--confirm-down")...))
+	t.Log(first.MustSmd(first.WithPaths("recover", "--confirm-down")...))
 	first.Boot()
-	first.Await("it has a lease", func(st rig.Status) bool { return st.Quorum && st.Member(first).Online })
+	first.Await("it has a lease", rig.Online(first))
 	s.Throughout(8*time.Second, "the stale copy is not promoted", func() bool { return promotions() == before })
 }
 
@@ -167,7 +167,7 @@ func TestARecoveryCountsNoFenceThatTheFileHasReplaced(t *testing.T) {
 	})
 	retired, survivor, third := s.Nodes[0], s.Nodes[1], s.Nodes[2]
 	s.AwaitHealthy()
-	survivor.Await("all is well", func(st rig.Status) bool { return st.Healthy })
+	survivor.Await("all is well", rig.AllIsWell)
 	survivor.Kill()
 	retired.Kill()
 	alarm(third, "node-offline", retired.Name)
@@ -191,11 +191,11 @@ func TestARecoveryCountsNoFenceThatTheFileHasReplaced(t *testing.T) {
 	survivor.DropFrom(spare)
 
 	survivor.ConfigFile = latest
-	said := survivor.Smd(offline(survivor, "recover", "--keep-config")...)
+	said := survivor.Smd(survivor.WithPaths("recover", "--keep-config")...)
 	t.Log(said)
 	if said.Code == 0 { // a refusal is right too
 		survivor.Boot()
-		survivor.Await("it has a lease", func(st rig.Status) bool { return st.Quorum && st.Member(survivor).Online })
+		survivor.Await("it has a lease", rig.Online(survivor))
 	}
 	s.staysSingle("web")
 }

@@ -18,24 +18,24 @@ func epoch(n *rig.Node) uint64 { return n.Status().Domains[0].Epoch }
 
 func TestRecoverKeepsLocksAndShutsOldMembersOut(t *testing.T) {
 	t.Parallel()
-	s := startSite(t, rig.Options{Nodes: []string{"controller-0", "controller-1", "controller-2"}})
+	s := startSite(t, rig.Options{Nodes: rig.ThreeControllers})
 	old, survivor, locked := s.Nodes[0], s.Nodes[1], s.Nodes[2]
 	client := s.Probe(rig.Cheap)
 	survivor.MustSmd("lock", locked.Name)
 	before := epoch(survivor)
 
-	s.refused(survivor, "another smd is using it", offline(survivor, "recover")...)
+	s.refused(survivor, "another smd is using it", survivor.WithPaths("recover")...)
 
 	// The active lives on, cut off, and loses its quorum.
 	locked.Kill()
 	old.Isolate()
 	survivor.StopDaemon(syscall.SIGINT)
 	untouched := checksums(survivor, survivor.DataDir)
-	contains(t, survivor.MustSmd(offline(survivor, "recover", "--dry-run")...), "controller-2 stays locked", "controller-0 or controller-2 may still run it")
+	contains(t, survivor.MustSmd(survivor.WithPaths("recover", "--dry-run")...), "controller-2 stays locked", "controller-0 or controller-2 may still run it")
 	if checksums(survivor, survivor.DataDir) != untouched {
 		t.Fatal("the dry run changed the data directory")
 	}
-	survivor.MustSmd(offline(survivor, "recover")...)
+	survivor.MustSmd(survivor.WithPaths("recover")...)
 	survivor.Boot()
 	awaitsWord(t, survivor, old)
 	s.Eventually("the old active has stopped", func() bool { return !s.RunsOn("web", old) && len(old.Floating()) == 0 })
@@ -52,7 +52,7 @@ func TestRecoverKeepsLocksAndShutsOldMembersOut(t *testing.T) {
 
 	for _, n := range []*rig.Node{old, locked} {
 		n.Kill()
-		wipe(t, n)
+		n.Wipe()
 		n.Boot()
 	}
 	s.settle()
@@ -63,15 +63,15 @@ func TestRecoverKeepsLocksAndShutsOldMembersOut(t *testing.T) {
 
 func TestARecoveryWaitsForAControllerThatWasHandedEveryVote(t *testing.T) {
 	t.Parallel()
-	s := startSite(t, rig.Options{Nodes: []string{"controller-0", "controller-1", "controller-2"}})
+	s := startSite(t, rig.Options{Nodes: rig.ThreeControllers})
 	old, survivor, locked := s.Nodes[0], s.Nodes[1], s.Nodes[2]
 	survivor.MustSmd("lock", locked.Name)
 	survivor.StopDaemon(syscall.SIGINT)
-	s.refused(survivor, "still has quorum", offline(survivor, "recover")...)
+	s.refused(survivor, "still has quorum", survivor.WithPaths("recover")...)
 
 	locked.Kill()
 	old.Isolate()
-	contains(t, survivor.MustSmd(offline(survivor, "recover")...), "stays down until each is fenced or confirmed down")
+	contains(t, survivor.MustSmd(survivor.WithPaths("recover")...), "stays down until each is fenced or confirmed down")
 	survivor.Boot()
 	survivor.Await("the takeover is blocked", rig.Raised("takeover-blocked"))
 	if !old.Status().Quorum {
@@ -125,7 +125,7 @@ func (s *site) outlastsLeases(active, rescued *rig.Node) {
 func TestARecoveryWaitsForASoleVoterThatItsDataDoesNotShow(t *testing.T) {
 	t.Parallel()
 	s, active, standby := startWithSoleVoter(t)
-	said := standby.Smd(offline(standby, "recover")...)
+	said := standby.Smd(standby.WithPaths("recover")...)
 	t.Log(said)
 	standby.Boot()
 	awaitsWord(t, standby, active)
@@ -140,8 +140,8 @@ func TestARecoveryWaitsForASoleVoterThatItsDataDoesNotShow(t *testing.T) {
 func TestARestoreWaitsForASoleVoterAndForItsOwnName(t *testing.T) {
 	t.Parallel()
 	s, active, standby := startWithSoleVoter(t)
-	wipe(t, standby)
-	said := standby.Smd(offline(standby, "restore", s.Path("backup.json"))...)
+	standby.Wipe()
+	said := standby.Smd(standby.WithPaths("restore", s.Path("backup.json"))...)
 	t.Log(said)
 	standby.Boot()
 	awaitsWord(t, standby, active)
@@ -160,7 +160,7 @@ func TestARecoveryOnTheActiveAsksForNoWordAboutItself(t *testing.T) {
 	s := startSite(t, rig.Options{})
 	active, standby := s.Nodes[0], s.Nodes[1]
 	s.PowerCut()
-	said := active.Smd(offline(active, "recover")...)
+	said := active.Smd(active.WithPaths("recover")...)
 	if strings.Contains(said.Stderr, "confirm-down "+active.Name) {
 		t.Errorf("its own daemon can speak for it:\n%s", said)
 	}
@@ -179,9 +179,9 @@ func TestRecoverAfterEveryAddressHasChanged(t *testing.T) {
 	}
 	s.WriteFile("smd.yaml", s.text())
 	first := s.Nodes[0]
-	contains(t, first.MustSmd(offline(first, "recover", "--confirm-down")...), "becomes version 2")
-	wipe(t, s.Nodes[1])
-	wipe(t, s.Nodes[2])
+	contains(t, first.MustSmd(first.WithPaths("recover", "--confirm-down")...), "becomes version 2")
+	s.Nodes[1].Wipe()
+	s.Nodes[2].Wipe()
 	s.Boot()
 	s.settle()
 	s.AwaitRunning("web", first)
@@ -206,16 +206,16 @@ func TestRestoreBringsBackWhatWasSaved(t *testing.T) {
 	s.PowerCut()
 
 	s.WriteFile("smd.yaml", stale)
-	s.refused(first, "holds data already", offline(first, "restore", backup)...)
+	s.refused(first, "holds data already", first.WithPaths("restore", backup)...)
 	for _, n := range s.Nodes {
-		wipe(t, n)
+		n.Wipe()
 	}
 	saved, _ := os.ReadFile(backup)
-	s.refused(first, "checksum", offline(first, "restore", s.WriteFile("damaged.json", strings.Replace(string(saved), "extra", "extrb", 1)))...)
-	contains(t, first.MustSmd(offline(first, "restore", backup)...), "the local file is the older version 1")
+	s.refused(first, "checksum", first.WithPaths("restore", s.WriteFile("damaged.json", strings.Replace(string(saved), "extra", "extrb", 1)))...)
+	contains(t, first.MustSmd(first.WithPaths("restore", backup)...), "the local file is the older version 1")
 	s.Boot()
 	// A wiped node cannot know what the earlier one of its name runs, so its return ends no wait.
-	first.Await("the other controller is online", func(st rig.Status) bool { return st.Member(s.Nodes[1]).Online })
+	first.Await("the other controller is online", rig.Online(s.Nodes[1]))
 	for _, n := range []*rig.Node{s.Nodes[1], first} {
 		awaitsWord(t, first, n)
 		first.MustSmd("node", "confirm-down", n.Name)
@@ -240,8 +240,8 @@ func TestANewerOrDamagedDataDirectoryIsRefusedUntouched(t *testing.T) {
 	} {
 		n.MustRun("sh", "-c", `cd "$0" && `+c.damage, store)
 		before := checksums(n, n.DataDir)
-		s.refused(n, c.words, offline(n, "run")...)
-		s.refused(n, c.words, offline(n, "recover")...)
+		s.refused(n, c.words, n.WithPaths("run")...)
+		s.refused(n, c.words, n.WithPaths("recover")...)
 		if checksums(n, n.DataDir) != before {
 			t.Errorf("after %q, smd changed the data directory", c.damage)
 		}

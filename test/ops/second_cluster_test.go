@@ -24,7 +24,7 @@ func (s *site) giveUp(nodes ...*rig.Node) {
 	s.t.Helper()
 	for _, n := range nodes {
 		n.StopDaemon(syscall.SIGINT)
-		wipe(s.t, n)
+		n.Wipe()
 		n.ConfigFile = s.ConfigFile
 		n.Boot()
 	}
@@ -63,7 +63,7 @@ func TestANodeFoundsNoSecondClusterInAnEmptyEtcd(t *testing.T) {
 
 	// With nothing to remember, it asks.
 	stray.StopDaemon(syscall.SIGINT)
-	wipe(t, stray)
+	stray.Wipe()
 	stray.ConfigFile = s.WriteFile("prefix.yaml", strings.Replace(s.text(), "etcd: {", "etcd: {prefix: /typo/, ", 1))
 	stray.Boot()
 	s.staysOn(active)
@@ -77,7 +77,7 @@ func TestACopyOfEtcdIsASecondCluster(t *testing.T) {
 	s := startOnEtcd(t, rig.WebConfig)
 	active, stray := s.Active(), s.Standby()
 	stray.StopDaemon(syscall.SIGINT)
-	wipe(t, stray)
+	stray.Wipe()
 	stray.ConfigFile = s.otherEtcd(s.SaveEtcd())
 	stray.CutFrom(active)
 	stray.Boot()
@@ -109,7 +109,7 @@ func TestAfterEtcdWentBackNoNodeClaimsUntilEveryControllerIsAccountedFor(t *test
 
 func TestThePeerOfAStaleNodeThatWentOnAloneClaimsNothingAndKeepsItsData(t *testing.T) {
 	t.Parallel()
-	s := startSite(t, rig.Options{Nodes: []string{"controller-0", "controller-1"}, Fences: true})
+	s := startSite(t, rig.Options{Nodes: rig.TwoControllers, Fences: true})
 	current, stale := s.Active(), s.Standby()
 	for _, n := range s.Nodes {
 		noAlarm(n, "fence-device")
@@ -140,7 +140,7 @@ func TestTheOldMajorityClaimsNothingAfterARecovery(t *testing.T) {
 	old, survivor, witness := s.Nodes[0], s.Nodes[1], s.Nodes[2]
 	s.PowerCut()
 	survivor.PowerOn()
-	survivor.MustSmd(offline(survivor, "recover", "--confirm-down")...)
+	survivor.MustSmd(survivor.WithPaths("recover", "--confirm-down")...)
 	survivor.Boot()
 	s.AwaitRunning("web", survivor)
 	s.Boot()
@@ -163,9 +163,9 @@ func TestOfTwoActivesThatMeetTheOneThatWasReplacedGivesWay(t *testing.T) {
 	old, restored := s.Active(), s.Standby()
 	old.MustSmd("backup", s.Path("backup.json"))
 	restored.StopDaemon(syscall.SIGINT)
-	wipe(t, restored)
+	restored.Wipe()
 	restored.Isolate()
-	restored.MustSmd(offline(restored, "restore", s.Path("backup.json"), "--confirm-down")...)
+	restored.MustSmd(restored.WithPaths("restore", s.Path("backup.json"), "--confirm-down")...)
 	restored.Boot()
 	s.Eventually("both run web", func() bool { return len(s.Running("web")) == 2 })
 	s.Heal()
@@ -180,11 +180,11 @@ func TestAWipedFirstNodeWithItsOldFileFoundsNoSecondCluster(t *testing.T) {
 	first, second := s.Nodes[0], s.Nodes[1]
 	first.Kill()
 	s.AwaitRunning("web", second)
-	wipe(t, first)
+	first.Wipe()
 	first.ConfigFile = s.WriteFile("alone.yaml", s.Header(first)+s.body)
 	first.Boot()
 	s.staysOn(second)
-	first.Await("it names the other cluster", func(st rig.Status) bool { return len(st.AlarmsOf("second-cluster")) > 0 })
+	first.Await("it names the other cluster", rig.Raised("second-cluster"))
 	s.giveUp(first)
 }
 
@@ -195,7 +195,7 @@ func TestAClusterThatWasFoundedBesideAnOlderOneGivesWay(t *testing.T) {
 	first, second := s.Nodes[0], s.Nodes[1]
 	first.Kill()
 	before := s.AwaitRunning("web", second)
-	wipe(t, first)
+	first.Wipe()
 	// The file has no address, as that of a node that began alone need not.
 	first.ConfigFile = s.WriteFile("alone.yaml", "cluster: test\nnodes: [{name: "+first.Name+"}]\n"+s.body)
 	first.Isolate()

@@ -39,7 +39,7 @@ func (s *site) upgrade(n *rig.Node, path, name string) {
 	s.t.Helper()
 	guard := n.GuardPID()
 	n.Binary = path
-	restart(n)
+	n.RestartDaemon()
 	s.Eventually("the guard of "+n.Name+" is the new program", func() bool {
 		program, _ := os.Readlink(fmt.Sprintf("/proc/%d/exe", guard))
 		return program == path
@@ -99,7 +99,7 @@ func TestWhatAMemberIsTooOldForWaitsUntilItIsUpgraded(t *testing.T) {
 	contains(t, alarm(active, "config-unusable", old.Name).Reason, "max_parallel_starts")
 
 	old.Binary = ""
-	restart(old)
+	old.RestartDaemon()
 	noAlarm(active, "config-unusable")
 	s.settle()
 	active.MustSmd("pause")
@@ -123,8 +123,8 @@ func TestADataDirectoryOfTheFirstReleaseStillWorks(t *testing.T) {
 	contains(t, n.MustSmd("job", "list", "--all"), "nightly")
 	n.MustSmd("config", "rollback")
 	n.StopDaemon(syscall.SIGINT)
-	wipe(t, n)
-	n.MustSmd(offline(n, "restore", "--keep-config", rig.RepoFile(t, "test/ops/testdata/backup-1.json"))...)
+	n.Wipe()
+	n.MustSmd(n.WithPaths("restore", "--keep-config", rig.RepoFile(t, "test/ops/testdata/backup-1.json"))...)
 	n.Boot()
 	alarm(n, "service-stopped", "second")
 }

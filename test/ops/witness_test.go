@@ -166,11 +166,11 @@ func TestAWitnessCannotForgeAConfig(t *testing.T) {
 		t.Errorf("an operator who edits the config would sign this:\n%s", shown)
 	}
 	// A controller that restarts goes by its copy, and one that lost its disk by its file.
-	restart(active)
+	active.RestartDaemon()
 	// With the witness gone it has handed its vote to the standby, whose disk is about to be lost.
 	standby.Await("the active votes again", func(st rig.Status) bool { return st.Member(active).Online && st.Member(active).Voter })
 	standby.StopDaemon(syscall.SIGINT)
-	wipe(t, standby)
+	standby.Wipe()
 	standby.Boot()
 	f.refusedEverywhere("config-unvouched")
 	s.apply(active)
@@ -207,7 +207,7 @@ func TestAWitnessCannotForgeAConfig(t *testing.T) {
 
 	standby.StopDaemon(syscall.SIGINT)
 	rig.Must(t, f.store.Close())
-	contains(t, standby.MustSmd(offline(standby, "recover", "--confirm-down", "--keep-config")...), "No controller has vouched")
+	contains(t, standby.MustSmd(standby.WithPaths("recover", "--confirm-down", "--keep-config")...), "No controller has vouched")
 	standby.Boot()
 	s.AwaitRunning("extra", standby)
 	s.nothingForgedRan()
@@ -227,7 +227,7 @@ func TestAWitnessCannotPoseAsAnOldNodeAfterTheUpgrade(t *testing.T) {
 	active.MustSmd("strategy", "create", s.WriteFile("plan.yaml", witnessPlan))
 	for _, n := range s.Nodes {
 		n.Binary = ""
-		restart(n)
+		n.RestartDaemon()
 		s.settle()
 	}
 	s.Eventually("both controllers need vouchers", func() bool { return strings.Count(active.MustSmd("events"), "vouchers-required") == 2 })
@@ -248,7 +248,7 @@ func TestAWitnessCannotPoseAsAnOldNodeAfterTheUpgrade(t *testing.T) {
 		v.Configs.Put(c, state.Current, state.Config{Version: 4, Source: f.parse(f.text() + forgedService).Source})
 	})
 	f.refusedEverywhere("config-unvouched")
-	restart(active)
+	active.RestartDaemon()
 	f.refusedEverywhere("config-unvouched")
 	s.ranOnce("web")
 }

@@ -29,6 +29,12 @@ groups:
         exec: {command: [$STANDIN, -listen, ":8080"]}
 `
 
+// TwoControllers and ThreeControllers are Options.Nodes for a cluster without a witness.
+var (
+	TwoControllers   = []string{"controller-0", "controller-1"}
+	ThreeControllers = []string{"controller-0", "controller-1", "controller-2"}
+)
+
 // Options describe a cluster. Only Config is needed.
 type Options struct {
 	// Config is the config file without cluster, timing and nodes. In it,

@@ -44,24 +44,14 @@ func (c *Cluster) fenceDelay() time.Duration { return cmp.Or(c.opts.FenceDelay, 
 func (c *Cluster) serveFences() {
 	c.WriteFile("fence/agent", fmt.Sprintf(fenceAgent, testenv.Program(c.tb, "fence_dummy")))
 	c.WriteFile("fence/password", "hunter2\n")
-	stop, stopped := make(chan struct{}), make(chan struct{})
-	c.tb.Cleanup(func() { close(stop); <-stopped })
-	go func() {
-		defer close(stopped)
-		for {
-			select {
-			case <-stop:
-				return
-			case <-time.After(20 * time.Millisecond):
-			}
-			for _, n := range c.Nodes {
-				if request := n.fenceFile("off"); n.powerOffIsDue(request) {
-					n.Kill()
-					_ = os.Remove(request) // the agent times out if it stays
-				}
+	c.playDevice(func() {
+		for _, n := range c.Nodes {
+			if request := n.fenceFile("off"); n.powerOffIsDue(request) {
+				n.Kill()
+				_ = os.Remove(request) // the agent times out if it stays
 			}
 		}
-	}()
+	})
 }
 
 // powerOffIsDue lets a slow device act on a request half a delay after it came, whatever has become of its sender.

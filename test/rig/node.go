@@ -2,7 +2,6 @@ package rig
 
 import (
 	"errors"
-	"fmt"
 	"net"
 	"os"
 	"os/exec"
@@ -103,6 +102,16 @@ func (n *Node) SpawnSmd(args ...string) *Process {
 	return n.Spawn(n.binary(), args...)
 }
 
+// WithPaths adds the node's name and paths to the arguments of a command that needs no daemon, such as recover.
+// If the arguments name a node, as a twin's must, that name stands.
+func (n *Node) WithPaths(args ...string) []string {
+	args = slices.Concat(args, []string{"--config", n.ConfigFile, "--data-dir", n.DataDir, "--tls-dir", n.TLSDir})
+	if slices.Contains(args, "--node") {
+		return args
+	}
+	return append(args, "--node", n.Name)
+}
+
 // PowerOn puts a killed node back on the network, and starts nothing.
 func (n *Node) PowerOn() {
 	n.c.tb.Helper()
@@ -161,11 +170,17 @@ func (n *Node) StopDaemon(sig syscall.Signal) Result {
 	return n.Daemon().Wait()
 }
 
+// RestartDaemon replaces the daemon as 'systemctl restart smd' does, which leaves the services running.
+func (n *Node) RestartDaemon() {
+	n.c.tb.Helper()
+	n.StopDaemon(syscall.SIGTERM)
+	n.Boot()
+}
+
 // GuardPID is the guard's process ID, or 0 if the node has none.
 func (n *Node) GuardPID() int {
 	for _, pid := range n.PIDs() {
-		cmdline, _ := os.ReadFile(fmt.Sprintf("/proc/%d/cmdline", pid))
-		if args := strings.Split(string(cmdline), "\x00"); len(args) > 1 && args[1] == "guard" && args[0] != "/proc/self/fd/3" { // that is a sentinel's sweep
+		if args := CommandLine(pid); len(args) > 1 && args[1] == "guard" && args[0] != "/proc/self/fd/3" { // that is a sentinel's sweep
 			return pid
 		}
 	}
@@ -219,6 +234,13 @@ func (n *Node) forgetState() {
 			Must(tb, err)
 		}
 	}
+}
+
+// Wipe removes the data directory, so that the node is as a new machine would be.
+func (n *Node) Wipe() {
+	n.c.tb.Helper()
+	n.c.Note("%s loses its data directory", n)
+	Must(n.c.tb, os.RemoveAll(n.DataDir))
 }
 
 // Reboot is Kill and then Boot.

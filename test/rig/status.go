@@ -10,9 +10,6 @@ import (
 	"smd/internal/api"
 )
 
-// Patience is how long the rig waits for anything.
-const Patience = 40 * time.Second
-
 // Status is what smd status reports, with ways to look things up.
 type Status struct{ api.Status }
 
@@ -139,7 +136,7 @@ func (c *Cluster) AwaitHealthy() (s Status) {
 	}
 	c.fencesCount.Do(func() {
 		if c.opts.Fences {
-			s = c.Nodes[0].Await("the fence devices count", func(s Status) bool { return len(s.AlarmsOf("fence-device")) == 0 })
+			s = c.Nodes[0].Await("the fence devices count", Cleared("fence-device"))
 		}
 	})
 	return s
@@ -175,47 +172,4 @@ func (c *Cluster) Standby() *Node {
 	c.tb.Helper()
 	active := c.Active()
 	return find(c.Controllers(), func(n *Node) bool { return n != active })
-}
-
-// Eventually fails the test unless the condition comes true within the Patience.
-func (c *Cluster) Eventually(what string, condition func() bool) {
-	c.tb.Helper()
-	if Poll(Patience, condition) {
-		return
-	}
-	for _, n := range c.Nodes {
-		if n.DaemonRuns() {
-			s, _ := n.TryStatus()
-			c.tb.Logf("%s", s)
-		}
-	}
-	c.tb.Fatalf("waited in vain until %s", what)
-}
-
-// Throughout fails the test unless the condition stays true for that long.
-func (c *Cluster) Throughout(d time.Duration, what string, condition func() bool) {
-	c.tb.Helper()
-	if Poll(d, func() bool { return !condition() }) {
-		c.tb.Fatalf("it did not stay true that %s", what)
-	}
-}
-
-// Poll reports whether the condition came true within the limit. It asks often at first.
-func Poll(limit time.Duration, condition func() bool) bool {
-	end := time.Now().Add(limit)
-	for pause := 2 * time.Millisecond; ; pause = min(pause*3/2, 100*time.Millisecond) {
-		late := time.Now().After(end)
-		if condition() {
-			return true
-		}
-		if late {
-			return false
-		}
-		time.Sleep(pause)
-	}
-}
-
-// Raised is the condition that there is an alarm of a kind.
-func Raised(kind string) func(Status) bool {
-	return func(s Status) bool { return len(s.AlarmsOf(kind)) > 0 }
 }

@@ -21,7 +21,7 @@ func (c *Cluster) Note(format string, args ...any) {
 // Overlaps lists each time so far that a stand-in or a floating address was in two places.
 func (c *Cluster) Overlaps() []judge.Overlap {
 	c.tb.Helper()
-	return judge.Overlaps(append(c.runSpans(), c.AddressSpans()...), c.pausesSoFar())
+	return judge.Overlaps(append(c.runSpans(), c.AddressSpans()...), c.Pauses())
 }
 
 // Violations lists all that the judge holds against the cluster so far.
@@ -31,9 +31,9 @@ func (c *Cluster) Violations() []string {
 	for _, o := range c.Overlaps() {
 		found = append(found, o.String())
 	}
-	found = append(found, judge.BadEpochs(c.runSpans(), c.pausesSoFar())...)
+	found = append(found, judge.BadEpochs(c.runSpans(), c.Pauses())...)
 	for _, p := range c.probesSoFar() {
-		if stale := judge.StaleAnswers(p.Answers(), c.pausesSoFar()); len(stale) > 0 {
+		if stale := judge.StaleAnswers(p.Answers(), c.Pauses()); len(stale) > 0 {
 			found = append(found, fmt.Sprintf("the client got %d answers from a past epoch, first from %s with epoch %d",
 				len(stale), stale[0].Node, stale[0].Epoch))
 		}
@@ -105,7 +105,8 @@ func (c *Cluster) runSpans() []judge.Span {
 	return spans
 }
 
-func (c *Cluster) pausesSoFar() []judge.Pause {
+// Pauses lists each time so far that a node was paused or off.
+func (c *Cluster) Pauses() []judge.Pause {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	return slices.Clone(c.pauses)

@@ -34,24 +34,14 @@ func (c *Cluster) ServeWatchdogs() {
 		n.Binary = Build(c.tb, "./test/rig/dogsmd")
 		chips[n] = &chip{}
 	}
-	stop, stopped := make(chan struct{}), make(chan struct{})
-	c.tb.Cleanup(func() { close(stop); <-stopped })
-	go func() {
-		defer close(stopped)
-		for {
-			select {
-			case <-stop:
-				return
-			case <-time.After(20 * time.Millisecond):
-			}
-			for n, chip := range chips {
-				if chip.expired(n) {
-					c.Note("%s is reset by its watchdog", n)
-					n.Kill()
-				}
+	c.playDevice(func() {
+		for n, chip := range chips {
+			if chip.expired(n) {
+				c.Note("%s is reset by its watchdog", n)
+				n.Kill()
 			}
 		}
-	}()
+	})
 }
 
 // chip is a watchdog with magic close. As in the kernel, a close feeds it.

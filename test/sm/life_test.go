@@ -126,15 +126,10 @@ func (l *life) apply() *rig.Process {
 	return l.first.Spawn("env", "PATH="+l.Path("bin"), testenv.Program(l.t, "/usr/bin/python3"), l.WriteFile("python/conductor.py", conductor))
 }
 
-func (l *life) awaitOutput(p *rig.Process, words string) {
-	l.t.Helper()
-	l.Eventually("the apply says "+words, func() bool { return strings.Contains(p.Output(), words) })
-}
-
 // lockAroundAnApply is incident 2, in both orders.
 func (l *life) lockAroundAnApply() {
 	apply := l.apply()
-	l.awaitOutput(apply, "applying")
+	apply.AwaitOutput("applying")
 	l.preCheck(l.first, l.second, "lock", "-1001", "job apply.platform-integ-apps")
 	l.preCheck(l.first, l.first, "swact", "-1001", "job apply.platform-integ-apps")
 	apply.Signal(syscall.SIGUSR1)
@@ -153,7 +148,7 @@ func (l *life) lockAroundAnApply() {
 	if r := l.query(l.first, l.second); l.RunsOn("horizon", l.second) || r.Admin != "locked" || r.Oper != "disabled" {
 		l.t.Fatalf("the locked host runs horizon, or is %+v", r)
 	}
-	l.awaitOutput(apply, "applying")
+	apply.AwaitOutput("applying")
 	apply.Signal(syscall.SIGKILL)
 	l.first.Await("the job ends with its process", func(s rig.Status) bool { return len(s.Jobs) == 0 })
 	l.awaitFM("alarms", "400.002", "it is locked")

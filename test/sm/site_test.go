@@ -232,7 +232,7 @@ func (s *site) awaitWell() {
 	s.t.Helper()
 	s.AwaitHealthy()
 	for _, n := range s.Controllers() {
-		n.Await("all is well", func(status rig.Status) bool { return status.Healthy })
+		n.Await("all is well", rig.AllIsWell)
 	}
 }
 

@@ -5,7 +5,6 @@ package strategy_test
 import (
 	"fmt"
 	"strings"
-	"syscall"
 	"testing"
 	"time"
 
@@ -78,8 +77,7 @@ func TestADeadlineHoldsWhileDaemonsRestartAndSwact(t *testing.T) {
 			t.Fatal("the deadline never fired")
 		}
 		n := c.Nodes[round%3]
-		n.StopDaemon(syscall.SIGTERM)
-		n.Boot()
+		n.RestartDaemon()
 		c.AwaitHealthy()
 		n.MustSmd("swact")
 	}
@@ -133,8 +131,7 @@ func TestAStepRunsOnThroughAnElectionAndItsDaemonsRestart(t *testing.T) {
 	apply := n.SpawnSmd("strategy", "apply")
 	c.awaitJournal("do long")
 	for _, restarted := range []*rig.Node{c.Leader(), n} {
-		restarted.StopDaemon(syscall.SIGTERM)
-		restarted.Boot()
+		restarted.RestartDaemon()
 		c.AwaitHealthy()
 	}
 	c.WriteFile("go", "")

@@ -121,7 +121,7 @@ func (g *guest) powerOnAndBoot() {
 func TestDRBDLosesNoRow(t *testing.T) {
 	d := startDatabase(t, true)
 	active, _ := d.whole()
-	active.await("all is well", func(s rig.Status) bool { return s.Healthy })
+	active.await("all is well", rig.AllIsWell)
 	d.losesNothing("DRBD: a swact", func() { active.sh("smd swact") })
 
 	active, _ = d.whole()

@@ -33,7 +33,7 @@ func TestTheReleasesPackageUpgradesAndIsRemoved(t *testing.T) {
 		s.witness.Binary = current
 		s.witness.Boot()
 		s.settle()
-		active.await("all is well", func(s rig.Status) bool { return s.Healthy })
+		active.await("all is well", rig.AllIsWell)
 	})
 	s.each(func(g *guest) {
 		g.sh("cmp /proc/$(systemctl show --value --property=MainPID smd-guard)/exe /usr/bin/smd")

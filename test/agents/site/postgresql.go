@@ -40,7 +40,7 @@ const examplePostgreSQLBin = "/usr/lib/postgresql/15/bin"
 // any one standby. settings are added to postgresql.conf.
 func PAF(tb testing.TB, opts rig.Options, settings string) *Site {
 	tb.Helper()
-	opts.Nodes = []string{"controller-0", "controller-1", "controller-2"}
+	opts.Nodes = rig.ThreeControllers
 	s := newSite(tb, "pgsqlms.yaml", "heartbeat/pgsqlms", opts, "/var/lib/postgresql")
 	s.seedPostgreSQL("synchronous_standby_names = 'ANY 1 (*)'\n" + settings)
 	return s

@@ -31,9 +31,6 @@ type PostgreSQLOptions struct {
 	Settings string
 }
 
-// ThreeControllers are the nodes of a site that has no witness.
-var ThreeControllers = []string{"controller-0", "controller-1", "controller-2"}
-
 // StartPostgreSQL makes a site, and waits until it has a primary and every other copy is current.
 func StartPostgreSQL(tb testing.TB, opts PostgreSQLOptions) *PostgreSQLSite {
 	tb.Helper()
