@@ -14,33 +14,20 @@ import (
 
 func TestAnAllActiveServiceThatFailedToStopIsRememberedAfterAShutdown(t *testing.T) {
 	t.Parallel()
-	const (
-		busy = "{name: busy, lsb: {script: $DIR/busy}}"
-		base = `
-domains: [{name: a, nodes: [controller-0]}]
-groups:
-  - {name: ga, domain: a, services: [{name: idle, exec: {command: [$STANDIN]}}]}
-`
-	)
-	c := rig.New(t, rig.Options{Fences: true, Config: base + "  - {name: fixed, mode: all-active, nodes: [controller-1], services: [" + busy + "]}\n"})
-	c.WriteFile("busy", busyScript)
-	c.Boot()
-	c.AwaitHealthy()
-	first, second := c.Nodes[0], c.Nodes[1]
-	c.WriteFile("stop@"+second.Name, "fails")
-	first.MustSmd("config", "apply", "--no-wait", c.WriteFile("smd.yaml", c.Header(c.Nodes...)+base))
+	c, first, second := startStuck(t, busyOnSecond)
+	first.MustSmd("config", "apply", "--no-wait", c.WriteFile("smd.yaml", c.Header(c.Nodes...)+idleInA))
 	first.Await("the stop has failed", rig.Raised("stop-failed"))
 	second.StopDaemon(syscall.SIGINT)
 	second.Boot()
 	first.Await("the node is back", rig.Online(second))
 	first.Await("the alarm says what to do", func(s rig.Status) bool { return strings.Contains(s.Summary, "put it back") })
-	floating := c.WriteFile("floating.yaml", c.Header(c.Nodes...)+base+"  - {name: floating, domain: a, services: ["+busy+"]}\n")
+	floating := c.WriteFile("floating.yaml", c.Header(c.Nodes...)+busyInA)
 	if r := first.Smd("config", "apply", floating); r.Code == 0 {
 		t.Fatal(r)
 	}
 	c.WriteFile("stop@"+second.Name, "0")
 	first.MustSmd("config", "rollback")
-	first.MustSmd("config", "apply", c.WriteFile("smd.yaml", c.Header(c.Nodes...)+base))
+	first.MustSmd("config", "apply", c.WriteFile("smd.yaml", c.Header(c.Nodes...)+idleInA))
 	first.MustSmd("config", "apply", floating)
 	c.AwaitRunning("busy", first)
 }
@@ -85,8 +72,7 @@ func TestASpareSaysNothingOfTheAllActiveServicesOfTheNodeThatItReplaces(t *testi
 }
 
 const (
-	busyEntry = "{name: busy, lsb: {script: $DIR/busy}}"
-	idleInA   = `
+	idleInA = `
 domains: [{name: a, nodes: [controller-0]}]
 groups:
   - {name: ga, domain: a, services: [{name: idle, exec: {command: [$STANDIN]}}]}
@@ -98,10 +84,7 @@ groups:
 // startStuck starts a cluster on whose second node the stop of busy will fail.
 func startStuck(t *testing.T, text string) (c *rig.Cluster, first, second *rig.Node) {
 	t.Helper()
-	c = rig.New(t, rig.Options{Fences: true, Config: text})
-	c.WriteFile("busy", busyScript)
-	c.Boot()
-	c.AwaitHealthy()
+	c = startWithBusyScript(t, rig.Options{Fences: true, Config: text})
 	c.WriteFile("stop@"+c.Nodes[1].Name, "fails")
 	return c, c.Nodes[0], c.Nodes[1]
 }

@@ -4,10 +4,25 @@ package chaos
 
 import (
 	"strings"
+	"syscall"
 	"testing"
+	"time"
 
 	"smd/test/rig"
 )
+
+const twoDomains = `
+domains: [{name: a}, {name: b}]
+groups:
+  - name: ga
+    domain: a
+    services:
+      - {name: vip, ip: {address: $VIP/24, interface: eth0}}
+  - name: gb
+    domain: b
+    services:
+      - {name: idle, exec: {command: [$STANDIN]}}
+`
 
 // wantCopyRefused tries a config in each way that an operator would.
 func wantCopyRefused(t *testing.T, c *rig.Cluster, text string) {
@@ -41,10 +56,20 @@ groups:
     services:
       - {name: idle, exec: {command: [$STANDIN]}}
 `
-	c := rig.New(t, rig.Options{Config: config})
-	c.WriteFile("busy", busyScript)
-	c.Boot()
-	c.AwaitHealthy()
+	c := startWithBusyScript(t, rig.Options{Config: config})
 	copied := c.Header(c.Nodes...) + config + "      - {name: busy-b, lsb: {script: $DIR/busy}}\n"
 	wantCopyRefused(t, c, copied)
+}
+
+func TestAnAddressMovesToNoOtherDomainWhileItsHolderRestarts(t *testing.T) {
+	t.Parallel()
+	c := rig.Start(t, rig.Options{Config: twoDomains})
+	first, second := c.Nodes[0], c.Nodes[1]
+	second.MustSmd("swact", "--domain", "b", "--to", second.Name)
+	first.StopDaemon(syscall.SIGTERM)
+	renumbered := c.Header(c.Nodes...) + strings.Replace(twoDomains, "$VIP/24", "192.0.2.222/24", 1)
+	second.MustSmd("config", "apply", "--no-wait", c.WriteFile("next.yaml", renumbered))
+	reused := renumbered + "      - {name: vip-b, ip: {address: $VIP/24, interface: eth0}}\n"
+	t.Log(second.Smd("config", "apply", "--no-wait", c.WriteFile("next.yaml", reused)))
+	c.Throughout(5*time.Second, "one node has the address", func() bool { return len(first.Floating()) == 0 || len(second.Floating()) == 0 })
 }

@@ -57,3 +57,44 @@ func TestAPauseDoesNotUseUpTheOneTryOfATakeover(t *testing.T) {
 	second.MustSmd("resume")
 	wantFenceBeforeTakeover(t, c)
 }
+
+// A pause lets an epoch go on under a new session, so a failed fence of that epoch may be from before the session.
+func TestAFenceThatFailedBeforeAKeptEpochGotItsLeaseIsNotTheOneTry(t *testing.T) {
+	t.Parallel()
+	outlastLease := func(first, second *rig.Node) {
+		second.MustSmd("pause")
+		first.Isolate()
+		second.Await("the active's lease has ended", rig.Offline(first))
+		second.MustSmd("resume")
+	}
+	for name, failFence := range map[string]func(t *testing.T, first, second *rig.Node){
+		"automatic": func(_ *testing.T, first, second *rig.Node) {
+			outlastLease(first, second)
+			second.Await("the fence has failed", rig.Raised("fence-failed"))
+		},
+		"by an operator": func(t *testing.T, first, second *rig.Node) {
+			if r := second.Smd("node", "fence", first.Name); r.Code == 0 {
+				t.Fatalf("a fence through a broken device gave %s", r)
+			}
+			second.MustSmd("pause")
+			first.Isolate()
+			second.Await("the active's lease has ended", rig.Offline(first))
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			c := rig.Start(t, rig.Options{Config: rig.WebConfig, Fences: true})
+			first, second := c.Nodes[0], c.Nodes[1]
+			first.BreakFence()
+			failFence(t, first, second)
+			c.Heal()
+			second.Await("the active has a lease again", func(s rig.Status) bool { return s.Active() == first.Name })
+			second.MustSmd("resume")
+			first.MendFence()
+			second.MustSmd("node", "fence", "--test", first.Name)
+			second.Await("all is well", rig.AllIsWell)
+			freezeGuardAndDaemon(first)
+			wantFenceBeforeTakeover(t, c)
+		})
+	}
+}

@@ -169,14 +169,6 @@ groups:
 // optionalBesideApp lacks the services of its second domain.
 const optionalBesideApp = "domains: [{name: controller, quorum: optional}, {name: app, assume_stopped_after: 10m}]" + onlyAnAddress + "  - {name: app, domain: app, services: "
 
-// tryApply applies a config that smd may rightly refuse.
-func tryApply(t *testing.T, c *rig.Cluster, from *rig.Node, body string) (accepted bool) {
-	t.Helper()
-	r := from.Smd("config", "apply", "--no-wait", c.WriteFile("next.yaml", c.Header(c.Nodes...)+body))
-	t.Log(r)
-	return r.Code == 0
-}
-
 func TestMakingQuorumOptionalFreesNothingThatAPauseKeeps(t *testing.T) {
 	s := newSite(t, rig.Options{Config: rig.WebConfig})
 	s.standby.MustSmd("pause")

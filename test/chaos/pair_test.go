@@ -5,6 +5,7 @@ package chaos
 import (
 	"fmt"
 	"strings"
+	"syscall"
 	"testing"
 	"time"
 
@@ -57,7 +58,7 @@ func TestAPairFencesNobodyWhileARemovedNodeStillVotes(t *testing.T) {
 func TestAPausedStandbyKeepsTheTurnsOfAPairApart(t *testing.T) {
 	t.Parallel()
 	c := startPair(t)
-	first, second := c.Nodes[0], c.Nodes[1]
+	second := c.Nodes[1]
 	unfenced := breakSlowFences(c)
 	second.Isolate()
 	second.Freeze()
@@ -68,10 +69,7 @@ func TestAPausedStandbyKeepsTheTurnsOfAPairApart(t *testing.T) {
 	}
 	c.Throughout(time.Until(cut.Add(3*rig.FenceDelay)), "nothing is fenced", unfenced)
 	second.Thaw()
-	c.Eventually("a node is off", func() bool { return !first.On() || !second.On() })
-	if rig.Poll(4*time.Second, func() bool { return !first.On() && !second.On() }) {
-		t.Errorf("both nodes are off: %q", c.Fences())
-	}
+	neverBothOff(t, c)
 }
 
 func neverBothOff(t *testing.T, c *rig.Cluster) {
@@ -91,11 +89,7 @@ func TestAnOperatorsFenceKeepsTheTurnsOfAPairApart(t *testing.T) {
 			t.Parallel()
 			c := startPair(t)
 			first, second := c.Nodes[0], c.Nodes[1]
-			for _, n := range c.Nodes {
-				n.SlowFence()
-				n.BreakFence()
-			}
-			unfenced := func() bool { return len(c.Fences()) == 0 }
+			unfenced := breakSlowFences(c)
 			first.Isolate()
 			secondRound := time.Now().Add(lease + 4*rig.FenceDelay)
 			meanwhile(second)
@@ -211,4 +205,24 @@ func TestAChangeOfDelayThatTheActiveMissesKeepsTheTurnsOfAPairApart(t *testing.T
 	c.Throughout(2*rig.FenceDelay, "nothing is fenced", func() bool { return len(c.Fences()) == 0 })
 	second.MendFence()
 	neverBothOff(t, c)
+}
+
+func TestARestartOfTheActivesDaemonKeepsTheTurnsOfAPairApart(t *testing.T) {
+	t.Parallel()
+	c := startPair(t)
+	first, second := c.Nodes[0], c.Nodes[1]
+	unfenced := breakSlowFences(c)
+	first.Isolate()
+	cut := time.Now()
+	c.Throughout(time.Second, "nothing is fenced", unfenced)
+	first.StopDaemon(syscall.SIGTERM)
+	c.Throughout(time.Until(cut.Add(rig.FenceDelay+500*time.Millisecond)), "nothing is fenced", unfenced)
+	first.Boot()
+	c.Throughout(time.Until(cut.Add(11*time.Second)), "nothing is fenced", unfenced)
+	for _, n := range c.Nodes {
+		n.MendFence()
+		n.SlowFence()
+	}
+	c.Eventually("a node is off", func() bool { return !first.On() || !second.On() })
+	c.Throughout(4*time.Second, "the other stays on", func() bool { return first.On() || second.On() })
 }

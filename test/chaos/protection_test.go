@@ -11,67 +11,6 @@ import (
 	"smd/test/rig"
 )
 
-// busyConfig has an init script whose service the judge sees, and which outlives any kill by the guard.
-const busyConfig = rig.WebConfig + `
-      - name: busy
-        lsb: {script: $DIR/busy}
-        stop_timeout: 30s
-`
-
-// busyScript runs a stand-in. The file "stop@NODE" holds how long its stop takes there, or "fails" or "lies".
-const busyScript = `#!/bin/sh
-pid=$(dirname "$SMD_SOCKET")/busy.pid
-runs() { [ -e "$pid" ] && grep -qs -e -name "/proc/$(cat "$pid")/cmdline"; }
-case $1 in
-start)
-	runs && exit 0
-	setsid $STANDIN -name busy -node "$(basename "$(dirname "$(dirname "$SMD_SOCKET")")")" -stop-delay 0 >/dev/null 2>&1 &
-	echo $! >"$pid"
-	until runs; do sleep 0.01; done ;;
-status) runs || exit 3 ;;
-stop)
-	runs || exit 0
-	how=$(cat "$DIR/stop@$SMD_NODE" 2>/dev/null || echo 0)
-	[ "$how" != fails ] || { echo "target is busy" >&2; exit 1; }
-	[ "$how" != lies ] || exit 0
-	sleep "$how"
-	kill "$(cat "$pid")"
-	while runs; do sleep 0.01; done ;;
-esac
-`
-
-func assuming(after string) string {
-	return "domains: [{name: controller, assume_stopped_after: " + after + "}]\n"
-}
-
-func newBusy(t *testing.T, opts rig.Options) *rig.Cluster {
-	t.Helper()
-	opts.Config = busyConfig + opts.Config
-	c := rig.New(t, opts)
-	c.WriteFile("busy", busyScript)
-	return c
-}
-
-func startBusy(t *testing.T, opts rig.Options) *rig.Cluster {
-	t.Helper()
-	c := newBusy(t, opts)
-	c.Boot()
-	c.AwaitHealthy()
-	return c
-}
-
-// applyEdited replaces texts in the config, each followed by its replacement, and applies it.
-func applyEdited(t *testing.T, c *rig.Cluster, from *rig.Node, edits []string, flags ...string) {
-	t.Helper()
-	text := rig.ReadFile(t, c.ConfigFile)
-	c.WriteFile("smd.yaml", strings.NewReplacer(edits...).Replace(text))
-	from.MustSmd(append([]string{"config", "apply", c.ConfigFile}, flags...)...)
-}
-
-func staysDown(c *rig.Cluster, n *rig.Node, d time.Duration) {
-	c.Throughout(d, n.Name+" waits", func() bool { return !c.RunsOn("web", n) && !c.RunsOn("busy", n) })
-}
-
 func TestAWatchdogThatIsNotArmedShortensNoWait(t *testing.T) {
 	t.Parallel()
 	c := startBusy(t, rig.Options{Config: assuming("10m")})
@@ -165,40 +104,6 @@ func TestALeftoverBlocksTheDomainWhileItsDaemonIsAway(t *testing.T) {
 	c.AwaitHealthy()
 }
 
-func TestACloneTakesNothingFromItsOriginal(t *testing.T) {
-	t.Parallel()
-	c := rig.Start(t, rig.Options{Config: rig.WebConfig, Etcd: true})
-	first := c.Nodes[0]
-	first.StopDaemon(syscall.SIGTERM)
-	clone := first.Twin(true)
-	clone.Boot()
-	clone.Await("the clone has heard from the cluster", func(s rig.Status) bool { return s.Quorum })
-	c.Throughout(longEnough, "the service is left alone", func() bool { return len(c.Runs("web")) == 1 })
-	first.Boot()
-	clone.Await("the clone says why it runs nothing", rig.Raised("name-taken"))
-	if runs := c.Runs("web"); len(runs) != 1 || !runs[0].Alive {
-		t.Errorf("the service's runs are %+v", runs)
-	}
-}
-
-func TestASpareFreesNoEpochOfTheNodeThatItReplaces(t *testing.T) {
-	t.Parallel()
-	c := startBusy(t, rig.Options{Config: assuming("10m"), Etcd: true})
-	first, second := c.Nodes[0], c.Nodes[1]
-	c.WriteFile("stop@"+first.Name, "fails")
-	first.Unplug(0)
-	second.Await("the takeover waits", rig.Raised("no-active"))
-	spare := first.Twin(false)
-	spare.Boot()
-	second.Await("the spare is online", rig.Online(first))
-	c.Throughout(longEnough, "nothing starts", func() bool { return len(c.Runs("web")) == 1 })
-
-	first.Kill()
-	c.WriteFile("stop@"+first.Name, "0")
-	second.MustSmd("node", "confirm-down", first.Name, "--epoch", "1")
-	c.Eventually("the domain runs again", func() bool { return len(c.Running("web")) == 1 })
-}
-
 func TestAnActiveThatReturnsWithALaterTimeEndsNoWait(t *testing.T) {
 	t.Parallel()
 	c := startBusy(t, rig.Options{Config: assuming("18s")})
@@ -213,4 +118,16 @@ func TestAnActiveThatReturnsWithALaterTimeEndsNoWait(t *testing.T) {
 	second.Await("the old active is back", rig.Online(first))
 	first.Isolate()
 	c.AwaitRunning("busy", second)
+}
+
+func TestARemovedAssumptionCountsDuringATakeover(t *testing.T) {
+	t.Parallel()
+	c := startBusy(t, rig.Options{Config: assuming("8s"), Fences: true})
+	first, second := c.Nodes[0], c.Nodes[1]
+	c.WriteFile("stop@"+first.Name, "fails")
+	first.BreakFence()
+	first.Isolate()
+	second.Await("the takeover waits", rig.Raised("no-active"))
+	applyEdited(t, c, second, []string{assuming("8s"), ""}, "--no-wait")
+	staysDown(c, second, 12*time.Second)
 }

@@ -3,7 +3,6 @@
 package chaos
 
 import (
-	"os"
 	"strings"
 	"syscall"
 	"testing"
@@ -11,19 +10,6 @@ import (
 
 	"smd/test/rig"
 )
-
-// recoverOn makes a new cluster of one node, and starts it unless that is refused.
-func recoverOn(t *testing.T, n *rig.Node, file string) {
-	t.Helper()
-	if n.DaemonRuns() {
-		n.StopDaemon(syscall.SIGINT)
-	}
-	r := n.Smd("recover", "--config", file, "--data-dir", n.DataDir, "--node", n.Name, "--yes")
-	t.Log(r)
-	if r.Code == 0 {
-		n.Boot()
-	}
-}
 
 func TestARecoveryWaitsForANodeThatJoinedTheDomainsNodesLater(t *testing.T) {
 	t.Parallel()
@@ -49,10 +35,7 @@ func TestARecoveryThatMovesAServiceToAnotherDomainWaitsForItsOldNode(t *testing.
       - {name: idle, exec: {command: [$STANDIN]}}
 domains: [{name: a, nodes: [controller-0]}, {name: b, nodes: [controller-1]}]
 `
-	c := rig.New(t, rig.Options{Fences: true, Config: strings.Replace(busyConfig, "- name: main\n", "- name: main\n    domain: a\n", 1) + text[1:]})
-	c.WriteFile("busy", busyScript)
-	c.Boot()
-	c.AwaitHealthy()
+	c := startWithBusyScript(t, rig.Options{Fences: true, Config: strings.Replace(busyConfig, "- name: main\n", "- name: main\n    domain: a\n", 1) + text[1:]})
 	first, second, witness := c.Nodes[0], c.Nodes[1], c.Nodes[2]
 	c.WriteFile("stop@"+first.Name, "fails")
 	first.BreakFence()
@@ -76,48 +59,6 @@ func TestARecoveryWaitsForEveryControllerThatMayHaveBeenActive(t *testing.T) {
 	time.Sleep(longEnough)
 	recoverOn(t, third, third.ConfigFile)
 	busyRunsOnce(c, 12*time.Second)
-}
-
-func TestARestoreOnASpareWaitsForTheNodeThatItReplaces(t *testing.T) {
-	t.Parallel()
-	c := startBusy(t, rig.Options{Fences: true, Config: "domains: [{name: controller, nodes: [controller-0]}]\n"})
-	first := c.Nodes[0]
-	backup := c.Path("backup.json")
-	first.MustSmd("backup", backup)
-	c.WriteFile("stop@"+first.Name, "fails")
-	c.Nodes[1].Kill()
-	c.Nodes[2].Kill()
-	first.Unplug(0)
-	time.Sleep(longEnough)
-	spare := first.Twin(false)
-	t.Log(spare.MustSmd(spare.WithPaths("restore", backup, "--node", first.Name)...))
-	spare.Boot()
-	busyRunsOnce(c, 10*time.Second)
-}
-
-// rescueOn runs a recovery or a restore on a node that has a config file and a name, and starts it unless that is refused.
-func rescueOn(t *testing.T, n *rig.Node, name string, args ...string) {
-	t.Helper()
-	r := n.Smd(n.WithPaths(append(args, "--node", name)...)...)
-	t.Log(r)
-	if r.Code == 0 {
-		n.Boot()
-	}
-}
-
-func TestARestoreOnASpareWaitsForTheOnlyController(t *testing.T) {
-	t.Parallel()
-	c := startBusy(t, rig.Options{Nodes: []string{"controller-0", "witness-0", "witness-1"}, Fences: true})
-	first := c.Nodes[0]
-	backup := c.Path("backup.json")
-	first.MustSmd("backup", backup)
-	c.WriteFile("stop@"+first.Name, "fails")
-	c.Nodes[1].Kill()
-	c.Nodes[2].Kill()
-	first.Unplug(0)
-	time.Sleep(longEnough)
-	rescueOn(t, first.Twin(false), first.Name, "restore", backup)
-	busyRunsOnce(c, 10*time.Second)
 }
 
 func TestARecoveryOnASpareWaitsForTheNodeThatItReplaces(t *testing.T) {
@@ -148,10 +89,7 @@ func TestADomainThatARecoveryDropsKeepsItsServicesFromOtherDomains(t *testing.T)
 		b     = "{name: b, nodes: [controller-1], assume_stopped_after: 1s}"
 		other = "groups:\n  - {name: gb, domain: b, services: [{name: idle, exec: {command: [$STANDIN]}}]}\n"
 	)
-	c := rig.New(t, rig.Options{Fences: true, Config: "domains: [{name: a, nodes: [controller-0]}, " + b + "]\n" + other + "  - {name: ga, domain: a, services: [" + busyEntry + "]}\n"})
-	c.WriteFile("busy", busyScript)
-	c.Boot()
-	c.AwaitHealthy()
+	c := startWithBusyScript(t, rig.Options{Fences: true, Config: "domains: [{name: a, nodes: [controller-0]}, " + b + "]\n" + other + "  - {name: ga, domain: a, services: [" + busyEntry + "]}\n"})
 	first, second, witness := c.Nodes[0], c.Nodes[1], c.Nodes[2]
 	c.WriteFile("stop@"+first.Name, "fails")
 	first.BreakFence()
@@ -177,24 +115,6 @@ func TestARecoveryWaitsForARestartThatItsDataDoesNotKnowOf(t *testing.T) {
 	recoverOn(t, second, second.ConfigFile)
 	second.Await("the takeover is blocked", rig.Raised("takeover-blocked"))
 	staysDown(c, second, longEnough)
-}
-
-func TestARestoreThatKeepsItsConfigWaitsForWhatTheFileMakesAllActive(t *testing.T) {
-	t.Parallel()
-	c := rig.Start(t, rig.Options{Config: agentInDomain})
-	first, second, witness := c.Nodes[0], c.Nodes[1], c.Nodes[2]
-	backup := c.Path("backup.json")
-	first.MustSmd("backup", backup)
-	first.MustSmd("config", "apply", c.WriteFile("smd.yaml", c.Header(c.Nodes...)+agentOnSecond))
-	c.AwaitRunning("agent", second)
-	second.Isolate()
-	witness.Kill()
-	first.StopDaemon(syscall.SIGINT)
-	if err := os.Rename(first.DataDir, first.DataDir+".old"); err != nil {
-		t.Fatal(err)
-	}
-	rescueOn(t, first, first.Name, "restore", backup, "--keep-config")
-	agentRunsOnce(c)
 }
 
 func TestARecoveryKeepsTheTurnsOfAPairApart(t *testing.T) {
@@ -235,19 +155,4 @@ func TestASecondRecoveryStillWaitsForAHolderThatMissedTheResume(t *testing.T) {
 	}
 	s.standby.Await("the takeover is blocked", rig.Raised("takeover-blocked"))
 	s.Throughout(longEnough, "web runs once", func() bool { return len(s.Running("web")) == 1 })
-}
-
-func TestARestoreWaitsForAnAddressThatNeedsNoQuorumByTheFile(t *testing.T) {
-	t.Parallel()
-	c := rig.Start(t, rig.Options{Config: strings.Replace(gateway, "optional", "required", 1)})
-	first, second, witness := c.Nodes[0], c.Nodes[1], c.Nodes[2]
-	backup := c.Path("backup.json")
-	first.MustSmd("backup", backup)
-	applyEdited(t, c, first, []string{"required", "optional"})
-	first.Isolate()
-	second.Kill()
-	witness.Kill()
-	wipeAndRestore(t, second, backup, "--keep-config")
-	second.Await("the takeover is blocked", rig.Raised("takeover-blocked"))
-	c.Throughout(longEnough, "the address has one holder", func() bool { return len(first.Floating())+len(second.Floating()) <= 1 })
 }

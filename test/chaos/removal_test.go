@@ -4,16 +4,11 @@ package chaos
 
 import (
 	"strings"
-	"syscall"
 	"testing"
 	"time"
 
 	"smd/test/rig"
 )
-
-func awaitFailedStop(c *rig.Cluster, n *rig.Node) {
-	c.Eventually("the stop has failed", func() bool { return strings.Contains(n.Log(), "busy failed to stop") })
-}
 
 func TestARemovedServiceThatCannotStopIsAnAlarm(t *testing.T) {
 	t.Parallel()
@@ -27,13 +22,7 @@ func TestARemovedServiceThatCannotStopIsAnAlarm(t *testing.T) {
 
 func TestARemovedServiceThatCannotStopIsRememberedByTheNextGuard(t *testing.T) {
 	t.Parallel()
-	for how, fault := range map[string]func(*rig.Node){
-		"the guard is killed": func(n *rig.Node) { n.SignalGuard(syscall.SIGKILL) },
-		"smd is stopped and started": func(n *rig.Node) {
-			n.StopDaemon(syscall.SIGINT)
-			n.Boot()
-		},
-	} {
+	for how, fault := range newGuards {
 		t.Run(how, func(t *testing.T) {
 			t.Parallel()
 			c := startBusy(t, rig.Options{Config: assuming("10m")})
@@ -118,4 +107,19 @@ func TestTheLostHolderOfARemovedDomainIsRemovedOnlyOnceItIsDown(t *testing.T) {
 	removeOnceConfirmedDown(t, c, second, first, rest+otherDomain)
 	second.MustSmd("config", "apply", "--no-wait", "--force", c.WriteFile("next.yaml", rest+rig.WebConfig))
 	c.Eventually("the domain starts", func() bool { return len(c.Running("web")) == 1 })
+}
+
+func TestAHolderThatIsConfirmedDownAndRemovedBlocksNothing(t *testing.T) {
+	t.Parallel()
+	c := startBusy(t, rig.Options{Fences: true})
+	first, second := c.Nodes[0], c.Nodes[1]
+	second.MustSmd("pause")
+	first.Kill()
+	second.Await("the active is offline", rig.Offline(first))
+	second.MustSmd("node", "confirm-down", first.Name)
+	second.MustSmd("config", "apply", "--no-wait", "--force", c.WriteFile("next.yaml", c.Header(c.Nodes[1:]...)+busyConfig))
+	second.MustSmd("resume")
+	if !rig.Poll(8*time.Second, func() bool { return c.RunsOn("web", second) }) {
+		t.Fatalf("no takeover:\n%s\n%s", second.Status(), second.Smd("node", "confirm-down", first.Name))
+	}
 }

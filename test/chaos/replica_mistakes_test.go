@@ -14,10 +14,6 @@ import (
 	"smd/test/rig/record"
 )
 
-func applyBody(c *rig.Cluster, n *rig.Node, body string) {
-	n.MustSmd("config", "apply", "--no-wait", c.WriteFile("next.yaml", c.Header(c.Nodes...)+body))
-}
-
 func neverPromoted(c *rig.Cluster, n *rig.Node) {
 	c.Throughout(6*time.Second, "the stale copy is not promoted", func() bool { return !slices.Contains(promotions(c), n.Name) })
 }

@@ -3,6 +3,9 @@
 package chaos
 
 import (
+	"os"
+	"strings"
+	"syscall"
 	"testing"
 	"time"
 
@@ -106,12 +109,67 @@ func TestADomainThatIsAddedAfterARestoreOfOnlyAddressesWaitsForTheOldControllers
 	c.AwaitRunning("late", second)
 }
 
-// wipeAndRestore gives a dead node an empty data directory, and starts it from a backup.
-func wipeAndRestore(t *testing.T, n *rig.Node, backup string, flags ...string) {
-	t.Helper()
-	n.Wipe()
-	n.PowerOn()
-	args := n.WithPaths("restore", backup)
-	t.Log(n.MustSmd(append(args, flags...)...))
-	n.Boot()
+func TestARestoreOnASpareWaitsForTheNodeThatItReplaces(t *testing.T) {
+	t.Parallel()
+	c := startBusy(t, rig.Options{Fences: true, Config: "domains: [{name: controller, nodes: [controller-0]}]\n"})
+	first := c.Nodes[0]
+	backup := c.Path("backup.json")
+	first.MustSmd("backup", backup)
+	c.WriteFile("stop@"+first.Name, "fails")
+	c.Nodes[1].Kill()
+	c.Nodes[2].Kill()
+	first.Unplug(0)
+	time.Sleep(longEnough)
+	spare := first.Twin(false)
+	t.Log(spare.MustSmd(spare.WithPaths("restore", backup, "--node", first.Name)...))
+	spare.Boot()
+	busyRunsOnce(c, 10*time.Second)
+}
+
+func TestARestoreOnASpareWaitsForTheOnlyController(t *testing.T) {
+	t.Parallel()
+	c := startBusy(t, rig.Options{Nodes: []string{"controller-0", "witness-0", "witness-1"}, Fences: true})
+	first := c.Nodes[0]
+	backup := c.Path("backup.json")
+	first.MustSmd("backup", backup)
+	c.WriteFile("stop@"+first.Name, "fails")
+	c.Nodes[1].Kill()
+	c.Nodes[2].Kill()
+	first.Unplug(0)
+	time.Sleep(longEnough)
+	rescueOn(t, first.Twin(false), first.Name, "restore", backup)
+	busyRunsOnce(c, 10*time.Second)
+}
+
+func TestARestoreThatKeepsItsConfigWaitsForWhatTheFileMakesAllActive(t *testing.T) {
+	t.Parallel()
+	c := rig.Start(t, rig.Options{Config: agentInDomain})
+	first, second, witness := c.Nodes[0], c.Nodes[1], c.Nodes[2]
+	backup := c.Path("backup.json")
+	first.MustSmd("backup", backup)
+	first.MustSmd("config", "apply", c.WriteFile("smd.yaml", c.Header(c.Nodes...)+agentOnSecond))
+	c.AwaitRunning("agent", second)
+	second.Isolate()
+	witness.Kill()
+	first.StopDaemon(syscall.SIGINT)
+	if err := os.Rename(first.DataDir, first.DataDir+".old"); err != nil {
+		t.Fatal(err)
+	}
+	rescueOn(t, first, first.Name, "restore", backup, "--keep-config")
+	agentRunsOnce(c)
+}
+
+func TestARestoreWaitsForAnAddressThatNeedsNoQuorumByTheFile(t *testing.T) {
+	t.Parallel()
+	c := rig.Start(t, rig.Options{Config: strings.Replace(gateway, "optional", "required", 1)})
+	first, second, witness := c.Nodes[0], c.Nodes[1], c.Nodes[2]
+	backup := c.Path("backup.json")
+	first.MustSmd("backup", backup)
+	applyEdited(t, c, first, []string{"required", "optional"})
+	first.Isolate()
+	second.Kill()
+	witness.Kill()
+	wipeAndRestore(t, second, backup, "--keep-config")
+	second.Await("the takeover is blocked", rig.Raised("takeover-blocked"))
+	c.Throughout(longEnough, "the address has one holder", func() bool { return len(first.Floating())+len(second.Floating()) <= 1 })
 }

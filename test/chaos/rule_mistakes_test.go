@@ -6,28 +6,10 @@ import (
 	"fmt"
 	"strings"
 	"testing"
-	"time"
 
 	"smd/internal/config"
 	"smd/test/rig"
 )
-
-// editStored applies the cluster's config with texts replaced, each followed by its replacement.
-func editStored(c *rig.Cluster, from *rig.Node, edits ...string) rig.Result {
-	next := strings.NewReplacer(edits...).Replace(from.MustSmd("config", "show"))
-	return from.Smd("config", "apply", "--no-wait", c.WriteFile("next.yaml", next))
-}
-
-func mustEditStored(t *testing.T, c *rig.Cluster, from *rig.Node, edits ...string) {
-	t.Helper()
-	if r := editStored(c, from, edits...); r.Code != 0 {
-		t.Fatal(r)
-	}
-}
-
-func busyRunsOnce(c *rig.Cluster, d time.Duration) {
-	c.Throughout(d, "busy runs once", func() bool { return len(c.Running("busy")) <= 1 })
-}
 
 func TestAMisplacedDomainKeepsItsPerNodeAddressFromOtherDomains(t *testing.T) {
 	t.Parallel()

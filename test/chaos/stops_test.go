@@ -40,16 +40,19 @@ groups:
 	c.AwaitRunning("quick", other)
 }
 
+// newGuards are the ways in which a node gets a new guard without a reboot.
+var newGuards = map[string]func(*rig.Node){
+	"the guard is killed": func(n *rig.Node) { n.SignalGuard(syscall.SIGKILL) },
+	"smd is stopped and started": func(n *rig.Node) {
+		n.StopDaemon(syscall.SIGINT)
+		n.Boot()
+	},
+}
+
 // So it is when the package of a running service is removed.
 func TestAServiceWhoseScriptIsGoneIsNotTakenForStopped(t *testing.T) {
 	t.Parallel()
-	for how, fault := range map[string]func(*rig.Node){
-		"the guard is killed": func(n *rig.Node) { n.SignalGuard(syscall.SIGKILL) },
-		"smd is stopped and started": func(n *rig.Node) {
-			n.StopDaemon(syscall.SIGINT)
-			n.Boot()
-		},
-	} {
+	for how, fault := range newGuards {
 		t.Run(how, func(t *testing.T) {
 			t.Parallel()
 			config := rig.WebConfig + "      - {name: busy, lsb: {script: \"$DIR/busy-${node.id}\"}}\n" + assuming("10m")

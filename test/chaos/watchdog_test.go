@@ -32,11 +32,8 @@ func awaitTakeoverAfterReset(t *testing.T, c *rig.Cluster, from, to *rig.Node) {
 func TestAWatchdogResetsANodeThatHasNotStopped(t *testing.T) {
 	t.Parallel()
 	for name, fault := range map[string]func(*rig.Cluster, *rig.Node){
-		"a stop lies": func(c *rig.Cluster, n *rig.Node) { c.WriteFile("stop@"+n.Name, "lies") },
-		"guard and daemon freeze": func(_ *rig.Cluster, n *rig.Node) {
-			n.SignalGuard(syscall.SIGSTOP)
-			n.SignalDaemon(syscall.SIGSTOP)
-		},
+		"a stop lies":             func(c *rig.Cluster, n *rig.Node) { c.WriteFile("stop@"+n.Name, "lies") },
+		"guard and daemon freeze": func(_ *rig.Cluster, n *rig.Node) { freezeGuardAndDaemon(n) },
 		"a stop fails, and two guards die": func(c *rig.Cluster, n *rig.Node) {
 			c.WriteFile("stop@"+n.Name, "fails")
 			for range 2 {
