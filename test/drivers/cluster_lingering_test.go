@@ -12,8 +12,6 @@ import (
 	"smd/test/systemdbox"
 )
 
-const longAssumption = "domains: [{name: controller, assume_stopped_after: 10m}]\n"
-
 // outsideUnit does its work outside its cgroup, as a container's unit does. work.service stands for the container.
 const outsideUnit = "[Service]\nType=oneshot\nRemainAfterExit=yes\nExecStart=/bin/systemctl start work\nExecStop=/bin/sh -c 'sleep 4; systemctl stop work'\n"
 
@@ -75,7 +73,7 @@ func loseTheClient(t *testing.T, signal string) {
 	})
 	s.awaitRun(1, 0, true)
 	first := s.Boxes[0]
-	first.Run("systemctl", "kill", "--signal="+signal, "--kill-whom=main", "db")
+	signalUnit(first, "db", signal)
 	s.await("the stop has failed", hasAlarm("stop-failed"))
 	s.awaitRun(1, 0, false)
 	first.Run("systemctl", "stop", "work")

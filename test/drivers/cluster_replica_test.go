@@ -59,10 +59,6 @@ func (s site) servers() [2]string {
 	return [2]string{s.Boxes[0].Show("db", "MainPID"), s.Boxes[1].Show("db", "MainPID")}
 }
 
-func signalUnit(b *systemdbox.Box, unit, signal string) {
-	b.Run("systemctl", "kill", "--kill-whom=main", "--signal="+signal, unit)
-}
-
 func TestReplicaUnitIsPromotedInPlaceAndDemotedByARestart(t *testing.T) {
 	s := startReplicas(t)
 	before := s.servers()

@@ -75,7 +75,7 @@ func TestAServiceUnderSuEndsAtTheDeadline(t *testing.T) {
 	for _, kind := range []string{"exec", "unit"} {
 		t.Run(kind, func(t *testing.T) {
 			s := startSuSite(t, kind, "exec su -s /bin/sh nobody -c 'SERVER'")
-			s.Boxes[0].Run("systemctl", "kill", "--signal=STOP", "--kill-whom=main", "smd")
+			signalUnit(s.Boxes[0], "smd", "STOP")
 			s.awaitRun(2, 1, false)
 		})
 	}
@@ -120,8 +120,8 @@ func TestADaemonThatSuLeftBehindEndsWithItsGuard(t *testing.T) {
 	for _, kind := range []string{"exec", "unit"} {
 		t.Run(kind, func(t *testing.T) {
 			s := startSuSite(t, kind, leftBySu)
-			s.Boxes[0].Run("systemctl", "kill", "--signal=STOP", "--kill-whom=main", "smd")
-			s.Boxes[0].Run("systemctl", "kill", "--signal=KILL", "--kill-whom=main", "smd-guard")
+			signalUnit(s.Boxes[0], "smd", "STOP")
+			signalUnit(s.Boxes[0], "smd-guard", "KILL")
 			s.awaitRun(2, 1, false)
 		})
 	}

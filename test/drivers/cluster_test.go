@@ -3,8 +3,6 @@
 package drivers
 
 import (
-	"encoding/json"
-	"os"
 	"os/exec"
 	"slices"
 	"strings"
@@ -13,54 +11,7 @@ import (
 	"smd/internal/api"
 	"smd/internal/testenv"
 	"smd/test/rig"
-	"smd/test/systemdbox"
 )
-
-// The unit judges by itself: all boxes share its lock, and each run notes its node, or that it met another.
-const dbUnit = `[Service]
-EnvironmentFile=/etc/default/smd
-ExecStart=/bin/sh -c 'exec 9>$DIR/lock; flock -n 9 || echo overlap >>$DIR/runs; echo $$NODE >>$DIR/runs; exec sleep 600'
-Restart=always
-`
-
-type site struct {
-	*systemdbox.Cluster
-	t *testing.T
-}
-
-func startSite(t *testing.T, services string) site {
-	return startSiteWith(t, oneDB+services, systemdbox.Options{
-		Units: map[string]string{"db.service": dbUnit, "vim.service": "[Service]\nExecStart=/bin/sh -c 'sleep 0.1; exit 200'\nRestart=always\n"},
-	})
-}
-
-func (s site) runs() []string {
-	runs, _ := os.ReadFile(s.Dir + "/runs")
-	return strings.Fields(string(runs))
-}
-
-func (s site) await(what string, done func(api.Status) bool) {
-	s.t.Helper()
-	witness := s.Boxes[2]
-	witness.Eventually(what, func() bool {
-		var status api.Status
-		out, _ := witness.Command(s.Smd, "status", "-o", "json").Output()
-		return json.Unmarshal(out, &status) == nil && done(status)
-	})
-}
-
-// awaitRun waits until db has been started so many times, the last on the given box, and the other stands by.
-func (s site) awaitRun(count, box int, standby bool) {
-	s.t.Helper()
-	s.Boxes[2].Eventually("db runs on "+systemdbox.Names[box], func() bool { return len(s.runs()) >= count })
-	s.await("the cluster has settled", func(status api.Status) bool {
-		return !standby || len(status.Alarms) == 0 && len(status.Services) >= 2 &&
-			!slices.ContainsFunc(status.Services, func(r api.Service) bool { return r.State == "initial" })
-	})
-	if runs := s.runs(); len(runs) != count || runs[count-1] != systemdbox.Names[box] {
-		s.t.Fatalf("want run %d on %s, got %v", count, systemdbox.Names[box], runs)
-	}
-}
 
 func TestUnitFailsOverAndStaysOffARebootedStandby(t *testing.T) {
 	s := startSite(t, "")
@@ -76,8 +27,8 @@ func TestUnitFailsOverAndStaysOffARebootedStandby(t *testing.T) {
 	}
 
 	// With the daemon frozen, only the guard's unit can end it.
-	second.Run("systemctl", "kill", "--signal=STOP", "--kill-whom=main", "smd")
-	second.Run("systemctl", "kill", "--signal=KILL", "--kill-whom=main", "smd-guard")
+	signalUnit(second, "smd", "STOP")
+	signalUnit(second, "smd-guard", "KILL")
 	s.awaitRun(3, 0, false)
 }
 

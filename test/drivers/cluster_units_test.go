@@ -3,7 +3,6 @@
 package drivers
 
 import (
-	"os"
 	"slices"
 	"strings"
 	"testing"
@@ -12,36 +11,6 @@ import (
 	"smd/test/rig"
 	"smd/test/systemdbox"
 )
-
-const oneDB = "groups:\n  - name: main\n    services:\n      - {name: db, systemd: {unit: db}}\n"
-
-// startSiteWith boots a cluster whose db notes its runs as dbUnit does.
-func startSiteWith(t *testing.T, config string, opts systemdbox.Options) site {
-	t.Parallel()
-	s := site{t: t, Cluster: systemdbox.StartCluster(t, config, opts)}
-	t.Cleanup(func() {
-		if slices.Contains(s.runs(), "overlap") {
-			t.Errorf("db ran twice at once: %v", s.runs())
-		}
-	})
-	return s
-}
-
-// apply applies the site's config with some words replaced. It does not wait for the nodes.
-func (s site) apply(replacements ...string) (string, error) {
-	text, _ := os.ReadFile(s.Dir + "/smd.yaml")
-	if err := os.WriteFile(s.Dir+"/next.yaml", []byte(strings.NewReplacer(replacements...).Replace(string(text))), 0o600); err != nil {
-		s.t.Fatal(err)
-	}
-	out, err := s.Boxes[0].Command(s.Smd, "config", "apply", "--yes", "--no-wait", s.Dir+"/next.yaml").CombinedOutput()
-	return string(out), err
-}
-
-func hasAlarm(kind string) func(api.Status) bool {
-	return func(status api.Status) bool {
-		return slices.ContainsFunc(status.Alarms, func(a api.Alarm) bool { return a.Kind == kind })
-	}
-}
 
 func awaitNoJobs(b *systemdbox.Box) {
 	b.Eventually("systemd has no jobs", func() bool { return b.Run("systemctl", "list-jobs", "--no-legend") == "" })

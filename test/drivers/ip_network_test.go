@@ -20,11 +20,6 @@ import (
 	"smd/internal/guard/wire"
 )
 
-func hostOf(s config.Service) string {
-	host, _, _ := strings.Cut(s.IP.Address, "/")
-	return host
-}
-
 func TestAnAddressOfTheMachinesOwnIsNeverRemoved(t *testing.T) {
 	eachFamily(t, func(t *testing.T, d *Daemon, s config.Service) {
 		for _, lifetime := range []string{"forever", "3600"} {

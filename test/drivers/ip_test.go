@@ -37,9 +37,13 @@ func address(cidr string) config.Service {
 	return config.Service{Name: cidr, Domain: Domain, IP: &config.IP{Address: cidr, Interface: "eth0", Announce: time.Hour}}
 }
 
+func hostOf(s config.Service) string {
+	host, _, _ := strings.Cut(s.IP.Address, "/")
+	return host
+}
+
 func shown(t *testing.T, s config.Service) string {
-	addr, _, _ := strings.Cut(s.IP.Address, "/")
-	return sh(t, "ip -o addr show dev eth0 to "+addr)
+	return sh(t, "ip -o addr show dev eth0 to "+hostOf(s))
 }
 
 func eachFamily(t *testing.T, test func(*testing.T, *Daemon, config.Service)) {
@@ -55,7 +59,7 @@ func eachFamily(t *testing.T, test func(*testing.T, *Daemon, config.Service)) {
 
 // mislead points the peer's cache elsewhere, and returns a wait for an announcement to put it right.
 func mislead(t *testing.T, s config.Service) (awaitCorrection func()) {
-	addr, _, _ := strings.Cut(s.IP.Address, "/")
+	addr := hostOf(s)
 	sh(t, "ip -n peer neigh replace "+addr+" lladdr 02:00:00:00:00:66 dev eth0 nud stale")
 	return func() {
 		t.Helper()

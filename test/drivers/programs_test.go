@@ -5,7 +5,6 @@ package drivers
 import (
 	"fmt"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"strings"
 	"syscall"
@@ -40,10 +39,7 @@ var programUnits = map[string]string{
 
 func boxedWithPrograms(t *testing.T) bool {
 	t.Helper()
-	return rerun(t, func(args ...string) *exec.Cmd {
-		b := systemdbox.Start(t, systemdbox.Options{Units: programUnits})
-		return b.Command(append([]string{"env", "TMPDIR=" + b.Dir}, args...)...)
-	})
+	return rerun(t, inBox(t, systemdbox.Options{Units: programUnits}))
 }
 
 func appTarget() config.Service {

@@ -58,7 +58,7 @@ func TestTheScheduledJobOfTheManualRunsOnlyOnTheActive(t *testing.T) {
 	// With the daemon frozen the lease lapses, and only the guard can end the run.
 	s.awaitRun(2, 1, true)
 	hold()
-	second.Run("systemctl", "kill", "--signal=STOP", "--kill-whom=main", "smd")
+	signalUnit(second, "smd", "STOP")
 	s.awaitRun(3, 0, false)
 	first.Run("flock", "--nonblock", s.Dir+"/report-lock", "true")
 	// The run that was cut short bars the next for its time to live.

@@ -3,8 +3,6 @@
 package drivers
 
 import (
-	"context"
-	"regexp"
 	"strings"
 	"syscall"
 	"testing"
@@ -50,32 +48,6 @@ func boxedCuts(t *testing.T) bool {
 func awaitState(t *testing.T, s config.Service, state string) {
 	t.Helper()
 	Eventually(t, s.Name+" is "+state, func() bool { return show(t, s, "ActiveState") == state })
-}
-
-func awaitWorker(t *testing.T) {
-	t.Helper()
-	Eventually(t, "the slow command runs", func() bool { return workers(t) == 1 })
-}
-
-// unseen does something that the guard gets no chance to see, since it freezes before and dies after.
-func unseen(d *Daemon, do func()) {
-	_ = syscall.Kill(d.Hello.PID, syscall.SIGSTOP)
-	do()
-	_ = d.KillGuard(context.Background())
-	d.Connect()
-	d.Arm()
-}
-
-// applyRemedy expects a stop to fail, and to succeed after the command that its reason names.
-func applyRemedy(t *testing.T, d *Daemon, s config.Service, what string) {
-	t.Helper()
-	r := d.Try(driver.Stop, s)
-	remedy := regexp.MustCompile(`then run '(.*)'`).FindStringSubmatch(r.Reason)
-	if r.OK() || remedy == nil {
-		t.Fatalf("%s counted as a stop: %+v", what, r)
-	}
-	sh(t, remedy[1])
-	d.Do(driver.Stop, s, driver.Absent)
 }
 
 func TestStopCommandThatSystemdSkipsIsRunOnce(t *testing.T) {

@@ -62,13 +62,6 @@ func boxedFalseStops(t *testing.T) bool {
 	return inside
 }
 
-func expectWorkEnded(t *testing.T, d *Daemon, name, after string) {
-	t.Helper()
-	if r := d.Try(driver.Stop, unit(name)); !r.OK() || rig.Exists("/run/work") {
-		t.Fatalf("its work was not ended after %s: %+v", after, r)
-	}
-}
-
 func TestStopCommandCountsOnlyIfItExitedByItself(t *testing.T) {
 	if !boxedFalseStops(t) {
 		return

@@ -4,7 +4,6 @@ package drivers
 
 import (
 	"context"
-	"os/exec"
 	"strconv"
 	"strings"
 	"syscall"
@@ -47,18 +46,7 @@ var composites = map[string]string{
 
 func boxedComposites(t *testing.T) bool {
 	t.Helper()
-	return rerun(t, func(args ...string) *exec.Cmd {
-		b := systemdbox.Start(t, systemdbox.Options{Units: composites, Enabled: []string{"shared.service"}})
-		return b.Command(append([]string{"env", "TMPDIR=" + b.Dir}, args...)...)
-	})
-}
-
-func named(unit string) config.Service {
-	return config.Service{Name: unit, Domain: Domain, Systemd: &config.Systemd{Unit: unit}}
-}
-
-func workers(t *testing.T) int {
-	return len(strings.Fields(sh(t, "pgrep -xf '(/bin/)?sleep 700' || true")))
+	return rerun(t, inBox(t, systemdbox.Options{Units: composites, Enabled: []string{"shared.service"}}))
 }
 
 func mainPID(t *testing.T, unit string) int {

@@ -4,8 +4,6 @@ package drivers
 
 import (
 	"context"
-	"os"
-	"os/exec"
 	"strings"
 	"syscall"
 	"testing"
@@ -32,27 +30,7 @@ var units = map[string]string{
 // boxed is rerun under a real systemd.
 func boxed(t *testing.T) bool {
 	t.Helper()
-	return rerun(t, func(args ...string) *exec.Cmd {
-		b := systemdbox.Start(t, systemdbox.Options{Units: units})
-		return b.Command(append([]string{"env", "TMPDIR=" + b.Dir}, args...)...)
-	})
-}
-
-func unit(name string) config.Service {
-	return config.Service{Name: name, Domain: Domain, Systemd: &config.Systemd{Unit: name + ".service"}}
-}
-
-func show(t *testing.T, s config.Service, property string) string {
-	return sh(t, "systemctl show --value -p "+property+" "+s.Systemd.Unit)
-}
-
-func down(t *testing.T, s config.Service) bool {
-	state := show(t, s, "ActiveState")
-	return state == "inactive" || state == "failed"
-}
-
-func claim(d *Daemon, services ...config.Service) {
-	d.Call(wire.Request{Op: wire.Configure, Settings: &wire.Settings{Node: "one", Units: services}})
+	return rerun(t, inBox(t, systemdbox.Options{Units: units}))
 }
 
 func TestUnitsDeathIsReportedAndSystemdDoesNotRestartIt(t *testing.T) {
@@ -206,27 +184,6 @@ func TestReloadAndReexecOfSystemdFailNothing(t *testing.T) {
 	}
 	_ = syscall.Kill(pid, syscall.SIGKILL)
 	d.Event(wire.Ended)
-}
-
-// freezable boots a box for freezeSystemd. Only a process outside the box can stop its PID 1, so the test inside asks for that by a file.
-func freezable(t *testing.T, units map[string]string) func(args ...string) *exec.Cmd {
-	return func(args ...string) *exec.Cmd {
-		b := systemdbox.Start(t, systemdbox.Options{Units: units})
-		_ = syscall.Mkfifo(b.Dir+"/freeze", 0o600)
-		go func(pid int) {
-			if _, err := os.ReadFile(b.Dir + "/freeze"); err == nil {
-				_ = syscall.Kill(pid, syscall.SIGSTOP)
-				_, _ = os.ReadFile(b.Dir + "/freeze")
-				_ = syscall.Kill(pid, syscall.SIGCONT)
-			}
-		}(b.PID())
-		return b.Command(append([]string{"env", "TMPDIR=" + b.Dir}, args...)...)
-	}
-}
-
-func freezeSystemd(t *testing.T) (thaw func()) {
-	sh(t, `: >$TMPDIR/freeze; until grep -q stopped /proc/1/status; do sleep 0.01; done`)
-	return func() { sh(t, ": >$TMPDIR/freeze") }
 }
 
 func TestSilentSystemdIsUnknownAndDelaysNoKill(t *testing.T) {
