@@ -19,9 +19,7 @@ import (
 // pgSite is the shipped PostgreSQL example under a writer and a judge.
 type pgSite struct {
 	*dbrig.PostgreSQLSite
-	t      *testing.T
-	writer *dbrig.Writer
-	judge  *dbrig.Judge
+	watched
 }
 
 // pgTurns bounds how many sites run at once, since each is a few dozen processes.
@@ -39,22 +37,8 @@ func startPGWith(t *testing.T, opts dbrig.PostgreSQLOptions) *pgSite {
 	pgTurns <- struct{}{}
 	t.Cleanup(func() { <-pgTurns })
 	opts.Disks = true
-	s := &pgSite{PostgreSQLSite: dbrig.StartPostgreSQL(t, opts), t: t}
-	s.writer = dbrig.StartWriter(t, s.DB, s.Client.Dial, s.VIP)
-	s.judge = dbrig.StartJudge(t, s.DB, s.Client.Dial, dbrig.Hosts(s.Controllers()), s.Pauses)
-	s.writer.AwaitWrites(20)
-	t.Cleanup(s.judge.Check)
-	return s
-}
-
-// survives runs a fault, waits for writes to go on, logs the gap, and checks that no row is lost.
-func (s *pgSite) survives(what string, fault func()) {
-	s.t.Helper()
-	began := clock.Now()
-	fault()
-	s.writer.AwaitWrites(20)
-	s.t.Logf("%s: the longest gap was %s", what, s.writer.GapSince(began).Round(10*time.Millisecond))
-	s.writer.CheckNoneLost()
+	site := dbrig.StartPostgreSQL(t, opts)
+	return &pgSite{site, watch(t, site.Cluster, site.DB)}
 }
 
 // awaitWhole waits until every copy is current and has every row.
@@ -66,11 +50,6 @@ func (s *pgSite) awaitWhole() {
 		s.writer.AwaitCopyAt(n.IP)
 	}
 	s.writer.CheckNoneLost()
-}
-
-func (s *pgSite) awaitPrimary(n *rig.Node) {
-	s.t.Helper()
-	s.Eventually(n.Name+" alone accepts writes", func() bool { return slices.Equal(s.judge.Primaries(), []string{n.Name}) })
 }
 
 // staysDown checks that no server accepts writes, for longer than a failover takes.
@@ -89,17 +68,6 @@ func (s *pgSite) awaitWritesWithout(standby *rig.Node) {
 	s.Eventually("writes go on without "+standby.Name, func() bool { return s.writer.AcksSince(since) > 0 })
 	if s.Current(s.Active(), standby) {
 		s.t.Fatalf("a write was acknowledged without %s, which smd holds current", standby)
-	}
-}
-
-// cutStream keeps a standby from hearing any other PostgreSQL. smd's own traffic still passes.
-func (s *pgSite) cutStream(n *rig.Node) (mend func()) {
-	s.t.Helper()
-	s.Note("%s hears no other PostgreSQL", n)
-	n.MustRun("nft", "add table ip stream; add chain ip stream input { type filter hook input priority 0; }; add rule ip stream input tcp sport 5432 iif eth0 drop")
-	return func() {
-		s.Note("%s hears other PostgreSQLs again", n)
-		n.MustRun("nft", "delete table ip stream")
 	}
 }
 

@@ -18,7 +18,6 @@ import (
 	"github.com/gomodule/redigo/redis"
 
 	"smd/internal/api"
-	"smd/internal/sys/clock"
 	"smd/internal/testenv"
 	"smd/test/rig"
 	"smd/test/rig/dbrig"
@@ -28,11 +27,9 @@ import (
 // addresses and paths differ, since all nodes share this machine's files. A killed node loses unsynced data.
 type redisSite struct {
 	*rig.Cluster
-	t        *testing.T
+	watched
 	script   string
 	password string
-	writer   *dbrig.Writer
-	judge    *dbrig.Judge
 }
 
 // redisClient says how the writer counts a row as acknowledged.
@@ -58,7 +55,7 @@ func startRedis(t *testing.T, client redisClient, nodes ...string) *redisSite {
 	groups := rig.ExampleGroups(t, "configs/redis/smd.yaml")
 	config := strings.NewReplacer("/usr/share/smd/redis/", "$DIR/", "10.0.0.2/", "$VIP/").Replace(groups)
 	c := rig.New(t, rig.Options{Config: config, Nodes: nodes, Disks: true})
-	s := &redisSite{Cluster: c, t: t, script: c.Path("smd-redis"), password: rand.Text()}
+	s := &redisSite{Cluster: c, watched: watched{t: t}, script: c.Path("smd-redis"), password: rand.Text()}
 	login := dbrig.Redis{User: "app", Password: rand.Text()}
 	s.install(login)
 	t.Cleanup(s.tellLogs)
@@ -68,10 +65,7 @@ func startRedis(t *testing.T, client redisClient, nodes ...string) *redisSite {
 	if client == waitingClient {
 		db = waitingRedis{login}
 	}
-	s.writer = dbrig.StartWriter(t, db, c.Client.Dial, c.VIP)
-	s.judge = dbrig.StartJudge(t, login, c.Client.Dial, dbrig.Hosts(c.Controllers()), c.Pauses)
-	s.writer.AwaitWrites(20)
-	t.Cleanup(s.judge.Check)
+	s.watched = watch(t, c, db)
 	return s
 }
 
@@ -156,32 +150,6 @@ func (s *redisSite) awaitWhole() {
 		s.writer.AwaitCopyAt(n.IP)
 	}
 	s.writer.CheckNoneLost()
-}
-
-func (s *redisSite) awaitPrimary(n *rig.Node) {
-	s.t.Helper()
-	s.Eventually(n.Name+" alone accepts writes", func() bool { return slices.Equal(s.judge.Primaries(), []string{n.Name}) })
-}
-
-// survives runs a fault, waits for writes to go on, logs the gap, and checks that no row is lost.
-func (s *redisSite) survives(what string, fault func()) {
-	s.t.Helper()
-	began := clock.Now()
-	fault()
-	s.writer.AwaitWrites(20)
-	s.t.Logf("%s: the longest gap was %s", what, s.writer.GapSince(began).Round(10*time.Millisecond))
-	s.writer.CheckNoneLost()
-}
-
-// cutStream keeps a standby from hearing any other Redis. smd's own traffic still passes.
-func (s *redisSite) cutStream(n *rig.Node) (mend func()) {
-	s.t.Helper()
-	s.Note("%s hears no other Redis", n)
-	n.MustRun("nft", "add table ip stream; add chain ip stream input { type filter hook input priority 0; }; add rule ip stream input tcp sport 6379 iif eth0 drop")
-	return func() {
-		s.Note("%s hears other Redis servers again", n)
-		n.MustRun("nft", "delete table ip stream")
-	}
 }
 
 // waitingRedis is a client that confirms each write as docs/howto/redis.md says.

@@ -6,13 +6,16 @@
 package kube_test
 
 import (
+	"bytes"
 	"crypto/ecdsa"
 	"crypto/elliptic"
 	"crypto/rand"
 	"crypto/x509"
+	"encoding/json"
 	"encoding/pem"
 	"errors"
 	"fmt"
+	"io"
 	"net"
 	"net/http"
 	"os"
@@ -25,6 +28,7 @@ import (
 	"time"
 
 	"k8s.io/client-go/rest"
+	"sigs.k8s.io/yaml"
 
 	"smd/internal/testenv"
 	"smd/test/rig"
@@ -180,4 +184,36 @@ func (p *plane) stop() {
 	if p.dir != "" {
 		os.RemoveAll(p.dir)
 	}
+}
+
+// send makes a request as the administrator. The body is YAML.
+func (p *plane) send(method, path, body string, into any) error {
+	data, err := yaml.YAMLToJSON([]byte(body))
+	if err != nil {
+		return err
+	}
+	if body == "" {
+		data = nil
+	}
+	req, err := http.NewRequest(method, p.url+path, bytes.NewReader(data))
+	if err != nil {
+		return err
+	}
+	req.Header.Set("Content-Type", "application/json")
+	if method == http.MethodPatch {
+		req.Header.Set("Content-Type", "application/merge-patch+json")
+	}
+	resp, err := p.admin.Do(req)
+	if err != nil {
+		return err
+	}
+	defer resp.Body.Close()
+	answer, err := io.ReadAll(resp.Body)
+	if resp.StatusCode/100 != 2 {
+		return fmt.Errorf("%s %s: %s", method, path, answer)
+	}
+	if err != nil || into == nil {
+		return err
+	}
+	return json.Unmarshal(answer, into)
 }

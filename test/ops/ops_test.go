@@ -12,6 +12,7 @@ import (
 	"testing"
 
 	"smd/internal/api"
+	"smd/internal/config"
 	"smd/test/rig"
 )
 
@@ -121,4 +122,11 @@ func contains(t *testing.T, text string, words ...string) {
 // checksums describes every file below a directory.
 func checksums(n *rig.Node, dir string) string {
 	return n.MustRun("sh", "-c", `cd "$0" && find . -type f | sort | xargs sha256sum`, filepath.Clean(dir))
+}
+
+func (s *site) parse(text string) *config.Config {
+	s.t.Helper()
+	cfg, err := config.Load(s.WriteFile("parsed.yaml", text))
+	rig.Must(s.t, err)
+	return cfg
 }

@@ -126,7 +126,7 @@ func (l *life) apply() *rig.Process {
 	return l.first.Spawn("env", "PATH="+l.Path("bin"), testenv.Program(l.t, "/usr/bin/python3"), l.WriteFile("python/conductor.py", conductor))
 }
 
-// lockAroundAnApply is incident 2, in both orders.
+// lockAroundAnApply has a lock meet an application's apply, in both orders.
 func (l *life) lockAroundAnApply() {
 	apply := l.apply()
 	apply.AwaitOutput("applying")
@@ -237,7 +237,7 @@ func (l *life) degrade() {
 	l.awaitNoAlarms()
 }
 
-// swactLoop is incident 1: vim starts well, and crashes later, wherever it runs.
+// swactLoop has vim start well, and crash later, wherever it runs.
 func (l *life) swactLoop() {
 	before := l.swacts()
 	l.Break("vim", time.Second)
