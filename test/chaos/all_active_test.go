@@ -22,8 +22,8 @@ func TestAnAllActiveServiceThatFailedToStopIsRememberedAfterAShutdown(t *testing
 	first.Await("the node is back", rig.Online(second))
 	first.Await("the alarm says what to do", func(s rig.Status) bool { return strings.Contains(s.Summary, "put it back") })
 	floating := c.WriteFile("floating.yaml", c.Header(c.Nodes...)+busyInA)
-	if r := first.Smd("config", "apply", floating); r.Code == 0 {
-		t.Fatal(r)
+	if acceptedOrRefusedFor(t, stillRuns, first.Smd("config", "apply", floating)) {
+		t.Fatal("the change was accepted")
 	}
 	c.WriteFile("stop@"+second.Name, "0")
 	first.MustSmd("config", "rollback")
@@ -56,8 +56,8 @@ func TestASpareSaysNothingOfTheAllActiveServicesOfTheNodeThatItReplaces(t *testi
 	spare.ConfigFile = c.WriteFile("twin.yaml", header+agentless)
 	first.MustSmd("config", "apply", "--no-wait", "--force", spare.ConfigFile)
 	floating := c.WriteFile("floating.yaml", header+agentInDomain)
-	if r := first.Smd("config", "apply", "--no-wait", floating); r.Code == 0 {
-		t.Fatal(r)
+	if acceptedOrRefusedFor(t, stillRuns, first.Smd("config", "apply", "--no-wait", floating)) {
+		t.Fatal("the change was accepted")
 	}
 	spare.Boot()
 	first.Await("the spare is online", rig.Online(second))
@@ -99,7 +99,7 @@ func TestAnAllActiveServiceThatOutlivedAShutdownIsRememberedOnceRemoved(t *testi
 	second.Boot()
 	first.Await("the node is back", rig.Online(second))
 	time.Sleep(lease)
-	t.Log(first.Smd("config", "apply", "--no-wait", c.WriteFile("next.yaml", c.Header(c.Nodes...)+busyInA)))
+	tryApply(t, c, first, busyInA)
 	busyRunsOnce(c, longEnough)
 }
 
@@ -111,13 +111,13 @@ func TestAControllerThatBecameAWitnessKeepsItsFailedStopWhileOffline(t *testing.
 	first.MustSmd("config", "apply", "--no-wait", c.WriteFile("next.yaml", header+idleInA))
 	time.Sleep(lease)
 	floating := c.WriteFile("floating.yaml", header+busyInA)
-	if r := first.Smd("config", "apply", "--no-wait", floating); r.Code == 0 {
-		t.Fatal(r)
+	if acceptedOrRefusedFor(t, stillRuns, first.Smd("config", "apply", "--no-wait", floating)) {
+		t.Fatal("the change was accepted")
 	}
 	second.Isolate()
 	first.Await("the node is lost", rig.Offline(second))
 	time.Sleep(lease)
-	t.Log(first.Smd("config", "apply", "--no-wait", floating))
+	acceptedOrRefusedFor(t, stillRuns, first.Smd("config", "apply", "--no-wait", floating))
 	busyRunsOnce(c, longEnough)
 }
 
@@ -135,6 +135,6 @@ func TestAWipedNodeSaysNothingOfAnAllActiveServiceThatFailedToStop(t *testing.T)
 	second.Boot()
 	first.Await("the node is back", rig.Online(second))
 	time.Sleep(longEnough)
-	t.Log(first.Smd("config", "apply", "--no-wait", c.WriteFile("next.yaml", c.Header(c.Nodes...)+busyInA)))
+	tryApply(t, c, first, busyInA)
 	busyRunsOnce(c, longEnough)
 }

@@ -3,6 +3,7 @@
 package chaos
 
 import (
+	"regexp"
 	"strings"
 	"testing"
 
@@ -14,12 +15,24 @@ func applyBody(c *rig.Cluster, n *rig.Node, body string) {
 	n.MustSmd("config", "apply", "--no-wait", c.WriteFile("next.yaml", c.Header(c.Nodes...)+body))
 }
 
-// tryApply applies a config that smd may rightly refuse.
+// stillRuns matches smd's refusals to start something that may run elsewhere.
+const stillRuns = "is still on|may still run"
+
+// acceptedOrRefusedFor judges a command that smd may refuse, or else must carry out safely. A refusal must
+// match the reason, since one for a mistake in the test would leave the judge nothing to find.
+func acceptedOrRefusedFor(t *testing.T, reason string, r rig.Result) (accepted bool) {
+	t.Helper()
+	t.Log(r)
+	if r.Code != 0 && !regexp.MustCompile(reason).MatchString(r.Stderr) {
+		t.Errorf("the command was refused for another reason than %q", reason)
+	}
+	return r.Code == 0
+}
+
+// tryApply is applyBody for a config that smd may refuse because a service may still run elsewhere.
 func tryApply(t *testing.T, c *rig.Cluster, from *rig.Node, body string) (accepted bool) {
 	t.Helper()
-	r := from.Smd("config", "apply", "--no-wait", c.WriteFile("next.yaml", c.Header(c.Nodes...)+body))
-	t.Log(r)
-	return r.Code == 0
+	return acceptedOrRefusedFor(t, stillRuns, from.Smd("config", "apply", "--no-wait", c.WriteFile("next.yaml", c.Header(c.Nodes...)+body)))
 }
 
 // applyEdited replaces texts in the config, each followed by its replacement, and applies it.

@@ -70,6 +70,6 @@ func TestAnAddressMovesToNoOtherDomainWhileItsHolderRestarts(t *testing.T) {
 	renumbered := c.Header(c.Nodes...) + strings.Replace(twoDomains, "$VIP/24", "192.0.2.222/24", 1)
 	second.MustSmd("config", "apply", "--no-wait", c.WriteFile("next.yaml", renumbered))
 	reused := renumbered + "      - {name: vip-b, ip: {address: $VIP/24, interface: eth0}}\n"
-	t.Log(second.Smd("config", "apply", "--no-wait", c.WriteFile("next.yaml", reused)))
+	acceptedOrRefusedFor(t, stillRuns, second.Smd("config", "apply", "--no-wait", c.WriteFile("next.yaml", reused)))
 	c.Throughout(5*time.Second, "one node has the address", func() bool { return len(first.Floating()) == 0 || len(second.Floating()) == 0 })
 }

@@ -40,7 +40,7 @@ func forgetAnActive(t *testing.T) *rig.Cluster {
 func TestAfterEtcdWentBackRemovingAControllerEndsNoWaitForIt(t *testing.T) {
 	c := forgetAnActive(t)
 	first := c.Nodes[0]
-	t.Log(first.Smd("config", "apply", "--no-wait", c.WriteFile("next.yaml", c.Header(first)+rig.WebConfig)))
+	t.Log(first.MustSmd("config", "apply", "--no-wait", c.WriteFile("next.yaml", c.Header(first)+rig.WebConfig)))
 	runsAtMostOnce(c, "web")
 	confirmDownEndsTheWait(c, c.Nodes[1])
 }

@@ -43,7 +43,7 @@ domains: [{name: a, nodes: [controller-0]}, {name: b, nodes: [controller-1]}]
 	first.Isolate()
 	time.Sleep(longEnough)
 	file := rig.ReadFile(t, c.ConfigFile)
-	recoverOn(t, second, c.WriteFile("next.yaml", strings.Replace(file, "domain: a", "domain: b", 1)))
+	bootUnlessRefused(t, second, runRecover(second, c.WriteFile("next.yaml", strings.Replace(file, "domain: a", "domain: b", 1))).Wait())
 	busyRunsOnce(c, 10*time.Second)
 }
 
@@ -77,9 +77,9 @@ func TestARecoveryOnASpareWaitsForTheNodeThatItReplaces(t *testing.T) {
 	second.Kill()
 	witness.Kill()
 	spare.StopDaemon(syscall.SIGINT)
-	rescueOn(t, spare, first.Name, "recover", "--yes")
+	rescueSpare(t, spare, first, "recover", "--yes")
 	spare.Await("the takeover is blocked", rig.Raised("takeover-blocked"))
-	t.Log(spare.Smd("node", "confirm-down", second.Name))
+	t.Log(spare.MustSmd("node", "confirm-down", second.Name))
 	busyRunsOnce(c, 12*time.Second)
 }
 
@@ -97,10 +97,10 @@ func TestADomainThatARecoveryDropsKeepsItsServicesFromOtherDomains(t *testing.T)
 	second.Await("the takeover is blocked", rig.Raised("takeover-blocked"))
 	witness.Kill()
 	without := c.Header(c.Nodes...) + "domains: [" + b + "]\n" + other
-	recoverOn(t, second, c.WriteFile("without.yaml", without))
+	bootUnlessRefused(t, second, runRecover(second, c.WriteFile("without.yaml", without)).Wait())
 	if second.DaemonRuns() {
 		c.AwaitRunning("idle", second)
-		t.Log(second.Smd("config", "apply", "--no-wait", c.WriteFile("with.yaml", without+"  - {name: ga, domain: b, services: ["+busyEntry+"]}\n")))
+		acceptedOrRefusedFor(t, stillRuns, second.Smd("config", "apply", "--no-wait", c.WriteFile("with.yaml", without+"  - {name: ga, domain: b, services: ["+busyEntry+"]}\n")))
 	}
 	busyRunsOnce(c, 8*time.Second)
 }

@@ -33,7 +33,7 @@ func TestARemovedServiceThatCannotStopIsRememberedByTheNextGuard(t *testing.T) {
 			fault(first)
 			rig.Poll(10*time.Second, func() bool { return c.RunsOn("web", second) })
 			t.Log(second.Smd("swact", "--to", second.Name))
-			t.Log(second.Smd("config", "apply", "--no-wait", "--force", c.ConfigFile))
+			acceptedOrRefusedFor(t, stillRuns, second.Smd("config", "apply", "--no-wait", "--force", c.ConfigFile))
 			c.Throughout(longEnough, "busy runs once", func() bool { return len(c.Running("busy")) == 1 })
 		})
 	}

@@ -9,25 +9,32 @@ import (
 	"smd/test/rig"
 )
 
-// recoverOn makes a new cluster of one node, and starts it unless that is refused.
-func recoverOn(t *testing.T, n *rig.Node, file string) {
-	t.Helper()
+// runRecover ends a node's daemon, if it has one, and makes a new cluster of that node alone.
+func runRecover(n *rig.Node, file string) *rig.Process {
 	if n.DaemonRuns() {
 		n.StopDaemon(syscall.SIGINT)
 	}
-	r := n.Smd("recover", "--config", file, "--data-dir", n.DataDir, "--node", n.Name, "--yes")
-	t.Log(r)
-	if r.Code == 0 {
-		n.Boot()
-	}
+	return n.SpawnSmd("recover", "--config", file, "--data-dir", n.DataDir, "--node", n.Name, "--yes")
 }
 
-// rescueOn runs a recovery or a restore on a node that has a config file and a name, and starts it unless that is refused.
-func rescueOn(t *testing.T, n *rig.Node, name string, args ...string) {
+// recoverOn is a recovery that must succeed. It starts the node.
+func recoverOn(t *testing.T, n *rig.Node, file string) {
 	t.Helper()
-	r := n.Smd(n.WithPaths(append(args, "--node", name)...)...)
-	t.Log(r)
-	if r.Code == 0 {
+	t.Log(runRecover(n, file).MustSucceed())
+	n.Boot()
+}
+
+// rescueSpare runs a recovery or a restore, which must succeed, on a second machine of a node's name. It starts that machine.
+func rescueSpare(t *testing.T, spare, original *rig.Node, args ...string) {
+	t.Helper()
+	t.Log(spare.MustSmd(spare.WithPaths(append(args, "--node", original.Name)...)...))
+	spare.Boot()
+}
+
+// bootUnlessRefused follows a recovery or a restore that smd may refuse because a service may still run elsewhere.
+func bootUnlessRefused(t *testing.T, n *rig.Node, r rig.Result) {
+	t.Helper()
+	if acceptedOrRefusedFor(t, stillRuns, r) {
 		n.Boot()
 	}
 }

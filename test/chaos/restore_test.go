@@ -43,8 +43,7 @@ func TestWordOfOneControllerEndsNoWaitForAnotherAfterARestore(t *testing.T) {
 	first.Unplug(0)
 	c.Eventually("the lease has ended", func() bool { return len(first.Floating()) == 0 })
 	spare := first.Twin(false)
-	t.Log(spare.MustSmd(spare.WithPaths("restore", backup, "--node", first.Name)...))
-	spare.Boot()
+	rescueSpare(t, spare, first, "restore", backup)
 	spare.Await("it has a lease", func(s rig.Status) bool { return s.Quorum && len(s.Nodes) > 0 && s.Nodes[0].Online })
 	spare.MustSmd("node", "confirm-down", second.Name)
 	busyRunsOnce(c, 10*time.Second)
@@ -100,7 +99,7 @@ func TestADomainThatIsAddedAfterARestoreOfOnlyAddressesWaitsForTheOldControllers
 	first.Isolate()
 	wipeAndRestore(t, second, backup)
 	second.Await("it has a lease", rig.Online(second))
-	t.Log(second.Smd("config", "apply", "--no-wait", next))
+	acceptedOrRefusedFor(t, stillRuns, second.Smd("config", "apply", "--no-wait", next))
 	c.Throughout(8*time.Second, "late runs once", func() bool { return len(c.Running("late")) == 1 })
 	first.Kill()
 	second.MustSmd("node", "confirm-down", first.Name)
@@ -120,9 +119,7 @@ func TestARestoreOnASpareWaitsForTheNodeThatItReplaces(t *testing.T) {
 	c.Nodes[2].Kill()
 	first.Unplug(0)
 	time.Sleep(longEnough)
-	spare := first.Twin(false)
-	t.Log(spare.MustSmd(spare.WithPaths("restore", backup, "--node", first.Name)...))
-	spare.Boot()
+	rescueSpare(t, first.Twin(false), first, "restore", backup)
 	busyRunsOnce(c, 10*time.Second)
 }
 
@@ -137,7 +134,7 @@ func TestARestoreOnASpareWaitsForTheOnlyController(t *testing.T) {
 	c.Nodes[2].Kill()
 	first.Unplug(0)
 	time.Sleep(longEnough)
-	rescueOn(t, first.Twin(false), first.Name, "restore", backup)
+	rescueSpare(t, first.Twin(false), first, "restore", backup)
 	busyRunsOnce(c, 10*time.Second)
 }
 
@@ -155,7 +152,7 @@ func TestARestoreThatKeepsItsConfigWaitsForWhatTheFileMakesAllActive(t *testing.
 	if err := os.Rename(first.DataDir, first.DataDir+".old"); err != nil {
 		t.Fatal(err)
 	}
-	rescueOn(t, first, first.Name, "restore", backup, "--keep-config")
+	bootUnlessRefused(t, first, first.Smd(first.WithPaths("restore", backup, "--keep-config")...))
 	agentRunsOnce(c)
 }
 

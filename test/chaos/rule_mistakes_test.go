@@ -32,7 +32,7 @@ groups:
 	third.MustSmd("lock", "--force", "controller-1")
 	mustEditStored(t, c, third, "nodes: [controller-0, controller-1]", "nodes: [controller-1]")
 	third.Await("the domain is misplaced", rig.Raised("misplaced"))
-	t.Log(editStored(c, third, "192.0.2.103/24]", "192.0.2.103/24, 192.0.2.100/24]"))
+	acceptedOrRefusedFor(t, "cannot leave the nodes of domain a", editStored(c, third, "192.0.2.103/24]", "192.0.2.103/24, 192.0.2.100/24]"))
 	c.Throughout(longEnough, "nothing is in two places", func() bool { return len(c.Overlaps()) == 0 })
 }
 
