@@ -97,6 +97,7 @@ func TestAScoreThatCouldNotBeStoredIsNoMeasurement(t *testing.T) {
 	c.WriteFile(standby.Name+".bad", "")
 	active.Kill()
 	c.Eventually("the active is fenced", func() bool { return len(c.Fences()) > 0 })
+	c.AwaitFile("a monitor has tried to store a score", "measured")
 	c.Throughout(2*time.Second, "the copy is not promoted on its old score", func() bool {
 		return standby.Status().Service("db", standby).State != "enabled-active"
 	})
@@ -180,7 +181,7 @@ func TestValidateAndApplyJudgeStockAgents(t *testing.T) {
 		}
 	}
 	for param, refused := range map[string]bool{"client": false, "clinet": true} {
-		if r := n.Smd("config", "diff", with(`agent: "heartbeat:nginx", params: {`+param+`: curl}`)); strings.Contains(r.String(), "refused") != refused {
+		if r := n.Smd("config", "diff", with(`agent: "heartbeat:nginx", params: {`+param+`: curl}`)); strings.Contains(r.String(), "refused") != refused || (r.Code != 0) != refused {
 			t.Errorf("nginx with the parameter %s: %s", param, r)
 		}
 	}

@@ -48,9 +48,7 @@ func TestTheDaemonEndsTheServicesOfAFailedGuard(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			s := usualSite(t)
 			old := s.AwaitRunning("db", s.active)
-			if !s.active.SignalGuard(sig) {
-				t.Fatal("there is no guard")
-			}
+			s.active.SignalGuard(sig)
 			s.Eventually("the database runs under a new epoch", func() bool {
 				runs := s.Running("db")
 				return len(runs) == 1 && runs[0].Epoch > old.Epoch

@@ -73,7 +73,7 @@ func signalDaemon(sig syscall.Signal) func(*storm, *rig.Node) {
 func signalGuard(sig syscall.Signal) func(*storm, *rig.Node) {
 	return func(s *storm, n *rig.Node) {
 		if s.strike(n) {
-			n.SignalGuard(sig)
+			n.TrySignalGuard(sig)
 		}
 	}
 }
@@ -85,7 +85,7 @@ func (s *storm) mend() {
 		n.Plug(0)
 		n.Thaw()
 		if s.struck[n] {
-			n.SignalGuard(syscall.SIGCONT)
+			n.TrySignalGuard(syscall.SIGCONT)
 			n.SignalDaemon(syscall.SIGCONT)
 		}
 	}

@@ -95,4 +95,7 @@ func TestAnAddressOnARenamedInterfaceIsRemoved(t *testing.T) {
 	active, standby := c.Active(), c.Standby()
 	active.MustRun("sh", "-ec", "ip link set eth1 down; ip link set eth1 name oam0; ip link set oam0 up")
 	standby.MustSmd("swact", "--force")
+	if old, now := active.Floating(), standby.Floating(); len(old) != 0 || len(now) != 1 {
+		t.Errorf("the old active has %v, and the new one %v", old, now)
+	}
 }

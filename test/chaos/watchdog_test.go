@@ -37,7 +37,8 @@ func TestAWatchdogResetsANodeThatHasNotStopped(t *testing.T) {
 		"a stop fails, and two guards die": func(c *rig.Cluster, n *rig.Node) {
 			c.WriteFile("stop@"+n.Name, "fails")
 			for range 2 {
-				n.SignalGuard(syscall.SIGKILL)
+				// A busy machine may start the second guard late.
+				c.Eventually("a guard is killed", func() bool { return !n.On() || n.TrySignalGuard(syscall.SIGKILL) })
 				time.Sleep(rig.WatchdogTimeout / 3)
 			}
 		},

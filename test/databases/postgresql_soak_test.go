@@ -90,7 +90,7 @@ var pgFaults = []pgFault{
 	{"killed daemon", 1, func(s *pgStorm, n *rig.Node) { s.strike(n, n.SignalDaemon, syscall.SIGKILL) }},
 	{"stopped daemon", 1, func(s *pgStorm, n *rig.Node) { s.strike(n, n.SignalDaemon, syscall.SIGSTOP) }},
 	{"killed guard", 1, func(s *pgStorm, n *rig.Node) {
-		s.strike(n, func(sig syscall.Signal) { n.SignalGuard(sig) }, syscall.SIGKILL)
+		s.strike(n, func(sig syscall.Signal) { n.TrySignalGuard(sig) }, syscall.SIGKILL)
 	}},
 	{"killed process", 3, func(s *pgStorm, n *rig.Node) {
 		s.hit(n, syscall.SIGKILL, "smd-postgresql run", "smd-postgresql serve", "config_file=", "postgres: wal")

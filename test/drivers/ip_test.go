@@ -158,8 +158,8 @@ func TestAddressThatFailedDuplicateDetectionIsRenewed(t *testing.T) {
 		t.Errorf("the probe says %+v", r)
 	}
 	d.Do(driver.Start, s, driver.Running)
-	if strings.Contains(shown(t, s), "tentative") {
-		t.Errorf("got %q", shown(t, s))
+	if got := shown(t, s); got == "" || strings.Contains(got, "tentative") {
+		t.Errorf("got %q", got)
 	}
 }
 

@@ -189,7 +189,8 @@ func TestAPlanIsCheckedAndListedInItsTrueOrder(t *testing.T) {
 		plan := c.WriteFile("plan.yaml", "name: p\n"+top+"stages: [{name: s, nodes: controllers, steps: [{name: a, run: ['"+program+"']}]}]")
 		return n.Smd(append([]string{"strategy", "create", plan, "--dry-run"}, flags...)...)
 	}
-	if listed := create("", "true").String(); strings.LastIndex(listed, n.Name) < strings.LastIndex(listed, c.Standby().Name) {
+	listed := create("", "true").Stdout
+	if standbyAt := strings.LastIndex(listed, c.Standby().Name); standbyAt < 0 || strings.LastIndex(listed, n.Name) < standbyAt {
 		t.Errorf("the active is not the last in:\n%s", listed)
 	}
 	rig.WantText(t, "the output", create("ignore_alarms: [node-lcoked]\n", "true").String(), "node-locked")

@@ -197,8 +197,10 @@ func TestRestoreBringsBackWhatWasSaved(t *testing.T) {
 	s.apply(first)
 	first.MustSmd("service", "stop", "extra")
 	s.Nodes[2].MustSmd("backup", backup)
-	if info, err := os.Stat(backup); err != nil || info.Mode().Perm() != 0o600 {
-		t.Errorf("the backup is %v, %v", info.Mode(), err)
+	info, err := os.Stat(backup)
+	rig.Must(t, err)
+	if info.Mode().Perm() != 0o600 {
+		t.Errorf("the backup has the mode %v", info.Mode())
 	}
 	// The backup does not know this epoch.
 	first.MustSmd("swact")

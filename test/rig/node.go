@@ -187,8 +187,16 @@ func (n *Node) GuardPID() int {
 	return 0
 }
 
-// SignalGuard sends a signal to the guard alone, and reports whether there was one.
-func (n *Node) SignalGuard(sig syscall.Signal) bool {
+// SignalGuard sends a signal to the guard alone. The test fails if there is none, since the fault would not happen.
+func (n *Node) SignalGuard(sig syscall.Signal) {
+	n.c.tb.Helper()
+	if !n.TrySignalGuard(sig) {
+		n.c.tb.Fatalf("%s has no guard", n)
+	}
+}
+
+// TrySignalGuard is SignalGuard for a node that may have no guard. It reports whether there was one.
+func (n *Node) TrySignalGuard(sig syscall.Signal) bool {
 	n.c.Note("the guard of %s gets %s", n, unix.SignalName(sig))
 	pid := n.GuardPID()
 	return pid != 0 && syscall.Kill(pid, sig) == nil
