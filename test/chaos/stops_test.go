@@ -94,8 +94,6 @@ func TestAnAddressOnARenamedInterfaceIsRemoved(t *testing.T) {
 	c := rig.Start(t, rig.Options{Config: "groups: [{name: main, services: [{name: vip, ip: {address: $VIP/24, interface: eth1}}]}]\n", TwoLinks: true})
 	active, standby := c.Active(), c.Standby()
 	active.MustRun("sh", "-ec", "ip link set eth1 down; ip link set eth1 name oam0; ip link set oam0 up")
-	standby.MustSmd("swact", "--force")
-	if old, now := active.Floating(), standby.Floating(); len(old) != 0 || len(now) != 1 {
-		t.Errorf("the old active has %v, and the new one %v", old, now)
-	}
+	// The node's check of eth1 fails now, and that moves the domain.
+	c.Eventually("the standby alone has the address", func() bool { return len(active.Floating()) == 0 && len(standby.Floating()) == 1 })
 }
