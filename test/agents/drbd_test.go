@@ -3,13 +3,11 @@
 package agents
 
 import (
-	"os/exec"
 	"strings"
 	"syscall"
 	"testing"
 	"time"
 
-	"smd/internal/testenv"
 	"smd/test/agents/site"
 	"smd/test/rig"
 )
@@ -56,7 +54,7 @@ func TestDRBDFailsOverOnlyToADiskThatHasAScore(t *testing.T) {
 	active, standby := d.Active(), d.Standby()
 	active.Kill()
 	d.SetDisk(standby, "Consistent")
-	standby.Await("no copy can be promoted", func(s rig.Status) bool { return len(s.AlarmsOf("no-current-copy")) > 0 })
+	standby.Await("no copy can be promoted", rig.Raised("no-current-copy"))
 	d.Throughout(time.Second, "no promotion is tried", func() bool { return standby.Status().Service("disk", standby).State == "enabled-standby" })
 	d.SetDisk(standby, "UpToDate")
 	d.Eventually("the standby is promoted", func() bool { return d.Role(standby) == "Primary" })
@@ -101,8 +99,5 @@ func TestADRBDThatStandsAloneIsACriticalAlarm(t *testing.T) {
 }
 
 func TestDRBDsHandlersAreClean(t *testing.T) {
-	handlers := []string{rig.RepoFile(t, "configs/drbd/fence-peer"), rig.RepoFile(t, "configs/drbd/unfence-peer")}
-	if out, err := exec.Command(testenv.Program(t, "shellcheck"), handlers...).CombinedOutput(); err != nil {
-		t.Errorf("%v\n%s", err, out)
-	}
+	rig.Shellcheck(t, "configs/drbd/fence-peer", "configs/drbd/unfence-peer")
 }

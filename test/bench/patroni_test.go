@@ -50,14 +50,14 @@ type patroniDatabase struct {
 func startPatroni(b *bench) database {
 	testenv.Program(b, "patroni")
 	testenv.Program(b, "etcd")
-	c := newCluster(b, rig.Options{Nodes: dbrig.ThreeControllers})
+	c := newCluster(b, rig.Options{Nodes: rig.ThreeControllers})
 	d := &patroniDatabase{b: b, c: c, boxes: map[*rig.Node]sandbox{}}
 	var members []string
 	for _, n := range c.Nodes {
 		members = append(members, `"`+n.IP+`:2379"`)
 	}
 	for _, n := range c.Nodes {
-		c.WriteFile(n.Name+"/root"+patroniFile, fmt.Sprintf(patroniConfig, n, n.IP, strings.Join(members, ", "), postgreSQLBin(b)))
+		c.WriteFile(n.Name+"/root"+patroniFile, fmt.Sprintf(patroniConfig, n, n.IP, strings.Join(members, ", "), rig.PostgreSQLBin(b)))
 		showOnFailure(b, n, "/var/log/patroni.log")
 		d.boot(n)
 	}

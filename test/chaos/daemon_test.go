@@ -3,7 +3,6 @@
 package chaos
 
 import (
-	"strings"
 	"syscall"
 	"testing"
 	"time"
@@ -49,9 +48,7 @@ func TestTheDaemonEndsTheServicesOfAFailedGuard(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			s := usualSite(t)
 			old := s.AwaitRunning("db", s.active)
-			if !s.active.SignalGuard(sig) {
-				t.Fatal("there is no guard")
-			}
+			s.active.SignalGuard(sig)
 			s.Eventually("the database runs under a new epoch", func() bool {
 				runs := s.Running("db")
 				return len(runs) == 1 && runs[0].Epoch > old.Epoch
@@ -98,9 +95,7 @@ func TestADaemonThatWaitsForItsGuardsUnitSaysSoAndCanBeEnded(t *testing.T) {
 	t.Parallel()
 	n := rig.New(t, rig.Options{Config: services, Nodes: []string{"controller-0"}}).Nodes[0]
 	p := n.Spawn("env", "SMD_GUARD_UNIT=smd-guard.service", rig.Binary(t), "run", "--config", n.ConfigFile, "--data-dir", n.DataDir, "--socket", n.Socket)
-	if !rig.Poll(rig.Patience, func() bool { return strings.Contains(p.Output(), "still waiting for the guard") }) {
-		t.Fatalf("it said only: %s", p.Output())
-	}
+	p.AwaitOutput("still waiting for the guard")
 	p.Signal(syscall.SIGTERM)
 	p.MustSucceed()
 }
@@ -154,7 +149,7 @@ func TestANodeOfAnotherClusterIsRefusedAndChangesNothing(t *testing.T) {
 	if st := s.witness.Status(); st.Quorum {
 		t.Errorf("the stranger has quorum:\n%s", st)
 	}
-	mustContain(t, "the stranger's log", s.witness.Log(), "another cluster")
+	rig.WantText(t, "the stranger's log", s.witness.Log(), "another cluster")
 
 	s.witness.Kill()
 	s.witness.DataDir = own

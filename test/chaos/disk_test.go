@@ -39,11 +39,11 @@ func TestABadDiskNamesItsCauseStopsNothingAndHeals(t *testing.T) {
 					_, _ = s.standby.API.Control(t.Context(), api.ControlRequest{Service: "db", Action: "reset"})
 					return len(st.AlarmsOf("disk")) == 1 && st.Leader != n.Name
 				})
-				mustContain(t, "the alarm", status.AlarmsOf("disk")[0].Reason, n.Name, fault.cause)
+				rig.WantText(t, "the alarm", status.AlarmsOf("disk")[0].Reason, n.Name, fault.cause)
 				write(n)
 				if n != s.active {
 					n.MendDisk()
-					s.standby.Await("the alarm clears", func(st rig.Status) bool { return len(st.AlarmsOf("disk")) == 0 })
+					s.standby.Await("the alarm clears", rig.Cleared("disk"))
 				}
 			}
 			if !undisturbed() {

@@ -3,7 +3,6 @@
 package chaos
 
 import (
-	"os"
 	"strings"
 	"syscall"
 	"testing"
@@ -11,19 +10,6 @@ import (
 
 	"smd/test/rig"
 )
-
-// recoverOn makes a new cluster of one node, and starts it unless that is refused.
-func recoverOn(t *testing.T, n *rig.Node, file string) {
-	t.Helper()
-	if n.DaemonRuns() {
-		n.StopDaemon(syscall.SIGINT)
-	}
-	r := n.Smd("recover", "--config", file, "--data-dir", n.DataDir, "--node", n.Name, "--yes")
-	t.Log(r)
-	if r.Code == 0 {
-		n.Boot()
-	}
-}
 
 func TestARecoveryWaitsForANodeThatJoinedTheDomainsNodesLater(t *testing.T) {
 	t.Parallel()
@@ -49,27 +35,21 @@ func TestARecoveryThatMovesAServiceToAnotherDomainWaitsForItsOldNode(t *testing.
       - {name: idle, exec: {command: [$STANDIN]}}
 domains: [{name: a, nodes: [controller-0]}, {name: b, nodes: [controller-1]}]
 `
-	c := rig.New(t, rig.Options{Fences: true, Config: strings.Replace(busyConfig, "- name: main\n", "- name: main\n    domain: a\n", 1) + text[1:]})
-	c.WriteFile("busy", busyScript)
-	c.Boot()
-	c.AwaitHealthy()
+	c := startWithBusyScript(t, rig.Options{Fences: true, Config: strings.Replace(busyConfig, "- name: main\n", "- name: main\n    domain: a\n", 1) + text[1:]})
 	first, second, witness := c.Nodes[0], c.Nodes[1], c.Nodes[2]
 	c.WriteFile("stop@"+first.Name, "fails")
 	first.BreakFence()
 	witness.Kill()
 	first.Isolate()
 	time.Sleep(longEnough)
-	file, err := os.ReadFile(c.ConfigFile)
-	if err != nil {
-		t.Fatal(err)
-	}
-	recoverOn(t, second, c.WriteFile("next.yaml", strings.Replace(string(file), "domain: a", "domain: b", 1)))
+	file := rig.ReadFile(t, c.ConfigFile)
+	bootUnlessRefused(t, second, runRecover(second, c.WriteFile("next.yaml", strings.Replace(file, "domain: a", "domain: b", 1))).Wait())
 	busyRunsOnce(c, 10*time.Second)
 }
 
 func TestARecoveryWaitsForEveryControllerThatMayHaveBeenActive(t *testing.T) {
 	t.Parallel()
-	c := startBusy(t, rig.Options{Nodes: threeControllers, Fences: true})
+	c := startBusy(t, rig.Options{Nodes: rig.ThreeControllers, Fences: true})
 	first, second, third := c.Nodes[0], c.Nodes[1], c.Nodes[2]
 	third.Isolate()
 	first.MustSmd("swact", "--to", second.Name)
@@ -79,48 +59,6 @@ func TestARecoveryWaitsForEveryControllerThatMayHaveBeenActive(t *testing.T) {
 	time.Sleep(longEnough)
 	recoverOn(t, third, third.ConfigFile)
 	busyRunsOnce(c, 12*time.Second)
-}
-
-func TestARestoreOnASpareWaitsForTheNodeThatItReplaces(t *testing.T) {
-	t.Parallel()
-	c := startBusy(t, rig.Options{Fences: true, Config: "domains: [{name: controller, nodes: [controller-0]}]\n"})
-	first := c.Nodes[0]
-	backup := c.Path("backup.json")
-	first.MustSmd("backup", backup)
-	c.WriteFile("stop@"+first.Name, "fails")
-	c.Nodes[1].Kill()
-	c.Nodes[2].Kill()
-	first.Unplug(0)
-	time.Sleep(longEnough)
-	spare := first.Twin(false)
-	t.Log(spare.MustSmd("restore", backup, "--config", spare.ConfigFile, "--data-dir", spare.DataDir, "--tls-dir", spare.TLSDir, "--node", first.Name))
-	spare.Boot()
-	busyRunsOnce(c, 10*time.Second)
-}
-
-// rescueOn runs a recovery or a restore on a node that has a config file and a name, and starts it unless that is refused.
-func rescueOn(t *testing.T, n *rig.Node, name string, args ...string) {
-	t.Helper()
-	r := n.Smd(append(args, "--config", n.ConfigFile, "--data-dir", n.DataDir, "--tls-dir", n.TLSDir, "--node", name)...)
-	t.Log(r)
-	if r.Code == 0 {
-		n.Boot()
-	}
-}
-
-func TestARestoreOnASpareWaitsForTheOnlyController(t *testing.T) {
-	t.Parallel()
-	c := startBusy(t, rig.Options{Nodes: []string{"controller-0", "witness-0", "witness-1"}, Fences: true})
-	first := c.Nodes[0]
-	backup := c.Path("backup.json")
-	first.MustSmd("backup", backup)
-	c.WriteFile("stop@"+first.Name, "fails")
-	c.Nodes[1].Kill()
-	c.Nodes[2].Kill()
-	first.Unplug(0)
-	time.Sleep(longEnough)
-	rescueOn(t, first.Twin(false), first.Name, "restore", backup)
-	busyRunsOnce(c, 10*time.Second)
 }
 
 func TestARecoveryOnASpareWaitsForTheNodeThatItReplaces(t *testing.T) {
@@ -134,14 +72,14 @@ func TestARecoveryOnASpareWaitsForTheNodeThatItReplaces(t *testing.T) {
 	spare := first.Twin(false)
 	second.MustSmd("config", "apply", "--no-wait", "--force", spare.ConfigFile)
 	spare.Boot()
-	second.Await("the spare is online", func(s rig.Status) bool { return s.Member(first).Online })
+	second.Await("the spare is online", rig.Online(first))
 	time.Sleep(lease)
 	second.Kill()
 	witness.Kill()
 	spare.StopDaemon(syscall.SIGINT)
-	rescueOn(t, spare, first.Name, "recover", "--yes")
+	rescueSpare(t, spare, first, "recover", "--yes")
 	spare.Await("the takeover is blocked", rig.Raised("takeover-blocked"))
-	t.Log(spare.Smd("node", "confirm-down", second.Name))
+	t.Log(spare.MustSmd("node", "confirm-down", second.Name))
 	busyRunsOnce(c, 12*time.Second)
 }
 
@@ -151,10 +89,7 @@ func TestADomainThatARecoveryDropsKeepsItsServicesFromOtherDomains(t *testing.T)
 		b     = "{name: b, nodes: [controller-1], assume_stopped_after: 1s}"
 		other = "groups:\n  - {name: gb, domain: b, services: [{name: idle, exec: {command: [$STANDIN]}}]}\n"
 	)
-	c := rig.New(t, rig.Options{Fences: true, Config: "domains: [{name: a, nodes: [controller-0]}, " + b + "]\n" + other + "  - {name: ga, domain: a, services: [" + busyEntry + "]}\n"})
-	c.WriteFile("busy", busyScript)
-	c.Boot()
-	c.AwaitHealthy()
+	c := startWithBusyScript(t, rig.Options{Fences: true, Config: "domains: [{name: a, nodes: [controller-0]}, " + b + "]\n" + other + "  - {name: ga, domain: a, services: [" + busyEntry + "]}\n"})
 	first, second, witness := c.Nodes[0], c.Nodes[1], c.Nodes[2]
 	c.WriteFile("stop@"+first.Name, "fails")
 	first.BreakFence()
@@ -162,10 +97,10 @@ func TestADomainThatARecoveryDropsKeepsItsServicesFromOtherDomains(t *testing.T)
 	second.Await("the takeover is blocked", rig.Raised("takeover-blocked"))
 	witness.Kill()
 	without := c.Header(c.Nodes...) + "domains: [" + b + "]\n" + other
-	recoverOn(t, second, c.WriteFile("without.yaml", without))
+	bootUnlessRefused(t, second, runRecover(second, c.WriteFile("without.yaml", without)).Wait())
 	if second.DaemonRuns() {
 		c.AwaitRunning("idle", second)
-		t.Log(second.Smd("config", "apply", "--no-wait", c.WriteFile("with.yaml", without+"  - {name: ga, domain: b, services: ["+busyEntry+"]}\n")))
+		acceptedOrRefusedFor(t, stillRuns, second.Smd("config", "apply", "--no-wait", c.WriteFile("with.yaml", without+"  - {name: ga, domain: b, services: ["+busyEntry+"]}\n")))
 	}
 	busyRunsOnce(c, 8*time.Second)
 }
@@ -182,24 +117,6 @@ func TestARecoveryWaitsForARestartThatItsDataDoesNotKnowOf(t *testing.T) {
 	staysDown(c, second, longEnough)
 }
 
-func TestARestoreThatKeepsItsConfigWaitsForWhatTheFileMakesAllActive(t *testing.T) {
-	t.Parallel()
-	c := rig.Start(t, rig.Options{Config: agentInDomain})
-	first, second, witness := c.Nodes[0], c.Nodes[1], c.Nodes[2]
-	backup := c.Path("backup.json")
-	first.MustSmd("backup", backup)
-	first.MustSmd("config", "apply", c.WriteFile("smd.yaml", c.Header(c.Nodes...)+agentOnSecond))
-	c.AwaitRunning("agent", second)
-	second.Isolate()
-	witness.Kill()
-	first.StopDaemon(syscall.SIGINT)
-	if err := os.Rename(first.DataDir, first.DataDir+".old"); err != nil {
-		t.Fatal(err)
-	}
-	rescueOn(t, first, first.Name, "restore", backup, "--keep-config")
-	agentRunsOnce(c)
-}
-
 func TestARecoveryKeepsTheTurnsOfAPairApart(t *testing.T) {
 	t.Parallel()
 	c := startPair(t)
@@ -212,7 +129,7 @@ func TestARecoveryKeepsTheTurnsOfAPairApart(t *testing.T) {
 	second.Await("it has lost its quorum", rig.Raised("no-quorum"))
 	time.Sleep(time.Until(secondTurn.Add(-4*rig.FenceDelay + lease))) // the active's first turn passes
 	second.StopDaemon(syscall.SIGINT)
-	t.Log(second.MustSmd("recover", "--config", second.ConfigFile, "--data-dir", second.DataDir, "--tls-dir", second.TLSDir, "--node", second.Name, "--yes"))
+	t.Log(second.MustSmd(second.WithPaths("recover", "--yes")...))
 	for _, n := range c.Nodes {
 		n.MendFence()
 		n.SlowFence()
@@ -229,28 +146,13 @@ func TestASecondRecoveryStillWaitsForAHolderThatMissedTheResume(t *testing.T) {
 	s := newSite(t, rig.Options{Config: rig.WebConfig + assuming("1s")})
 	s.standby.MustSmd("pause")
 	s.active.Isolate()
-	awaitOffline(s.standby, s.active)
+	s.standby.Await("the active is offline", rig.Offline(s.active))
 	s.standby.MustSmd("resume")
 	s.witness.Kill()
 	for range 2 {
 		recoverOn(t, s.standby, s.ConfigFile)
-		s.standby.Await("it has a lease", func(st rig.Status) bool { return st.Quorum && st.Member(s.standby).Online })
+		s.standby.Await("it has a lease", rig.Online(s.standby))
 	}
 	s.standby.Await("the takeover is blocked", rig.Raised("takeover-blocked"))
 	s.Throughout(longEnough, "web runs once", func() bool { return len(s.Running("web")) == 1 })
-}
-
-func TestARestoreWaitsForAnAddressThatNeedsNoQuorumByTheFile(t *testing.T) {
-	t.Parallel()
-	c := rig.Start(t, rig.Options{Config: strings.Replace(gateway, "optional", "required", 1)})
-	first, second, witness := c.Nodes[0], c.Nodes[1], c.Nodes[2]
-	backup := c.Path("backup.json")
-	first.MustSmd("backup", backup)
-	applyEdited(t, c, first, []string{"required", "optional"})
-	first.Isolate()
-	second.Kill()
-	witness.Kill()
-	wipeAndRestore(t, second, backup, "--keep-config")
-	second.Await("the takeover is blocked", rig.Raised("takeover-blocked"))
-	c.Throughout(longEnough, "the address has one holder", func() bool { return len(first.Floating())+len(second.Floating()) <= 1 })
 }

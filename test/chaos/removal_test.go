@@ -4,18 +4,11 @@ package chaos
 
 import (
 	"strings"
-	"syscall"
 	"testing"
 	"time"
 
 	"smd/test/rig"
 )
-
-var threeControllers = []string{"controller-0", "controller-1", "controller-2"}
-
-func awaitFailedStop(c *rig.Cluster, n *rig.Node) {
-	c.Eventually("the stop has failed", func() bool { return strings.Contains(n.Log(), "busy failed to stop") })
-}
 
 func TestARemovedServiceThatCannotStopIsAnAlarm(t *testing.T) {
 	t.Parallel()
@@ -29,13 +22,7 @@ func TestARemovedServiceThatCannotStopIsAnAlarm(t *testing.T) {
 
 func TestARemovedServiceThatCannotStopIsRememberedByTheNextGuard(t *testing.T) {
 	t.Parallel()
-	for how, fault := range map[string]func(*rig.Node){
-		"the guard is killed": func(n *rig.Node) { n.SignalGuard(syscall.SIGKILL) },
-		"smd is stopped and started": func(n *rig.Node) {
-			n.StopDaemon(syscall.SIGINT)
-			n.Boot()
-		},
-	} {
+	for how, fault := range newGuards {
 		t.Run(how, func(t *testing.T) {
 			t.Parallel()
 			c := startBusy(t, rig.Options{Config: assuming("10m")})
@@ -46,7 +33,7 @@ func TestARemovedServiceThatCannotStopIsRememberedByTheNextGuard(t *testing.T) {
 			fault(first)
 			rig.Poll(10*time.Second, func() bool { return c.RunsOn("web", second) })
 			t.Log(second.Smd("swact", "--to", second.Name))
-			t.Log(second.Smd("config", "apply", "--no-wait", "--force", c.ConfigFile))
+			acceptedOrRefusedFor(t, stillRuns, second.Smd("config", "apply", "--no-wait", "--force", c.ConfigFile))
 			c.Throughout(longEnough, "busy runs once", func() bool { return len(c.Running("busy")) == 1 })
 		})
 	}
@@ -55,10 +42,10 @@ func TestARemovedServiceThatCannotStopIsRememberedByTheNextGuard(t *testing.T) {
 func TestAnAllActiveServiceOfARemovedNodeBecomesNoActiveStandbyOne(t *testing.T) {
 	t.Parallel()
 	const agent = "      - {name: agent, exec: {command: [$STANDIN, -everywhere]}}\n"
-	c := rig.Start(t, rig.Options{Nodes: threeControllers, Config: rig.WebConfig + "  - name: everywhere\n    mode: all-active\n    services:\n" + agent})
+	c := rig.Start(t, rig.Options{Nodes: rig.ThreeControllers, Config: rig.WebConfig + "  - name: everywhere\n    mode: all-active\n    services:\n" + agent})
 	first, lost := c.Nodes[0], c.Nodes[2]
 	lost.Isolate()
-	first.Await("the node is offline", func(s rig.Status) bool { return !s.Member(lost).Online })
+	first.Await("the node is offline", rig.Offline(lost))
 	rest := c.Header(c.Nodes[:2]...) + rig.WebConfig
 	removeOnceConfirmedDown(t, c, first, lost, rest)
 	// Without --no-wait this returns once the others have stopped the service.
@@ -84,7 +71,7 @@ const otherDomain = "domains: [{name: other}]\ngroups:\n  - name: other\n    dom
 // removeStuckDomain removes the domain of the first node, which cannot stop it.
 func removeStuckDomain(t *testing.T) *rig.Cluster {
 	t.Helper()
-	c := startBusy(t, rig.Options{Nodes: threeControllers, Config: assuming("10m")})
+	c := startBusy(t, rig.Options{Nodes: rig.ThreeControllers, Config: assuming("10m")})
 	first, second := c.Nodes[0], c.Nodes[1]
 	c.WriteFile("stop@"+first.Name, "fails")
 	second.MustSmd("config", "apply", "--no-wait", "--force", c.WriteFile("next.yaml", c.Header(c.Nodes...)+otherDomain))
@@ -115,9 +102,24 @@ func TestTheLostHolderOfARemovedDomainIsRemovedOnlyOnceItIsDown(t *testing.T) {
 	c := removeStuckDomain(t)
 	first, second := c.Nodes[0], c.Nodes[1]
 	first.Kill()
-	second.Await("the node is offline", func(s rig.Status) bool { return !s.Member(first).Online })
+	second.Await("the node is offline", rig.Offline(first))
 	rest := c.Header(c.Nodes[1:]...)
 	removeOnceConfirmedDown(t, c, second, first, rest+otherDomain)
 	second.MustSmd("config", "apply", "--no-wait", "--force", c.WriteFile("next.yaml", rest+rig.WebConfig))
 	c.Eventually("the domain starts", func() bool { return len(c.Running("web")) == 1 })
+}
+
+func TestAHolderThatIsConfirmedDownAndRemovedBlocksNothing(t *testing.T) {
+	t.Parallel()
+	c := startBusy(t, rig.Options{Fences: true})
+	first, second := c.Nodes[0], c.Nodes[1]
+	second.MustSmd("pause")
+	first.Kill()
+	second.Await("the active is offline", rig.Offline(first))
+	second.MustSmd("node", "confirm-down", first.Name)
+	second.MustSmd("config", "apply", "--no-wait", "--force", c.WriteFile("next.yaml", c.Header(c.Nodes[1:]...)+busyConfig))
+	second.MustSmd("resume")
+	if !rig.Poll(8*time.Second, func() bool { return c.RunsOn("web", second) }) {
+		t.Fatalf("no takeover:\n%s\n%s", second.Status(), second.Smd("node", "confirm-down", first.Name))
+	}
 }

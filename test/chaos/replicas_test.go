@@ -3,10 +3,8 @@
 package chaos
 
 import (
-	"os"
 	"slices"
 	"strings"
-	"syscall"
 	"testing"
 	"time"
 
@@ -31,14 +29,13 @@ func startCopies(t *testing.T, nodes []string) *rig.Cluster {
 	t.Helper()
 	t.Parallel()
 	c := rig.Start(t, rig.Options{Config: copiesConfig, Nodes: nodes})
-	c.Nodes[0].Await("all is well", func(s rig.Status) bool { return s.Healthy })
+	c.Nodes[0].Await("all is well", rig.AllIsWell)
 	return c
 }
 
 // promotions names the nodes on which the promote command has succeeded, in order.
 func promotions(c *rig.Cluster) []string {
-	data, _ := os.ReadFile(c.Path("promoted"))
-	return strings.Fields(string(data))
+	return strings.Fields(c.Written("promoted"))
 }
 
 func copyIs(n *rig.Node, current bool) func(rig.Status) bool {
@@ -49,7 +46,7 @@ func copyIs(n *rig.Node, current bool) func(rig.Status) bool {
 }
 
 func TestTheNewestCopyIsPromotedAndTheOthersFollowIt(t *testing.T) {
-	c := startCopies(t, threeControllers)
+	c := startCopies(t, rig.ThreeControllers)
 	first, lagging, newest := c.Nodes[0], c.Nodes[1], c.Nodes[2]
 	// The last writes come too late for any routine look, so only a fresh one finds them.
 	first.Kill()
@@ -57,12 +54,11 @@ func TestTheNewestCopyIsPromotedAndTheOthersFollowIt(t *testing.T) {
 	c.WriteFile("position@"+newest.Name, " 721\n")
 	c.AwaitRunning("web", newest)
 	c.Eventually("the other standby follows", func() bool {
-		data, _ := os.ReadFile(c.Path("follows@" + lagging.Name))
-		return string(data) == newest.Name+" "+newest.IP+"\n"
+		return c.Written("follows@"+lagging.Name) == newest.Name+" "+newest.IP+"\n"
 	})
 	newest.Await("the copy that does not catch up is stale", copyIs(lagging, false))
-	mustContain(t, "the list", newest.MustSmd("replica", "list"), "721", "516", "stale", "more than 3s behind")
-	mustContain(t, "the refusal", newest.Smd("swact", "--to", lagging.Name, "--force").String(), "is stale", "--accept-data-loss")
+	rig.WantText(t, "the list", newest.MustSmd("replica", "list"), "721", "516", "stale", "more than 3s behind")
+	rig.WantText(t, "the refusal", newest.Smd("swact", "--to", lagging.Name, "--force").String(), "is stale", "--accept-data-loss")
 	c.WriteFile("position@"+lagging.Name, "721")
 	newest.Await("it is current once it has caught up", copyIs(lagging, true))
 	if got, want := promotions(c), []string{first.Name, newest.Name}; !slices.Equal(got, want) {
@@ -78,10 +74,10 @@ func TestACopyThatWasOffIsPromotedOnlyOnTheRecord(t *testing.T) {
 	first.Kill()
 	second.Boot()
 	s := second.Await("the domain stays down", rig.Raised("no-current-copy"))
-	mustContain(t, "the alarm", s.AlarmsOf("no-current-copy")[0].Reason, first.Name, "--accept-data-loss")
-	mustContain(t, "the status", second.MustSmd("status"), "enabled-standby, stale")
+	rig.WantText(t, "the alarm", s.AlarmsOf("no-current-copy")[0].Reason, first.Name, "--accept-data-loss")
+	rig.WantText(t, "the status", second.MustSmd("status"), "enabled-standby, stale")
 	for _, args := range [][]string{{"swact", "--to", second.Name, "--force"}, {"replica", "mark-current", "db", "--node", second.Name}} {
-		mustContain(t, "the refusal", second.Smd(args...).String(), "--accept-data-loss")
+		rig.WantText(t, "the refusal", second.Smd(args...).String(), "--accept-data-loss")
 	}
 	c.Throughout(longEnough, "nothing is promoted", func() bool { return len(promotions(c)) == 1 })
 
@@ -99,8 +95,8 @@ func TestANodeThatCannotAskTheClusterCallsNoCopyCurrent(t *testing.T) {
 	standby := c.Nodes[1]
 	standby.Isolate()
 	standby.Await("it has no quorum", func(s rig.Status) bool { return !s.Quorum })
-	mustContain(t, "the list", standby.Smd("replica", "list").Stdout, "was current")
-	mustContain(t, "the JSON", standby.Smd("replica", "list", "-o", "json").Stdout, `"unconfirmed": true`)
+	rig.WantText(t, "the list", standby.Smd("replica", "list").Stdout, "was current")
+	rig.WantText(t, "the JSON", standby.Smd("replica", "list", "-o", "json").Stdout, `"unconfirmed": true`)
 }
 
 func TestPositionsThatAlwaysChangeAreShownAndNeverStored(t *testing.T) {
@@ -109,11 +105,9 @@ func TestPositionsThatAlwaysChangeAreShownAndNeverStored(t *testing.T) {
 	c.WriteFile("busy", "")
 	position := func() uint64 { return *witness.Status().Service("db", standby).Copy.Position }
 	c.Eventually("the witness hears of the position", func() bool { return position() > 0 })
-	standby.StopDaemon(syscall.SIGTERM)
-	standby.Boot()
-	active.StopDaemon(syscall.SIGTERM)
-	active.Boot()
-	active.Await("all is well", func(s rig.Status) bool { return s.Healthy })
+	standby.RestartDaemon()
+	active.RestartDaemon()
+	active.Await("all is well", rig.AllIsWell)
 	// The alarms of the restarts may take a moment to be recorded as cleared.
 	revision, quietSince := int64(0), time.Now()
 	c.Eventually("the store is quiet for some intervals", func() bool {
@@ -125,8 +119,8 @@ func TestPositionsThatAlwaysChangeAreShownAndNeverStored(t *testing.T) {
 	})
 	before := position()
 	c.Eventually("the position moves on", func() bool { return position() > before })
-	mustContain(t, "the status", witness.MustSmd("status"), "copies of db: controller-0 is the primary; controller-1 is current, ")
-	mustContain(t, "the explanation", witness.MustSmd("why", "db"), "POSITION")
+	rig.WantText(t, "the status", witness.MustSmd("status"), "copies of db: controller-0 is the primary; controller-1 is current, ")
+	rig.WantText(t, "the explanation", witness.MustSmd("why", "db"), "POSITION")
 	if got := len(c.Runs("db")); got != 2 || len(promotions(c)) != 1 {
 		t.Errorf("the restarts of the daemons led to %d runs of db, and the promotions %v", got, promotions(c))
 	}
@@ -148,9 +142,8 @@ func TestAfterARecoveryNoCopyIsPromotedWithoutAWord(t *testing.T) {
 	survivor := c.Nodes[1]
 	c.PowerCut()
 	survivor.PowerOn()
-	notes := survivor.MustSmd("recover", "--confirm-down", "--config", survivor.ConfigFile, "--node", survivor.Name,
-		"--data-dir", survivor.DataDir, "--tls-dir", survivor.TLSDir)
-	mustContain(t, "the notes", notes, "The last primary of db that the data knows of is controller-0")
+	notes := survivor.MustSmd(survivor.WithPaths("recover", "--confirm-down")...)
+	rig.WantText(t, "the notes", notes, "The last primary of db that the data knows of is controller-0")
 	survivor.Boot()
 	survivor.Await("no-current-copy is raised", rig.Raised("no-current-copy"))
 	survivor.MustSmd("swact", "--to", survivor.Name, "--accept-data-loss")

@@ -4,6 +4,8 @@ package chaos
 
 import (
 	"os"
+	"strings"
+	"syscall"
 	"testing"
 	"time"
 
@@ -41,8 +43,7 @@ func TestWordOfOneControllerEndsNoWaitForAnotherAfterARestore(t *testing.T) {
 	first.Unplug(0)
 	c.Eventually("the lease has ended", func() bool { return len(first.Floating()) == 0 })
 	spare := first.Twin(false)
-	t.Log(spare.MustSmd("restore", backup, "--config", spare.ConfigFile, "--data-dir", spare.DataDir, "--tls-dir", spare.TLSDir, "--node", first.Name))
-	spare.Boot()
+	rescueSpare(t, spare, first, "restore", backup)
 	spare.Await("it has a lease", func(s rig.Status) bool { return s.Quorum && len(s.Nodes) > 0 && s.Nodes[0].Online })
 	spare.MustSmd("node", "confirm-down", second.Name)
 	busyRunsOnce(c, 10*time.Second)
@@ -50,7 +51,7 @@ func TestWordOfOneControllerEndsNoWaitForAnotherAfterARestore(t *testing.T) {
 
 func TestAFenceOfOneControllerEndsNoWaitForAnotherAfterARecovery(t *testing.T) {
 	t.Parallel()
-	c := startBusy(t, rig.Options{Nodes: threeControllers, Fences: true, Config: assuming("10m")})
+	c := startBusy(t, rig.Options{Nodes: rig.ThreeControllers, Fences: true, Config: assuming("10m")})
 	first, second, third := c.Nodes[0], c.Nodes[1], c.Nodes[2]
 	third.Isolate()
 	first.MustSmd("swact", "--to", second.Name)
@@ -77,7 +78,7 @@ func TestARestoreOfAPausedClusterWaitsForADomainThatWasAddedInThePause(t *testin
 	second.Kill()
 	witness.Kill()
 	wipeAndRestore(t, second, backup)
-	second.Await("it has a lease", func(st rig.Status) bool { return st.Quorum && st.Member(second).Online })
+	second.Await("it has a lease", rig.Online(second))
 	second.MustSmd("resume")
 	second.Await("both takeovers are blocked", func(st rig.Status) bool { return len(st.AlarmsOf("takeover-blocked")) == 2 })
 	s.Throughout(longEnough, "the service runs once", func() bool { return len(s.Running("late")) == 1 })
@@ -86,7 +87,7 @@ func TestARestoreOfAPausedClusterWaitsForADomainThatWasAddedInThePause(t *testin
 func TestADomainThatIsAddedAfterARestoreOfOnlyAddressesWaitsForTheOldControllers(t *testing.T) {
 	t.Parallel()
 	const app = "  - {name: app, domain: app, services: [{name: late, exec: {command: [$STANDIN]}}]}\n"
-	c := rig.Start(t, rig.Options{Nodes: []string{"controller-0", "controller-1"}, Config: "domains: [{name: controller, quorum: optional}]" + onlyAnAddress})
+	c := rig.Start(t, rig.Options{Nodes: rig.TwoControllers, Config: "domains: [{name: controller, quorum: optional}]" + onlyAnAddress})
 	first, second := c.Nodes[0], c.Nodes[1]
 	backup := c.Path("backup.json")
 	first.MustSmd("backup", backup)
@@ -97,8 +98,8 @@ func TestADomainThatIsAddedAfterARestoreOfOnlyAddressesWaitsForTheOldControllers
 	second.Kill()
 	first.Isolate()
 	wipeAndRestore(t, second, backup)
-	second.Await("it has a lease", func(s rig.Status) bool { return s.Quorum && s.Member(second).Online })
-	t.Log(second.Smd("config", "apply", "--no-wait", next))
+	second.Await("it has a lease", rig.Online(second))
+	acceptedOrRefusedFor(t, stillRuns, second.Smd("config", "apply", "--no-wait", next))
 	c.Throughout(8*time.Second, "late runs once", func() bool { return len(c.Running("late")) == 1 })
 	first.Kill()
 	second.MustSmd("node", "confirm-down", first.Name)
@@ -107,14 +108,65 @@ func TestADomainThatIsAddedAfterARestoreOfOnlyAddressesWaitsForTheOldControllers
 	c.AwaitRunning("late", second)
 }
 
-// wipeAndRestore gives a dead node an empty data directory, and starts it from a backup.
-func wipeAndRestore(t *testing.T, n *rig.Node, backup string, flags ...string) {
-	t.Helper()
-	if err := os.RemoveAll(n.DataDir); err != nil {
+func TestARestoreOnASpareWaitsForTheNodeThatItReplaces(t *testing.T) {
+	t.Parallel()
+	c := startBusy(t, rig.Options{Fences: true, Config: "domains: [{name: controller, nodes: [controller-0]}]\n"})
+	first := c.Nodes[0]
+	backup := c.Path("backup.json")
+	first.MustSmd("backup", backup)
+	c.WriteFile("stop@"+first.Name, "fails")
+	c.Nodes[1].Kill()
+	c.Nodes[2].Kill()
+	first.Unplug(0)
+	time.Sleep(longEnough)
+	rescueSpare(t, first.Twin(false), first, "restore", backup)
+	busyRunsOnce(c, 10*time.Second)
+}
+
+func TestARestoreOnASpareWaitsForTheOnlyController(t *testing.T) {
+	t.Parallel()
+	c := startBusy(t, rig.Options{Nodes: []string{"controller-0", "witness-0", "witness-1"}, Fences: true})
+	first := c.Nodes[0]
+	backup := c.Path("backup.json")
+	first.MustSmd("backup", backup)
+	c.WriteFile("stop@"+first.Name, "fails")
+	c.Nodes[1].Kill()
+	c.Nodes[2].Kill()
+	first.Unplug(0)
+	time.Sleep(longEnough)
+	rescueSpare(t, first.Twin(false), first, "restore", backup)
+	busyRunsOnce(c, 10*time.Second)
+}
+
+func TestARestoreThatKeepsItsConfigWaitsForWhatTheFileMakesAllActive(t *testing.T) {
+	t.Parallel()
+	c := rig.Start(t, rig.Options{Config: agentInDomain})
+	first, second, witness := c.Nodes[0], c.Nodes[1], c.Nodes[2]
+	backup := c.Path("backup.json")
+	first.MustSmd("backup", backup)
+	first.MustSmd("config", "apply", c.WriteFile("smd.yaml", c.Header(c.Nodes...)+agentOnSecond))
+	c.AwaitRunning("agent", second)
+	second.Isolate()
+	witness.Kill()
+	first.StopDaemon(syscall.SIGINT)
+	if err := os.Rename(first.DataDir, first.DataDir+".old"); err != nil {
 		t.Fatal(err)
 	}
-	n.PowerOn()
-	args := []string{"restore", backup, "--config", n.ConfigFile, "--data-dir", n.DataDir, "--tls-dir", n.TLSDir, "--node", n.Name}
-	t.Log(n.MustSmd(append(args, flags...)...))
-	n.Boot()
+	bootUnlessRefused(t, first, first.Smd(first.WithPaths("restore", backup, "--keep-config")...))
+	agentRunsOnce(c)
+}
+
+func TestARestoreWaitsForAnAddressThatNeedsNoQuorumByTheFile(t *testing.T) {
+	t.Parallel()
+	c := rig.Start(t, rig.Options{Config: strings.Replace(gateway, "optional", "required", 1)})
+	first, second, witness := c.Nodes[0], c.Nodes[1], c.Nodes[2]
+	backup := c.Path("backup.json")
+	first.MustSmd("backup", backup)
+	applyEdited(t, c, first, []string{"required", "optional"})
+	first.Isolate()
+	second.Kill()
+	witness.Kill()
+	wipeAndRestore(t, second, backup, "--keep-config")
+	second.Await("the takeover is blocked", rig.Raised("takeover-blocked"))
+	c.Throughout(longEnough, "the address has one holder", func() bool { return len(first.Floating())+len(second.Floating()) <= 1 })
 }

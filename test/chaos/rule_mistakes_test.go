@@ -6,28 +6,10 @@ import (
 	"fmt"
 	"strings"
 	"testing"
-	"time"
 
 	"smd/internal/config"
 	"smd/test/rig"
 )
-
-// editStored applies the cluster's config with texts replaced, each followed by its replacement.
-func editStored(c *rig.Cluster, from *rig.Node, edits ...string) rig.Result {
-	next := strings.NewReplacer(edits...).Replace(from.MustSmd("config", "show"))
-	return from.Smd("config", "apply", "--no-wait", c.WriteFile("next.yaml", next))
-}
-
-func mustEditStored(t *testing.T, c *rig.Cluster, from *rig.Node, edits ...string) {
-	t.Helper()
-	if r := editStored(c, from, edits...); r.Code != 0 {
-		t.Fatal(r)
-	}
-}
-
-func busyRunsOnce(c *rig.Cluster, d time.Duration) {
-	c.Throughout(d, "busy runs once", func() bool { return len(c.Running("busy")) <= 1 })
-}
 
 func TestAMisplacedDomainKeepsItsPerNodeAddressFromOtherDomains(t *testing.T) {
 	t.Parallel()
@@ -43,21 +25,21 @@ groups:
     services:
       - {name: vip-b, ip: {address: [192.0.2.103/24], interface: eth0}}
 `
-	c := rig.Start(t, rig.Options{Nodes: threeControllers, Config: text, NodeKeys: func(n *rig.Node) string {
+	c := rig.Start(t, rig.Options{Nodes: rig.ThreeControllers, Config: text, NodeKeys: func(n *rig.Node) string {
 		return "vars: {vip: 192.0.2.10" + strings.TrimPrefix(n.Name, "controller-") + "}"
 	}})
 	third := c.Nodes[2]
 	third.MustSmd("lock", "--force", "controller-1")
 	mustEditStored(t, c, third, "nodes: [controller-0, controller-1]", "nodes: [controller-1]")
 	third.Await("the domain is misplaced", rig.Raised("misplaced"))
-	t.Log(editStored(c, third, "192.0.2.103/24]", "192.0.2.103/24, 192.0.2.100/24]"))
+	acceptedOrRefusedFor(t, "cannot leave the nodes of domain a", editStored(c, third, "192.0.2.103/24]", "192.0.2.103/24, 192.0.2.100/24]"))
 	c.Throughout(longEnough, "nothing is in two places", func() bool { return len(c.Overlaps()) == 0 })
 }
 
 func TestAPairChangesItsFirstDomainOnlyWhileOneNodeHoldsBoth(t *testing.T) {
 	t.Parallel()
 	const a, b = "{name: a, nodes: [controller-0, controller-1]}", "{name: b, nodes: [controller-1, controller-0]}"
-	c := rig.Start(t, rig.Options{Nodes: []string{"controller-0", "controller-1"}, Fences: true, Config: `
+	c := rig.Start(t, rig.Options{Nodes: rig.TwoControllers, Fences: true, Config: `
 domains: [` + a + ", " + b + `]
 groups:
   - {name: ga, domain: a, services: [{name: one, exec: {command: [$STANDIN]}}]}

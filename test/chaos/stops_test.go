@@ -40,16 +40,19 @@ groups:
 	c.AwaitRunning("quick", other)
 }
 
+// newGuards are the ways in which a node gets a new guard without a reboot.
+var newGuards = map[string]func(*rig.Node){
+	"the guard is killed": func(n *rig.Node) { n.SignalGuard(syscall.SIGKILL) },
+	"smd is stopped and started": func(n *rig.Node) {
+		n.StopDaemon(syscall.SIGINT)
+		n.Boot()
+	},
+}
+
 // So it is when the package of a running service is removed.
 func TestAServiceWhoseScriptIsGoneIsNotTakenForStopped(t *testing.T) {
 	t.Parallel()
-	for how, fault := range map[string]func(*rig.Node){
-		"the guard is killed": func(n *rig.Node) { n.SignalGuard(syscall.SIGKILL) },
-		"smd is stopped and started": func(n *rig.Node) {
-			n.StopDaemon(syscall.SIGINT)
-			n.Boot()
-		},
-	} {
+	for how, fault := range newGuards {
 		t.Run(how, func(t *testing.T) {
 			t.Parallel()
 			config := rig.WebConfig + "      - {name: busy, lsb: {script: \"$DIR/busy-${node.id}\"}}\n" + assuming("10m")
@@ -78,9 +81,8 @@ func TestARemovedServiceWhoseStopLiesIsRememberedByTheNextDaemon(t *testing.T) {
 	c.WriteFile("stop@"+active.Name, "lies")
 	applyBody(c, standby, rig.WebConfig+assuming("10m"))
 	standby.Await("an alarm tells of the stop", rig.Raised("stop-failed"))
-	active.StopDaemon(syscall.SIGTERM)
-	active.Boot()
-	standby.Await("the daemon is back", func(s rig.Status) bool { return s.Member(active).Online })
+	active.RestartDaemon()
+	standby.Await("the daemon is back", rig.Online(active))
 	standby.Smd("swact", "--to", standby.Name, "--timeout", "5s") // it is refused, or fails
 	staysDown(c, standby, 3*time.Second)
 	c.WriteFile("stop@"+active.Name, "0")
@@ -92,5 +94,6 @@ func TestAnAddressOnARenamedInterfaceIsRemoved(t *testing.T) {
 	c := rig.Start(t, rig.Options{Config: "groups: [{name: main, services: [{name: vip, ip: {address: $VIP/24, interface: eth1}}]}]\n", TwoLinks: true})
 	active, standby := c.Active(), c.Standby()
 	active.MustRun("sh", "-ec", "ip link set eth1 down; ip link set eth1 name oam0; ip link set oam0 up")
-	standby.MustSmd("swact", "--force")
+	// The node's check of eth1 fails now, and that moves the domain.
+	c.Eventually("the standby alone has the address", func() bool { return len(active.Floating()) == 0 && len(standby.Floating()) == 1 })
 }

@@ -32,15 +32,13 @@ func awaitTakeoverAfterReset(t *testing.T, c *rig.Cluster, from, to *rig.Node) {
 func TestAWatchdogResetsANodeThatHasNotStopped(t *testing.T) {
 	t.Parallel()
 	for name, fault := range map[string]func(*rig.Cluster, *rig.Node){
-		"a stop lies": func(c *rig.Cluster, n *rig.Node) { c.WriteFile("stop@"+n.Name, "lies") },
-		"guard and daemon freeze": func(_ *rig.Cluster, n *rig.Node) {
-			n.SignalGuard(syscall.SIGSTOP)
-			n.SignalDaemon(syscall.SIGSTOP)
-		},
+		"a stop lies":             func(c *rig.Cluster, n *rig.Node) { c.WriteFile("stop@"+n.Name, "lies") },
+		"guard and daemon freeze": func(_ *rig.Cluster, n *rig.Node) { freezeGuardAndDaemon(n) },
 		"a stop fails, and two guards die": func(c *rig.Cluster, n *rig.Node) {
 			c.WriteFile("stop@"+n.Name, "fails")
 			for range 2 {
-				n.SignalGuard(syscall.SIGKILL)
+				// A busy machine may start the second guard late.
+				c.Eventually("a guard is killed", func() bool { return !n.On() || n.TrySignalGuard(syscall.SIGKILL) })
 				time.Sleep(rig.WatchdogTimeout / 3)
 			}
 		},
@@ -75,8 +73,7 @@ func TestAWatchdogSparesANodeThatHasStopped(t *testing.T) {
 		t.Helper()
 		c.Throughout(rig.WatchdogTimeout+time.Second, n.Name+" stays on after "+after, n.On)
 	}
-	first.StopDaemon(syscall.SIGTERM)
-	first.Boot()
+	first.RestartDaemon()
 	spared(first, "a restart of its daemon")
 	c.AwaitHealthy()
 

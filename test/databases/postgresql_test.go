@@ -3,8 +3,6 @@
 package databases
 
 import (
-	"os"
-	"os/exec"
 	"slices"
 	"strings"
 	"syscall"
@@ -12,21 +10,17 @@ import (
 	"time"
 
 	"smd/internal/sys/clock"
-	"smd/internal/testenv"
 	"smd/test/rig"
-	"smd/test/rig/dbrig"
 )
 
 func TestPostgreSQLScriptIsClean(t *testing.T) {
-	if out, err := exec.Command(testenv.Program(t, "shellcheck"), rig.RepoFile(t, "configs/postgresql/smd-postgresql")).CombinedOutput(); err != nil {
-		t.Errorf("%v\n%s", err, out)
-	}
+	rig.Shellcheck(t, "configs/postgresql/smd-postgresql")
 }
 
 func TestPostgreSQLWithTwoControllers(t *testing.T) { pgEverydayFaults(startPG(t)) }
 
 func TestPostgreSQLWithThreeControllers(t *testing.T) {
-	pgEverydayFaults(startPG(t, dbrig.ThreeControllers...))
+	pgEverydayFaults(startPG(t, rig.ThreeControllers...))
 }
 
 func pgEverydayFaults(s *pgSite) {
@@ -63,7 +57,7 @@ func pgEverydayFaults(s *pgSite) {
 
 // The first standby in the config lags when the primary dies.
 func TestPostgreSQLPassesOverALaggingStandby(t *testing.T) {
-	s := startPG(t, dbrig.ThreeControllers...)
+	s := startPG(t, rig.ThreeControllers...)
 	primary, lagging, other := s.Nodes[0], s.Nodes[1], s.Nodes[2]
 	s.slowMarks()
 	mend := s.cutStream(lagging)
@@ -83,7 +77,7 @@ func TestPostgreSQLGoesOnWithoutARemovedController(t *testing.T) {
 	smaller := primary.MustRun("grep", "-v", "name: "+removed.Name, s.ConfigFile)
 	allow := s.refuseMarks()
 	primary.MustSmd("config", "apply", s.WriteFile("smaller.yaml", smaller))
-	s.Eventually("its server has stopped", func() bool { return len(pgProcesses(removed, "config_file=")) == 0 })
+	s.Eventually("its server has stopped", func() bool { return len(removed.PIDsWith("config_file=")) == 0 })
 	s.survives("a controller is removed", allow)
 }
 
@@ -96,7 +90,7 @@ func TestPostgreSQLWaitsForTheCopyThatHasTheWrites(t *testing.T) {
 		s.writer.AwaitWrites(50)
 		a.Kill()
 		b.Boot()
-		b.Await("the alarm says that no copy is current", func(st rig.Status) bool { return len(st.AlarmsOf("no-current-copy")) > 0 })
+		b.Await("the alarm says that no copy is current", rig.Raised("no-current-copy"))
 	}
 	leaveOnlyAStaleCopy()
 	s.staysDown(a)
@@ -128,10 +122,7 @@ func TestPostgreSQLWaitsForAStandbyUntilItIsMarked(t *testing.T) {
 	standby := s.Standby()
 	allow := s.refuseMarks()
 	s.cutStream(standby)
-	s.Eventually("a mark is refused", func() bool {
-		_, err := os.Stat(s.Path("mark-refused"))
-		return err == nil
-	})
+	s.AwaitFile("a mark is refused", "mark-refused")
 	since := clock.Now()
 	s.Throughout(4*time.Second, "no write is acknowledged without the mark", func() bool { return s.writer.AcksSince(since) == 0 })
 	allow()
@@ -184,7 +175,7 @@ func TestPostgreSQLSurvivesTheDeathOfEachProcess(t *testing.T) {
 	for _, process := range []string{"smd-postgresql run", "smd-postgresql serve", "postgres: checkpointer"} {
 		s.survives(process+" is killed", func() {
 			primary := s.Active()
-			server := pgProcesses(primary, "config_file=")[0]
+			server := primary.PIDsWith("config_file=")[0]
 			s.signal(primary, process, syscall.SIGKILL)
 			s.Eventually("the server has ended too", func() bool { return !slices.Contains(primary.PIDs(), server) })
 		})

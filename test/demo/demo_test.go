@@ -51,11 +51,8 @@ func (l laptop) checkClean() {
 
 func TestTheDemoTellsItsWholeStoryAndCleansUp(t *testing.T) {
 	l := newLaptop(t)
-	config, err := os.ReadFile(rig.RepoFile(t, "configs/starlingx.yaml"))
-	if err != nil {
-		t.Fatal(err)
-	}
-	out := l.run(nil, rig.Build(t, "./demo"), "-pause", "0", "-smd", rig.Binary(t), "-config", l.WriteFile("starlingx.yaml", string(config))).MustSucceed()
+	config := rig.RepoText(t, "configs/starlingx.yaml")
+	out := l.run(nil, rig.Build(t, "./demo"), "-pause", "0", "-smd", rig.Binary(t), "-config", l.WriteFile("starlingx.yaml", config)).MustSucceed()
 	rest := out
 	for _, want := range []string{
 		"http://127.0.0.1:", "-Services-", "controller-1 is active; the swact took", "after a failover",
@@ -89,9 +86,9 @@ func TestDevLetsAPersonKillANodeAndCleansUp(t *testing.T) {
 	typeUntil("", "controller-0 is active after")
 	socket := regexp.MustCompile(`SMD_SOCKET=(\S+)`).FindStringSubmatch(dev.Output())[1]
 	follower := l.run(nil, rig.Binary(t), "logs", "database", "--follow", "--socket", socket)
-	l.Eventually("logs shows the output", func() bool { return strings.Contains(follower.Output(), "open on controller-0") })
+	follower.AwaitOutput("open on controller-0")
 	typeUntil("kill controller-0", "controller-1 is active after")
-	l.Eventually("logs follows the failover", func() bool { return strings.Contains(follower.Output(), "open on controller-1") })
+	follower.AwaitOutput("open on controller-1")
 	follower.Signal(syscall.SIGINT)
 	follower.MustSucceed()
 	typeUntil("smd status", "controller-0 +unavailable +offline")

@@ -3,8 +3,6 @@
 package drivers
 
 import (
-	"context"
-	"regexp"
 	"strings"
 	"syscall"
 	"testing"
@@ -13,6 +11,7 @@ import (
 	"smd/internal/config"
 	"smd/internal/driver"
 	. "smd/internal/guard/guardtest"
+	"smd/test/rig"
 )
 
 const (
@@ -51,32 +50,6 @@ func awaitState(t *testing.T, s config.Service, state string) {
 	Eventually(t, s.Name+" is "+state, func() bool { return show(t, s, "ActiveState") == state })
 }
 
-func awaitWorker(t *testing.T) {
-	t.Helper()
-	Eventually(t, "the slow command runs", func() bool { return workers(t) == 1 })
-}
-
-// unseen does something that the guard gets no chance to see, since it freezes before and dies after.
-func unseen(d *Daemon, do func()) {
-	_ = syscall.Kill(d.Hello.PID, syscall.SIGSTOP)
-	do()
-	_ = d.KillGuard(context.Background())
-	d.Connect()
-	d.Arm()
-}
-
-// applyRemedy expects a stop to fail, and to succeed after the command that its reason names.
-func applyRemedy(t *testing.T, d *Daemon, s config.Service, what string) {
-	t.Helper()
-	r := d.Try(driver.Stop, s)
-	remedy := regexp.MustCompile(`then run '(.*)'`).FindStringSubmatch(r.Reason)
-	if r.OK() || remedy == nil {
-		t.Fatalf("%s counted as a stop: %+v", what, r)
-	}
-	sh(t, remedy[1])
-	d.Do(driver.Stop, s, driver.Absent)
-}
-
 func TestStopCommandThatSystemdSkipsIsRunOnce(t *testing.T) {
 	if !boxedCuts(t) {
 		return
@@ -84,7 +57,7 @@ func TestStopCommandThatSystemdSkipsIsRunOnce(t *testing.T) {
 	d, s := armed(t), unit("reloads")
 	expectUndone := func(after string) {
 		t.Helper()
-		if r := d.Try(driver.Stop, s); !r.OK() || exists("/run/work") {
+		if r := d.Try(driver.Stop, s); !r.OK() || rig.Exists("/run/work") {
 			t.Fatalf("its work was not undone once after %s: %+v", after, r)
 		}
 	}
@@ -219,10 +192,10 @@ func resumeTheStart(t *testing.T, s config.Service, start func(*Daemon, config.S
 		thaw()
 		Eventually(t, "the start is over", func() bool { return sh(t, "systemctl list-units --no-legend --state=activating") == "" })
 	})
-	if exists("/run/work") {
+	if rig.Exists("/run/work") {
 		t.Fatal("it started after the deadline")
 	}
 	sh(t, "rm /run/hold")
 	start(d, s)
-	Eventually(t, "a later start works", func() bool { return exists("/run/work") })
+	Eventually(t, "a later start works", func() bool { return rig.Exists("/run/work") })
 }

@@ -4,8 +4,6 @@ package drivers
 
 import (
 	"context"
-	"os"
-	"os/exec"
 	"strconv"
 	"strings"
 	"syscall"
@@ -17,6 +15,7 @@ import (
 	. "smd/internal/guard/guardtest"
 	"smd/internal/guard/wire"
 	"smd/internal/testenv"
+	"smd/test/rig"
 	"smd/test/systemdbox"
 )
 
@@ -47,18 +46,7 @@ var composites = map[string]string{
 
 func boxedComposites(t *testing.T) bool {
 	t.Helper()
-	return rerun(t, func(args ...string) *exec.Cmd {
-		b := systemdbox.Start(t, systemdbox.Options{Units: composites, Enabled: []string{"shared.service"}})
-		return b.Command(append([]string{"env", "TMPDIR=" + b.Dir}, args...)...)
-	})
-}
-
-func named(unit string) config.Service {
-	return config.Service{Name: unit, Domain: Domain, Systemd: &config.Systemd{Unit: unit}}
-}
-
-func workers(t *testing.T) int {
-	return len(strings.Fields(sh(t, "pgrep -xf '(/bin/)?sleep 700' || true")))
+	return rerun(t, inBox(t, systemdbox.Options{Units: composites, Enabled: []string{"shared.service"}}))
 }
 
 func mainPID(t *testing.T, unit string) int {
@@ -68,11 +56,6 @@ func mainPID(t *testing.T, unit string) int {
 		t.Fatalf("%s does not run", unit)
 	}
 	return pid
-}
-
-func exists(path string) bool {
-	_, err := os.Stat(path)
-	return err == nil
 }
 
 // expectNoStart checks that a unit cannot be started by hand. The guard is frozen, so that it cannot stop it afterwards.
@@ -212,13 +195,13 @@ func TestLingeringUnitHasItsOwnStopRunHoweverItEnds(t *testing.T) {
 	d, s := armed(t), named("outside.service")
 	trusting := d.Request(driver.Start, s)
 	trusting.Unit.TrustsKill = true
-	if r := d.Call(trusting).Result; !r.Withheld || r.Lingers == "" || exists("/run/work") {
+	if r := d.Call(trusting).Result; !r.Withheld || r.Lingers == "" || rig.Exists("/run/work") {
 		t.Fatalf("it started though a takeover would not wait for it: %+v", r)
 	}
 	expectUndone := func(s config.Service, after string) {
 		t.Helper()
 		d.Do(driver.Stop, s, driver.Absent)
-		if exists("/run/work") || workers(t) != 0 {
+		if rig.Exists("/run/work") || workers(t) != 0 {
 			t.Fatalf("its work outlived %s", after)
 		}
 	}
@@ -261,7 +244,7 @@ func TestLingeringUnitIsNotGoneUntilItsStopSucceeds(t *testing.T) {
 	}
 	sh(t, "rm /run/jammed")
 	d.Do(driver.Stop, s, driver.Absent)
-	if exists("/run/work") {
+	if rig.Exists("/run/work") {
 		t.Error("the stop command was not run again")
 	}
 	d.Do(driver.Probe, s, driver.Absent)

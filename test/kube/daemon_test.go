@@ -29,13 +29,6 @@ func (w *world) settings(kubeconfig string) string {
 	return fmt.Sprintf("kubernetes: {kubeconfig: %s, node_name: \"%s-${node.name}\"}\n", kubeconfig, w.ns)
 }
 
-func (w *world) awaitOutput(p *rig.Process, text string) {
-	w.t.Helper()
-	if !rig.Poll(rig.Patience, func() bool { return strings.Contains(p.Output(), text) }) {
-		w.t.Fatalf("waited in vain for %q in:\n%s", text, p.Output())
-	}
-}
-
 func TestALockTaintsOnlyAfterTheApplyHasEnded(t *testing.T) {
 	w := newWorld(t)
 	c := w.daemons(nil, w.kubeconfig, "")
@@ -43,21 +36,21 @@ func TestALockTaintsOnlyAfterTheApplyHasEnded(t *testing.T) {
 	node := w.nodes[1]
 	w.create(deployments, workload("web", "one", "paused: true"))
 	apply := active.SpawnSmd("job", "run", "apply", "--", rig.Binary(t), "kube", "wait", "deploy/web", "-n", w.ns, "--kubeconfig", w.kubeconfig)
-	w.awaitOutput(apply, "the rollout is paused")
+	apply.AwaitOutput("the rollout is paused")
 	finishJob := w.runJob("migrate")
 
 	lock := active.SpawnSmd("lock", "controller-1")
-	w.awaitOutput(lock, "apply")
+	lock.AwaitOutput("apply")
 	w.wantMarks(node, "")
 	w.patch(deployments+"/web", "spec: {paused: false}")
 	apply.MustSucceed()
 
-	w.awaitOutput(lock, "Job "+w.ns+"/migrate is running")
+	lock.AwaitOutput("Job " + w.ns + "/migrate is running")
 	w.wantMarks(node, "")
 	lift := w.protect("web")
 	finishJob()
 
-	w.awaitOutput(lock, "cannot be evicted")
+	lock.AwaitOutput("cannot be evicted")
 	w.wantMarks(node, "cordon")
 	lift()
 	lock.MustSucceed()
@@ -107,7 +100,7 @@ func TestARolloutIsAbortedAndDoneAgainWhileItsNodeIsDead(t *testing.T) {
 	w.create(deployments, workload("web", "broken", ""))
 	plan := c.WriteFile("plan.yaml", "{name: deploy, stages: [{name: web, steps: [{name: wait, node: controller-1, rollout: {workload: deploy/web, namespace: "+w.ns+"}}]}]}")
 	live.MustSmd("strategy", "create", plan)
-	w.awaitOutput(live.SpawnSmd("strategy", "apply"), "0 of 1 pods are available")
+	live.SpawnSmd("strategy", "apply").AwaitOutput("0 of 1 pods are available")
 	w.eventually("the pod is placed", func() bool { return w.podsOn(w.nodes[1]) == "web" })
 	w.killNode(w.nodes[1])
 	c.Nodes[1].Kill()
@@ -143,7 +136,7 @@ func TestADeadAPIServerStallsNoFailover(t *testing.T) {
 	w := newWorld(t)
 	c := w.daemons(nil, w.silentServer(), "")
 	lock := c.Nodes[2].SpawnSmd("lock", "controller-0")
-	w.awaitOutput(lock, "Kubernetes")
+	lock.AwaitOutput("Kubernetes")
 	c.Nodes[0].Kill()
 	c.AwaitRunning("db", c.Nodes[1])
 }
@@ -155,8 +148,7 @@ func kubeadmSite(t *testing.T, crashes bool) (*world, *rig.Cluster) {
 	c := w.daemons(nil, w.kubeconfig, "")
 	w.create(deployments, workload("coredns", "one", ""))
 	w.create(apps+"daemonsets", workload("kube-proxy", "one", ""))
-	text, err := os.ReadFile(rig.RepoFile(t, "configs/strategies/kubeadm-upgrade.yaml"))
-	must(t, err)
+	text := rig.RepoText(t, "configs/strategies/kubeadm-upgrade.yaml")
 	for _, version := range []string{"v1.33.6", "v1.34.3"} {
 		c.WriteFile(version+"/bin/kubeadm", "#!/bin/sh\ntest $1 = config || echo $SMD_ITEM $SMD_NODE $2 >>$DIR/journal\n")
 	}
@@ -170,7 +162,7 @@ func kubeadmSite(t *testing.T, crashes bool) (*world, *rig.Cluster) {
 	c.WriteFile("restart-kubelet", "#!/bin/sh\necho $SMD_ITEM $SMD_NODE kubelet >>$DIR/journal\n"+kubelet+"\n")
 	plan := strings.NewReplacer("/opt/kubernetes", "$DIR", "/usr/bin/kubelet", "$DIR/kubelet", "/var/backups", "$DIR",
 		"systemctl restart kubelet", "$DIR/restart-kubelet", "[smd,", "[$SMD,", "node/", "node/"+w.ns+"-", "--for, 1m", "--for, 10ms", "--timeout, 5m", patience,
-		"/etc/kubernetes/admin.conf", w.kubeconfig, "https://127.0.0.1:2379", w.etcd, "kube-system", w.ns, "for: 30s", "for: 10ms").Replace(string(text))
+		"/etc/kubernetes/admin.conf", w.kubeconfig, "https://127.0.0.1:2379", w.etcd, "kube-system", w.ns, "for: 30s", "for: 10ms").Replace(text)
 	plan = regexp.MustCompile(`(?m)^.*_file: .*$`).ReplaceAllString(plan, "")
 	if strings.Contains(plan, "systemctl") || strings.Contains(plan, "/usr/") || strings.Contains(plan, "/etc/") {
 		t.Fatal("the example has changed, and would now touch this machine")
@@ -198,7 +190,7 @@ func TestTheKubeadmExampleRunsToItsEnd(t *testing.T) {
 	c.Nodes[0].MustSmd("strategy", "apply")
 
 	journal, err := os.ReadFile(c.Path("journal"))
-	must(t, err)
+	rig.Must(t, err)
 	want := `v1.33.6 controller-0 apply
 v1.33.6 controller-1 node
 v1.33.6 controller-1 kubelet
@@ -212,7 +204,7 @@ v1.34.3 controller-1 kubelet
 		t.Errorf("the journal has\n%s", journal)
 	}
 	_, err = os.Stat(c.Path("etcd-before-upgrade.db"))
-	must(t, err)
+	rig.Must(t, err)
 	w.wantMarks(w.nodes[0], "")
 	w.wantMarks(w.nodes[1], "")
 }

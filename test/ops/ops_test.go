@@ -6,14 +6,13 @@ package ops
 import (
 	"context"
 	"fmt"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
-	"syscall"
 	"testing"
 
 	"smd/internal/api"
+	"smd/internal/config"
 	"smd/test/rig"
 )
 
@@ -92,23 +91,8 @@ func (s *site) ranOnce(names ...string) {
 func (s *site) version(n *rig.Node) uint64 {
 	s.t.Helper()
 	c, err := n.API.Config(context.Background(), 0)
-	must(s.t, err)
+	rig.Must(s.t, err)
 	return c.Version
-}
-
-func restart(n *rig.Node) {
-	n.StopDaemon(syscall.SIGTERM)
-	n.Boot()
-}
-
-// wipe leaves a dead node as a new machine would be.
-func wipe(t *testing.T, n *rig.Node) {
-	t.Helper()
-	must(t, os.RemoveAll(n.DataDir))
-}
-
-func offline(n *rig.Node, args ...string) []string {
-	return append(args, "--config", n.ConfigFile, "--node", n.Name, "--data-dir", n.DataDir, "--tls-dir", n.TLSDir)
 }
 
 func alarm(n *rig.Node, kind, subject string) (found api.Alarm) {
@@ -123,7 +107,7 @@ func alarm(n *rig.Node, kind, subject string) (found api.Alarm) {
 }
 
 func noAlarm(n *rig.Node, kind string) {
-	n.Await("there is no "+kind+" alarm", func(s rig.Status) bool { return len(s.AlarmsOf(kind)) == 0 })
+	n.Await("there is no "+kind+" alarm", rig.Cleared(kind))
 }
 
 func contains(t *testing.T, text string, words ...string) {
@@ -140,9 +124,9 @@ func checksums(n *rig.Node, dir string) string {
 	return n.MustRun("sh", "-c", `cd "$0" && find . -type f | sort | xargs sha256sum`, filepath.Clean(dir))
 }
 
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
+func (s *site) parse(text string) *config.Config {
+	s.t.Helper()
+	cfg, err := config.Load(s.WriteFile("parsed.yaml", text))
+	rig.Must(s.t, err)
+	return cfg
 }

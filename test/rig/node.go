@@ -2,7 +2,6 @@ package rig
 
 import (
 	"errors"
-	"fmt"
 	"net"
 	"os"
 	"os/exec"
@@ -64,7 +63,7 @@ func (c *Cluster) newNode(name string, number int) *Node {
 		TLSDir: c.Path("tls/" + name), Socket: filepath.Join(h.Dir, "run", "smd.sock")}
 	n.Env = []string{"SMD_SOCKET=" + n.Socket}
 	n.API = api.NewClient(n.Socket)
-	check(c.tb, errors.Join(os.Mkdir(filepath.Dir(n.DataDir), 0o755), os.Mkdir(filepath.Dir(n.Socket), 0o755)))
+	Must(c.tb, errors.Join(os.Mkdir(filepath.Dir(n.DataDir), 0o755), os.Mkdir(filepath.Dir(n.Socket), 0o755)))
 	if c.opts.Disks {
 		n.mountDisk()
 	}
@@ -103,10 +102,20 @@ func (n *Node) SpawnSmd(args ...string) *Process {
 	return n.Spawn(n.binary(), args...)
 }
 
+// WithPaths adds the node's name and paths to the arguments of a command that needs no daemon, such as recover.
+// If the arguments name a node, as a twin's must, that name stands.
+func (n *Node) WithPaths(args ...string) []string {
+	args = slices.Concat(args, []string{"--config", n.ConfigFile, "--data-dir", n.DataDir, "--tls-dir", n.TLSDir})
+	if slices.Contains(args, "--node") {
+		return args
+	}
+	return append(args, "--node", n.Name)
+}
+
 // PowerOn puts a killed node back on the network, and starts nothing.
 func (n *Node) PowerOn() {
 	n.c.tb.Helper()
-	check(n.c.tb, os.WriteFile(n.powerFile(), []byte("on"), 0o644))
+	Must(n.c.tb, os.WriteFile(n.powerFile(), []byte("on"), 0o644))
 	n.setBridged(true)
 }
 
@@ -121,7 +130,7 @@ func (n *Node) Boot() {
 	}
 	cmd := exec.Command(n.binary(), append(args, n.Args...)...)
 	log, err := os.OpenFile(n.logFile(), os.O_CREATE|os.O_APPEND|os.O_WRONLY, 0o644)
-	check(tb, err)
+	Must(tb, err)
 	defer log.Close()
 	cmd.Stdout, cmd.Stderr = log, log
 	n.power.Lock()
@@ -161,19 +170,33 @@ func (n *Node) StopDaemon(sig syscall.Signal) Result {
 	return n.Daemon().Wait()
 }
 
+// RestartDaemon replaces the daemon as 'systemctl restart smd' does, which leaves the services running.
+func (n *Node) RestartDaemon() {
+	n.c.tb.Helper()
+	n.StopDaemon(syscall.SIGTERM)
+	n.Boot()
+}
+
 // GuardPID is the guard's process ID, or 0 if the node has none.
 func (n *Node) GuardPID() int {
 	for _, pid := range n.PIDs() {
-		cmdline, _ := os.ReadFile(fmt.Sprintf("/proc/%d/cmdline", pid))
-		if args := strings.Split(string(cmdline), "\x00"); len(args) > 1 && args[1] == "guard" && args[0] != "/proc/self/fd/3" { // that is a sentinel's sweep
+		if args := CommandLine(pid); len(args) > 1 && args[1] == "guard" && args[0] != "/proc/self/fd/3" { // that is a sentinel's sweep
 			return pid
 		}
 	}
 	return 0
 }
 
-// SignalGuard sends a signal to the guard alone, and reports whether there was one.
-func (n *Node) SignalGuard(sig syscall.Signal) bool {
+// SignalGuard sends a signal to the guard alone. The test fails if there is none, since the fault would not happen.
+func (n *Node) SignalGuard(sig syscall.Signal) {
+	n.c.tb.Helper()
+	if !n.TrySignalGuard(sig) {
+		n.c.tb.Fatalf("%s has no guard", n)
+	}
+}
+
+// TrySignalGuard is SignalGuard for a node that may have no guard. It reports whether there was one.
+func (n *Node) TrySignalGuard(sig syscall.Signal) bool {
 	n.c.Note("the guard of %s gets %s", n, unix.SignalName(sig))
 	pid := n.GuardPID()
 	return pid != 0 && syscall.Kill(pid, sig) == nil
@@ -191,9 +214,9 @@ func (n *Node) Kill() {
 	if n.endPause == nil {
 		n.endPause = n.c.pause(n)
 	}
-	check(tb, os.WriteFile(string(n.cgroup.child("cgroup.kill")), []byte("1"), 0))
+	Must(tb, os.WriteFile(string(n.cgroup.child("cgroup.kill")), []byte("1"), 0))
 	n.releaseDisk() // a writer to a hung disk cannot die
-	check(tb, errors.Join(n.cgroup.kill(), n.cgroup.thaw(), n.cgroup.removeChildren()))
+	Must(tb, errors.Join(n.cgroup.kill(), n.cgroup.thaw(), n.cgroup.removeChildren()))
 	if d := n.Daemon(); d != nil {
 		d.Wait()
 	}
@@ -207,7 +230,7 @@ func (n *Node) forgetState() {
 	tb := n.c.tb
 	tb.Helper()
 	run := filepath.Dir(n.Socket)
-	check(tb, errors.Join(os.RemoveAll(run), os.Mkdir(run, 0o755)))
+	Must(tb, errors.Join(os.RemoveAll(run), os.Mkdir(run, 0o755)))
 	if n.c.opts.Disks {
 		n.cutDiskPower()
 	}
@@ -216,9 +239,16 @@ func (n *Node) forgetState() {
 	}
 	for _, addr := range n.Floating() {
 		if err := n.Netlink.AddrDel(nil, &addr); !errors.Is(err, unix.EADDRNOTAVAIL) { // it may just have expired
-			check(tb, err)
+			Must(tb, err)
 		}
 	}
+}
+
+// Wipe removes the data directory, so that the node is as a new machine would be.
+func (n *Node) Wipe() {
+	n.c.tb.Helper()
+	n.c.Note("%s loses its data directory", n)
+	Must(n.c.tb, os.RemoveAll(n.DataDir))
 }
 
 // Reboot is Kill and then Boot.
@@ -239,7 +269,7 @@ func (n *Node) Freeze() {
 		n.releaseDisk() // a writer to a hung disk cannot be frozen
 		defer n.blockDisk()
 	}
-	check(n.c.tb, n.cgroup.freeze())
+	Must(n.c.tb, n.cgroup.freeze())
 	if n.endPause == nil {
 		n.endPause = n.c.pause(n)
 	}
@@ -262,7 +292,7 @@ func (n *Node) Thaw() {
 	}
 	n.c.Note("%s is resumed", n)
 	n.setBridged(true)
-	check(n.c.tb, n.cgroup.thaw())
+	Must(n.c.tb, n.cgroup.thaw())
 	n.endPause(clock.Now().Add(wakingTime))
 	n.endPause = nil
 }
