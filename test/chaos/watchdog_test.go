@@ -31,23 +31,26 @@ func awaitTakeoverAfterReset(t *testing.T, c *rig.Cluster, from, to *rig.Node) {
 
 func TestAWatchdogResetsANodeThatHasNotStopped(t *testing.T) {
 	t.Parallel()
-	for name, fault := range map[string]func(*rig.Cluster, *rig.Node){
-		"a stop lies":             func(c *rig.Cluster, n *rig.Node) { c.WriteFile("stop@"+n.Name, "lies") },
-		"guard and daemon freeze": func(_ *rig.Cluster, n *rig.Node) { freezeGuardAndDaemon(n) },
-		"a stop fails, and two guards die": func(c *rig.Cluster, n *rig.Node) {
-			c.WriteFile("stop@"+n.Name, "fails")
+	for name, fault := range map[string]struct {
+		stop      string
+		meanwhile func(*rig.Cluster, *rig.Node)
+	}{
+		"a stop lies":             {"lies", func(*rig.Cluster, *rig.Node) {}},
+		"guard and daemon freeze": {"0", func(_ *rig.Cluster, n *rig.Node) { freezeGuardAndDaemon(n) }},
+		"a stop fails, and two guards die": {"fails", func(c *rig.Cluster, n *rig.Node) {
 			for range 2 {
 				// A busy machine may start the second guard late.
 				c.Eventually("a guard is killed", func() bool { return !n.On() || n.TrySignalGuard(syscall.SIGKILL) })
 				time.Sleep(rig.WatchdogTimeout / 3)
 			}
-		},
+		}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			c, first, second := startWatched(t)
+			c.WriteFile("stop@"+first.Name, fault.stop)
 			first.Isolate()
-			fault(c, first)
+			fault.meanwhile(c, first)
 			awaitTakeoverAfterReset(t, c, first, second)
 		})
 	}
