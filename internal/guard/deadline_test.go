@@ -25,7 +25,10 @@ func TestDeadlineKillsWhatRunsUnderTheLeaseWithNoDaemon(t *testing.T) {
 		stopping := d.Shell("b", escape+stubborn)
 		stopping.StopTimeout = time.Hour
 		d.Do(driver.Start, stopping, driver.Running)
-		d.Ask(d.Request(driver.Start, notified(d, idle)))
+		// The end of any action would wake the guard, and so hide a timer that does not.
+		starting := notified(d, idle)
+		starting.StartTimeout = time.Hour
+		d.Ask(d.Request(driver.Start, starting))
 		mustDie := []int{d.PID("stubborn"), d.PID("orphan"), d.PID("pid")}
 		d.Ask(d.Request(driver.Stop, stopping))
 

@@ -5,7 +5,7 @@ const chaos = "./test/chaos"
 var mutants = []mutant{{
 	name: "guard-deadline", file: "internal/guard/deadline.go",
 	old: "		g.step(core.Tick{})\n", replacement: "		_ = core.Tick{}\n",
-	pkg: "./internal/guard", test: "TestDeadlineKillsWhatRunsUnderTheLeaseWithNoDaemon", symptom: "all-active service alive: false",
+	pkg: "./internal/guard", test: "TestDeadlineKillsWhatRunsUnderTheLeaseWithNoDaemon", symptom: "in vain until the deadline kills",
 }, {
 	name: "deadline-without-a-daemon", file: "internal/guard/core/guard.go",
 	old: "\tg.enforceDeadline(\"\")\n", replacement: "if g.HasDaemon() {\ng.enforceDeadline(\"\")\n}\n",
