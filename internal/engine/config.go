@@ -8,6 +8,7 @@ import (
 
 	"smd/internal/config"
 	"smd/internal/ha"
+	"smd/internal/reconfig"
 	"smd/internal/state"
 )
 
@@ -91,6 +92,22 @@ func (e *Engine) refuseUnvouched(version uint64) {
 // A forged config is no such reason: every controller keeps the same one then.
 func (e *Engine) unfitConfig() bool {
 	return e.configs.broken != "" && (!e.configs.unvouched || e.behindOnConfig())
+}
+
+// configFork says why the node must not take a domain while it and another run different configs, of which
+// the store has lost one. The node that runs a domain keeps the other out, and if neither does, the newer config goes first.
+func (e *Engine) configFork(domain string) string {
+	own := state.Report{Config: e.configs.version, Refused: e.configs.refused}
+	cluster := reconfig.Cluster{Config: e.configs.whole, View: e.view, Now: e.clusterTime()}
+	if node, other := cluster.RunsAcrossFork(e.Node, own, domain); node != "" {
+		return fmt.Sprintf("%s runs domain %s under another config", node, other)
+	}
+	for node, report := range e.view.Reports.All() {
+		if node != e.Node && report.Forked(own) && report.AheadOfStore() && report.Config >= own.Config && e.view.Online(node) {
+			return node + " runs a newer config, which the store has lost"
+		}
+	}
+	return ""
 }
 
 func (e *Engine) useConfig(p *Parsed, version uint64) {

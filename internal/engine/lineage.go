@@ -197,15 +197,30 @@ func (e *Engine) lineageOnEtcd(stored state.Lineage) state.Lineage {
 		return state.Lineage{}
 	case stored.Place != "" && stored.Place != l.place:
 		return l.placed(stored.Copy(e.newClusterID(), e.wall))
+	case stored.ID != known.ID && e.distrustForgottenCopies():
+		l.pending = true
+		return stored
 	}
 	l.behind = false
-	e.memory.Lineage = stored
-	e.memory.Newest = e.lastChange()
-	e.memory.Own = e.view.Clocks.Rev(e.Node)
-	if !stored.Unsettled {
-		e.memory.Controllers = e.controllerIdentities(nil)
-	}
+	e.rememberEtcd(stored)
 	return l.placed(stored)
+}
+
+// rememberEtcd keeps what the node would have to tell an etcd that went back. Its config
+// is no place for that: without certificates, it goes back with etcd.
+func (e *Engine) rememberEtcd(stored state.Lineage) {
+	m, cfg := &e.memory, e.configs.whole
+	m.Lineage = stored
+	m.Newest = e.lastChange()
+	m.Own = e.view.Clocks.Rev(e.Node)
+	m.Promotables = nil
+	for _, s := range cfg.Promotables() {
+		m.Promotables = append(m.Promotables, s.Name)
+	}
+	if !stored.Unsettled {
+		m.Controllers = e.controllerIdentities(nil)
+		maps.DeleteFunc(m.Controllers, func(node string, _ state.Identity) bool { return !slices.Contains(cfg.Controllers(), node) })
+	}
 }
 
 func (l *lineage) placed(record state.Lineage) state.Lineage {
@@ -244,12 +259,13 @@ func (e *Engine) compareWithPeers() {
 }
 
 // controllerIdentities lists the controllers by the view, and those that are awaited already.
-// The node's memory stands in for a view that has gone back to before one of them joined.
+// The node's memory stands in for a view that has gone back to before one of them joined, or was first awaited.
 func (e *Engine) controllerIdentities(awaited map[string]state.Identity) map[string]state.Identity {
 	all := map[string]state.Identity{}
-	for _, node := range e.configs.whole.Controllers() {
+	for _, node := range slices.AppendSeq(e.configs.whole.Controllers(), maps.Keys(e.memory.Controllers)) {
 		all[node] = e.view.LastIdentity(node)
 	}
+	maps.Copy(all, e.memory.Lineage.Awaited)
 	maps.Copy(all, awaited)
 	for node, identity := range all {
 		all[node] = cmp.Or(identity, e.memory.Controllers[node])

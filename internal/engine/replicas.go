@@ -185,7 +185,16 @@ func (e *Engine) promoting(domain string) bool {
 
 // distrustCopies makes every copy stale, for a store that may have missed promotions.
 func (e *Engine) distrustCopies(why string, c *state.Change) {
-	for _, set := range replica.All(e.configs.whole, e.view) {
-		set.Distrust(why, c)
+	replica.Distrust(e.view, why, c, e.configs.whole)
+}
+
+// distrustForgottenCopies sees to the promotable services that only this node may know of, since etcd
+// has gone back to before they were added. It reports whether that has yet to be stored.
+func (e *Engine) distrustForgottenCopies() bool {
+	c := &state.Change{}
+	replica.DistrustUnrecorded(e.view, e.memory.Promotables, c)
+	if c.Len() > 0 {
+		e.propose("lineage", c)
 	}
+	return c.Len() > 0
 }

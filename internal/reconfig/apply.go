@@ -1,6 +1,7 @@
 package reconfig
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"slices"
@@ -18,7 +19,8 @@ const maxStored = ha.MaxTxnBytes - 64<<10
 // Request asks for a new config.
 type Request struct {
 	Config *config.Config
-	By     string
+	// Node is the one whose config the change is checked against.
+	Node, By string
 	// Time is the wall clock's, for people.
 	Time time.Time
 	// Base, unless zero, is the version that the request was made from. It must still be the present one.
@@ -60,7 +62,7 @@ func (c Cluster) Apply(r Request, change *state.Change) (Outcome, error) {
 	if r.Config.Source == current.Source && r.Replace == nil {
 		return Outcome{Version: current.Version, Unchanged: true}, nil
 	}
-	if err := c.Check(r.Config); err != nil {
+	if err := cmp.Or(c.Check(r.Config), c.checkFork(r)); err != nil {
 		return Outcome{}, err
 	}
 	out := Outcome{Version: version, Steps: Diff(c.Config, r.Config, Placed(c.Config, c.View))}

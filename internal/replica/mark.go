@@ -1,7 +1,9 @@
 package replica
 
 import (
+	"cmp"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
@@ -109,12 +111,38 @@ func (m Mark) lift(s Set, rec state.Replica, now state.Time, c *state.Change) er
 	return nil
 }
 
-// Distrust makes every copy stale, for a store that may have missed promotions.
-func (s Set) Distrust(why string, c *state.Change) {
-	rec := editable(s.Record())
-	for _, node := range s.Nodes() {
-		rec.Copies[node] = state.Copy{Stale: why, Marked: rec.Copies[node].Marked}
+// Distrust makes every copy stale, for a store that may have missed promotions. It may have missed changes of the
+// config too, so that goes for each service that has a record or is promotable in one of the configs.
+func Distrust(v *state.View, why string, c *state.Change, configs ...*config.Config) {
+	records := map[string]state.Replica{}
+	for name, rec := range v.Replicas.All() {
+		records[name] = editable(rec)
 	}
-	rec.Used = true
-	s.View.Replicas.Put(c, s.Service.Name, rec)
+	for _, cfg := range configs {
+		for _, s := range All(cfg, v) {
+			rec := editable(records[s.Service.Name])
+			rec.Resource = cmp.Or(rec.Resource, s.Service.ResourceDigest())
+			for _, node := range s.Nodes() {
+				rec.Copies[node] = state.Copy{Marked: rec.Copies[node].Marked}
+			}
+			records[s.Service.Name] = rec
+		}
+	}
+	for _, name := range slices.Sorted(maps.Keys(records)) {
+		rec := records[name]
+		for node, entry := range rec.Copies {
+			rec.Copies[node] = state.Copy{Stale: why, Marked: entry.Marked}
+		}
+		rec.Used = true
+		v.Replicas.Put(c, name, rec)
+	}
+}
+
+// DistrustUnrecorded makes stale every copy of those services that have no record, for a store that has lost theirs.
+func DistrustUnrecorded(v *state.View, services []string, c *state.Change) {
+	for _, name := range services {
+		if v.Replicas.Rev(name) == 0 {
+			v.Replicas.Swap(c, name, state.Replica{Used: true})
+		}
+	}
 }

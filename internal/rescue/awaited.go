@@ -79,11 +79,20 @@ func awaitEach(p *Plan, v *state.View, domain string, nodes []string, holder str
 }
 
 // awaitUnknownDomains remembers the old controllers though no domain waits for them. They may run one that the data lacks.
-func (r Request) awaitUnknownDomains(p *Plan, configs []*config.Config, v *state.View, c *state.Change) {
-	for _, node := range p.Config.Controllers() {
-		old := slices.ContainsFunc(configs, func(cfg *config.Config) bool { return len(cfg.Nodes) > 1 && slices.Contains(cfg.Controllers(), node) })
-		if !old || !r.needsWord(v, state.UnknownDomain, node) {
+func (r Request) awaitUnknownDomains(p *Plan, configs []*config.Config, v *state.View, c *state.Change) error {
+	var old []string
+	for _, cfg := range configs {
+		if len(cfg.Nodes) > 1 {
+			old = append(old, cfg.Controllers()...)
+		}
+	}
+	slices.Sort(old)
+	for _, node := range slices.Compact(old) {
+		if !r.needsWord(v, state.UnknownDomain, node) {
 			continue
+		}
+		if _, member := p.Config.Node(node); !member {
+			return fmt.Errorf("%s may still run a domain that the data lacks, and the new config does not list it; once every old controller is off, add --confirm-down", node)
 		}
 		v.Leftovers.Put(c, state.OnNode(node, state.UnknownDomain), state.Leftover{
 			Node: node, Domain: state.UnknownDomain, Identity: lastIdentity(v, state.UnknownDomain, node), OfOldCluster: true,
@@ -91,6 +100,7 @@ func (r Request) awaitUnknownDomains(p *Plan, configs []*config.Config, v *state
 		})
 		p.notef("Once the old %s is off, run 'smd node confirm-down %[1]s'. Until then no service can be added to a domain.", node)
 	}
+	return nil
 }
 
 // lastIdentity is that of the only node that can say what is left under a name. If the data names none, only a fence or an operator can.

@@ -101,7 +101,9 @@ func (r Request) plan(verb string, entries []ha.Entry) (*Plan, error) {
 		}
 	}
 	if !r.OthersDown && len(p.ConfirmDown) == 0 {
-		r.awaitUnknownDomains(p, configs, v, c)
+		if err := r.awaitUnknownDomains(p, configs, v, c); err != nil {
+			return nil, err
+		}
 	}
 	if slices.ContainsFunc(configs, func(cfg *config.Config) bool { return len(cfg.Controllers()) > 1 }) {
 		r.distrustCopies(p, v, c)
@@ -293,12 +295,12 @@ func overlay(entries []ha.Entry, ops []ha.Op) []ha.Entry {
 // distrustCopies makes every copy of every promotable service stale. The data may be old,
 // so any other copy may have been promoted since, whatever it says.
 func (r Request) distrustCopies(p *Plan, v *state.View, c *state.Change) {
+	replica.Distrust(v, "the cluster was recovered from data that may have missed a promotion", c, p.Config, r.File)
 	for _, set := range replica.All(p.Config, v) {
 		last := "The data names no primary of " + set.Service.Name
 		if primary := set.Record().Primary; primary != "" {
 			last = "The last primary of " + set.Service.Name + " that the data knows of is " + primary
 		}
-		set.Distrust("the cluster was recovered from data that may have missed a promotion", c)
 		p.notef("%s. No copy is promoted until you choose one with 'smd swact --to NODE --accept-data-loss'; 'smd replica list' compares them.", last)
 	}
 }

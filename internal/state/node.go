@@ -38,7 +38,7 @@ type Report struct {
 	Version  string
 	// Config is the version of the stored config that the node runs.
 	Config uint64
-	// Refused is the version of a newer one that it cannot use.
+	// Refused is the version of a stored one that it cannot use.
 	Refused uint64 `json:",omitempty"`
 	// Kinds lists the kinds of record that its smd knows.
 	Kinds []string `json:",omitempty"`
@@ -66,6 +66,14 @@ type Report struct {
 	// Domains has an entry for each domain that the node is not fully fit for.
 	Domains  map[string]Fitness `json:",omitempty"`
 	Problems []Alarm            `json:",omitempty"`
+}
+
+// AheadOfStore reports whether the node runs a config that the store has lost, as after a restore of etcd.
+func (r Report) AheadOfStore() bool { return r.Refused != 0 && r.Config >= r.Refused }
+
+// Forked reports whether two nodes run different configs because the store has lost one of them.
+func (r Report) Forked(other Report) bool {
+	return r.AheadOfStore() != other.AheadOfStore() || (r.AheadOfStore() && r.Config != other.Config)
 }
 
 // PauseState is a node's word on a pause. It changes only once the node's guard has confirmed the change.

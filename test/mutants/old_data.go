@@ -12,7 +12,7 @@ func init() {
 		pkg: ops, test: "TestADomainThatIsAddedAfterARecoveryWaitsForTheOldControllers", symptom: "late runs once",
 	}, {
 		name: "a-rescue-awaits-unknown-domains", file: "internal/rescue/rewrite.go",
-		old: "r.awaitUnknownDomains(p, configs, v, c)", replacement: "",
+		old: "r.awaitUnknownDomains(p, configs, v, c)", replacement: "error(nil)",
 		pkg: chaos, test: "TestADomainThatIsAddedAfterARestoreOfOnlyAddressesWaitsForTheOldControllers", symptom: "late runs once",
 	}, {
 		name: "a-rescue-doubts-a-changed-fence", file: "internal/rescue/rewrite.go",
@@ -24,8 +24,9 @@ func init() {
 		pkg: ops, test: "TestARecoveryDistrustsCopiesIfOnlyTheFileListsASecondController", symptom: "the stale copy is not promoted",
 	}, {
 		name: "an-older-etcd-awaits-whom-it-had", file: "internal/engine/lineage.go",
-		old: "maps.Copy(all, awaited)", replacement: "",
-		pkg: chaos, test: "TestAfterEtcdWentBackRemovingAControllerEndsNoWaitForIt", symptom: "on one node at most",
+		old: "maps.Copy(all, e.memory.Lineage.Awaited)\n\tmaps.Copy(all, awaited)", replacement: "",
+		also: edit{"internal/engine/lineage.go", ", maps.Keys(e.memory.Controllers))", ", slices.Values([]string{}))"},
+		pkg:  chaos, test: "TestAfterEtcdWentBackRemovingAControllerEndsNoWaitForIt", symptom: "on one node at most",
 	}, {
 		name: "an-older-etcd-believes-no-spare", file: "internal/engine/lineage.go",
 		old: " && e.view.Reports.Value(node).Identity.Continues(all[node])", replacement: "",

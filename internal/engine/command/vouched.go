@@ -80,8 +80,9 @@ func (r Runner) StoreConfig(req reconfig.Request) (reconfig.Outcome, error) {
 	}
 }
 
-// AgainstTrusted returns a request that replaces the stored config, if that is not vouched for.
+// AgainstTrusted returns a request that starts from the node's own config, and replaces the stored one if that is not vouched for.
 func AgainstTrusted(s *engine.Snapshot, req reconfig.Request) reconfig.Request {
+	req.Node = s.Node
 	if s.ConfigUnvouched {
 		stored := s.Stored.Configs.Value(state.Current).Version
 		req.Replace = &reconfig.Replacement{Running: s.CurrentConfig(), Version: s.Trust.Memory.Config.Replacing(stored)}

@@ -1,0 +1,43 @@
+package reconfig
+
+import (
+	"smd/internal/state"
+	"smd/internal/swact"
+)
+
+// When etcd goes back to an older config, a node that has run a later one keeps it, and a node that was off takes
+// the older. The two may have one service in different domains, so only one side at a time may run any.
+
+// RunsAcrossFork names a node that may run a domain other than the given one, under a config that no
+// checked change leads from or to that of the node self. own is that node's report.
+func (c Cluster) RunsAcrossFork(self string, own state.Report, domain string) (node, other string) {
+	for node, report := range c.View.Reports.All() {
+		if node == self || !report.Forked(own) {
+			continue
+		}
+		for name := range c.View.Domains.All() {
+			if name != domain && c.mayRun(node, name) {
+				return node, name
+			}
+		}
+	}
+	return "", ""
+}
+
+func (c Cluster) mayRun(node, domain string) bool {
+	spec, _ := c.Config.Domain(domain)
+	spec.Name = domain
+	o, lost := swact.Cluster{Config: c.Config, View: c.View, Now: c.Now, Domain: spec}.Obstacle()
+	return c.View.Active(domain) == node || (lost && o.Node == node)
+}
+
+// checkFork refuses a change that was not checked against what another node runs.
+func (c Cluster) checkFork(r Request) error {
+	for _, d := range r.Config.Domains {
+		if node, other := c.RunsAcrossFork(r.Node, c.View.Reports.Value(r.Node), d.Name); node != "" {
+			return state.Refuse(state.NotNow, "since the store went back, %s runs domain %s under another config than %s has, and may run the services of domain %s there; "+
+				"run 'smd lock --force %[1]s' first, or if it is off, 'smd node confirm-down %[1]s'", node, other, r.Node, d.Name)
+		}
+	}
+	return nil
+}
