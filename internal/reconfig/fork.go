@@ -36,7 +36,7 @@ func (c Cluster) checkFork(r Request) error {
 	for _, d := range r.Config.Domains {
 		if node, other := c.RunsAcrossFork(r.Node, c.View.Reports.Value(r.Node), d.Name); node != "" {
 			return state.Refuse(state.NotNow, "since the store went back, %s runs domain %s under another config than %s has, and may run the services of domain %s there; "+
-				"run 'smd lock --force %[1]s' first, or if it is off, 'smd node confirm-down %[1]s'", node, other, r.Node, d.Name)
+				"first run 'systemctl stop smd smd-guard' on %[1]s, or if it is off, 'smd node confirm-down %[1]s'", node, other, r.Node, d.Name)
 		}
 	}
 	return nil

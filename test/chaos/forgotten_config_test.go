@@ -5,6 +5,7 @@ package chaos
 import (
 	"slices"
 	"strings"
+	"syscall"
 	"testing"
 	"time"
 
@@ -162,7 +163,7 @@ func confirmDown(c *rig.Cluster, asked, down *rig.Node) {
 	c.Eventually(down.Name+" is confirmed down", func() bool { return asked.Smd("node", "confirm-down", down.Name).Code == 0 })
 }
 
-// moveADomainBehind restores etcd to before web moved to another domain, which only the second node knows of. Both nodes are off.
+// moveADomainBehind restores etcd to before web moved to another domain, which only the first node knows of. Both nodes are off.
 func moveADomainBehind(t *testing.T) (c *rig.Cluster, next string) {
 	t.Helper()
 	t.Parallel()
@@ -171,16 +172,15 @@ func moveADomainBehind(t *testing.T) (c *rig.Cluster, next string) {
 		return "domains: [{name: " + domain + "}]\ngroups: [{name: main, domain: " + domain + ", services: [" + service + "]}]\n"
 	}
 	c = rig.Start(t, rig.Options{Config: config("old", web), Etcd: true, Nodes: twoOnEtcd})
-	first, second := c.Nodes[0], c.Nodes[1]
+	newer, older := c.Nodes[0], c.Nodes[1]
 	snapshot := c.SaveEtcd()
-	first.Kill()
-	c.AwaitRunning("web", second)
+	older.Kill()
 	for _, service := range []string{other, web} {
 		next = c.WriteFile("next.yaml", c.Header(c.Nodes...)+config("new", service))
-		c.Eventually("the change is accepted", func() bool { return second.Smd("config", "apply", "--no-wait", "--force", next).Code == 0 })
+		c.Eventually("the change is accepted", func() bool { return newer.Smd("config", "apply", "--no-wait", "--force", next).Code == 0 })
 	}
-	c.Eventually("web has moved", func() bool { return len(c.Runs("web")) == 3 && c.RunsOn("web", second) })
-	second.Kill()
+	c.Eventually("web has moved", func() bool { return len(c.Runs("web")) == 2 && c.RunsOn("web", newer) })
+	newer.Kill()
 	c.RestoreEtcd(snapshot, "--initial-cluster-token", "restored")
 	return c, next
 }
@@ -198,18 +198,18 @@ func bootOneThenTheOther(c *rig.Cluster, early, late *rig.Node) {
 
 func TestAfterEtcdWentBackANodeWithTheOlderConfigClaimsNothing(t *testing.T) {
 	c, next := moveADomainBehind(t)
-	first, second := c.Nodes[0], c.Nodes[1]
-	bootOneThenTheOther(c, second, first)
-	second.MustSmd("config", "apply", "--no-wait", next)
-	c.Eventually("the first can take over", func() bool { return second.Smd("swact", "--to", first.Name).Code == 0 })
+	newer, older := c.Nodes[0], c.Nodes[1]
+	bootOneThenTheOther(c, newer, older)
+	newer.MustSmd("config", "apply", "--no-wait", next)
+	c.Eventually("the other can take over", func() bool { return newer.Smd("swact", "--to", older.Name).Code == 0 })
 }
 
 func TestAfterEtcdWentBackANodeWithTheNewerConfigClaimsNothingBesideAnActive(t *testing.T) {
 	c, next := moveADomainBehind(t)
-	first, second := c.Nodes[0], c.Nodes[1]
-	bootOneThenTheOther(c, first, second)
-	mustContain(t, "the refusal", second.Smd("config", "apply", "--no-wait", next).String(), "smd lock --force "+first.Name)
-	second.MustSmd("lock", "--force", first.Name)
-	c.AwaitRunning("web", second)
-	second.MustSmd("config", "apply", "--no-wait", next)
+	newer, older := c.Nodes[0], c.Nodes[1]
+	bootOneThenTheOther(c, older, newer)
+	mustContain(t, "the refusal", newer.Smd("config", "apply", "--no-wait", next).String(), "on "+older.Name)
+	older.StopDaemon(syscall.SIGINT)
+	c.AwaitRunning("web", newer)
+	newer.MustSmd("config", "apply", "--no-wait", next)
 }
