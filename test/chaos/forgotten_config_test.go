@@ -209,7 +209,12 @@ func TestAfterEtcdWentBackANodeWithTheNewerConfigClaimsNothingBesideAnActive(t *
 	newer, older := c.Nodes[0], c.Nodes[1]
 	bootOneThenTheOther(c, older, newer)
 	mustContain(t, "the refusal", newer.Smd("config", "apply", "--no-wait", next).String(), "on "+older.Name)
+	// The judge would compare the epochs of two domains.
+	c.ExpectViolations()
 	older.StopDaemon(syscall.SIGINT)
 	c.AwaitRunning("web", newer)
 	newer.MustSmd("config", "apply", "--no-wait", next)
+	if found := c.Overlaps(); len(found) > 0 {
+		t.Errorf("the judge found %v", found)
+	}
 }
