@@ -99,6 +99,8 @@ func (e *Engine) GoOnAlone(o FenceOrder) {
 			o.Done(state.Refuse(state.NotNow, "%s cannot go on alone: %s; bring its peer back, or see 'smd recover'", e.Node, e.pairFacts().Unfit()))
 		case !o.ConfirmDown && e.fencing(e.pairFacts().Peer()).Usable() != nil:
 			o.Done(e.fencing(e.pairFacts().Peer()).Usable())
+		case !o.ConfirmDown && e.pairFacts().OutOfTurn() != "":
+			o.Done(state.Refuse(state.NotNow, "%s; power it off by hand, then run 'smd node confirm-down %s'", e.pairFacts().OutOfTurn(), e.pairFacts().Peer().Name))
 		case p.order != nil:
 			o.Done(state.Refuse(state.NotNow, "an order of %s is still being carried out", p.order.By))
 		default:

@@ -56,16 +56,25 @@ func (p Pair) Unfit() string {
 	return ""
 }
 
+// OutOfTurn says why no turn of the node is safe from its peer's, even for an operator's order.
+func (p Pair) OutOfTurn() string {
+	peer := p.Peer().Name
+	if theirs := p.View.Reports.Value(peer).Turns; theirs != "" && theirs != p.Schedule() {
+		return peer + " may have missed the last change of delay or lease, so the two could fence at once"
+	}
+	return ""
+}
+
 // MayNotFence says why the node must not fence its peer of its own accord.
 func (p Pair) MayNotFence() string {
 	peer := p.Peer()
-	switch theirs := p.View.Reports.Value(peer.Name).Turns; {
+	switch {
 	case p.Unfit() != "":
 		return p.Unfit()
 	case !p.InStep:
 		return fmt.Sprintf("%s has not been in step with %s since it booted, so it may not fence it", p.Node, peer.Name)
-	case theirs != "" && theirs != p.Schedule():
-		return peer.Name + " may have missed the last change of delay or lease, so the two could fence at once"
+	case p.OutOfTurn() != "":
+		return p.OutOfTurn()
 	case p.View.Paused():
 		return "automatic recovery is paused"
 	case p.View.Admin(p.Node) != state.Unlocked && !p.View.LockOnlyWaits(p.Node):

@@ -29,5 +29,9 @@ func init() {
 		name: "no-change-skips-a-forked-config", file: "internal/reconfig/apply.go",
 		old: ", c.checkFork(r))", replacement: ")",
 		pkg: chaos, test: "TestAfterEtcdWentBackANodeWithTheNewerConfigClaimsNothingBesideAnActive", symptom: "the refusal",
+	}, {
+		name: "no-order-fences-out-of-turn", file: "internal/engine/pair.go",
+		old: `!o.ConfirmDown && e.pairFacts().OutOfTurn() != ""`, replacement: "false",
+		pkg: chaos, test: "TestAnOrderToFenceAPeerThatMissedAChangeOfDelayPowersOnlyOneOff", symptom: "both nodes are off",
 	}}...)
 }
