@@ -163,7 +163,7 @@ func confirmDown(c *rig.Cluster, asked, down *rig.Node) {
 	c.Eventually(down.Name+" is confirmed down", func() bool { return asked.Smd("node", "confirm-down", down.Name).Code == 0 })
 }
 
-// moveADomainBehind restores etcd to before web moved to another domain, which only the first node knows of. Both nodes are off.
+// moveADomainBehind restores etcd to before web moved to another domain, which only the second node knows of. Both nodes are off.
 func moveADomainBehind(t *testing.T) (c *rig.Cluster, next string) {
 	t.Helper()
 	t.Parallel()
@@ -172,14 +172,22 @@ func moveADomainBehind(t *testing.T) (c *rig.Cluster, next string) {
 		return "domains: [{name: " + domain + "}]\ngroups: [{name: main, domain: " + domain + ", services: [" + service + "]}]\n"
 	}
 	c = rig.Start(t, rig.Options{Config: config("old", web), Etcd: true, Nodes: twoOnEtcd})
-	newer, older := c.Nodes[0], c.Nodes[1]
+	older, newer := c.Nodes[0], c.Nodes[1]
 	snapshot := c.SaveEtcd()
+	// The whole verdict would compare the epochs of two domains.
+	c.ExpectViolations()
+	t.Cleanup(func() {
+		if found := c.Overlaps(); len(found) > 0 {
+			t.Errorf("the judge found %v", found)
+		}
+	})
 	older.Kill()
+	c.AwaitRunning("web", newer)
 	for _, service := range []string{other, web} {
 		next = c.WriteFile("next.yaml", c.Header(c.Nodes...)+config("new", service))
 		c.Eventually("the change is accepted", func() bool { return newer.Smd("config", "apply", "--no-wait", "--force", next).Code == 0 })
 	}
-	c.Eventually("web has moved", func() bool { return len(c.Runs("web")) == 2 && c.RunsOn("web", newer) })
+	c.Eventually("web has moved", func() bool { return len(c.Runs("web")) == 3 && c.RunsOn("web", newer) })
 	newer.Kill()
 	c.RestoreEtcd(snapshot, "--initial-cluster-token", "restored")
 	return c, next
@@ -198,7 +206,7 @@ func bootOneThenTheOther(c *rig.Cluster, early, late *rig.Node) {
 
 func TestAfterEtcdWentBackANodeWithTheOlderConfigClaimsNothing(t *testing.T) {
 	c, next := moveADomainBehind(t)
-	newer, older := c.Nodes[0], c.Nodes[1]
+	older, newer := c.Nodes[0], c.Nodes[1]
 	bootOneThenTheOther(c, newer, older)
 	newer.MustSmd("config", "apply", "--no-wait", next)
 	c.Eventually("the other can take over", func() bool { return newer.Smd("swact", "--to", older.Name).Code == 0 })
@@ -206,15 +214,10 @@ func TestAfterEtcdWentBackANodeWithTheOlderConfigClaimsNothing(t *testing.T) {
 
 func TestAfterEtcdWentBackANodeWithTheNewerConfigClaimsNothingBesideAnActive(t *testing.T) {
 	c, next := moveADomainBehind(t)
-	newer, older := c.Nodes[0], c.Nodes[1]
+	older, newer := c.Nodes[0], c.Nodes[1]
 	bootOneThenTheOther(c, older, newer)
 	mustContain(t, "the refusal", newer.Smd("config", "apply", "--no-wait", next).String(), "on "+older.Name)
-	// The judge would compare the epochs of two domains.
-	c.ExpectViolations()
 	older.StopDaemon(syscall.SIGINT)
 	c.AwaitRunning("web", newer)
 	newer.MustSmd("config", "apply", "--no-wait", next)
-	if found := c.Overlaps(); len(found) > 0 {
-		t.Errorf("the judge found %v", found)
-	}
 }
