@@ -60,7 +60,7 @@ func onlyAWordPromotes(c *rig.Cluster, n *rig.Node) {
 
 func TestAfterEtcdWentBackAServiceThatTheSnapshotLacksHasOnlyStaleCopies(t *testing.T) {
 	t.Parallel()
-	c := rig.Start(t, rig.Options{Config: rig.WebConfig, Etcd: true, Nodes: twoOnEtcd})
+	c := rig.Start(t, rig.Options{Config: rig.WebConfig, Etcd: true, Nodes: rig.TwoControllers})
 	first, second := c.Nodes[0], c.Nodes[1]
 	snapshot := c.SaveEtcd()
 	next := addCopiesBehind(c)
@@ -117,12 +117,12 @@ func TestARestoreForgetsNoControllerThatItsFileDrops(t *testing.T) {
 		t.Log(second.Smd("config", "apply", "--no-wait", c.WriteFile("alone.yaml", c.Header(second)+after)))
 		c.Throughout(8*time.Second, "late runs once", func() bool { return len(c.Running("late")) == 1 })
 	}
-	mustContain(t, "the refusal", said.String(), first.Name, "--confirm-down")
+	rig.WantText(t, "the refusal", said.String(), first.Name, "--confirm-down")
 }
 
 func TestAfterEtcdWentBackANodeWithoutCertificatesAwaitsAControllerThatTheSnapshotLacks(t *testing.T) {
 	t.Parallel()
-	c := rig.New(t, rig.Options{Etcd: true, Nodes: twoOnEtcd})
+	c := rig.New(t, rig.Options{Etcd: true, Nodes: rig.TwoControllers})
 	withoutCertificates(c)
 	first, second := c.Nodes[0], c.Nodes[1]
 	c.WriteFile("smd.yaml", c.Header(first)+rig.WebConfig)
@@ -171,7 +171,7 @@ func moveADomainBehind(t *testing.T) (c *rig.Cluster, next string) {
 	config := func(domain, service string) string {
 		return "domains: [{name: " + domain + "}]\ngroups: [{name: main, domain: " + domain + ", services: [" + service + "]}]\n"
 	}
-	c = rig.Start(t, rig.Options{Config: config("old", web), Etcd: true, Nodes: twoOnEtcd})
+	c = rig.Start(t, rig.Options{Config: config("old", web), Etcd: true, Nodes: rig.TwoControllers})
 	older, newer := c.Nodes[0], c.Nodes[1]
 	snapshot := c.SaveEtcd()
 	// The whole verdict would compare the epochs of two domains.
@@ -216,7 +216,7 @@ func TestAfterEtcdWentBackANodeWithTheNewerConfigClaimsNothingBesideAnActive(t *
 	c, next := moveADomainBehind(t)
 	older, newer := c.Nodes[0], c.Nodes[1]
 	bootOneThenTheOther(c, older, newer)
-	mustContain(t, "the refusal", newer.Smd("config", "apply", "--no-wait", next).String(), "on "+older.Name)
+	rig.WantText(t, "the refusal", newer.Smd("config", "apply", "--no-wait", next).String(), "on "+older.Name)
 	older.StopDaemon(syscall.SIGINT)
 	c.AwaitRunning("web", newer)
 	newer.MustSmd("config", "apply", "--no-wait", next)

@@ -188,22 +188,39 @@ func breakSlowFences(c *rig.Cluster) (unfenced func() bool) {
 	return func() bool { return len(c.Fences()) == 0 }
 }
 
-func TestAChangeOfDelayThatTheActiveMissesKeepsTheTurnsOfAPairApart(t *testing.T) {
-	t.Parallel()
-	c := startPair(t)
-	first, second := c.Nodes[0], c.Nodes[1]
-	c.Eventually("the standby leads", func() bool { return second.Status().Leader == second.Name })
+// missAChangeOfDelay cuts a pair apart once only the standby has stored a longer delay, and breaks the standby's fence device.
+func missAChangeOfDelay(t *testing.T) (c *rig.Cluster, active, standby *rig.Node) {
+	t.Helper()
+	c = startPair(t)
+	active, standby = c.Nodes[0], c.Nodes[1]
+	c.Eventually("the standby leads", func() bool { return standby.Status().Leader == standby.Name })
 	for _, n := range c.Nodes {
 		n.SlowFence()
 	}
 	// The standby's new first turn is the active's second under the old delay.
 	longer := strings.ReplaceAll(c.Header(c.Nodes...), "delay: "+rig.FenceDelay.String(), "delay: "+(4*rig.FenceDelay).String())
-	second.Delay(150 * time.Millisecond)
-	second.MustSmd("config", "apply", "--no-wait", c.WriteFile("next.yaml", longer+rig.WebConfig))
-	first.Isolate()
-	second.BreakFence()
+	standby.Delay(150 * time.Millisecond)
+	standby.MustSmd("config", "apply", "--no-wait", c.WriteFile("next.yaml", longer+rig.WebConfig))
+	active.Isolate()
+	standby.BreakFence()
+	return c, active, standby
+}
+
+func TestAChangeOfDelayThatTheActiveMissesKeepsTheTurnsOfAPairApart(t *testing.T) {
+	t.Parallel()
+	c, _, standby := missAChangeOfDelay(t)
 	c.Throughout(2*rig.FenceDelay, "nothing is fenced", func() bool { return len(c.Fences()) == 0 })
-	second.MendFence()
+	standby.MendFence()
+	neverBothOff(t, c)
+}
+
+func TestAnOrderToFenceAPeerThatMissedAChangeOfDelayPowersOnlyOneOff(t *testing.T) {
+	t.Parallel()
+	c, active, standby := missAChangeOfDelay(t)
+	standby.Await("it has lost its quorum", func(s rig.Status) bool { return !s.Quorum })
+	standby.SpawnSmd("node", "fence", active.Name)
+	c.Throughout(2*rig.FenceDelay, "nothing is fenced", func() bool { return len(c.Fences()) == 0 })
+	standby.MendFence()
 	neverBothOff(t, c)
 }
 

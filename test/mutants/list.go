@@ -62,7 +62,7 @@ var mutants = []mutant{{
 }, {
 	name: "job-barrier", file: "internal/maintenance/barrier.go",
 	old: "if admin == state.Unlocked {", replacement: "if admin == state.Unlocked || admin == state.Locking {",
-	pkg: "./test/maintenance", test: "TestALockTakesNothingWhileAnApplyRuns", symptom: "lock_test.go",
+	pkg: "./test/maintenance", test: "TestALockTakesNothingWhileAnApplyRuns", symptom: "should have exited with 1",
 }, {
 	name: "restart-lease", file: "internal/engine/session.go",
 	old: "return max(restartLease, e.configs.whole.Timing.Lease+time.Second)", replacement: "return e.configs.whole.Timing.Lease + 1",
