@@ -17,6 +17,6 @@ func init() {
 	}, {
 		name: "timeouts-follow-the-round-trip", file: "internal/ha/peer/roundtrip.go",
 		old: "return slices.Min(last[:])", replacement: "return min(slices.Min(last[:]), 0)",
-		pkg: chaos, test: "TestAFarWitnessStillGivesAFailover", symptom: "load_test.go",
+		pkg: chaos, test: "TestAFarWitnessStillGivesAFailover", symptom: "controller-1 has no quorum",
 	}}...)
 }

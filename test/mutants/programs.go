@@ -30,7 +30,7 @@ func init() {
 	}, {
 		name: "a-drain-evicts-no-later-pod", file: "internal/kube/drain.go",
 		old: "if leaving == nil {", replacement: "if true {",
-		pkg: "./test/kube", test: "TestAPodThatToleratesTheCordonIsEvictedOnce", symptom: "was evicted too",
+		pkg: "./test/kube", test: "TestAPodThatToleratesTheCordonIsEvictedOnce", symptom: "gave up: pod",
 	}, {
 		name: "an-upgrade-waits-for-the-kubelet", file: "internal/kube/node_wait.go",
 		old: `case want != "" && version`, replacement: `case want == "" && version`,
