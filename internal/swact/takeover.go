@@ -152,6 +152,8 @@ func (d *decider) claim() {
 	s.Phase = state.Starting
 	s.Epoch = rec.Epoch
 	d.View.Sessions.RequireUnchanged(d.change(), d.Node)
+	// A node that joins meanwhile has yet to say what it runs, and under which config.
+	d.View.Sessions.RequireNoWrites(d.change())
 	d.View.Locks.RequireUnchanged(d.change(), d.Node)
 	d.View.Configs.RequireUnchanged(d.change(), state.Current)
 	d.View.Leftovers.RequireNoWrites(d.change())

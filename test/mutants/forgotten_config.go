@@ -30,6 +30,10 @@ func init() {
 		old: ", c.checkFork(r))", replacement: ")",
 		pkg: chaos, test: "TestAfterEtcdWentBackANodeWithTheNewerConfigClaimsNothingBesideAnActive", symptom: "the refusal",
 	}, {
+		name: "a-claim-counts-on-who-is-absent", file: "internal/swact/takeover.go",
+		old: "	d.View.Sessions.RequireNoWrites(d.change())\n", replacement: "",
+		pkg: "./internal/swact", test: "TestAClaimFailsIfANodeJoinsWhileItIsOnItsWay", symptom: "the claim got <nil>",
+	}, {
 		name: "no-order-fences-out-of-turn", file: "internal/engine/pair.go",
 		old: `!o.ConfirmDown && e.pairFacts().OutOfTurn() != ""`, replacement: "false",
 		pkg: chaos, test: "TestAnOrderToFenceAPeerThatMissedAChangeOfDelayPowersOnlyOneOff", symptom: "both nodes are off",
