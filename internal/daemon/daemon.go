@@ -27,6 +27,7 @@ import (
 	"smd/internal/sys/clock"
 	"smd/internal/sys/footprint"
 	"smd/internal/sys/priority"
+	"smd/internal/sys/wakeup"
 	"smd/internal/version"
 	"smd/internal/web"
 )
@@ -116,7 +117,7 @@ func Run(ctx context.Context, o Options) error {
 	d := &daemon{
 		Options: o, metrics: metrics.NewRecorder(), done: done, readingsLinks: map[string]*readingsLink{},
 		news: make(chan func(*engine.Engine), 2*config.MaxServices), changed: make(chan struct{}), started: make(chan struct{}),
-		readingOutput: make(chan struct{}, 1),
+		readingOutput: make(chan struct{}, 1), cluster: clusterFacts{news: wakeup.New()},
 	}
 	d.followConfig()
 	defer d.closeStore()

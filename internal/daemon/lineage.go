@@ -12,10 +12,11 @@ import (
 	"smd/internal/engine"
 	"smd/internal/ha/etcdstore"
 	"smd/internal/sys/clock"
+	"smd/internal/sys/wakeup"
 )
 
 const (
-	// memoryInterval bounds how often the memory is written. On etcd it follows every change.
+	// memoryInterval bounds how often the memory is written for etcd's revisions alone, which follow every change.
 	memoryInterval = 250 * time.Millisecond
 	// locateTimeout bounds one try at asking etcd which one it is.
 	locateTimeout = time.Second
@@ -26,6 +27,8 @@ type clusterFacts struct {
 	// unsaved is the memory that the data directory lacks. saving is held by the goroutine that paces the writes, and writing during one.
 	unsaved         atomic.Pointer[engine.Memory]
 	saving, writing sync.Mutex
+	// news cuts the pause between two writes short.
+	news wakeup.Signal
 	// question is the engine's last Locate.
 	question atomic.Uint64
 }
@@ -49,6 +52,9 @@ func (d *daemon) followCluster(out engine.Output) {
 	if out.Memory != nil && d.cluster.unsaved.Swap(out.Memory) == nil {
 		go d.saveMemory()
 	}
+	if out.MemoryIsNews {
+		d.cluster.news.Raise()
+	}
 	if out.Locate != 0 {
 		d.cluster.question.Store(out.Locate)
 		go d.locate(out.Locate)
@@ -60,8 +66,9 @@ func (d *daemon) saveMemory() {
 	d.cluster.saving.Lock()
 	defer d.cluster.saving.Unlock()
 	for d.cluster.unsaved.Load() != nil {
+		d.cluster.news.Lower()
 		d.writeMemory()
-		if !clock.Sleep(d.done, memoryInterval) {
+		if !clock.SleepOrWake(d.done, memoryInterval, d.cluster.news) {
 			return
 		}
 	}

@@ -50,8 +50,9 @@ type Output struct {
 	Introduction *swact.Introduction
 	// Readings, if set, go to every other node, for PeerRead. Each outcome comes back to ReadingsSent.
 	Readings Readings
-	// Memory, if set, is to be kept for the next daemon.
-	Memory *Memory
+	// Memory, if set, is to be kept for the next daemon. MemoryIsNews says that more of it has changed than etcd's revisions.
+	Memory       *Memory
+	MemoryIsNews bool
 	// Locate, if not zero, numbers a question for etcd about which one it is. The answer comes back to Located.
 	Locate uint64
 	// Config, if set, is the config that the node runs from now on.

@@ -330,6 +330,8 @@ func (e *Engine) tellOfCluster() {
 		e.out.Introduction = &own
 	}
 	if memory := e.memory; !reflect.DeepEqual(memory, r.saved) {
+		r.saved.Newest, r.saved.Own = memory.Newest, memory.Own
+		e.out.MemoryIsNews = e.out.MemoryIsNews || !reflect.DeepEqual(memory, r.saved)
 		r.saved = memory
 		e.out.Memory = &memory
 	}

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"smd/internal/api"
+	"smd/internal/datadir"
 	"smd/test/rig"
 )
 
@@ -64,6 +65,10 @@ func TestAfterEtcdWentBackAServiceThatTheSnapshotLacksHasOnlyStaleCopies(t *test
 	first, second := c.Nodes[0], c.Nodes[1]
 	snapshot := c.SaveEtcd()
 	next := addCopiesBehind(c)
+	c.Eventually("the service is on the second node's disk", func() bool {
+		memory, _ := datadir.ReadMemory(second.DataDir)
+		return len(memory.Promotables) > 0
+	})
 	second.Kill()
 	c.RestoreEtcd(snapshot, "--initial-cluster-token", "restored")
 	first.Boot()
