@@ -6,7 +6,8 @@ export GOLANGCI_LINT_CACHE := $(CURDIR)/bin/lint-cache
 
 VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo dev)
 LDFLAGS := -s -w -X smd/internal/version.Version=$(VERSION)
-UNIT = $(shell go list ./... | grep -v '^smd/test/')
+# The simulation runs each cluster on one thread, so the race detector would only slow it.
+UNIT = $(shell go list ./... | grep -vE '^smd/(test/|internal/sim$$)')
 CHAOS = $(shell go list -tags chaos ./test/... | grep -vE '^smd/test/(bench|judge|mutants|structure|vm)$$')
 
 .PHONY: build demo test lint sim chaos model vm bench soak soak-postgresql mutants clean help
@@ -19,6 +20,7 @@ demo: build ## Show a swact, a lock, a failover and a crash loop on three real d
 
 test: ## Run the unit tests with the race detector (no root)
 	CGO_ENABLED=1 go test -race $(UNIT) ./test/judge/... ./test/mutants ./test/structure
+	go test ./internal/sim
 	go test -run TestAddressesChange ./internal/ha/raftstore
 
 lint: ## Run golangci-lint and go vet on all code and tests
