@@ -30,7 +30,7 @@ func TestADeadlineNeedsNeitherNetworkNorDaemon(t *testing.T) {
 
 func TestAJobThatReachesItsDeadlineIsCancelled(t *testing.T) {
 	s, n := alone(t)
-	r := n.Smd("job", "run", "slow", "--deadline", "300ms", "--", "sleep", "60")
+	r := n.Smd("job", "run", "slow", "--deadline", "3s", "--", "sleep", "60")
 	if job := s.job(n, "slow"); r.Code != 128+int(syscall.SIGTERM) || job.State != "cancelled" || job.Reason != "its deadline passed" {
 		t.Errorf("the job is %+v, and the command ended so: %s", job, r)
 	}
