@@ -52,10 +52,11 @@ func (t Timing) shortestLease() time.Duration {
 	return t.Margin + t.Renew + electionsPerLease*t.Election
 }
 
-// LongestRoundTrip is how far apart two nodes may be. A renewal takes a round trip to the leader and one
-// for its confirmation, and the lease must then have room for the leader's death and a quick election.
+// LongestRoundTrip is how far apart two nodes may be. When the lead passes to a far node,
+// renewals wait for up to four round trips: one for its election, two for its first writes, and one for the answer.
+// A fifth is to spare, for the disks.
 func (t Timing) LongestRoundTrip() time.Duration {
-	return ((t.Lease - t.Margin - t.Renew - electionsPerLease/2*t.Election) / 2).Truncate(ms)
+	return ((t.Lease - t.Margin - t.Renew) / 5).Truncate(ms)
 }
 
 // TimingFor names a timing that allows a round trip, as it is written in the config.
@@ -65,7 +66,7 @@ func TimingFor(roundTrip time.Duration) string {
 			return "timing: " + name
 		}
 	}
-	return fmt.Sprintf("timing: {lease: %s}", (5*roundTrip).Truncate(10*time.Second)+10*time.Second)
+	return fmt.Sprintf("timing: {lease: %s}", (7*roundTrip).Truncate(10*time.Second)+10*time.Second)
 }
 
 // explicitTiming derives what is missing from the lease, in the default preset's proportions.

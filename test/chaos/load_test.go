@@ -7,6 +7,7 @@ import (
 	"os"
 	"strconv"
 	"strings"
+	"syscall"
 	"testing"
 	"time"
 
@@ -75,6 +76,8 @@ func exhaust(t *testing.T, worker string, limit func(*rig.Node), suffered func(s
 	c.Boot()
 	c.AwaitHealthy()
 	s := site{Cluster: c, t: t, active: c.Nodes[0], standby: c.Nodes[1]}
+	// smd counts a program as started before the judge sees it.
+	c.AwaitRunning("web", s.active)
 	undisturbed, guard := s.undisturbed(), s.active.GuardPID()
 	limit(s.active)
 	c.WriteFile("go", "")
@@ -107,6 +110,16 @@ func TestAFarWitnessStillGivesAFailover(t *testing.T) {
 	s.AwaitHealthy()
 	s.active.Kill()
 	s.awaitTakeover(s.standby)
+}
+
+func TestAFarWitnessThatReturnsStopsNothing(t *testing.T) {
+	s := usualSite(t)
+	undisturbed := s.undisturbed()
+	s.witness.StopDaemon(syscall.SIGINT)
+	s.witness.Delay(250 * time.Millisecond)
+	s.witness.Boot()
+	s.active.Await("the witness is back", rig.Online(s.witness))
+	s.Throughout(4*lease, "its return stops nothing", undisturbed)
 }
 
 func TestAWitnessThatIsTooFarIsAnAlarm(t *testing.T) {

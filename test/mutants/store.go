@@ -68,8 +68,12 @@ func init() {
 		old: "len(voters) == 2 && n.removalInDoubt():", replacement: "false:",
 		pkg: raftstore, test: "TestShrinkRefusesWhileThePeerMayHaveAMajorityWithAThirdMember", symptom: "it shrank",
 	}, {
+		name: "confirm-during-the-barrier", file: "internal/ha/raftstore/leadership.go",
+		old: "confirmed <- lead.confirm(ctx)", replacement: "<-lead.ready; confirmed <- lead.confirm(ctx)",
+		pkg: raftstore, test: "TestARenewalIsConfirmedDuringANewLeadersBarrierAndAnsweredAfterIt", symptom: "the term is confirmed",
+	}, {
 		name: "churn-confirm-renewals", file: "internal/ha/raftstore/leadership.go",
-		old: "	if err := lead.confirm(ctx); err != nil {\n		return 0, err", replacement: "	if err := ctx.Err(); err != nil {\n		return 0, err",
+		old: "confirmed <- lead.confirm(ctx)", replacement: "confirmed <- ctx.Err()",
 		pkg: raftstore, test: "TestChurn", symptom: " early",
 	}, {
 		name: "churn-count-from-the-last-renewal", file: "internal/ha/kv/leases.go",

@@ -174,9 +174,11 @@ func (n *node) serve(ctx context.Context, req request) response {
 	}
 	ctx, cancel := either(ctx, lead.ctx)
 	defer cancel()
-	select {
-	case <-lead.ready:
-	case <-ctx.Done():
+	if req.Verb == verbRenew {
+		ttl, err := lead.renew(ctx, req.Lease)
+		return response{Outcome: outcomeOf(err), Lease: ha.Lease{TTL: ttl}}
+	}
+	if !lead.awaitReady(ctx) {
 		return response{Outcome: again}
 	}
 	// Each node works out for itself what a write does. One whose copy has diverged could see its own claim succeed where all others see it fail.
@@ -188,13 +190,20 @@ func (n *node) serve(ctx context.Context, req request) response {
 	switch req.Verb {
 	case verbGet, verbList:
 		resp, err = lead.read(ctx, req)
-	case verbRenew:
-		resp.Lease.TTL, err = lead.renew(ctx, req.Lease)
 	case verbWrite:
 		resp, err = lead.write(ctx, req.Command)
 	}
 	resp.Outcome = outcomeOf(err)
 	return resp
+}
+
+func (lead *leadership) awaitReady(ctx context.Context) bool {
+	select {
+	case <-lead.ready:
+		return true
+	case <-ctx.Done():
+		return false
+	}
 }
 
 func (lead *leadership) read(ctx context.Context, req request) (resp response, err error) {
@@ -215,11 +224,17 @@ func (lead *leadership) read(ctx context.Context, req request) (resp response, e
 // renew extends the lease at once, so that it cannot run out while the term is being confirmed.
 // The holder is told only after that, since a deposed leader's table means nothing.
 func (lead *leadership) renew(ctx context.Context, id ha.LeaseID) (time.Duration, error) {
+	// Any confirmation after the holder has asked will do. A far leader that waited for its barrier first would answer too late.
+	confirmed := make(chan error, 1)
+	go func() { confirmed <- lead.confirm(ctx) }()
+	if !lead.awaitReady(ctx) {
+		return 0, errNotLeading
+	}
 	m := lead.node.store.machine
 	m.mu.Lock()
 	ttl, verdict := lead.leases.Renew(id, clock.Now())
 	m.mu.Unlock()
-	if err := lead.confirm(ctx); err != nil {
+	if err := <-confirmed; err != nil {
 		return 0, err
 	}
 	return ttl, verdict

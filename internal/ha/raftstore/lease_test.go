@@ -103,6 +103,36 @@ func TestAnEndDecidedInAnotherTermIsVoid(t *testing.T) {
 	}
 }
 
+// One after the other, the two would cost a far leader a round trip for which the lease has no room.
+func TestARenewalIsConfirmedDuringANewLeadersBarrierAndAnsweredAfterIt(t *testing.T) {
+	t.Parallel()
+	s := alone(t, t.TempDir())
+	lease := storetest.Grant(t, s, time.Minute)
+	present := s.node.Load().leadership.Load()
+	lead := &leadership{node: present.node, term: present.term, ctx: present.ctx, leases: present.leases, ready: make(chan struct{})}
+	asked := clock.Now()
+	answered := make(chan error, 1)
+	go func() {
+		_, err := lead.renew(t.Context(), lease.ID)
+		answered <- err
+	}()
+	storetest.Eventually(t, "the term is confirmed", func() bool {
+		support := &lead.node.support
+		support.mu.Lock()
+		defer support.mu.Unlock()
+		return support.latest > asked
+	})
+	select {
+	case err := <-answered:
+		t.Fatalf("before the barrier, a renewal got %v", err)
+	case <-briefly(t).Done():
+	}
+	close(lead.ready)
+	if err := <-answered; err != nil {
+		t.Fatal(err)
+	}
+}
+
 func TestALeaseThatIsEndingIsNotRenewed(t *testing.T) {
 	t.Parallel()
 	c := running(t, "a")
