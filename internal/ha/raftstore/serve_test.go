@@ -37,10 +37,13 @@ func TestLateCopiesOfASnapshotAndItsNextEntriesDoNoHarm(t *testing.T) {
 	for range 2 {
 		installed, err := n.handleSnapshot(ctx, &installation{Data: data, Request: raft.InstallSnapshotRequest{
 			RPCHeader: head, SnapshotVersion: raft.SnapshotVersionMax, Term: 2, LastLogIndex: 10, LastLogTerm: 2, Size: int64(len(data)),
-			Configuration: raft.EncodeConfiguration(raft.Configuration{Servers: []raft.Server{{ID: "a/1", Address: "a/1"}}}),
+			Configuration: raft.EncodeConfiguration(raft.Configuration{Servers: []raft.Server{{ID: "a/1", Address: "a/1"}}}), ConfigurationIndex: 1,
 		}})
 		if err != nil || !installed.Success {
 			t.Fatalf("the snapshot: %+v, %v", installed, err)
+		}
+		if _, err := n.snapshots.List(); err != nil {
+			t.Fatalf("the node would replace the snapshot at any moment: %v", err)
 		}
 		if last, _ := n.disk.LastIndex(); last != 11 && n.raft.LastIndex() == 11 {
 			t.Fatal("an acknowledged entry is gone")
