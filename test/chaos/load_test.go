@@ -70,7 +70,6 @@ func TestSmdComesFirstAndItsServicesDoNot(t *testing.T) {
 // exhaust has a minor service start 600 workers on an active with a limit. Once it has suffered, nothing else may have.
 func exhaust(t *testing.T, worker string, limit func(*rig.Node), suffered func(site) bool) {
 	hog := "      - {name: hog, impact: minor, exec: {command: [bash, $DIR/hog]}}\n"
-	t.Parallel()
 	c := rig.New(t, rig.Options{Config: rig.WebConfig + hog})
 	c.WriteFile("hog", fmt.Sprintf("until [ -e %s ]; do sleep 0.1; done; for i in {1..600}; do %s & done; wait", c.Path("go"), worker))
 	c.Boot()
@@ -88,6 +87,9 @@ func exhaust(t *testing.T, worker string, limit func(*rig.Node), suffered func(s
 }
 
 // Each worker is smaller than smd, which the kernel would otherwise pick.
+//
+// The test runs alone. At the limit smd waits for memory until a worker has been killed, which is work done at the
+// workers' own priority, and the daemons of other tests would take the processor from them.
 func TestAMinorServiceThatExhaustsTheMemorySuffersAlone(t *testing.T) {
 	const worker = `(perl -e '$held = "x" x 3e6; sleep' || echo >>$DIR/killed)`
 	exhaust(t, worker, func(n *rig.Node) { n.LimitMemory(150 << 20) }, func(s site) bool {
@@ -97,6 +99,7 @@ func TestAMinorServiceThatExhaustsTheMemorySuffersAlone(t *testing.T) {
 }
 
 func TestAMinorServiceThatExhaustsThePIDsSuffersAlone(t *testing.T) {
+	t.Parallel()
 	exhaust(t, "sleep infinity", func(n *rig.Node) { n.LimitPIDs(300) }, func(s site) bool {
 		return strings.Count(s.standby.MustSmd("events"), "as its node has run out") >= 2
 	})
