@@ -229,6 +229,7 @@ func (d *daemon) carryOut(out engine.Output) {
 	if readings := take(&out.Readings); readings != nil {
 		d.shareReadings(readings)
 	}
+	take(&out.MemoryIsNews) // the memory is written at once here anyway
 	if memory := take(&out.Memory); memory != nil {
 		n.memory = *memory
 	}
