@@ -33,12 +33,6 @@ func withoutCertificates(c *rig.Cluster) {
 	}
 }
 
-func awaitOnline(asked *rig.Node, nodes ...*rig.Node) {
-	asked.Await("the nodes are online", func(s rig.Status) bool {
-		return s.Quorum && !slices.ContainsFunc(nodes, func(n *rig.Node) bool { return !s.Member(n).Online })
-	})
-}
-
 // addCopiesBehind has the second node alone serve a promotable service that the first has never heard of.
 func addCopiesBehind(c *rig.Cluster) (file string) {
 	first, second := c.Nodes[0], c.Nodes[1]
@@ -71,12 +65,7 @@ func TestAfterEtcdWentBackAServiceThatTheSnapshotLacksHasOnlyStaleCopies(t *test
 	})
 	second.Kill()
 	c.RestoreEtcd(snapshot, "--initial-cluster-token", "restored")
-	first.Boot()
-	first.Await("it waits for the second", rig.Raised("store-went-back"))
-	confirmDown(c, first, second)
-	c.AwaitRunning("web", first)
-	second.Boot()
-	awaitOnline(second, first, second)
+	bootOneThenTheOther(c, first, second)
 	second.MustSmd("config", "apply", "--no-wait", next)
 	onlyAWordPromotes(c, second)
 }
@@ -102,7 +91,7 @@ func TestARestoreForgetsNoControllerThatItsFileDrops(t *testing.T) {
 		after  = "domains: [{name: controller, quorum: optional}, {name: app}]" + onlyAnAddress +
 			"  - {name: app, domain: app, services: [{name: late, exec: {command: [$STANDIN]}}]}\n"
 	)
-	c := rig.Start(t, rig.Options{Nodes: []string{"controller-0", "controller-1"}, Config: before})
+	c := rig.Start(t, rig.Options{Nodes: rig.TwoControllers, Config: before})
 	first, second := c.Nodes[0], c.Nodes[1]
 	backup := c.Path("backup.json")
 	first.MustSmd("backup", backup)
@@ -117,7 +106,7 @@ func TestARestoreForgetsNoControllerThatItsFileDrops(t *testing.T) {
 	if said.Code == 0 {
 		second.DataDir = c.Path("new")
 		second.Boot()
-		awaitOnline(second, second)
+		second.Await("it has a lease", rig.Online(second))
 		second.MustSmd("node", "confirm-down", second.Name)
 		t.Log(second.Smd("config", "apply", "--no-wait", c.WriteFile("alone.yaml", c.Header(second)+after)))
 		c.Throughout(8*time.Second, "late runs once", func() bool { return len(c.Running("late")) == 1 })
@@ -205,14 +194,14 @@ func bootOneThenTheOther(c *rig.Cluster, early, late *rig.Node) {
 	confirmDown(c, early, late)
 	c.AwaitRunning("web", early)
 	late.Boot()
-	awaitOnline(late, early, late)
-	runsAtMostOnce(c, "web")
+	late.Await("both are online", func(s rig.Status) bool { return rig.Online(early)(s) && rig.Online(late)(s) })
 }
 
 func TestAfterEtcdWentBackANodeWithTheOlderConfigClaimsNothing(t *testing.T) {
 	c, next := moveADomainBehind(t)
 	older, newer := c.Nodes[0], c.Nodes[1]
 	bootOneThenTheOther(c, newer, older)
+	runsAtMostOnce(c, "web")
 	newer.MustSmd("config", "apply", "--no-wait", next)
 	c.Eventually("the other can take over", func() bool { return newer.Smd("swact", "--to", older.Name).Code == 0 })
 }
@@ -221,6 +210,7 @@ func TestAfterEtcdWentBackANodeWithTheNewerConfigClaimsNothingBesideAnActive(t *
 	c, next := moveADomainBehind(t)
 	older, newer := c.Nodes[0], c.Nodes[1]
 	bootOneThenTheOther(c, older, newer)
+	runsAtMostOnce(c, "web")
 	rig.WantText(t, "the refusal", newer.Smd("config", "apply", "--no-wait", next).String(), "on "+older.Name)
 	older.StopDaemon(syscall.SIGINT)
 	c.AwaitRunning("web", newer)

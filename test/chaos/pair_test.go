@@ -227,7 +227,7 @@ func TestAnOrderToFenceAPeerThatMissedAChangeOfDelayPowersOnlyOneOff(t *testing.
 func TestARestartOfTheActivesDaemonKeepsTheTurnsOfAPairApart(t *testing.T) {
 	t.Parallel()
 	c := startPair(t)
-	first, second := c.Nodes[0], c.Nodes[1]
+	first := c.Nodes[0]
 	unfenced := breakSlowFences(c)
 	first.Isolate()
 	cut := time.Now()
@@ -240,6 +240,5 @@ func TestARestartOfTheActivesDaemonKeepsTheTurnsOfAPairApart(t *testing.T) {
 		n.MendFence()
 		n.SlowFence()
 	}
-	c.Eventually("a node is off", func() bool { return !first.On() || !second.On() })
-	c.Throughout(4*time.Second, "the other stays on", func() bool { return first.On() || second.On() })
+	neverBothOff(t, c)
 }

@@ -108,9 +108,9 @@ func TestADomainThatIsAddedAfterARestoreOfOnlyAddressesWaitsForTheOldControllers
 	c.AwaitRunning("late", second)
 }
 
-func TestARestoreOnASpareWaitsForTheNodeThatItReplaces(t *testing.T) {
-	t.Parallel()
-	c := startBusy(t, rig.Options{Fences: true, Config: "domains: [{name: controller, nodes: [controller-0]}]\n"})
+// restoreOnASpare restores a backup on a second machine of the first node's name, while the first cannot stop busy.
+func restoreOnASpare(t *testing.T, c *rig.Cluster) {
+	t.Helper()
 	first := c.Nodes[0]
 	backup := c.Path("backup.json")
 	first.MustSmd("backup", backup)
@@ -120,21 +120,19 @@ func TestARestoreOnASpareWaitsForTheNodeThatItReplaces(t *testing.T) {
 	first.Unplug(0)
 	time.Sleep(longEnough)
 	rescueSpare(t, first.Twin(false), first, "restore", backup)
+}
+
+func TestARestoreOnASpareWaitsForTheNodeThatItReplaces(t *testing.T) {
+	t.Parallel()
+	c := startBusy(t, rig.Options{Fences: true, Config: "domains: [{name: controller, nodes: [controller-0]}]\n"})
+	restoreOnASpare(t, c)
 	busyRunsOnce(c, 10*time.Second)
 }
 
 func TestARestoreOnASpareWaitsForTheOnlyController(t *testing.T) {
 	t.Parallel()
 	c := startBusy(t, rig.Options{Nodes: []string{"controller-0", "witness-0", "witness-1"}, Fences: true})
-	first := c.Nodes[0]
-	backup := c.Path("backup.json")
-	first.MustSmd("backup", backup)
-	c.WriteFile("stop@"+first.Name, "fails")
-	c.Nodes[1].Kill()
-	c.Nodes[2].Kill()
-	first.Unplug(0)
-	time.Sleep(longEnough)
-	rescueSpare(t, first.Twin(false), first, "restore", backup)
+	restoreOnASpare(t, c)
 	busyRunsOnce(c, 10*time.Second)
 }
 
