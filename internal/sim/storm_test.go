@@ -147,12 +147,13 @@ func TestAFaultThatFollowsTheServiceTriesEachControllerOnce(t *testing.T) {
 }
 
 // Whenever the fence devices go and come back, and however they fail meanwhile, a pair that is cut apart keeps its active.
+// A glimpse of quorum meanwhile does not change that.
 func TestTheActiveOfAPairWinsWheneverTheDevicesReturn(t *testing.T) {
 	eachSeed(t, portion{oneIn: 4, atLeast: 24}, []string{"pair"}, func(w *World) error {
 		if err := w.playAll(
 			"bmc all takes "+w.between(100*time.Millisecond, 2*time.Second).String(), "start all", "wait 10s",
 			"bmc all "+pick(w, "unreachable", "silent"), "isolate c0", "wait "+w.between(0, time.Minute).String(),
-			"bmc all well", "wait 1m",
+			"flicker "+pick(w, "c0", "c1", "all"), "wait "+w.between(0, 10*time.Second).String(), "bmc all well", "wait 1m",
 		); err != nil {
 			return err
 		}

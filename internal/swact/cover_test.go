@@ -58,6 +58,23 @@ func TestTheTurnsOfAPairNeverMeet(t *testing.T) {
 	})
 }
 
+func TestAStandbyThatGlimpsedQuorumWaitsForTheActivesTurnWhereverThatIs(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		delay := time.Duration(rapid.IntRange(1, 30).Draw(t, "delay")) * time.Second
+		moment := rapid.Map(rapid.IntRange(1, 300_000), func(ms int) time.Duration { return time.Duration(ms) * time.Millisecond })
+		active := Turns{First: 2 * time.Second, Round: 4 * delay, Window: delay / 3}
+		standby := active
+		standby.Offset = delay
+		standby.Held = delay / 2
+		ahead := moment.Draw(t, "the active's count is ahead by")
+		device := DeviceWatch{since: moment.Draw(t, "answers since")}
+		landed := active.Next(device.since+ahead, DeviceWatch{}) - ahead + delay/2
+		if sent := standby.Next(0, device); sent <= landed {
+			t.Fatalf("the standby may fence at %s, and the active's power-off lands at %s", sent, landed)
+		}
+	})
+}
+
 func TestOnlyTheNodeThatHeldAnEpochFreesIt(t *testing.T) {
 	held := state.Identity{NodeID: "disk", Machine: "machine", Boot: "boot", Dir: "dir"}
 	for name, row := range map[string]struct {

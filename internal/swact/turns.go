@@ -112,10 +112,19 @@ func (t Turns) Next(now time.Duration, device DeviceWatch) time.Duration {
 	}
 	earliest := now - t.Offset - t.Window
 	if t.Offset != 0 {
-		earliest = max(earliest, device.since-t.Window/2)
+		earliest = max(earliest, t.chanceFrom(device)-t.Window/2)
 	}
 	round := t.First + roundUp(earliest-t.First, t.Round)
 	return max(now, round+t.Offset)
+}
+
+// chanceFrom is from when a turn that the peer has by this node's count shows that it has had its chance.
+func (t Turns) chanceFrom(device DeviceWatch) time.Duration {
+	if t.Held > 0 {
+		// Quorum was back only briefly, and perhaps for this node alone. The peer's turn may then be anywhere in a round.
+		return device.since + t.Round
+	}
+	return device.since
 }
 
 // roundUp returns the least multiple of unit that is at least d, and not negative.

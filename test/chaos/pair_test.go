@@ -242,3 +242,23 @@ func TestARestartOfTheActivesDaemonKeepsTheTurnsOfAPairApart(t *testing.T) {
 	}
 	neverBothOff(t, c)
 }
+
+// The link comes back for less than a round trip, after the active's first turn has failed.
+func TestAGlimpseOfQuorumKeepsTheTurnsOfAPairApart(t *testing.T) {
+	t.Parallel()
+	c := startPair(t)
+	first, second := c.Nodes[0], c.Nodes[1]
+	unfenced := breakSlowFences(c)
+	first.Isolate()
+	c.Throughout(lease+rig.FenceDelay, "nothing is fenced", unfenced)
+	c.Heal()
+	second.Delay(300 * time.Millisecond)
+	second.Await("the standby has quorum", func(s rig.Status) bool { return s.Quorum })
+	first.Isolate()
+	for _, n := range c.Nodes {
+		n.MendFence()
+		n.SlowFence()
+	}
+	neverBothOff(t, c)
+	wantFences(t, c, "controller-0 fenced controller-1")
+}

@@ -13,17 +13,18 @@ import (
 	"smd/internal/testenv"
 )
 
-var states = regexp.MustCompile(`\d+ states, stored`)
+var states = regexp.MustCompile(`\S+ states, stored`)
 
-// verify searches all of a model's states, and returns spin's report.
-func verify(t *testing.T, model string, macros ...string) string {
+// verify searches all states of a variant, which is a model's file and then its macros. It returns spin's report.
+func verify(t *testing.T, variant string) string {
 	t.Helper()
-	path, err := filepath.Abs(model)
+	words := strings.Fields(variant)
+	path, err := filepath.Abs(words[0])
 	if err != nil {
 		t.Fatal(err)
 	}
 	var args []string
-	for _, macro := range macros {
+	for _, macro := range words[1:] {
 		args = append(args, "-D"+macro)
 	}
 	spin := exec.CommandContext(t.Context(), testenv.Program(t, "spin"), append(args, "-search", "-bfs", "-O0", path)...)
@@ -36,9 +37,9 @@ func verify(t *testing.T, model string, macros ...string) string {
 }
 
 func TestTheModelsKeepThePromise(t *testing.T) {
-	for _, args := range [][]string{{"takeover.pml"}, {"pair.pml"}, {"pair.pml", "SHARED"}} {
-		t.Run(strings.Join(args, " "), func(t *testing.T) {
-			report := verify(t, args[0], args[1:]...)
+	for _, variant := range []string{"takeover.pml", "pair.pml", "pair.pml SHARED", "pair.pml FLAPS", "pair.pml FLAPS SHARED"} {
+		t.Run(variant, func(t *testing.T) {
+			report := verify(t, variant)
 			if !strings.Contains(report, "errors: 0") || strings.Contains(report, "Search not completed") {
 				t.Error(report)
 			}
@@ -48,17 +49,19 @@ func TestTheModelsKeepThePromise(t *testing.T) {
 }
 
 func TestTheModelsBreakWithoutEachRule(t *testing.T) {
-	for _, broken := range []struct{ model, macro, assertion string }{
-		{"takeover.pml", "FROM_REPLY", "process"},
-		{"takeover.pml", "TRUST_CONFIG", "mount"},
-		{"takeover.pml", "GUARD_FIRST", "mount"},
-		{"takeover.pml", "TRUST_DEVICE", "mount"},
-		{"takeover.pml", "NO_OWN_CLOCK", "mount"},
-		{"pair.pml", "RETRIES", "off[0]&&off[1]"},
-		{"pair.pml", "FROM_NOTICE", "off[0]&&off[1]"},
+	for _, broken := range []struct{ variant, assertion string }{
+		{"takeover.pml FROM_REPLY", "process"},
+		{"takeover.pml TRUST_CONFIG", "mount"},
+		{"takeover.pml GUARD_FIRST", "mount"},
+		{"takeover.pml TRUST_DEVICE", "mount"},
+		{"takeover.pml NO_OWN_CLOCK", "mount"},
+		{"pair.pml RETRIES", "off[0]&&off[1]"},
+		{"pair.pml FROM_NOTICE", "off[0]&&off[1]"},
+		{"pair.pml FLAPS NO_HOLD", "off[0]&&off[1]"},
+		{"pair.pml FLAPS SHARED NO_DOUBT", "off[0]"},
 	} {
-		t.Run(broken.macro, func(t *testing.T) {
-			report := verify(t, broken.model, broken.macro)
+		t.Run(broken.variant, func(t *testing.T) {
+			report := verify(t, broken.variant)
 			violated := regexp.MustCompile(`assertion violated.*`).FindString(report)
 			if !strings.Contains(violated, broken.assertion) {
 				t.Error(report)

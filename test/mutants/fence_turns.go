@@ -35,6 +35,10 @@ func init() {
 		old: "!e.pairFacts().Leads {", replacement: "true {",
 		pkg: "./internal/sim", test: "TestScenarios/pair_one_sided_quorum_shifts_no_turn", symptom: "powered each other off",
 	}, {
+		name: "a-glimpse-of-quorum-costs-the-standby-a-round", file: "internal/swact/turns.go",
+		old: "device.since + t.Round", replacement: "device.since",
+		pkg: "./internal/sim", test: "TestScenarios/pair_standby_that_glimpses_quorum_sits_out_a_round", symptom: "powered each other off",
+	}, {
 		name: "a-turn-is-the-longer-delay", file: "internal/swact/turns.go",
 		old: "t.Offset = turn\n", replacement: "t.Offset = peer.Fence.Delay\n",
 		pkg: "./internal/sim", test: "TestScenarios/pair_turns_follow_the_longer_delay", symptom: "powered each other off",
