@@ -67,6 +67,8 @@ type guard struct {
 	unitsToClaim  []config.Service
 	deadlineMoved chan struct{}
 	exitErr       error
+	// resetWithin is that of the armed watchdog, which may be an earlier guard's. It is zero if no takeover counts on one.
+	resetWithin time.Duration
 }
 
 // step passes an event to the core, and carries out what that decides.

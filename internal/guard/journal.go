@@ -114,7 +114,7 @@ func (g *guard) runJournal() {
 		var err error
 		if stale || failing || j.append(added) != nil {
 			g.mu.Lock()
-			l := leftovers{Boot: boot, Scope: g.scope, Units: g.core.Journal()}
+			l := leftovers{Boot: boot, Scope: g.scope, Units: g.core.Journal(), ResetWithin: g.resetWithin}
 			g.mu.Unlock()
 			err = j.write(l)
 		}

@@ -7,6 +7,7 @@ import (
 	"os"
 	"slices"
 	"sync"
+	"time"
 
 	"smd/internal/driver"
 	"smd/internal/driver/host"
@@ -21,6 +22,8 @@ type leftovers struct {
 	Scope proc.Scope
 	// Units run under an epoch and outlive the guard, in the order of their starts.
 	Units []driver.Unit
+	// ResetWithin is that of a watchdog that is left armed.
+	ResetWithin time.Duration `json:",omitzero"`
 }
 
 // sweep ends all that can be ended for sure, and so leaves the agents.
@@ -42,6 +45,7 @@ func (l leftovers) sweep(ctx context.Context) error {
 
 // inherit ends what an earlier guard left, and hands the core what will not end that way.
 func (g *guard) inherit(old leftovers) {
+	g.noteReset(old.ResetWithin)
 	ctx, cancel := host.KillContext(context.Background())
 	defer cancel()
 	var err error

@@ -41,12 +41,17 @@ func (g *guard) updateWatchdog() time.Duration {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 
+	wasArmed := w.Armed.Device != ""
 	g.mu.Lock()
 	now := g.stepLocked(core.Tick{})
-	order := g.core.Watchdog(now, w.Armed.Device != "")
+	order := g.core.Watchdog(now, wasArmed)
 	g.mu.Unlock()
 
-	g.step(core.WatchdogUpdated{Protection: w.Update(order.Want, order.Starve)})
+	protection := w.Update(order.Want, order.Starve)
+	if wasArmed || w.Armed.Device != "" {
+		g.noteReset(protection.ResetWithin)
+	}
+	g.step(core.WatchdogUpdated{Protection: protection})
 	starving := order.Starve && w.Armed.Device != ""
 	if starving && !w.starving {
 		g.log.Error("the watchdog is not fed while services of a closed epoch may be running")
@@ -55,17 +60,30 @@ func (g *guard) updateWatchdog() time.Duration {
 	return w.Pause(order.Want, order.Starve)
 }
 
+// noteReset also tells the next guard, which must not open a starving device to ask it.
+func (g *guard) noteReset(within time.Duration) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if within != g.resetWithin {
+		g.resetWithin = within
+		g.journal.rewrite()
+	}
+}
+
 // releaseWatchdog disarms the device for the guard's exit, unless something is left. It then returns how soon the node resets.
 func (g *guard) releaseWatchdog() (resetWithin time.Duration) {
 	w := &g.watchdog
 	w.mu.Lock() // never unlocked, so that nothing arms it again
 	g.mu.Lock()
-	clean := g.core.Clean()
+	clean, resetWithin := g.core.Clean(), g.resetWithin
 	g.mu.Unlock()
-	if !clean && w.Armed.Device != "" {
+	armed := w.Armed.Device != ""
+	if !clean && (armed || resetWithin != 0) {
 		g.log.Error("a service has not stopped, so the watchdog will reset this node")
-		resetWithin, _ = w.ResetWithin() // zero for a device on which no takeover counts
 		return resetWithin
+	}
+	if armed {
+		g.noteReset(0)
 	}
 	_ = w.Disarm() // one that will not stop is among the unstoppable now
 	for _, o := range w.Unstoppable {

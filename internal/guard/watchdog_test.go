@@ -41,6 +41,17 @@ func wantStarved(t *testing.T, d *Daemon) {
 	}
 }
 
+// quitAndWantAStay is for a watchdog with a timeout of a second.
+func quitAndWantAStay(t *testing.T, d *Daemon) {
+	t.Helper()
+	asked := time.Now()
+	d.Call(wire.Request{Op: wire.Quit})
+	Eventually(t, "the guard exits", func() bool { return !Alive(d.Hello.PID) })
+	if stayed := time.Since(asked); stayed < 3*time.Second {
+		t.Errorf("the guard exited after %s, before the reset was due", stayed)
+	}
+}
+
 func TestWatchdogIsFedWhileCleanAndDisarmedAtAnOrderlyEnd(t *testing.T) {
 	d := armed(t)
 	setWatchdog(d, "dog", time.Second)
@@ -63,12 +74,7 @@ func TestWatchdogStarvesWhileALapseLeftSomething(t *testing.T) {
 			d.Event(wire.Lapsed)
 			d.Arm()
 			wantStarved(t, d)
-			asked := time.Now()
-			d.Call(wire.Request{Op: wire.Quit})
-			Eventually(t, "the guard exits", func() bool { return !Alive(d.Hello.PID) })
-			if stayed := time.Since(asked); stayed < 3*time.Second {
-				t.Errorf("the guard let go of the device after %s, before the reset was due", stayed)
-			}
+			quitAndWantAStay(t, d)
 			if strings.Contains(marks(d), "V") {
 				t.Error("it was disarmed")
 			}
@@ -124,6 +130,18 @@ func TestANewGuardLeavesTheWatchdogAloneAfterAFalseStop(t *testing.T) {
 	if p := d.Event(wire.Protected).Protection; p.ResetWithin != 0 || marks(d) != before {
 		t.Errorf("got %+v, and the device went from %q to %q", p, before, marks(d))
 	}
+}
+
+func TestANewGuardStaysForTheResetThatTheLastOneBegan(t *testing.T) {
+	d := armed(t)
+	setWatchdog(d, "dog", time.Second)
+	d.Do(driver.Start, newAgent(t, d, "a", "stop) exit 1;;").Service, driver.Running)
+	awaitFeed(t, d)
+	if err := d.KillGuard(t.Context()); err != nil {
+		t.Fatal(err)
+	}
+	d.Connect()
+	quitAndWantAStay(t, d)
 }
 
 func TestWatchdogStaysOpenAcrossAnUpgrade(t *testing.T) {

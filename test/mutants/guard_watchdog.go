@@ -42,5 +42,9 @@ func init() {
 		name: "a-guard-stays-for-the-reset", file: "internal/guard/main.go",
 		old: "time.Sleep(resetWithin)", replacement: "_ = resetWithin",
 		pkg: "./internal/guard", test: "TestWatchdogStarvesWhileALapseLeftSomething", symptom: "before the reset was due",
+	}, {
+		name: "a-new-guard-stays-for-the-reset", file: "internal/guard/leftovers.go",
+		old: "	g.noteReset(old.ResetWithin)\n", replacement: "",
+		pkg: "./internal/guard", test: "TestANewGuardStaysForTheResetThatTheLastOneBegan", symptom: "before the reset was due",
 	}}...)
 }
