@@ -69,5 +69,25 @@ func init() {
 		name: "drop-ins-count-last", file: "internal/driver/systemd/dropin.go",
 		old: `namedDropIn = "zz-smd.conf"`, replacement: `namedDropIn = "60-smd.conf"`,
 		pkg: "./test/drivers", test: "TestOverrideCannotLetAUnitStartWithoutSmd", symptom: "lets it start without smd",
+	}, {
+		name: "a-unit-outlives-its-alias", file: "internal/driver/systemd/record.go",
+		old: "e.OwnName = p.id", replacement: "",
+		pkg: "./test/drivers", test: "TestUnitThatLosesItsAliasIsStillStopped", symptom: "overlap",
+	}, {
+		name: "a-client-outlives-its-unit-file", file: "internal/driver/systemd/record.go",
+		old: " || p.runsEarlierClient(old)", replacement: "",
+		pkg: "./test/drivers", test: "TestContainerOfAnEarlierUnitFileIsStillEnded", symptom: "overlap",
+	}, {
+		name: "a-replaced-stop-command-runs", file: "internal/driver/systemd/stop.go",
+		old: "restoreCommands(known.Replaced)", replacement: `restoreCommands("")`,
+		pkg: "./test/drivers", test: "TestUnitWhoseStopCommandIsReplacedStillHasItRun", symptom: "overlap",
+	}, {
+		name: "drop-ins-return-on-a-standby", file: "internal/driver/systemd/permit.go",
+		old: "g.restoreDropIns(unit)", replacement: "",
+		pkg: "./test/drivers", test: "TestRevertedUnitStaysOffARebootedNode", symptom: "overlap",
+	}, {
+		name: "drop-ins-return-on-the-active", file: "internal/driver/systemd/follow.go",
+		old: "g.restoreDropIns(u.name)", replacement: "",
+		pkg: "./test/drivers", test: "TestRevertedUnitStaysOffARebootedNode", symptom: "overlap",
 	}}...)
 }

@@ -71,13 +71,14 @@ func claim(ctx context.Context, s config.Service, g group) (reloaded bool, err e
 	})
 }
 
-// reclaim keeps the drop-ins in step with a configured service whose parts have changed.
+// reclaim keeps the drop-ins in step with a configured service whose parts have changed,
+// and puts back those that were removed, as by 'systemctl revert'.
 func reclaim(unit string, g group) {
 	if !claims.TryLock() {
 		return // the next probe tries again
 	}
 	defer claims.Unlock()
-	if s, found := serviceOf(unit); found && claims.shapes[unit] != shape(s, g) {
+	if s, found := serviceOf(unit); found {
 		ctx, cancel := context.WithTimeout(context.Background(), reloadWait)
 		defer cancel()
 		_, _ = claimLocked(ctx, s, g) // the next start reports an error that remains
@@ -103,10 +104,20 @@ func claimLocked(ctx context.Context, s config.Service, g group) (reloaded bool,
 
 // claimed reports whether systemd has read a drop-in of the unit's service for each part, and no file has changed since.
 func (g group) claimed(unit string) bool {
-	return !slices.ContainsFunc(g, func(p part) bool {
-		controlled := slices.ContainsFunc(p.dropIns, func(path string) bool { return controls(path, unit) })
-		return p.takesDropIns() && (p.stale || !controlled)
+	return !g.lacksDropIn(unit) && !slices.ContainsFunc(g, func(p part) bool { return p.takesDropIns() && p.stale })
+}
+
+func (g group) lacksDropIn(unit string) bool {
+	return slices.ContainsFunc(g, func(p part) bool {
+		return p.takesDropIns() && !slices.ContainsFunc(p.dropIns, func(path string) bool { return controls(path, unit) })
 	})
+}
+
+// restoreDropIns does not leave a missing drop-in to the next probe, since a reboot may come first.
+func (g group) restoreDropIns(unit string) {
+	if g.lacksDropIn(unit) {
+		go reclaim(unit, g)
+	}
 }
 
 func (p part) takesDropIns() bool {

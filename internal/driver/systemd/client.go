@@ -36,13 +36,13 @@ const (
 
 // lostItsContainer says how a client has ended in a way that may leave its container running, if it has.
 // seen says that systemd's own account is of a run that smd saw.
-func (p part) lostItsContainer(seen bool) string {
+func (p part) lostItsContainer(seen, direct bool) string {
 	endings := p.receipts.endings()
 	if seen && p.idle() {
 		endings = append(endings, p.ending())
 	}
 	for _, e := range endings {
-		if how := p.abandons(e); how != "" {
+		if how := p.abandons(e, direct); how != "" {
 			return how
 		}
 	}
@@ -53,9 +53,8 @@ func (p part) lostItsContainer(seen bool) string {
 	return ""
 }
 
-func (p part) abandons(e ending) string {
-	// A client passes its container's status on. Under another program, the same status may be the client's own death.
-	direct := p.startsBy(func(c command) bool { return c.program() == p.launcher() })
+// A direct client passes its container's status on. Under another program, the same status may be the client's own death.
+func (p part) abandons(e ending, direct bool) string {
 	asJob := p.startsBy(func(c command) bool { return c.program() == "smd" })
 	status, _ := strconv.Atoi(e.status)
 	switch signalled := e.code == "killed" || e.code == "dumped"; {
@@ -85,6 +84,15 @@ func (u *Unit) loseClient(name string, r role) {
 	e.Role, e.Lost = r, cmp.Or(e.Lost, "was killed")
 	next[name] = e
 	u.setRecord(next)
+}
+
+// runsEarlierClient reports whether the unit file has lost its client since the start of a run that has yet to be stopped.
+func (p part) runsEarlierClient(old entry) bool {
+	return p.launcher() == "" && (old.Due || old.Owed) && (p.pid == 0 || p.pid == old.PID)
+}
+
+func (s state) startsClient() bool {
+	return s.startsBy(func(c command) bool { return c.program() == s.launcher() })
 }
 
 func (s state) startsBy(match func(command) bool) bool {

@@ -143,11 +143,25 @@ type savedCommand struct {
 
 // savedCommands is empty for a transient unit, which has no file to lose, and which systemd forgets once it has stopped.
 func (s state) savedCommands() string {
+	if property[bool](s.properties, "Transient") {
+		return ""
+	}
+	return saveCommands(s.stopCommands())
+}
+
+// lacking returns those of some earlier stop commands that the unit no longer has, and that a kill does not replace.
+func (s state) lacking(earlier []command) []command {
+	return slices.DeleteFunc(earlier, func(c command) bool {
+		return s.needlessAfterKill(c) || slices.ContainsFunc(s.stopCommands(), func(now command) bool { return slices.Equal(now.words(), c.words()) })
+	})
+}
+
+func saveCommands(commands []command) string {
 	var saved []savedCommand
-	for _, c := range s.stopCommands() {
+	for _, c := range commands {
 		saved = append(saved, savedCommand{Path: c.path, Args: c.args, Flags: c.flags, MayFail: c.mayFail})
 	}
-	if len(saved) == 0 || property[bool](s.properties, "Transient") {
+	if len(saved) == 0 {
 		return ""
 	}
 	text, _ := json.Marshal(saved) // it holds plain data only
@@ -156,7 +170,7 @@ func (s state) savedCommands() string {
 
 func restoreCommands(text string) []command {
 	var saved []savedCommand
-	_ = json.Unmarshal([]byte(text), &saved) // savedCommands wrote it
+	_ = json.Unmarshal([]byte(text), &saved) // saveCommands wrote it
 	var commands []command
 	for _, c := range saved {
 		commands = append(commands, command{path: c.Path, args: c.Args, flags: c.Flags, mayFail: c.MayFail})

@@ -7,7 +7,7 @@ func (e entry) withDebts(old entry, p part, watched bool) entry {
 	indebted := old.Due || old.Owed
 	e.Lost = old.Lost
 	if e.Spared && e.Lost == "" {
-		e.Lost = p.lostItsContainer(indebted)
+		e.Lost = p.lostItsContainer(indebted, e.Direct)
 	}
 	e.Detached = p.mayDetach() || old.Detached && indebted && !p.hasOwnStop()
 	switch {
@@ -36,7 +36,7 @@ func (p part) hasStopped(e entry, watched bool) bool {
 // owesStop reports whether a part is down without the stop that it had to have.
 func (u *Unit) owesStop(p part) bool {
 	switch e := u.remembered()[p.name]; {
-	case e.Lost != "":
+	case e.Lost != "", e.Replaced != "":
 		return true
 	case !e.Owed && !e.Due:
 		return false

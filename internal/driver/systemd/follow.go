@@ -65,6 +65,7 @@ func (f *follower) run(ctx context.Context) {
 			if ended {
 				return
 			}
+			g.restoreDropIns(u.name)
 			if busy {
 				again = time.After(jobPause)
 			}

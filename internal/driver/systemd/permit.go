@@ -84,6 +84,7 @@ func keepDown(ctx context.Context, unit string) {
 			clear(wasDown)
 		} else if g, err := survey(ctx, unit, nil); err == nil && !hasPermit(unit) {
 			w.cover(g)
+			g.restoreDropIns(unit)
 			for _, p := range g {
 				if p.role == roleConnection || hasPermit(p.name) {
 					continue

@@ -27,7 +27,7 @@ func TestAnOOMKillMayHaveHitOnlyAWrappedClient(t *testing.T) {
 	for line, want := range map[string]bool{"/usr/bin/docker run image": false, "/bin/sh -c docker run image": true} {
 		args := split(line)
 		p := part{state: readState(map[string]any{"ExecStart": [][]any{{args[0], args}}, "KillMode": signalAll})}
-		if how := p.abandons(ending{"oom-kill", "exited", "0"}); (how != "") != want {
+		if how := p.abandons(ending{"oom-kill", "exited", "0"}, p.startsClient()); (how != "") != want {
 			t.Errorf("%s: got %q", line, how)
 		}
 	}

@@ -19,13 +19,17 @@ type record map[string]entry
 
 // entry is one part of a record. Its JSON form passes between versions.
 type entry struct {
-	Role   role
-	Cgroup string `json:",omitempty"`
-	PID    int    `json:",omitempty"`
+	Role role
+	// OwnName is set if the part is named by an alias.
+	OwnName string `json:",omitempty"`
+	Cgroup  string `json:",omitempty"`
+	PID     int    `json:",omitempty"`
 	// Lingers says why a kill is not sure to end the part.
 	Lingers string `json:",omitempty"`
 	// Spared says that a kill would leave the part's work with nothing to end it.
 	Spared bool `json:",omitempty"`
+	// Direct says that a spared part's main process is the client itself.
+	Direct bool `json:",omitempty"`
 	// Starting and Stopping say that systemd is running the part's start or stop, and Failed that it has given up.
 	Starting bool `json:",omitempty"`
 	Stopping bool `json:",omitempty"`
@@ -44,6 +48,8 @@ type entry struct {
 	Commands string `json:",omitempty"`
 	// Orphaned says that the part has lost those while it ran, so systemd stops it without them.
 	Orphaned bool `json:",omitempty"`
+	// Replaced are the stop commands, as JSON, that others have replaced while the part ran. Only they may know its work.
+	Replaced string `json:",omitempty"`
 }
 
 func recordPath(unit string) string { return filepath.Join(permitDir, unit+".parts") }
@@ -90,26 +96,39 @@ func (r record) after(g group, watched bool) record {
 			Failed:   p.failed(),
 			Proven:   p.proofs(old.Proven),
 		}
-		e.Spared = e.Spared || old.Spared && p.load != "loaded"
-		e.Commands = old.Commands
+		if p.id != p.name {
+			e.OwnName = p.id
+		}
+		e.Direct = e.Spared && p.startsClient()
+		if old.Spared && (p.load != "loaded" || p.runsEarlierClient(old)) {
+			e.Spared, e.Direct = true, old.Direct
+		}
+		e.Commands, e.Replaced = old.Commands, old.Replaced
 		if p.up() && p.lingers() != "" {
 			e.Commands = p.savedCommands()
+			if old.Owed && e.Commands != old.Commands {
+				e.Replaced = saveCommands(p.lacking(slices.Concat(restoreCommands(old.Replaced), restoreCommands(old.Commands))))
+			}
 		} else {
 			e.Orphaned = old.Orphaned || old.Owed && old.Commands != "" && p.lingers() == ""
 		}
 		e = e.withDebts(old, p, watched)
 		// A part that may start at any time is listed too, so that its permit can be found.
-		if !p.gone() || e.Owed || e.Due || e.Lost != "" || watched && p.role != roleConnection {
+		if !p.gone() || e.Owed || e.Due || e.Lost != "" || e.Replaced != "" || watched && p.role != roleConnection {
 			next[p.name] = e
 		}
 	}
 	return next
 }
 
+// roles lists the units that stay parts. An alias can go while its unit runs on, as at 'systemctl disable'.
 func (r record) roles() map[string]role {
 	roles := map[string]role{}
 	for name, e := range r {
 		roles[name] = e.Role
+		if e.OwnName != "" && roles[e.OwnName] == "" {
+			roles[e.OwnName] = roleAttached
+		}
 	}
 	return roles
 }

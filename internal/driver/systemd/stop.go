@@ -147,6 +147,12 @@ func (u *Unit) finishStop(ctx context.Context, p part) error {
 	if !u.owesStop(p) && !crashed {
 		return nil
 	}
+	// These come first, since the new ones may fail for want of anything to stop.
+	for _, c := range restoreCommands(known.Replaced) {
+		if err := runStopCommand(ctx, p, c, false); err != nil {
+			return fmt.Errorf("the earlier stop command of %s %w", p.name, err)
+		}
+	}
 	owed := known.Owed
 	if known.Orphaned && p.lingers() == "" {
 		// The operator may have taken them out because they fail once the daemon is gone.
