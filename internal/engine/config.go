@@ -30,8 +30,10 @@ type configs struct {
 	refused uint64
 	// unvouched says that the reason is the lack of a voucher.
 	unvouched bool
-	storeGoal *ha.Goal
-	retimed   retimed
+	// superseded says why the node must run nothing under this config.
+	superseded string
+	storeGoal  *ha.Goal
+	retimed    retimed
 }
 
 // SetFile brings the local config, when it has been read again.
@@ -97,17 +99,51 @@ func (e *Engine) unfitConfig() bool {
 // configFork says why the node must not take a domain while it and another run different configs, of which
 // the store has lost one. The node that runs a domain keeps the other out, and if neither does, the newer config goes first.
 func (e *Engine) configFork(domain string) string {
-	own := state.Report{Config: e.configs.version, Refused: e.configs.refused}
-	cluster := reconfig.Cluster{Config: e.configs.whole, View: e.view, Now: e.clusterTime()}
+	cluster, own := e.sideOfFork()
 	if node, other := cluster.RunsAcrossFork(e.Node, own, domain); node != "" {
-		return fmt.Sprintf("%s runs domain %s under another config", node, other)
+		return fmt.Sprintf("%s runs domain %s under another config", node, other) + e.ifOff(node)
+	}
+	if node, service := cluster.AllActiveAcrossFork(e.Node, own, domain); node != "" {
+		return fmt.Sprintf("%s runs %s as all-active under another config", node, service) + e.ifOff(node)
 	}
 	for node, report := range e.view.Reports.All() {
-		if node != e.Node && report.Forked(own) && report.AheadOfStore() && report.Config >= own.Config && e.view.Online(node) {
+		if node != e.Node && report.Supersedes(own) && e.view.Online(node) {
 			return node + " runs a newer config, which the store has lost"
 		}
 	}
 	return ""
+}
+
+// followFork keeps the node out of service while its config would start on every node what a newer one gives to a domain.
+func (e *Engine) followFork() {
+	cluster, own := e.sideOfFork()
+	e.configs.superseded = ""
+	if node, service := cluster.ExclusiveAcrossFork(e.Node, own); node != "" {
+		e.configs.superseded = fmt.Sprintf("%s has a newer config, which the store has lost, and in which %s is not all-active", node, service) + e.ifOff(node)
+	}
+}
+
+// lacksLostConfig reports whether another node has a newer config, which the store has lost. The records of what only that one lists must stay.
+func (e *Engine) lacksLostConfig() bool {
+	_, own := e.sideOfFork()
+	for node, report := range e.view.Reports.All() {
+		if node != e.Node && report.Supersedes(own) && !e.view.StillOff(node) {
+			return true
+		}
+	}
+	return false
+}
+
+func (e *Engine) sideOfFork() (reconfig.Cluster, state.Report) {
+	return reconfig.Cluster{Config: e.configs.whole, View: e.view, Now: e.clusterTime()}, state.Report{Config: e.configs.version, Refused: e.configs.refused}
+}
+
+// ifOff names the command that ends a wait for a node without a lease.
+func (e *Engine) ifOff(node string) string {
+	if e.view.Sessions.Rev(node) != 0 {
+		return ""
+	}
+	return "; if it is off, say so with 'smd node confirm-down " + node + "'"
 }
 
 func (e *Engine) useConfig(p *Parsed, version uint64) {
@@ -179,7 +215,7 @@ func (e *Engine) storeFirstConfig() {
 	cfg := e.File
 	first := state.Config{Version: 1, By: e.Node, Time: e.wall.UTC(), Summary: "the first config"}
 	reason := "the cluster began with the config file of " + e.Node
-	if j.Enforcing() && known.Version != 0 {
+	if (j.Enforcing() || e.onEtcd()) && known.Version != 0 {
 		// Deleting the record must be no way back to a stale file.
 		cfg = e.configs.whole
 		first.Version = known.Version + 1

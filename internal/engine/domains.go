@@ -166,7 +166,7 @@ func (e *Engine) eviction() string {
 	case e.notReady() != "":
 		return e.Node + " is not ready: " + e.notReady()
 	}
-	return ""
+	return e.configs.superseded
 }
 
 // follow carries a decision out.

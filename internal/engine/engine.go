@@ -244,6 +244,7 @@ func (e *Engine) decide() {
 	e.storeFirstConfig()
 	e.followConfig()
 	e.followTrust()
+	e.followFork()
 	e.followHeldOver()
 	e.decideDomains()
 	e.decideReplicas()

@@ -192,7 +192,9 @@ func (e *Engine) lineageOnEtcd(stored state.Lineage) state.Lineage {
 		return l.placed(known.Copy(e.newClusterID(), e.wall))
 	case stored.ID == "":
 		return e.newLineage()
-	case known.ID != "" && stored.ID != known.ID && !stored.DescendsFrom(known.ID):
+	case stored.BranchesFrom(known):
+		return l.placed(stored.Merge(known).Copy(e.newClusterID(), e.wall))
+	case e.inForeignEtcd():
 		l.wrongStore = fmt.Sprintf("%s belongs to the cluster with ID %s, but its etcd holds the one with ID %s", e.Node, known.ID, stored.ID)
 		return state.Lineage{}
 	case stored.Place != "" && stored.Place != l.place:
@@ -206,17 +208,29 @@ func (e *Engine) lineageOnEtcd(stored state.Lineage) state.Lineage {
 	return l.placed(stored)
 }
 
+// inForeignEtcd reports whether etcd holds a cluster that has never been one with the node's.
+func (e *Engine) inForeignEtcd() bool {
+	known, stored := e.memory.Lineage, e.view.Lineages.Value(state.Current)
+	return known.ID != "" && stored.ID != "" && stored.ID != known.ID &&
+		!stored.DescendsFrom(known.ID) && !known.DescendsFrom(stored.ID) && !stored.BranchesFrom(known)
+}
+
 // rememberEtcd keeps what the node would have to tell an etcd that went back. Its config
-// is no place for that: without certificates, it goes back with etcd.
+// is no place for that: another node may have replaced it there by the time this one is back.
 func (e *Engine) rememberEtcd(stored state.Lineage) {
 	m, cfg := &e.memory, e.configs.whole
 	m.Lineage = stored
 	m.Newest = e.lastChange()
 	m.Own = e.view.Clocks.Rev(e.Node)
-	m.Promotables = nil
+	var names []string
 	for _, s := range cfg.Promotables() {
-		m.Promotables = append(m.Promotables, s.Name)
+		names = append(names, s.Name)
 	}
+	for name := range e.view.Replicas.All() {
+		names = append(names, name)
+	}
+	slices.Sort(names)
+	m.Promotables = slices.Compact(names)
 	if !stored.Unsettled {
 		m.Controllers = e.controllerIdentities(nil)
 		maps.DeleteFunc(m.Controllers, func(node string, _ state.Identity) bool { return !slices.Contains(cfg.Controllers(), node) })

@@ -40,7 +40,7 @@ func (e *Engine) departing() (nodes []string) {
 // tidy clears up after what the config has lost. Only a new config, or the end of a session, an epoch or a wait, leaves it work.
 func (e *Engine) tidy() {
 	at := max(e.view.Configs.Changed(), e.view.Sessions.Changed(), e.view.Domains.Changed(), e.view.Fences.Changed(), e.view.Lineages.Changed())
-	if at == e.housekeeping.tidyAt || e.configs.broken != "" || !e.laneFree("tidy") {
+	if at == e.housekeeping.tidyAt || e.configs.broken != "" || e.lacksLostConfig() || !e.laneFree("tidy") {
 		return
 	}
 	if c := reconfig.Prune(e.configs.whole, e.view, housekeepingBatch); c != nil {

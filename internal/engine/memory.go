@@ -18,7 +18,7 @@ type Memory struct {
 	Own    ha.Revision `json:",omitempty"`
 	// Controllers holds who each controller was there. It is replaced, and never changed.
 	Controllers map[string]state.Identity `json:",omitempty"`
-	// Promotables names the promotable services of the config that the node ran there. It is replaced too.
+	// Promotables names the promotable services of the config that the node ran there, and the removed ones that had a record. It is replaced too.
 	Promotables []string `json:",omitempty"`
 	// Rivals holds the last word of each node that is in another cluster.
 	Rivals map[string]Heard `json:",omitempty"`

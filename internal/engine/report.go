@@ -60,6 +60,8 @@ func (e *Engine) fitness(name string, d *domain) state.Fitness {
 		f.Unclean = e.rivals.unfit
 	case e.unfitConfig():
 		f.Unclean = "it cannot use the cluster's config"
+	case e.configs.superseded != "":
+		f.Unclean = e.configs.superseded
 	default:
 		f.Unclean = e.configFork(name)
 	}

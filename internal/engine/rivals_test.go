@@ -133,3 +133,24 @@ func TestANodeTellsOfTheSessionsThatItHasSeenEnd(t *testing.T) {
 		}
 	}
 }
+
+func TestOnlyEtcdsRevisionsAreNoNewsForTheMemory(t *testing.T) {
+	for name, c := range map[string]struct {
+		change      func(*Memory)
+		saved, news bool
+	}{
+		"nothing":      {func(*Memory) {}, false, false},
+		"revisions":    {func(m *Memory) { m.Newest, m.Own = 9, 8 }, true, false},
+		"a service":    {func(m *Memory) { m.Newest, m.Promotables = 9, []string{"db"} }, true, true},
+		"a controller": {func(m *Memory) { m.Controllers = map[string]state.Identity{"c": {}} }, true, true},
+		"a new ID":     {func(m *Memory) { m.Lineage.ID = "y" }, true, true},
+	} {
+		a := newAsker(t)
+		a.out = Output{}
+		c.change(&a.memory)
+		a.tellOfCluster()
+		if saved := a.out.Memory != nil; saved != c.saved || a.out.MemoryIsNews != c.news {
+			t.Errorf("after a change of %s, saved is %t and news is %t", name, saved, a.out.MemoryIsNews)
+		}
+	}
+}

@@ -65,11 +65,12 @@ func (e *Engine) judge() trust.Judge {
 
 // trustsConfig reports whether the node may run the stored config, and remembers one that is vouched for.
 func (e *Engine) trustsConfig(stored state.Config) bool {
-	j := e.judge()
+	j, known := e.judge(), &e.vouching.memory.Config
 	if !j.Enforcing() {
-		return true
+		// Nothing has checked the way back to a config that a restored etcd holds.
+		// Another cluster's config could then pass for a newer one, so the node takes none.
+		return !e.onEtcd() || known.Version == 0 || (known.LeadsTo(stored) && !e.inForeignEtcd())
 	}
-	known := &e.vouching.memory.Config
 	if known.Version == 0 && !e.calls.fresh {
 		// A node that joins passes through old versions, whose controllers it must not come to trust.
 		return false

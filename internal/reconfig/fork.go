@@ -20,6 +20,42 @@ func (c Cluster) RunsAcrossFork(self string, own state.Report, domain string) (n
 				return node, name
 			}
 		}
+		// The store may have lost the domain's record too.
+		for _, l := range c.View.Leftovers.All() {
+			if l.Node == node && l.Domain != domain {
+				return node, l.Domain
+			}
+		}
+	}
+	return "", ""
+}
+
+// AllActiveAcrossFork names a node on the other side that may run one of a domain's services as all-active.
+func (c Cluster) AllActiveAcrossFork(self string, own state.Report, domain string) (node, service string) {
+	for node, report := range c.View.Reports.All() {
+		if node == self || !report.Forked(own) {
+			continue
+		}
+		for s := range c.Config.Services() {
+			if s.Domain == domain && c.View.MayOutliveLease(state.OnNode(node, s.Name)) {
+				return node, s.Name
+			}
+		}
+	}
+	return "", ""
+}
+
+// ExclusiveAcrossFork names a node with a newer config, in which one of the all-active services of self belongs to a domain.
+func (c Cluster) ExclusiveAcrossFork(self string, own state.Report) (node, service string) {
+	for node, report := range c.View.Reports.All() {
+		if node == self || !report.Supersedes(own) || c.View.StillOff(node) {
+			continue
+		}
+		for s := range c.Config.Services() {
+			if r, reported := c.View.Services.Get(state.OnNode(node, s.Name)); reported && !r.AllActive && s.Domain == "" && s.AllowedOn(self) {
+				return node, s.Name
+			}
+		}
 	}
 	return "", ""
 }
@@ -33,8 +69,12 @@ func (c Cluster) mayRun(node, domain string) bool {
 
 // checkFork refuses a change that was not checked against what another node runs.
 func (c Cluster) checkFork(r Request) error {
+	own, next := c.View.Reports.Value(r.Node), Cluster{Config: r.Config, View: c.View}
 	for _, d := range r.Config.Domains {
-		if node, other := c.RunsAcrossFork(r.Node, c.View.Reports.Value(r.Node), d.Name); node != "" {
+		if node, service := next.AllActiveAcrossFork(r.Node, own, d.Name); node != "" {
+			return state.Refuse(state.NotNow, "since the store went back, %s runs %s as all-active, under another config than %s has; %s", node, service, r.Node, c.wayOn(node))
+		}
+		if node, other := c.RunsAcrossFork(r.Node, own, d.Name); node != "" {
 			return state.Refuse(state.NotNow, "since the store went back, %s runs domain %s under another config than %s has, and may run the services of domain %s there; "+
 				"first run 'systemctl stop smd smd-guard' on %[1]s, or if it is off, 'smd node confirm-down %[1]s'", node, other, r.Node, d.Name)
 		}

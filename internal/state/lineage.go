@@ -59,6 +59,19 @@ func (l Lineage) child(id string) Lineage {
 // DescendsFrom reports whether the cluster once had an ID.
 func (l Lineage) DescendsFrom(id string) bool { return slices.Contains(l.Ancestors, id) }
 
+// BranchesFrom reports whether two lineages were once one, and each has had an ID that the other has not. Two restores of one snapshot lead to that.
+func (l Lineage) BranchesFrom(other Lineage) bool {
+	return l.ID != other.ID && !l.DescendsFrom(other.ID) && !other.DescendsFrom(l.ID) && slices.ContainsFunc(other.Ancestors, l.DescendsFrom)
+}
+
+// Merge counts the IDs of another branch among the ancestors, so that the nodes of both accept the next ID.
+func (l Lineage) Merge(other Lineage) Lineage {
+	own := slices.DeleteFunc(slices.Concat([]string{other.ID}, other.Ancestors), l.DescendsFrom)
+	l.Ancestors = slices.Concat(own, l.Ancestors)
+	l.MinEpoch = max(l.MinEpoch, other.MinEpoch)
+	return l
+}
+
 // Outranks orders any two clusters, by facts that never change, so that both sides agree.
 // One that was founded beside an older one loses, and then the lower rank does.
 func (l Lineage) Outranks(other Lineage) bool {

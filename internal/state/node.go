@@ -76,6 +76,11 @@ func (r Report) Forked(other Report) bool {
 	return r.AheadOfStore() != other.AheadOfStore() || (r.AheadOfStore() && r.Config != other.Config)
 }
 
+// Supersedes reports whether, of two such configs, this node runs the newer.
+func (r Report) Supersedes(other Report) bool {
+	return r.Forked(other) && r.AheadOfStore() && r.Config >= other.Config
+}
+
 // PauseState is a node's word on a pause. It changes only once the node's guard has confirmed the change.
 type PauseState string
 

@@ -30,6 +30,11 @@ func FindNodeOrHolder(cfg *config.Config, v *state.View, name string) (config.No
 			return config.Node{Name: name}, nil
 		}
 	}
+	for _, l := range v.Leftovers.All() {
+		if err != nil && l.Node == name {
+			return config.Node{Name: name}, nil
+		}
+	}
 	return node, err
 }
 

@@ -60,6 +60,11 @@ func (s ConfigStatement) Covers(c state.Config) bool {
 	return (c.Version == s.Version && digest == s.Digest) || digest == s.Earlier[c.Version]
 }
 
+// LeadsTo reports whether a record is this version or a later one.
+func (s ConfigStatement) LeadsTo(c state.Config) bool {
+	return c.Version > s.Version || (c.Version == s.Version && s.Covers(c))
+}
+
 // Replacing returns the version for a config that takes the place of one that is not vouched for.
 // That may be a true one that only this node cannot trace, and the others accept nothing below it.
 func (s ConfigStatement) Replacing(stored uint64) uint64 {

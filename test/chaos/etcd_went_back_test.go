@@ -138,7 +138,8 @@ func TestARestoredEtcdIsNoMereCopyThoughTheFirstNodeToSeeItCannotTell(t *testing
 }
 
 // forgetAController is forgetAnActive for a third node, which joined after the snapshot. Only the second knows of it.
-func forgetAController(t *testing.T) *rig.Cluster {
+// The first, which has the older config, applies the given versions before the second is back.
+func forgetAController(t *testing.T, versions ...string) *rig.Cluster {
 	t.Helper()
 	t.Parallel()
 	c := rig.New(t, rig.Options{Etcd: true, Nodes: rig.ThreeControllers})
@@ -160,6 +161,9 @@ func forgetAController(t *testing.T) *rig.Cluster {
 	c.RestoreEtcd(snapshot)
 	first.Boot()
 	first.Await("it waits for the second", rig.Raised("store-went-back"))
+	for _, config := range versions {
+		first.MustSmd("config", "apply", "--no-wait", c.WriteFile("other.yaml", c.Header(first, second)+config))
+	}
 	second.Boot()
 	first.Await("the second is online", rig.Online(second))
 	return c
@@ -167,6 +171,12 @@ func forgetAController(t *testing.T) *rig.Cluster {
 
 func TestAfterEtcdWentBackAControllerThatOnlyOneNodeKnowsOfIsAwaited(t *testing.T) {
 	c := forgetAController(t)
+	runsAtMostOnce(c, "web")
+	confirmDownEndsTheWait(c, c.Nodes[2])
+}
+
+func TestAfterEtcdWentBackANodeAwaitsAControllerThoughItsConfigWasReplaced(t *testing.T) {
+	c := forgetAController(t, rig.WebConfig+"# version 2\n", rig.WebConfig+"# version 3\n")
 	runsAtMostOnce(c, "web")
 	confirmDownEndsTheWait(c, c.Nodes[2])
 }

@@ -10,7 +10,6 @@ import (
 	"time"
 
 	"smd/internal/api"
-	"smd/internal/datadir"
 	"smd/test/rig"
 )
 
@@ -26,7 +25,7 @@ const blindCopies = rig.WebConfig + `
           follow: [/bin/true]
 `
 
-// withoutCertificates makes the nodes believe whichever config etcd holds.
+// withoutCertificates leaves the nodes unable to vouch for a config, or to reach each other.
 func withoutCertificates(c *rig.Cluster) {
 	for _, n := range c.Nodes {
 		n.TLSDir = c.Path("no-certificates")
@@ -59,10 +58,7 @@ func TestAfterEtcdWentBackAServiceThatTheSnapshotLacksHasOnlyStaleCopies(t *test
 	first, second := c.Nodes[0], c.Nodes[1]
 	snapshot := c.SaveEtcd()
 	next := addCopiesBehind(c)
-	c.Eventually("the service is on the second node's disk", func() bool {
-		memory, _ := datadir.ReadMemory(second.DataDir)
-		return len(memory.Promotables) > 0
-	})
+	awaitRemembered(c, second)
 	second.Kill()
 	c.RestoreEtcd(snapshot, "--initial-cluster-token", "restored")
 	bootOneThenTheOther(c, first, second)
@@ -168,13 +164,7 @@ func moveADomainBehind(t *testing.T) (c *rig.Cluster, next string) {
 	c = rig.Start(t, rig.Options{Config: config("old", web), Etcd: true, Nodes: rig.TwoControllers})
 	older, newer := c.Nodes[0], c.Nodes[1]
 	snapshot := c.SaveEtcd()
-	// The whole verdict would compare the epochs of two domains.
-	c.ExpectViolations()
-	t.Cleanup(func() {
-		if found := c.Overlaps(); len(found) > 0 {
-			t.Errorf("the judge found %v", found)
-		}
-	})
+	judgeOverlapsOnly(t, c)
 	older.Kill()
 	c.AwaitRunning("web", newer)
 	for _, service := range []string{other, web} {

@@ -16,7 +16,7 @@ func init() {
 	}, {
 		name: "each-node-awaits-whom-it-remembers", file: "internal/engine/lineage.go",
 		old: ", maps.Keys(e.memory.Controllers))", replacement: ", slices.Values([]string{}))",
-		pkg: chaos, test: "TestAfterEtcdWentBackANodeWithoutCertificatesAwaitsAControllerThatTheSnapshotLacks", symptom: "on one node at most",
+		pkg: chaos, test: "TestAfterEtcdWentBackANodeAwaitsAControllerThoughItsConfigWasReplaced", symptom: "on one node at most",
 	}, {
 		name: "a-wait-outlasts-a-second-restore", file: "internal/engine/lineage.go",
 		old: "maps.Copy(all, e.memory.Lineage.Awaited)", replacement: "",
@@ -29,6 +29,42 @@ func init() {
 		name: "no-change-skips-a-forked-config", file: "internal/reconfig/apply.go",
 		old: ", c.checkFork(r))", replacement: ")",
 		pkg: chaos, test: "TestAfterEtcdWentBackANodeWithTheNewerConfigClaimsNothingBesideAnActive", symptom: "the refusal",
+	}, {
+		name: "no-config-goes-back-with-etcd", file: "internal/engine/trust.go",
+		old: "known.LeadsTo(stored)", replacement: "true",
+		pkg: chaos, test: "TestAfterEtcdWentBackNodesWithoutCertificatesMoveNoServiceBack", symptom: "on one node at most",
+	}, {
+		name: "no-config-comes-from-another-cluster", file: "internal/engine/trust.go",
+		old: " && !e.inForeignEtcd()", replacement: "",
+		pkg: "./internal/engine", test: "TestWithoutCertificatesANodeTakesOnlyLaterConfigsOfItsOwnEtcd", symptom: "trusted is true",
+	}, {
+		name: "a-leftover-counts-across-a-fork", file: "internal/reconfig/fork.go",
+		old: "l.Node == node && l.Domain != domain", replacement: "false",
+		pkg: chaos, test: "TestAfterEtcdWentBackALeftoverOfAnUnrecordedDomainIsAwaited", symptom: "on one node at most",
+	}, {
+		name: "an-older-config-prunes-nothing", file: "internal/engine/members.go",
+		old: " || e.lacksLostConfig()", replacement: "",
+		pkg: chaos, test: "TestAfterEtcdWentBackALeftoverOfAControllerThatTheSnapshotLacksIsAwaited", symptom: "on one node at most",
+	}, {
+		name: "an-older-config-starts-nothing-exclusive", file: "internal/engine/engine.go",
+		old: "	e.followFork()\n", replacement: "",
+		pkg: chaos, test: "TestAfterEtcdWentBackANewMachineStartsNothingThatIsNoLongerAllActive", symptom: "on one node at most",
+	}, {
+		name: "all-active-counts-across-a-fork", file: "internal/reconfig/fork.go",
+		old: "s.Domain == domain && c.View.MayOutliveLease(state.OnNode(node, s.Name))", replacement: "false",
+		pkg: chaos, test: "TestAfterEtcdWentBackNoDomainStartsWhatAnOlderConfigRunsAsAllActive", symptom: "on one node at most",
+	}, {
+		name: "each-node-remembers-removed-copies", file: "internal/engine/lineage.go",
+		old: "names = append(names, name)", replacement: "_ = name",
+		pkg: chaos, test: "TestAfterEtcdWentBackAServiceThatCameAndWentHasOnlyStaleCopies", symptom: "the stale copy is not promoted",
+	}, {
+		name: "two-restores-are-one-cluster", file: "internal/engine/lineage.go",
+		old: "case stored.BranchesFrom(known):", replacement: "case false:",
+		pkg: chaos, test: "TestASecondRestoreOfEtcdShutsOutNoNodeThatSawTheFirst", symptom: "the stale copy is not promoted",
+	}, {
+		name: "only-revisions-wait-to-be-written", file: "internal/engine/rivals.go",
+		old: "e.out.MemoryIsNews || !reflect.DeepEqual(memory, r.saved)", replacement: "false",
+		pkg: "./internal/engine", test: "TestOnlyEtcdsRevisionsAreNoNewsForTheMemory", symptom: "news is false",
 	}, {
 		name: "a-claim-counts-on-who-is-absent", file: "internal/swact/takeover.go",
 		old: "	d.View.Sessions.RequireNoWrites(d.change())\n", replacement: "",
