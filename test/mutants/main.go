@@ -55,7 +55,11 @@ func (e edit) apply(earlier string) (string, error) {
 }
 
 func main() {
-	chosen := slices.DeleteFunc(mutants, func(m mutant) bool { return len(os.Args) > 1 && !slices.Contains(os.Args[1:], m.name) })
+	chosen, err := choose(os.Args[1:])
+	if err != nil {
+		fmt.Fprintln(os.Stderr, err)
+		os.Exit(2)
+	}
 	var caught atomic.Int64
 	var running errgroup.Group
 	// Many tests mostly wait, so one more than there are cores keeps the compiler busy.
@@ -72,11 +76,27 @@ func main() {
 			return nil
 		})
 	}
-	err := running.Wait()
+	err = running.Wait()
 	fmt.Printf("%d of %d mutants were caught\n", caught.Load(), len(chosen))
-	if err != nil || len(chosen) == 0 {
+	if err != nil {
 		os.Exit(1)
 	}
+}
+
+// choose returns the named mutants, or all if none is named.
+func choose(names []string) ([]mutant, error) {
+	if len(names) == 0 {
+		return mutants, nil
+	}
+	var chosen []mutant
+	for _, name := range names {
+		i := slices.IndexFunc(mutants, func(m mutant) bool { return m.name == name })
+		if i < 0 {
+			return nil, fmt.Errorf("no mutant is called %q; their names are in test/mutants", name)
+		}
+		chosen = append(chosen, mutants[i])
+	}
+	return chosen, nil
 }
 
 // try returns the line with which the test convicted the mutant.

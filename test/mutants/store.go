@@ -72,6 +72,11 @@ func init() {
 		old: "confirmed <- lead.confirm(ctx)", replacement: "<-lead.ready; confirmed <- lead.confirm(ctx)",
 		pkg: raftstore, test: "TestARenewalIsConfirmedDuringANewLeadersBarrierAndAnsweredAfterIt", symptom: "the term is confirmed",
 	}, {
+		name: "join-no-round-that-is-under-way", file: "internal/ha/raftstore/confirm.go",
+		old: "\t\tlead.rounds.next = nil\n", replacement: "",
+		also: edit{"internal/ha/raftstore/confirm.go", "close(current.done)", "lead.rounds.mu.Lock(); lead.rounds.next = nil; lead.rounds.mu.Unlock(); close(current.done)"},
+		pkg:  raftstore, test: "TestAnAnswerToAnEarlierRequestCannotConfirmARenewal", symptom: "after the cut got <nil>",
+	}, {
 		name: "churn-confirm-renewals", file: "internal/ha/raftstore/leadership.go",
 		old: "confirmed <- lead.confirm(ctx)", replacement: "confirmed <- ctx.Err()",
 		pkg: raftstore, test: "TestChurn", symptom: " early",

@@ -34,6 +34,12 @@ func briefly(t *testing.T) context.Context {
 	return ctx
 }
 
+func supportedSince(n *node, since clock.Instant) bool {
+	n.support.mu.Lock()
+	defer n.support.mu.Unlock()
+	return n.support.latest > since
+}
+
 func TestANonVoterCannotConfirmARenewal(t *testing.T) {
 	t.Parallel()
 	c, r := stubborn(t, "a", "b", "c", "d")
@@ -55,13 +61,19 @@ func TestAnAnswerToAnEarlierRequestCannotConfirmARenewal(t *testing.T) {
 	name := r.node.store.opts.Self
 	lease := storetest.Grant(t, leader, time.Minute)
 	c.site.Hold(func(_, to, _ string) bool { return to == name })
+	asked := clock.Now()
 	go func() { _ = r.confirm(t.Context()) }()
-	time.Sleep(100 * time.Millisecond) // its requests arrive, and the answers are held up
+	voter := c.stores[c.others(name)[0]].node.Load()
+	storetest.Eventually(t, "a voter has answered", func() bool { return supportedSince(r.node, asked) && supportedSince(voter, asked) })
 
 	c.site.Isolate(name)
 	late := make(chan error, 1)
 	go func() { _, err := leader.Renew(briefly(t), lease.ID); late <- err }()
-	time.Sleep(50 * time.Millisecond)
+	storetest.Eventually(t, "the renewal waits for its confirmation", func() bool {
+		leader.machine.mu.Lock()
+		defer leader.machine.mu.Unlock()
+		return r.leases.Next() > asked.Add(time.Minute) || len(late) > 0
+	})
 	c.site.Hold(func(from, _, _ string) bool { return from == name })
 	if err := <-late; !errors.Is(err, ha.ErrUnavailable) {
 		t.Fatalf("a renewal after the cut got %v", err)
@@ -116,12 +128,7 @@ func TestARenewalIsConfirmedDuringANewLeadersBarrierAndAnsweredAfterIt(t *testin
 		_, err := lead.renew(t.Context(), lease.ID)
 		answered <- err
 	}()
-	storetest.Eventually(t, "the term is confirmed", func() bool {
-		support := &lead.node.support
-		support.mu.Lock()
-		defer support.mu.Unlock()
-		return support.latest > asked
-	})
+	storetest.Eventually(t, "the term is confirmed", func() bool { return supportedSince(lead.node, asked) })
 	select {
 	case err := <-answered:
 		t.Fatalf("before the barrier, a renewal got %v", err)
