@@ -27,7 +27,7 @@ func init() {
 		pkg: sim, test: "TestStormsOfHazards", seeds: 600, symptom: " early",
 	}, {
 		name: "the-active-wins", file: "internal/swact/turns.go",
-		old: "max(earliest, device.since-t.Window/2)", replacement: "max(earliest)",
+		old: "max(earliest, t.chanceFrom(device)-t.Window/2)", replacement: "max(earliest)",
 		pkg: chaos, test: "TestTheActiveOfAPairWinsWheneverTheDevicesReturn", symptom: "controller-1 fenced controller-0",
 	}, {
 		name: "only-an-armed-watchdog-counts", file: "internal/engine/watchdog.go",
