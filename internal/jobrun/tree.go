@@ -6,8 +6,6 @@ import (
 	"syscall"
 	"time"
 
-	"golang.org/x/sys/unix"
-
 	"smd/internal/sys/proc"
 )
 
@@ -58,9 +56,6 @@ func killAll() {
 
 // signalAll signals every descendant of this process, but for one that it spares.
 func signalAll(spared int, signals ...syscall.Signal) {
-	if err := unix.Waitid(unix.P_ALL, 0, new(unix.Siginfo), unix.WEXITED|unix.WNOHANG|unix.WNOWAIT, nil); errors.Is(err, syscall.ECHILD) {
-		return // it has no child, so /proc need not be read
-	}
 	for _, p := range proc.Descendants(os.Getpid()) {
 		if p.PID != spared {
 			p.Signal(signals...)

@@ -11,6 +11,10 @@ func init() {
 		old: "2*tasks > limit", replacement: "tasks > 2*limit",
 		pkg: chaos, test: "TestAMinorServiceThatExhaustsThePIDsSuffersAlone", symptom: "the hog has suffered",
 	}, {
+		name: "a-kill-searches-only-its-tree", file: "internal/sys/proc/descendants.go",
+		old: "descendants(root, listChildren)", replacement: "descendants(root, searchChildren())",
+		pkg: "./internal/sys/proc", test: "TestDescendantsDoesNoWorkForOtherProcesses", symptom: "beside other processes",
+	}, {
 		name: "a-renewal-overtakes", file: "internal/guard/client.go",
 		old: "postFirst(c.link, r)", replacement: "post(c.link, r)",
 		pkg: "./internal/guard", test: "TestARenewalOvertakesABacklogAndBreaksNoMessage", symptom: "has waited for",

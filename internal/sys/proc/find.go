@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"errors"
 	"os"
-	"slices"
 	"strconv"
 	"syscall"
 
@@ -58,56 +57,6 @@ func childOf(parent, pid int) Process {
 		now := Parent(pid)
 		return now == parent || now == os.Getpid()
 	}}
-}
-
-// Descendants returns all that descend from a process, each before its own children.
-func Descendants(root int) []Process {
-	children := map[int][]int{}
-	for pid := range allPIDs {
-		parent := Parent(pid)
-		children[parent] = append(children[parent], pid)
-	}
-	var found []Process
-	for queue := []int{root}; len(queue) > 0; queue = queue[1:] {
-		parent := queue[0]
-		for _, pid := range children[parent] {
-			found = append(found, childOf(parent, pid))
-			queue = append(queue, pid)
-		}
-		// The listing is not of one instant, so a reused PID could make a loop.
-		delete(children, parent)
-	}
-	return found
-}
-
-// KillWithDescendants kills an unreaped child, all that descend from it, and the process groups that those lead.
-//
-// It stops them all first. A stopped process forks nothing, and it does not exit
-// and so hand its children to init, where no search by parent would find them.
-func KillWithDescendants(child int) {
-	root := Child(child)
-	root.Signal(syscall.SIGSTOP)
-	family := []Process{root}
-	seen := map[int]bool{}
-	for grew := true; grew; {
-		grew = false
-		for _, p := range Descendants(child) {
-			if seen[p.PID] {
-				continue
-			}
-			seen[p.PID] = true
-			family = append(family, p)
-			// One that cannot be stopped might fork for ever, so it earns no further round.
-			grew = p.Signal(syscall.SIGSTOP) || grew
-		}
-	}
-	// Children go first, while their stopped parents keep their PIDs from being reused.
-	for _, p := range slices.Backward(family) {
-		if p.matches(p.PID) {
-			_ = unix.Kill(-p.PID, syscall.SIGKILL)
-			p.Signal(syscall.SIGKILL)
-		}
-	}
 }
 
 // allPIDs yields every process but this one, once. It ends with those born while the

@@ -49,6 +49,26 @@ func TestDescendantsListsParentsFirst(t *testing.T) {
 	if got := pidsOf(Descendants(shell.Process.Pid)); !slices.Equal(got, want) {
 		t.Errorf("got %v, want %v", got, want)
 	}
+	if got := pidsOf(descendants(shell.Process.Pid, searchChildren())); !slices.Equal(got, want) {
+		t.Errorf("a search got %v, want %v", got, want)
+	}
+}
+
+// A job's command is killed by this list, shortly before its claim ends.
+func TestDescendantsDoesNoWorkForOtherProcesses(t *testing.T) {
+	if _, err := os.Stat("/proc/thread-self/children"); err != nil {
+		t.Skip("this kernel lists no children")
+	}
+	shell, _ := startFamily(t)
+	work := func() float64 { return testing.AllocsPerRun(5, func() { Descendants(shell.Process.Pid) }) }
+	before := work()
+	const others = 20
+	for range others {
+		startFamily(t)
+	}
+	if after := work(); after >= before+others {
+		t.Errorf("it made %v allocations, and %v beside other processes", before, after)
+	}
 }
 
 func TestKillWithDescendantsReachesAnotherSession(t *testing.T) {
