@@ -34,8 +34,7 @@ func TestTheLastPrimaryIsPromotedAfterItsUpgradeByAReboot(t *testing.T) {
 	first, second := c.Nodes[0], c.Nodes[1]
 	second.Binary = rig.ReleasedBinary(t)
 	c.Boot()
-	first.Await("it has settled", rig.Status.Settled)
-	if !c.RunsOn("web", first) {
+	if first.Await("it has settled", rig.Status.Settled).Active() != first.Name {
 		first.MustSmd("swact", "--to", first.Name)
 	}
 	c.AwaitRunning("web", first)

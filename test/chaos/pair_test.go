@@ -147,8 +147,11 @@ func TestANodeThatIsBeingFencedDoesNotFenceBack(t *testing.T) {
 func reuniteDuringAPowerOff(t *testing.T) *rig.Cluster {
 	t.Helper()
 	// The power-off must take longer than a flap and the lease after it.
-	c := rig.Start(t, rig.Options{Config: rig.WebConfig, Nodes: rig.TwoControllers, Fences: true, FenceDelay: 4 * lease})
+	const delay = 4 * lease
+	c := rig.Start(t, rig.Options{Config: rig.WebConfig, Nodes: rig.TwoControllers, Fences: true, FenceDelay: delay})
 	first, second := c.Nodes[0], c.Nodes[1]
+	// After a shorter spell of quorum the standby would sit out a round.
+	c.Throughout(delay/2+lease/3, "nothing is fenced", func() bool { return len(c.Fences()) == 0 })
 	first.SlowFence()
 	second.BreakFence()
 	first.Isolate()
@@ -203,6 +206,10 @@ func missAChangeOfDelay(t *testing.T) (c *rig.Cluster, active, standby *rig.Node
 	standby.MustSmd("config", "apply", "--no-wait", c.WriteFile("next.yaml", longer+rig.WebConfig))
 	active.Isolate()
 	standby.BreakFence()
+	active.Await("it has lost its quorum", func(s rig.Status) bool { return !s.Quorum })
+	if strings.Contains(active.MustSmd("config", "show"), longer) {
+		t.Skip("the machine was too slow to cut the link before the active learned of the change")
+	}
 	return c, active, standby
 }
 
