@@ -111,6 +111,8 @@ func TestAPairFencesByItsBMCs(t *testing.T) {
 		active.await("it goes on alone", func(s rig.Status) bool { return s.Quorum })
 	})
 	s.powerOnAgain(standby)
+	// After a shorter spell of quorum the standby would sit out a round.
+	c.staysOut(standby, 12*time.Second)
 
 	c.moves("the active of a pair loses power", standby, active.cutPower)
 	active, standby = s.powerOnAgain(active)
