@@ -287,6 +287,12 @@ func (e *Engine) controllerIdentities(awaited map[string]state.Identity) map[str
 	return all
 }
 
+// wouldHideOriginal reports whether the node's session would replace the last trace of an earlier
+// node of its name, before the lineage says that that one is awaited.
+func (e *Engine) wouldHideOriginal() bool {
+	return e.onEtcd() && e.lineage.pending && !e.Continues(e.view.LastIdentity(e.Node))
+}
+
 // unreportedControllers lists those that have said nothing since the cluster's lineage last changed.
 // A spare's word does not count for its original.
 func (e *Engine) unreportedControllers(stored state.Lineage) []string {

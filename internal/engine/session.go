@@ -178,7 +178,7 @@ func (e *Engine) askForLease(holder *ha.LeaseHolder, length time.Duration) {
 
 func (e *Engine) moveSessionKey(holder *ha.LeaseHolder) {
 	lease, length, due := holder.Move()
-	if !due || !e.calls.fresh || e.nameTaken() || !e.laneFree(sessionLane) {
+	if !due || !e.calls.fresh || e.nameTaken() || e.wouldHideOriginal() || !e.laneFree(sessionLane) {
 		return
 	}
 	var c state.Change

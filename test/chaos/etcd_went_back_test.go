@@ -264,3 +264,29 @@ func TestAfterEtcdWentBackATakeoverWaitsForAnAgentThatTheSnapshotLacks(t *testin
 	first.Isolate()
 	runsAtMostOnce(c, "busy")
 }
+
+// The spare's name is free at once, but it can record the copy only when it has learned the cluster's time.
+func TestASpareThatIsTheFirstToReachACopyOfEtcdAwaitsItsOriginal(t *testing.T) {
+	t.Parallel()
+	c := rig.Start(t, rig.Options{Config: rig.WebConfig, Etcd: true, Nodes: rig.TwoControllers})
+	first, second := c.Nodes[0], c.Nodes[1]
+	second.StopDaemon(syscall.SIGINT)
+	first.Await("the second is offline", rig.Offline(second))
+	snapshot := c.SaveEtcd()
+	first.Kill()
+	second.Kill()
+	second.Wipe()
+	second.SetBootID("spare")
+	c.RestoreEtcd(snapshot, "--initial-cluster-token", "restored")
+	second.Boot()
+	second.Await("it waits for the first", rig.Raised("store-went-back"))
+	confirmDown(c, second, first)
+	s := second.Await("it waits for its original, or runs the domain", func(s rig.Status) bool {
+		return strings.Contains(s.String(), "the earlier "+second.Name) || s.Active() == second.Name
+	})
+	if s.Active() == second.Name {
+		t.Fatal("it has not waited for its original")
+	}
+	confirmDown(c, second, second)
+	c.AwaitRunning("web", second)
+}

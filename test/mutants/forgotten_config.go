@@ -10,6 +10,10 @@ func init() {
 		old: "c, p.Config, r.File)", replacement: "c, p.Config)",
 		pkg: chaos, test: "TestAfterARestoreThatKeepsItsConfigAServiceOfTheFileHasOnlyStaleCopies", symptom: "the stale copy is not promoted",
 	}, {
+		name: "a-spare-records-a-copy-before-it-joins", file: "internal/engine/session.go",
+		old: "e.wouldHideOriginal() || ", replacement: "",
+		pkg: chaos, test: "TestASpareThatIsTheFirstToReachACopyOfEtcdAwaitsItsOriginal", symptom: "has not waited for its original",
+	}, {
 		name: "each-node-remembers-what-was-promotable", file: "internal/engine/lineage.go",
 		old: "stored.ID != known.ID && e.distrustForgottenCopies()", replacement: "false",
 		pkg: chaos, test: "TestAfterEtcdWentBackAServiceThatTheSnapshotLacksHasOnlyStaleCopies", symptom: "the stale copy is not promoted",

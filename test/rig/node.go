@@ -251,6 +251,15 @@ func (n *Node) Wipe() {
 	Must(n.c.tb, os.RemoveAll(n.DataDir))
 }
 
+// SetBootID gives the node's next daemon a boot ID of its own. Otherwise every node has the host's, even after a Kill.
+func (n *Node) SetBootID(id string) {
+	n.c.tb.Helper()
+	n.c.WriteFile(n.Name+".boot", id)
+	n.Binary = n.c.WriteFile(n.Name+".smd", `#!/bin/sh
+exec unshare --mount sh -ec 'mount --bind $DIR/`+n.Name+`.boot /proc/sys/kernel/random/boot_id; exec "$@"' - $SMD "$@"
+`)
+}
+
 // Reboot is Kill and then Boot.
 func (n *Node) Reboot() {
 	n.c.tb.Helper()

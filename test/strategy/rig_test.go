@@ -94,15 +94,12 @@ func (c cluster) expect(n *rig.Node, command string, code int, texts ...string) 
 // countBoots gives each node a boot ID of its own, which reboot changes.
 func (c cluster) countBoots() {
 	for _, n := range c.Nodes {
-		c.WriteFile(n.Name+".boot", "first")
-		n.Binary = c.WriteFile(n.Name+".smd", `#!/bin/sh
-exec unshare --mount sh -ec 'mount --bind $DIR/`+n.Name+`.boot /proc/sys/kernel/random/boot_id; exec "$@"' - $SMD "$@"
-`)
+		n.SetBootID("first")
 	}
 }
 
 func (c cluster) reboot(n *rig.Node, boot string) {
 	n.Kill()
-	c.WriteFile(n.Name+".boot", boot)
+	n.SetBootID(boot)
 	n.Boot()
 }
