@@ -96,8 +96,12 @@ groups:
 	}
 	next := strings.Replace(first.MustSmd("config", "show"), "nodes: [controller-0]", "nodes: [controller-1]", 1)
 	first.MustSmd("config", "apply", c.WriteFile("next.yaml", next))
-	if !c.RunsOn("one", second) || len(c.Runs("one")) != 2 || len(c.Runs("two")) != 1 {
-		t.Errorf("when the command has ended, the runs are %v and %v", c.Runs("one"), c.Runs("two"))
+	if state := first.Status().Service("one", second).State; state != "enabled-active" {
+		t.Errorf("when the command has ended, the service is %s", state)
+	}
+	c.AwaitRunning("one", second)
+	if len(c.Runs("one")) != 2 || len(c.Runs("two")) != 1 {
+		t.Errorf("the runs are %v and %v", c.Runs("one"), c.Runs("two"))
 	}
 	c.AwaitHealthy()
 }
