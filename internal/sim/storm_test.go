@@ -164,6 +164,24 @@ func TestTheActiveOfAPairWinsWheneverTheDevicesReturn(t *testing.T) {
 	})
 }
 
+// Whichever node of a pair stalls as it is cut apart, and for however long, exactly one of the two stays on.
+func TestOneOfAPairSurvivesAStall(t *testing.T) {
+	eachSeed(t, portion{oneIn: 4, atLeast: 24}, []string{"pair"}, func(w *World) error {
+		stalled := pick(w, "c0", "c1")
+		if err := w.playAll(
+			"bmc all takes 2s", "start all", "wait 10s", "bmc all unreachable",
+			"freeze "+stalled, "isolate "+stalled, "wait "+w.between(0, 30*time.Second).String(),
+			"thaw "+stalled, "wait "+w.between(0, 40*time.Second).String(), "bmc all well", "wait 90s",
+		); err != nil {
+			return err
+		}
+		if w.Node("c0").on == w.Node("c1").on {
+			return fmt.Errorf("c0 is on: %t; c1 is on: %t", w.Node("c0").on, w.Node("c1").on)
+		}
+		return nil
+	})
+}
+
 func TestASeedReplaysExactly(t *testing.T) {
 	var traces [2]string
 	for i := range traces {

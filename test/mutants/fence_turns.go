@@ -5,11 +5,12 @@ func init() {
 	mutants = append(mutants, []mutant{{
 		name: "a-stall-moves-no-turn", file: "internal/engine/stall.go",
 		old: "clock.Earliest(p.stall.lostBy, now)", replacement: "now",
-		pkg: sim, test: "TestScenarios", symptom: "have powered each other off",
+		also: edit{"internal/swact/turns.go", "return device.since + t.Round", "return device.since"},
+		pkg:  sim, test: "TestScenarios", symptom: "have powered each other off",
 	}, {
 		name: "sit-out-a-round-after-a-stall", file: "internal/engine/stall.go",
 		old: "		s.longEnded = now\n", replacement: "",
-		pkg: sim, test: "TestScenarios", symptom: "pair_stalled_standby_sits_out_a_round",
+		pkg: sim, test: "TestScenarios", symptom: "pair_standby_forgets_what_it_saw_before_a_stall",
 	}, {
 		name: "wait-for-a-power-off-to-land", file: "internal/engine/exposure.go",
 		old: "		x.ended = e.now\n", replacement: "",
