@@ -47,7 +47,15 @@ func startDirty(t *testing.T, opts rig.Options) *rig.Cluster {
 
 func startPair(t *testing.T) *rig.Cluster {
 	t.Helper()
-	return rig.Start(t, rig.Options{Config: rig.WebConfig, Nodes: rig.TwoControllers, Fences: true})
+	c := rig.Start(t, rig.Options{Config: rig.WebConfig, Nodes: rig.TwoControllers, Fences: true})
+	keepQuorum(c, rig.FenceDelay)
+	return c
+}
+
+// keepQuorum lets a pair with that fence delay have more than a glimpse of quorum.
+// After a glimpse the standby sits out a round, which would hide a fault in the turns.
+func keepQuorum(c *rig.Cluster, delay time.Duration) {
+	c.Throughout(delay/2+lease/3, "nothing is fenced", func() bool { return len(c.Fences()) == 0 })
 }
 
 func wantFences(t *testing.T, c *rig.Cluster, want ...string) {

@@ -150,8 +150,7 @@ func reuniteDuringAPowerOff(t *testing.T) *rig.Cluster {
 	const delay = 4 * lease
 	c := rig.Start(t, rig.Options{Config: rig.WebConfig, Nodes: rig.TwoControllers, Fences: true, FenceDelay: delay})
 	first, second := c.Nodes[0], c.Nodes[1]
-	// After a shorter spell of quorum the standby would sit out a round.
-	c.Throughout(delay/2+lease/3, "nothing is fenced", func() bool { return len(c.Fences()) == 0 })
+	keepQuorum(c, delay)
 	first.SlowFence()
 	second.BreakFence()
 	first.Isolate()
@@ -194,14 +193,16 @@ func breakSlowFences(c *rig.Cluster) (unfenced func() bool) {
 // missAChangeOfDelay cuts a pair apart once only the standby has stored a longer delay, and breaks the standby's fence device.
 func missAChangeOfDelay(t *testing.T) (c *rig.Cluster, active, standby *rig.Node) {
 	t.Helper()
+	// The standby's new first turn is the active's second under the old delay.
+	const delay = 4 * rig.FenceDelay
 	c = startPair(t)
+	keepQuorum(c, delay)
 	active, standby = c.Nodes[0], c.Nodes[1]
 	c.Eventually("the standby leads", func() bool { return standby.Status().Leader == standby.Name })
 	for _, n := range c.Nodes {
 		n.SlowFence()
 	}
-	// The standby's new first turn is the active's second under the old delay.
-	longer := strings.ReplaceAll(c.Header(c.Nodes...), "delay: "+rig.FenceDelay.String(), "delay: "+(4*rig.FenceDelay).String())
+	longer := strings.ReplaceAll(c.Header(c.Nodes...), "delay: "+rig.FenceDelay.String(), "delay: "+delay.String())
 	standby.Delay(150 * time.Millisecond)
 	standby.MustSmd("config", "apply", "--no-wait", c.WriteFile("next.yaml", longer+rig.WebConfig))
 	active.Isolate()

@@ -64,7 +64,8 @@ func init() {
 	}, {
 		name: "two-restores-are-one-cluster", file: "internal/engine/lineage.go",
 		old: "case stored.BranchesFrom(known):", replacement: "case false:",
-		pkg: chaos, test: "TestASecondRestoreOfEtcdShutsOutNoNodeThatSawTheFirst", symptom: "the stale copy is not promoted",
+		also: edit{"internal/engine/lineage.go", "stored.ID != known.ID && e.distrustForgottenCopies()", "false"},
+		pkg:  chaos, test: "TestASecondRestoreOfEtcdShutsOutNoNodeThatSawTheFirst", symptom: "the stale copy is not promoted",
 	}, {
 		name: "only-revisions-wait-to-be-written", file: "internal/engine/rivals.go",
 		old: "e.out.MemoryIsNews || !reflect.DeepEqual(memory, r.saved)", replacement: "false",
@@ -73,6 +74,10 @@ func init() {
 		name: "a-claim-counts-on-who-is-absent", file: "internal/swact/takeover.go",
 		old: "	d.View.Sessions.RequireNoWrites(d.change())\n", replacement: "",
 		pkg: "./internal/swact", test: "TestAClaimFailsIfANodeJoinsWhileItIsOnItsWay", symptom: "the claim got <nil>",
+	}, {
+		name: "a-missed-change-of-delay-stops-the-turns", file: "internal/swact/pair.go",
+		old: `case p.OutOfTurn() != "":`, replacement: "case false:",
+		pkg: chaos, test: "TestAChangeOfDelayThatTheActiveMissesKeepsTheTurnsOfAPairApart", symptom: "both nodes are off",
 	}, {
 		name: "no-order-fences-out-of-turn", file: "internal/engine/pair.go",
 		old: `!o.ConfirmDown && e.pairFacts().OutOfTurn() != ""`, replacement: "false",

@@ -23,7 +23,7 @@ func init() {
 		pkg: core, test: "TestEviction", symptom: "kill db; run stop fs",
 	}, {
 		name: "new-lease-feeds-no-watchdog", file: "internal/guard/core/watchdog.go",
-		old: "g.authority.Allows(u.spec.Service.Domain, epoch, now) != nil", replacement: "now >= g.Deadline()",
+		old: "g.authority.Allows(u.spec.Service.Domain, epoch, now) != nil", replacement: `now >= g.Deadline("")`,
 		pkg: core, test: promises, symptom: "the watchdog is fed",
 	}, {
 		name: "stop-needs-confirming", file: "internal/guard/core/watchdog.go",

@@ -26,7 +26,8 @@ func init() {
 	}, {
 		name: "epochs-jump", file: "internal/rescue/rewrite.go",
 		old: "max(was.Epoch+epochJump, uint64(max(0, r.Now.Unix())))", replacement: "was.Epoch",
-		pkg: ops, test: "TestRestoreBringsBackWhatWasSaved", symptom: "the epoch went from",
+		also: edit{"internal/rescue/rewrite.go", "max(lineage.MinEpoch, uint64(max(0, r.Now.Unix())))", "0"},
+		pkg:  ops, test: "TestRestoreBringsBackWhatWasSaved", symptom: "the epoch went from",
 	}, {
 		name: "start-from-the-last-config", file: "internal/daemon/file.go",
 		old: "datadir.ReadConfig(o.DataDir, file)", replacement: `datadir.ReadConfig(o.DataDir+"/none", file)`,
