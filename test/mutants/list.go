@@ -103,7 +103,7 @@ var mutants = []mutant{{
 }, {
 	name: "undo-after-the-step-is-dead", file: "internal/strategy/abort.go",
 	old: "d.anyTaskStopping() || d.asked", replacement: "d.asked",
-	pkg: "./internal/sim", test: "TestStrategiesInStorms", seeds: 2000, symptom: "was running",
+	pkg: "./internal/sim", test: "TestStrategiesInStorms", effort: "-seeds=2000", symptom: "was running",
 }, {
 	name: "step-is-bound-to-its-session", file: "internal/engine/strategy.go",
 	old: "	left := w.Deadline", replacement: "	w.Session = e.sessionID()\n	left := w.Deadline",

@@ -14,7 +14,6 @@ import (
 	"path/filepath"
 	"runtime"
 	"slices"
-	"strconv"
 	"strings"
 	"sync/atomic"
 
@@ -28,8 +27,8 @@ type mutant struct {
 	pkg, test, symptom string
 	// also breaks a second protection that would make up for the first.
 	also edit
-	// seeds, if not zero, is how many the simulation may try.
-	seeds int
+	// effort is a flag that lets a random test try for longer than it does by default.
+	effort string
 }
 
 type edit struct{ file, old, replacement string }
@@ -111,8 +110,8 @@ func (m mutant) try() (string, error) {
 		return "", err
 	}
 	test := exec.Command("go", "test", "-overlay", overlay, "-tags", "chaos", "-vet=off", "-count=1", "-run", "^"+m.test+"$", m.pkg)
-	if m.seeds != 0 {
-		test.Args = append(test.Args, "-seeds", strconv.Itoa(m.seeds))
+	if m.effort != "" {
+		test.Args = append(test.Args, m.effort)
 	}
 	if strings.HasPrefix(m.pkg, "./test/") {
 		binary := filepath.Join(dir, "smd")

@@ -23,7 +23,7 @@ func init() {
 	}, {
 		name: "a-kept-epoch-blocks-the-takeover", file: "internal/swact/obstacle.go",
 		old: "case c.Domain.QuorumOptional && rec.OnlyAddresses:", replacement: "case rec.OnlyAddresses, rec.Paused:",
-		pkg: "./internal/sim", test: "TestStormsOfPauses", symptom: "two actives", seeds: 800,
+		pkg: "./internal/sim", test: "TestStormsOfPauses", symptom: "two actives", effort: "-seeds=800",
 	}, {
 		name: "a-recovery-waits-for-a-sole-voter", file: "internal/rescue/rewrite.go",
 		old: "rec.Dirty = true", replacement: "rec.Dirty, rec.Protection = true, 30*time.Second",
@@ -44,7 +44,7 @@ func init() {
 	}, {
 		name: "the-lower-rank-yields", file: "internal/guard/core/lease.go",
 		old: "open == 0 || cmp.Or(keep.Rank, open) >= e.Epoch", replacement: "keep.Rank != 0 || cmp.Or(open, e.Epoch) >= e.Epoch",
-		pkg: "./internal/sim", test: "TestStormsWithoutQuorum", symptom: "two holders", seeds: 800,
+		pkg: "./internal/sim", test: "TestStormsWithoutQuorum", symptom: "two holders", effort: "-seeds=800",
 	}, {
 		name: "an-absent-node-keeps-quorum-optional", file: "internal/reconfig/check_optional.go",
 		old: "case needsQuorum(next, address):", replacement: "case false:",

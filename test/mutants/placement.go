@@ -5,12 +5,12 @@ func init() {
 	mutants = append(mutants, []mutant{{
 		name: "apart-domains-share-no-node", file: "internal/swact/standing.go",
 		old: "s.holds = other", replacement: "_ = other",
-		pkg: "./internal/sim", test: "TestStormsOfPlacement", symptom: "must be apart", seeds: 400,
+		pkg: "./internal/sim", test: "TestStormsOfPlacement", symptom: "must be apart", effort: "-seeds=400",
 	}, {
 		name: "a-claim-depends-on-the-domains-that-are-apart", file: "internal/swact/takeover.go",
 		old: "d.View.Domains.RequireUnchanged(d.change(), other)", replacement: "_ = other",
 		also: edit{"internal/swact/placement.go", "if first == \"\" || d.Now >= until {", "if first == \"\" || d.Now >= 0 {"},
-		pkg:  "./internal/sim", test: "TestStormsOfPlacement", symptom: "whose domains must be apart", seeds: 400,
+		pkg:  "./internal/sim", test: "TestStormsOfPlacement", symptom: "whose domains must be apart", effort: "-seeds=400",
 	}, {
 		name: "failbacks-have-a-budget", file: "internal/swact/rules.go",
 		old: "len(recent) >= budget.Budget", replacement: "len(recent) >= 99",

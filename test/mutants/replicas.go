@@ -5,19 +5,19 @@ func init() {
 	mutants = append(mutants, []mutant{{
 		name: "a-stale-copy-is-barred", file: "internal/replica/choose.go",
 		old: "if why := s.Stale(node); why != \"\" {", replacement: "if why := s.Stale(node); false {",
-		pkg: sim, test: "TestStormsOfData", seeds: 400, symptom: "a stale copy is promoted",
+		pkg: sim, test: "TestStormsOfData", effort: "-seeds=400", symptom: "a stale copy is promoted",
 	}, {
 		name: "an-offline-copy-goes-stale", file: "internal/replica/watch.go",
 		old: "\t\td.watchStandby(rec, node, d.standbys[node])\n", replacement: "",
-		pkg: sim, test: "TestStormsOfData", seeds: 400, symptom: "a stale copy is promoted",
+		pkg: sim, test: "TestStormsOfData", effort: "-seeds=400", symptom: "a stale copy is promoted",
 	}, {
 		name: "a-lagging-copy-goes-stale", file: "internal/replica/watch.go",
 		old: "case w.behindSince == 0 || d.waitsUntil(", replacement: "case w.behindSince >= 0 || d.waitsUntil(",
-		pkg: sim, test: "TestStormsOfData", seeds: 400, symptom: "a stale copy is promoted",
+		pkg: sim, test: "TestStormsOfData", effort: "-seeds=400", symptom: "a stale copy is promoted",
 	}, {
 		name: "a-mark-is-stored", file: "internal/replica/mark.go",
 		old: "\trec.Copies[m.Node] = state.Copy{Stale: why, Marked: true, Since: now}\n", replacement: "",
-		pkg: sim, test: "TestStormsOfData", seeds: 400, symptom: "a stale copy is promoted",
+		pkg: sim, test: "TestStormsOfData", effort: "-seeds=400", symptom: "a stale copy is promoted",
 	}, {
 		name: "the-dead-primary-goes-stale", file: "internal/replica/promote.go",
 		old: "case d.View.Sessions.Rev(node) == 0:", replacement: "case d.View.Sessions.Rev(node) < 0:",

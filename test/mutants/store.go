@@ -79,11 +79,11 @@ func init() {
 	}, {
 		name: "churn-confirm-renewals", file: "internal/ha/raftstore/leadership.go",
 		old: "confirmed <- lead.confirm(ctx)", replacement: "confirmed <- ctx.Err()",
-		pkg: raftstore, test: "TestChurn", symptom: " early",
+		pkg: raftstore, test: "TestChurn", effort: "-faults=80", symptom: " early",
 	}, {
 		name: "churn-count-from-the-last-renewal", file: "internal/ha/kv/leases.go",
 		old: "-min(gap, l.TTL/2)", replacement: "-l.TTL/2",
-		pkg: raftstore, test: "TestChurn", symptom: " early",
+		pkg: raftstore, test: "TestChurn", effort: "-faults=80", symptom: " early",
 	}, {
 		name: "a-diverged-replica-writes-nothing", file: "internal/ha/raftstore/leadership.go",
 		old: "req.State != nil && ", replacement: "false && ",

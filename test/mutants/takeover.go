@@ -8,23 +8,23 @@ func init() {
 		name: "longer-at-once", file: "internal/swact/cover.go",
 		old: "if d.Quiet || !longer(stored, wanted) {", replacement: "if !d.Quiet {\nreturn stored\n}\nif true {",
 		also: edit{"internal/swact/obstacle.go", "case cover.OneFenceTry ||", "case true ||"},
-		pkg:  sim, test: "TestStormsOfHazards", seeds: 600, symptom: "two actives",
+		pkg:  sim, test: "TestStormsOfHazards", effort: "-seeds=600", symptom: "two actives",
 	}, {
 		name: "leftover-outlasts-its-node", file: "internal/swact/obstacle.go",
 		old: "l.Domain != c.Domain.Name || o.Blocked", replacement: "true",
-		pkg: sim, test: "TestStormsOfHazards", seeds: 600, symptom: "has found",
+		pkg: sim, test: "TestStormsOfHazards", effort: "-seeds=2000", symptom: "has found",
 	}, {
 		name: "only-the-holder-replaces-a-lease", file: "internal/engine/name.go",
 		old: "!slices.Contains(e.session.held, e.view.Sessions.Value(e.Node).ID)", replacement: "slices.Contains([]bool{true}, e.view.Sessions.Value(e.Node).NodeID != e.NodeID)",
-		pkg: sim, test: "TestStormsOfHazards", seeds: 600, symptom: "two actives",
+		pkg: sim, test: "TestStormsOfHazards", effort: "-seeds=600", symptom: "two actives",
 	}, {
 		name: "a-pair-takes-turns", file: "internal/swact/turns.go",
 		old: "	return max(now, round+t.Offset)", replacement: "	return max(now, min(round, t.First)+t.Offset)",
-		pkg: sim, test: "TestStormsOfHazards", seeds: 600, symptom: "have powered each other off",
+		pkg: sim, test: "TestStormsOfHazards", effort: "-seeds=600", symptom: "have powered each other off",
 	}, {
 		name: "a-returning-node-drops-its-time", file: "internal/engine/time.go",
 		old: "	origin.Clock.Era++\n", replacement: "",
-		pkg: sim, test: "TestStormsOfHazards", seeds: 600, symptom: " early",
+		pkg: sim, test: "TestStormsOfHazards", effort: "-seeds=600", symptom: " early",
 	}, {
 		name: "the-active-wins", file: "internal/swact/turns.go",
 		old: "max(earliest, t.chanceFrom(device)-t.Window/2)", replacement: "max(earliest)",

@@ -5,12 +5,12 @@ func init() {
 	mutants = append(mutants, []mutant{{
 		name: "a-service-that-is-down-is-an-alarm", file: "internal/engine/alarms.go",
 		old: "health.DownAlarms(cfg, v, f.lasting, alarms)", replacement: "health.DownAlarms(cfg, v, nil, alarms)",
-		pkg: "./internal/sim", test: "TestStorms", symptom: "has no critical alarm", seeds: 200,
+		pkg: "./internal/sim", test: "TestStorms", symptom: "has no critical alarm", effort: "-seeds=200",
 	}, {
 		name: "an-offline-witness-is-not-well", file: "internal/status/summary.go",
 		old: "{noAlarms, upToDate, nodesAtWork, ", replacement: "{upToDate, ",
 		also: edit{"internal/swact/ready.go", "case 2*left > len(c.Config.Nodes):", "case left >= 0:"},
-		pkg:  "./internal/sim", test: "TestStormsOfDoubt", symptom: "all was said to be well", seeds: 400,
+		pkg:  "./internal/sim", test: "TestStormsOfDoubt", symptom: "all was said to be well", effort: "-seeds=400",
 	}, {
 		name: "a-node-that-lacks-a-program-comes-last", file: "internal/swact/choose.go",
 		old: `oneIf(s.Lacks != "")`, replacement: "0",

@@ -9,7 +9,7 @@ func init() {
 	}, {
 		name: "a-claim-is-stored-first", file: "internal/services/turns.go",
 		old: "stored.Phase == state.TurnClaimed && stored.Claim == t.Claim", replacement: "stored.Claim+1 > 0",
-		pkg: sim, test: "TestNodesTakeTurns", symptom: "take their turns at once", seeds: 2000,
+		pkg: sim, test: "TestNodesTakeTurns", symptom: "take their turns at once", effort: "-seeds=2000",
 	}, {
 		name: "a-failed-change-halts", file: "internal/services/turns.go",
 		old: "theirs.Phase == state.TurnFailed", replacement: "false",
