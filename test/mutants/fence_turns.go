@@ -6,7 +6,7 @@ func init() {
 		name: "a-stall-moves-no-turn", file: "internal/engine/stall.go",
 		old: "clock.Earliest(p.stall.lostBy, now)", replacement: "now",
 		also: edit{"internal/swact/turns.go", "return device.since + t.Round", "return device.since"},
-		pkg:  sim, test: "TestScenarios", symptom: "have powered each other off",
+		pkg:  sim, test: "TestScenarios/pair_stalled_standby_keeps_its_turn", symptom: "have powered each other off",
 	}, {
 		name: "sit-out-a-round-after-a-stall", file: "internal/engine/stall.go",
 		old: "		s.longEnded = now\n", replacement: "",
