@@ -55,7 +55,7 @@ func startPair(t *testing.T) *rig.Cluster {
 // keepQuorum lets a pair with that fence delay have more than a glimpse of quorum.
 // After a glimpse the standby sits out a round, which would hide a fault in the turns.
 func keepQuorum(c *rig.Cluster, delay time.Duration) {
-	c.Throughout(delay/2+lease/3, "nothing is fenced", func() bool { return len(c.Fences()) == 0 })
+	c.Throughout(delay/2+lease/3, "nothing is fenced", c.Unfenced)
 }
 
 func wantFences(t *testing.T, c *rig.Cluster, want ...string) {
@@ -101,7 +101,7 @@ func TestAFenceThatHungNeverFiresLater(t *testing.T) {
 	c.Heal()
 	c.AwaitHealthy()
 	first.MendFence()
-	c.Throughout(3*time.Second, "nothing is powered off", func() bool { return len(c.Fences()) == 0 })
+	c.Throughout(3*time.Second, "nothing is powered off", c.Unfenced)
 }
 
 func TestAStopThatGoesWrongBlocksTheTakeover(t *testing.T) {
@@ -207,15 +207,14 @@ func TestAPairFencesNoCleanRestart(t *testing.T) {
 	t.Parallel()
 	c := startPair(t)
 	first, second := c.Nodes[0], c.Nodes[1]
-	unfenced := func() bool { return len(c.Fences()) == 0 }
 	second.StopDaemon(syscall.SIGTERM)
-	c.Throughout(4*time.Second, "a restarting daemon is not fenced", unfenced)
+	c.Throughout(4*time.Second, "a restarting daemon is not fenced", c.Unfenced)
 	second.Boot()
 	c.AwaitHealthy()
 
 	first.StopDaemon(syscall.SIGINT)
 	c.AwaitRunning("web", second)
-	c.Throughout(4*time.Second, "a node that shut down is not fenced", unfenced)
+	c.Throughout(4*time.Second, "a node that shut down is not fenced", c.Unfenced)
 	second.MustSmd("service", "restart", "web")
 	first.Boot()
 	c.AwaitHealthy()

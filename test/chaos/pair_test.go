@@ -26,7 +26,7 @@ func TestTheActiveOfAPairWinsWheneverTheDevicesReturn(t *testing.T) {
 					fail(n)
 				}
 				first.Isolate()
-				c.Throughout(outage, "nothing is fenced", func() bool { return len(c.Fences()) == 0 })
+				c.Throughout(outage, "nothing is fenced", c.Unfenced)
 				first.MendFence()
 				second.MendFence()
 				c.Eventually("a node is off", func() bool { return !first.On() || !second.On() })
@@ -49,7 +49,7 @@ func TestAPairFencesNobodyWhileARemovedNodeStillVotes(t *testing.T) {
 	first.MustSmd("config", "apply", "--no-wait", c.WriteFile("next.yaml", c.Header(first, next)+rig.WebConfig))
 	removed.Await("it knows that it was removed", rig.Raised("node-removed"))
 	removed.Unplug(0)
-	c.Throughout(lease+4*rig.FenceDelay, "nothing is fenced", func() bool { return len(c.Fences()) == 0 })
+	c.Throughout(lease+4*rig.FenceDelay, "nothing is fenced", c.Unfenced)
 	if !c.RunsOn("web", first) {
 		t.Error("the active has stopped")
 	}
@@ -59,15 +59,15 @@ func TestAPausedStandbyKeepsTheTurnsOfAPairApart(t *testing.T) {
 	t.Parallel()
 	c := startPair(t)
 	second := c.Nodes[1]
-	unfenced := breakSlowFences(c)
+	breakSlowFences(c)
 	second.Isolate()
 	second.Freeze()
 	cut := time.Now()
-	c.Throughout(2*rig.FenceDelay, "nothing is fenced", unfenced)
+	c.Throughout(2*rig.FenceDelay, "nothing is fenced", c.Unfenced)
 	for _, n := range c.Nodes {
 		n.MendFence()
 	}
-	c.Throughout(time.Until(cut.Add(3*rig.FenceDelay)), "nothing is fenced", unfenced)
+	c.Throughout(time.Until(cut.Add(3*rig.FenceDelay)), "nothing is fenced", c.Unfenced)
 	second.Thaw()
 	neverBothOff(t, c)
 }
@@ -89,15 +89,15 @@ func TestAnOperatorsFenceKeepsTheTurnsOfAPairApart(t *testing.T) {
 			t.Parallel()
 			c := startPair(t)
 			first, second := c.Nodes[0], c.Nodes[1]
-			unfenced := breakSlowFences(c)
+			breakSlowFences(c)
 			first.Isolate()
 			secondRound := time.Now().Add(lease + 4*rig.FenceDelay)
 			meanwhile(second)
-			c.Throughout(lease+2*rig.FenceDelay, "nothing is fenced", unfenced)
+			c.Throughout(lease+2*rig.FenceDelay, "nothing is fenced", c.Unfenced)
 			for _, n := range c.Nodes {
 				n.MendFence()
 			}
-			c.Throughout(time.Until(secondRound)-1200*time.Millisecond, "nothing is fenced", unfenced)
+			c.Throughout(time.Until(secondRound)-1200*time.Millisecond, "nothing is fenced", c.Unfenced)
 			second.SpawnSmd("node", "fence", first.Name)
 			neverBothOff(t, c)
 		})
@@ -181,13 +181,12 @@ func TestAnOrderDuringAPowerOffLeavesOneOn(t *testing.T) {
 	wantOnlyTheActiveOff(t, c)
 }
 
-// breakSlowFences makes every fence device slow and broken. It returns the condition that nothing was fenced.
-func breakSlowFences(c *rig.Cluster) (unfenced func() bool) {
+// breakSlowFences makes every fence device slow and broken.
+func breakSlowFences(c *rig.Cluster) {
 	for _, n := range c.Nodes {
 		n.SlowFence()
 		n.BreakFence()
 	}
-	return func() bool { return len(c.Fences()) == 0 }
 }
 
 // missAChangeOfDelay cuts a pair apart once only the standby has stored a longer delay, and breaks the standby's fence device.
@@ -217,7 +216,7 @@ func missAChangeOfDelay(t *testing.T) (c *rig.Cluster, active, standby *rig.Node
 func TestAChangeOfDelayThatTheActiveMissesKeepsTheTurnsOfAPairApart(t *testing.T) {
 	t.Parallel()
 	c, _, standby := missAChangeOfDelay(t)
-	c.Throughout(2*rig.FenceDelay, "nothing is fenced", func() bool { return len(c.Fences()) == 0 })
+	c.Throughout(2*rig.FenceDelay, "nothing is fenced", c.Unfenced)
 	standby.MendFence()
 	neverBothOff(t, c)
 }
@@ -227,7 +226,7 @@ func TestAnOrderToFenceAPeerThatMissedAChangeOfDelayPowersOnlyOneOff(t *testing.
 	c, active, standby := missAChangeOfDelay(t)
 	standby.Await("it has lost its quorum", func(s rig.Status) bool { return !s.Quorum })
 	standby.SpawnSmd("node", "fence", active.Name)
-	c.Throughout(2*rig.FenceDelay, "nothing is fenced", func() bool { return len(c.Fences()) == 0 })
+	c.Throughout(2*rig.FenceDelay, "nothing is fenced", c.Unfenced)
 	standby.MendFence()
 	neverBothOff(t, c)
 }
@@ -236,14 +235,14 @@ func TestARestartOfTheActivesDaemonKeepsTheTurnsOfAPairApart(t *testing.T) {
 	t.Parallel()
 	c := startPair(t)
 	first := c.Nodes[0]
-	unfenced := breakSlowFences(c)
+	breakSlowFences(c)
 	first.Isolate()
 	cut := time.Now()
-	c.Throughout(time.Second, "nothing is fenced", unfenced)
+	c.Throughout(time.Second, "nothing is fenced", c.Unfenced)
 	first.StopDaemon(syscall.SIGTERM)
-	c.Throughout(time.Until(cut.Add(rig.FenceDelay+500*time.Millisecond)), "nothing is fenced", unfenced)
+	c.Throughout(time.Until(cut.Add(rig.FenceDelay+500*time.Millisecond)), "nothing is fenced", c.Unfenced)
 	first.Boot()
-	c.Throughout(time.Until(cut.Add(11*time.Second)), "nothing is fenced", unfenced)
+	c.Throughout(time.Until(cut.Add(11*time.Second)), "nothing is fenced", c.Unfenced)
 	for _, n := range c.Nodes {
 		n.MendFence()
 		n.SlowFence()
@@ -256,9 +255,9 @@ func TestAGlimpseOfQuorumKeepsTheTurnsOfAPairApart(t *testing.T) {
 	t.Parallel()
 	c := startPair(t)
 	first, second := c.Nodes[0], c.Nodes[1]
-	unfenced := breakSlowFences(c)
+	breakSlowFences(c)
 	first.Isolate()
-	c.Throughout(lease+rig.FenceDelay, "nothing is fenced", unfenced)
+	c.Throughout(lease+rig.FenceDelay, "nothing is fenced", c.Unfenced)
 	c.Heal()
 	second.Delay(300 * time.Millisecond)
 	second.Await("the standby has quorum", func(s rig.Status) bool { return s.Quorum })

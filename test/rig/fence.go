@@ -84,6 +84,9 @@ func (n *Node) MendFence() {
 	Must(n.c.tb, os.RemoveAll(n.fenceFile("hung")))
 }
 
+// Unfenced reports whether no power-off has been sent so far.
+func (c *Cluster) Unfenced() bool { return len(c.Fences()) == 0 }
+
 // Fences lists the power-offs so far, each as "A fenced B".
 func (c *Cluster) Fences() []string {
 	return strings.FieldsFunc(c.Written("fence/log"), func(r rune) bool { return r == '\n' })
