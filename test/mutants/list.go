@@ -94,8 +94,11 @@ var mutants = []mutant{{
 }, {
 	name: "simulated-deadline", file: "internal/ha/authority.go",
 	old: "return a.Grant.Deadline\n", replacement: "return a.Grant.Deadline + 1e9\n",
-	also: edit{"internal/guard/core/guard.go", "max(g.authority.Grant.Deadline, 1)", "g.authority.Grant.Deadline+1e9"},
-	pkg:  "./internal/sim", test: "TestStorms", symptom: "two actives",
+	pkg: "./internal/sim", test: "TestStorms", symptom: "two actives",
+}, {
+	name: "simulated-wake-at-the-deadline", file: "internal/guard/core/guard.go",
+	old: "max(g.authority.Grant.Deadline, 1)", replacement: "g.authority.Grant.Deadline+1e9",
+	pkg: "./internal/sim", test: "TestStorms", symptom: "two actives",
 }, {
 	name: "simulated-ledger", file: "internal/swact/choose.go",
 	old: "	case order >= 0:", replacement: "	case order > 0:",

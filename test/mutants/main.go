@@ -98,14 +98,34 @@ func choose(names []string) ([]mutant, error) {
 	return chosen, nil
 }
 
+// errEscaped says that the test ran, and did not show the symptom.
+var errEscaped = errors.New("it escaped")
+
 // try returns the line with which the test convicted the mutant.
 func (m mutant) try() (string, error) {
+	evidence, err := m.runTest(m.edits())
+	if err != nil || m.also.file == "" {
+		return evidence, err
+	}
+	// If the second edit gives the symptom by itself, the test says nothing of the first.
+	_, err = m.runTest([]edit{m.also})
+	switch {
+	case err == nil:
+		return "", errors.New("its second edit alone gives the symptom")
+	case errors.Is(err, errEscaped):
+		return evidence, nil
+	}
+	return "", fmt.Errorf("with its second edit alone: %w", err)
+}
+
+// runTest runs the mutant's test on the edited source, and returns the line that shows the symptom.
+func (m mutant) runTest(edits []edit) (string, error) {
 	dir, err := os.MkdirTemp("", "smd-mutant")
 	if err != nil {
 		return "", err
 	}
 	defer os.RemoveAll(dir)
-	overlay, err := m.writeOverlay(dir)
+	overlay, err := writeOverlay(dir, edits)
 	if err != nil {
 		return "", err
 	}
@@ -122,19 +142,22 @@ func (m mutant) try() (string, error) {
 	}
 	out, err := test.CombinedOutput()
 	if err == nil {
-		return "", fmt.Errorf("%s did not fail (does it have root?): %s", m.test, out)
+		return "", fmt.Errorf("%w: %s did not fail (does it have root?): %s", errEscaped, m.test, out)
+	}
+	if strings.Contains(string(out), "[build failed]") {
+		return "", fmt.Errorf("it does not compile: %s", out)
 	}
 	for line := range strings.Lines(string(out)) {
 		if strings.Contains(line, m.symptom) && strings.Contains(string(out), "--- FAIL") {
 			return strings.TrimSpace(line), nil
 		}
 	}
-	return "", fmt.Errorf("%s failed, but without %q:\n%.2000s", m.test, m.symptom, out)
+	return "", fmt.Errorf("%w: %s failed, but without %q:\n%.2000s", errEscaped, m.test, m.symptom, out)
 }
 
-func (m mutant) writeOverlay(dir string) (string, error) {
+func writeOverlay(dir string, edits []edit) (string, error) {
 	replace := map[string]string{}
-	for i, e := range m.edits() {
+	for i, e := range edits {
 		broken, err := e.apply(replace[e.file])
 		if err != nil {
 			return "", err

@@ -3,10 +3,13 @@ package main
 // These keep services running without a majority, and only where that is safe.
 func init() {
 	mutants = append(mutants, []mutant{{
-		name: "a-leaver-hands-its-vote-over", file: "internal/engine/ending.go",
+		name: "a-leaver-hands-its-vote-over", file: "internal/engine/store_goal.go",
+		old: `Leaving: e.leavers("")`, replacement: "Leaving: nil",
+		pkg: "./test/chaos", test: "TestAShutdownNeverStopsTheSurvivor", symptom: "web runs on",
+	}, {
+		name: "a-leaver-waits-until-its-vote-is-gone", file: "internal/engine/ending.go",
 		old: " && !e.quorumNeedsNode()", replacement: "",
-		also: edit{"internal/engine/store_goal.go", `Leaving: e.leavers("")`, "Leaving: nil"},
-		pkg:  "./test/chaos", test: "TestAShutdownNeverStopsTheSurvivor", symptom: "web runs on",
+		pkg: "./test/chaos", test: "TestAShutdownNeverStopsTheSurvivor", symptom: "web runs on",
 	}, {
 		name: "the-absent-lose-their-votes-first", file: "internal/ha/votes.go",
 		old: "absent >= 0 {", replacement: "absent >= len(members) {",
@@ -35,8 +38,7 @@ func init() {
 	}, {
 		name: "a-pause-trusts-no-unwatched-copy", file: "internal/replica/watch.go",
 		old: "unleased := s.domain().Paused &&", replacement: "unleased := false &&",
-		also: edit{"internal/replica/set.go", "d.Paused && !s.View.KnownOff(s.Service.Domain)", "false"},
-		pkg:  "./internal/sim", test: "TestScenarios", symptom: "pause_trusts_no_copy_that_nobody_watched",
+		pkg: "./internal/sim", test: "TestScenarios/pause_trusts_no_copy_that_nobody_watched", symptom: "the primary may have run on without a lease",
 	}, {
 		name: "an-answer-keeps-an-address", file: "internal/driver/ip/whohas.go",
 		old: `mac != "" {`, replacement: `mac == "none" {`,
