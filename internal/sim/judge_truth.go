@@ -101,8 +101,12 @@ func (w *World) killIfWell() error {
 	if fence := w.Config.Nodes[0].Fence; fence != nil {
 		patience += fence.Interval + fence.Timeout
 	}
-	if err := w.Run(patience + truthInterval); err != nil {
-		return err
+	// A daemon that is to die in its next step may do so late in the wait, which then starts again.
+	for doomed := -1; doomed != w.doomedDaemons(); {
+		doomed = w.doomedDaemons()
+		if err := w.Run(patience + truthInterval); err != nil {
+			return err
+		}
 	}
 	believed := slices.ContainsFunc(w.Nodes, func(n *Node) bool {
 		well := w.judge.said[n.daemon].well
@@ -127,6 +131,16 @@ func (w *World) killIfWell() error {
 	return fmt.Errorf("all was said to be well, but domain %s did not fail over from %s", domain, active.Name)
 }
 
+func (w *World) doomedDaemons() int {
+	count := 0
+	for _, n := range w.Nodes {
+		if n.daemon != nil && n.daemon.dying {
+			count++
+		}
+	}
+	return count
+}
+
 func (w *World) domainRuns(domain string) bool {
 	for s := range w.Config.Services() {
 		if s.Domain == domain && !w.reallyRuns(s) {
@@ -138,8 +152,8 @@ func (w *World) domainRuns(domain string) bool {
 
 // hasHiddenFault reports a fault that only a failover would show: a program that is broken where it does not run, or a slow network or disk.
 func (w *World) hasHiddenFault() bool {
-	return w.net.loss > 0 || w.net.delay > 0 || slices.ContainsFunc(w.Nodes, func(n *Node) bool {
+	return w.net.loss > 0 || w.net.delay > 0 || w.doomedDaemons() > 0 || slices.ContainsFunc(w.Nodes, func(n *Node) bool {
 		broken := slices.ContainsFunc(slices.Collect(maps.Values(n.Habits)), func(h Habit) bool { return h != Habit{} })
-		return broken || n.slowDisk > 0 || (n.daemon != nil && n.daemon.dying)
+		return broken || n.slowDisk > 0
 	})
 }
