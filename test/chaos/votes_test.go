@@ -3,6 +3,7 @@
 package chaos
 
 import (
+	"os"
 	"syscall"
 	"testing"
 
@@ -156,4 +157,24 @@ func TestARemovedNodeCanBeShutDownAtOnce(t *testing.T) {
 		shutDown(standby)
 		servesOn(t, c, active)
 	})
+}
+
+// The snapshot is from a shutdown of every node, so its store says that the node is the only voter.
+func TestASoleVoterFromASnapshotYieldsToAPeerThatHasMore(t *testing.T) {
+	t.Parallel()
+	c := rig.Start(t, rig.Options{Config: rig.WebConfig, Nodes: rig.TwoControllers})
+	reverted, active := c.Nodes[0], c.Nodes[1]
+	shutDown(active)
+	shutDown(reverted)
+	c.Client.MustRun("cp", "-a", reverted.DataDir, c.Path("snapshot"))
+	c.Boot()
+	c.AwaitHealthy()
+	awaitVote(active)
+	reverted.MustSmd("swact")
+	active.MustSmd("pause")
+	reverted.Kill()
+	reverted.Wipe()
+	rig.Must(t, os.Rename(c.Path("snapshot"), reverted.DataDir))
+	reverted.Boot()
+	c.Throughout(2*longEnough, "the services stay where they are", func() bool { return c.RunsOn("web", active) && !c.RunsOn("web", reverted) })
 }

@@ -1,9 +1,12 @@
 package raftstore
 
 import (
+	"context"
 	"errors"
 	"sync/atomic"
 	"time"
+
+	"smd/internal/sys/clock"
 )
 
 // cautiousElections is for how many election timeouts after its start a node doubts its own log.
@@ -21,6 +24,8 @@ type caution struct {
 	committed   atomic.Pointer[position]
 	allAnswered atomic.Bool
 	over        atomic.Bool
+	// checkedAlone says that the node did not start as the only voter, or that no peer was ahead of it then.
+	checkedAlone atomic.Bool
 }
 
 func (p position) before(other position) bool {
@@ -58,4 +63,47 @@ func (n *node) mayBack(last position) error {
 		return errLacksCommitted
 	}
 	return nil
+}
+
+// mayLeadAlone is mayBack for a node that was the only voter when it started, and so is elected without a vote.
+// If a peer has committed what the node lacks, the node starts over as a new member.
+func (lead *leadership) mayLeadAlone() bool {
+	n := lead.node
+	if n.store.caution.checkedAlone.Load() || len(votersOf(n.servers())) > 1 {
+		return true
+	}
+	ahead := n.peerAhead(lead.ctx)
+	if ahead == "" && lead.ctx.Err() == nil {
+		n.store.caution.checkedAlone.Store(true)
+		return true
+	}
+	// A leader of the others ends this term meanwhile, and the node then catches up under its own ID.
+	if clock.Sleep(lead.ctx, n.election) {
+		if err := n.rejoin("its data is from an old copy of its disk, as " + ahead + " has committed more"); err != nil {
+			n.store.log.Error("cannot set this node's data aside", "error", err)
+		}
+	}
+	return false
+}
+
+// peerAhead names a peer that has committed an entry which this node lacks. It gives the links a moment to come up.
+func (n *node) peerAhead(ctx context.Context) string {
+	for began := time.Now(); ; {
+		all := true
+		for _, g := range n.store.greetAll(ctx, n.peers()) {
+			all = all && g.err == nil
+			if g.err == nil && g.hello.Identity.ClusterID == n.disk.identity().ClusterID && n.lacks(g.hello.Committed) {
+				return g.name
+			}
+		}
+		if all || time.Since(began) > n.store.peerTimeout() || !clock.Sleep(ctx, 5*time.Millisecond) {
+			return ""
+		}
+	}
+}
+
+// lacks reports whether an entry is known not to be in this node's log or its snapshot.
+func (n *node) lacks(p position) bool {
+	term := n.disk.termAt(p.Index)
+	return p.Term != 0 && (p.Index > n.raft.LastIndex() || (term != 0 && term != p.Term))
 }

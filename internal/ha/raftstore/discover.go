@@ -64,9 +64,7 @@ func (s *Store) discover() {
 			lost = time.Now()
 		}
 		pause = min(max(time.Since(lost)/8, 5*time.Millisecond), 100*time.Millisecond)
-		peers := slices.Compact(names(slices.Concat(s.members(), membersOf(n.servers()))))
-		peers = slices.DeleteFunc(peers, func(name string) bool { return name == s.opts.Self })
-		reason, err := n.actOnGreetings(s.greetAll(s.ctx, peers))
+		reason, err := n.actOnGreetings(s.greetAll(s.ctx, n.peers()))
 		if err != nil {
 			reason = err.Error()
 			pause = time.Second
@@ -75,6 +73,12 @@ func (s *Store) discover() {
 			s.monitorNow.Raise()
 		}
 	}
+}
+
+// peers names the other nodes, by the goal and by the log.
+func (n *node) peers() []string {
+	all := slices.Compact(names(slices.Concat(n.store.members(), membersOf(n.servers()))))
+	return slices.DeleteFunc(all, func(name string) bool { return name == n.store.opts.Self })
 }
 
 func (n *node) actOnGreetings(greetings []greeting) (reason string, err error) {
@@ -90,7 +94,8 @@ func (n *node) actOnGreetings(greetings []greeting) (reason string, err error) {
 	for _, g := range greetings {
 		// Among more voters no peer can have shrunk, unless this node has changes that the peer lacks.
 		if g.err == nil && g.hello.Identity.Parent == own.ClusterID && len(votersOf(n.servers())) <= 2 {
-			return "rejoining " + g.name, n.rejoin(g.name)
+			// Nothing is lost: the peer that shrank had every committed entry.
+			return "rejoining " + g.name, n.rejoin(g.name + " carried on alone while this node was fenced")
 		}
 	}
 	return whyNoLeader(own, n.servers(), greetings), nil
@@ -168,10 +173,10 @@ func (n *node) bootstrap(greetings []greeting) error {
 	return err
 }
 
-// rejoin starts over as a new member. Nothing is lost: the peer that shrank had every committed entry.
-func (n *node) rejoin(survivor string) error {
+// rejoin starts over as a new member.
+func (n *node) rejoin(reason string) error {
 	s := n.store
-	s.log.Warn("setting this node's data aside to rejoin as a new member", "reason", survivor+" carried on alone while this node was fenced")
+	s.log.Warn("setting this node's data aside to rejoin as a new member", "reason", reason)
 	return s.replace(n, func(*saved) error {
 		return s.dir.install(seed{identity: newIdentity(s.opts.Cluster, s.opts.Self)}, true)
 	})

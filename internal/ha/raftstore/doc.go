@@ -124,7 +124,8 @@
 // to elect a leader that lacks them. The promises then fail, but the damage is bounded:
 //
 //   - A node that has just started votes for no candidate that lacks what a peer within
-//     reach has committed (caution).
+//     reach has committed (caution). If it is the only voter and lacks that itself, it
+//     answers no request, and starts over as a new member (mayLeadAlone).
 //   - The leader compares a digest of each follower's state with its own (compareReplicas),
 //     and a follower refuses entries that contradict committed ones. Either way the follower
 //     takes the leader's state and log, and sets its own aside (node.heal).

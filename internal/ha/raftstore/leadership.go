@@ -71,6 +71,9 @@ func (n *node) followLeadership() {
 // run commits the term's barrier, which proves that this node has applied all that earlier leaders
 // committed. Only then does it time the leases and answer requests.
 func (lead *leadership) run() {
+	if !lead.mayLeadAlone() {
+		return
+	}
 	go lead.reconcile()
 	// An answer that has aged during the barrier only makes the leases longer.
 	silence := make(chan time.Duration, 1)

@@ -85,6 +85,8 @@ func (s *Store) startNode(from *saved) error {
 	}
 	if slices.Equal(votersOf(n.servers()), []raft.ServerID{n.id}) {
 		n.campaign()
+	} else {
+		s.caution.checkedAlone.Store(true)
 	}
 	return nil
 }
