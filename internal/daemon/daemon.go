@@ -153,6 +153,7 @@ func Run(ctx context.Context, o Options) error {
 func (d *daemon) start(asked context.Context, from startConfigs) error {
 	d.Logger.Info("starting", "version", version.Version, "cluster", from.last.Cluster, "node", d.Node, "socket", d.Socket)
 	trusted := d.readTrust(from)
+	d.trustFiles.bootsBy.Store(from.last)
 	if err := d.openStore(from); err != nil {
 		return err
 	}

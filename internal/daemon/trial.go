@@ -53,13 +53,14 @@ func (d *daemon) tryEverywhere(ctx context.Context, s *engine.Snapshot, next *co
 		// A node that was alone until now must have its key at hand to vouch for the config.
 		_, _ = d.await(ctx, func(s *engine.Snapshot) bool { return s.Trust.Notary != nil })
 	}
-	verdicts := make([]verdict, len(next.Nodes))
+	nodes := slices.Concat(next.Nodes, leavingWithWork(s, next))
+	verdicts := make([]verdict, len(nodes))
 	var trying sync.WaitGroup
-	for i, n := range next.Nodes {
+	for i, n := range nodes {
 		trying.Go(func() { verdicts[i].Trial, verdicts[i].err = d.tryOn(ctx, s, n, next) })
 	}
 	trying.Wait()
-	for i, n := range next.Nodes {
+	for i, n := range nodes {
 		_, member := s.Config.Node(n.Name)
 		var doubts []string
 		switch v := verdicts[i]; {
@@ -158,6 +159,9 @@ func (d *daemon) try(next *config.Config) (trial api.Trial) {
 	}
 	if err := d.checkPlace(s.Config, next); err != nil {
 		trial.Fatal = []string{err.Error()}
+	}
+	if err := d.checkDisk(next); err != nil {
+		trial.Fatal = append(trial.Fatal, err.Error())
 	}
 	for _, service := range reconfig.Unproven(old, next, d.Node) {
 		if err := preflight(service); err != nil {

@@ -4,8 +4,10 @@ import (
 	"fmt"
 	"reflect"
 	"sync"
+	"sync/atomic"
 	"time"
 
+	"smd/internal/config"
 	"smd/internal/datadir"
 	"smd/internal/engine"
 	"smd/internal/ha/pki"
@@ -41,6 +43,8 @@ type trustFiles struct {
 	mu      sync.Mutex
 	memory  *trust.Memory
 	version uint64
+	// bootsBy is the config that the next daemon would start from. It can be read while a write hangs.
+	bootsBy atomic.Pointer[config.Config]
 }
 
 // saveTrust writes what the node trusts now, unless that is written already.
@@ -63,6 +67,7 @@ func (d *daemon) saveTrust() error {
 			return err
 		}
 		f.version = version
+		f.bootsBy.Store(running)
 	}
 	return f.writeMemory(d.DataDir, memory)
 }
@@ -76,6 +81,14 @@ func (f *trustFiles) writeMemory(dataDir string, memory trust.Memory) error {
 	}
 	f.memory = &memory
 	return nil
+}
+
+// saveTrustAgain shows whether the disk takes a copy of the config now.
+func (d *daemon) saveTrustAgain() error {
+	d.trustFiles.mu.Lock()
+	d.trustFiles.version = 0
+	d.trustFiles.mu.Unlock()
+	return d.saveTrust()
 }
 
 // saveAtExit lets the next daemon start from what this one ran, and knew of its cluster. A hung disk does not hold up the exit for long.

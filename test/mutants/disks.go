@@ -6,5 +6,17 @@ func init() {
 		name: "a-sole-voter-asks-its-peers", file: "internal/ha/raftstore/abstain.go",
 		old: " && n.lacks(g.hello.Committed)", replacement: " && false",
 		pkg: chaos, test: "TestASoleVoterFromASnapshotYieldsToAPeerThatHasMore", symptom: "the services stay where they are",
+	}, {
+		name: "a-disk-must-take-the-config", file: "internal/daemon/trial_disk.go",
+		old: "return nil, d.saveTrustAgain()", replacement: "return nil, nil",
+		pkg: chaos, test: "TestAConfigThatADiskMissesDoublesNoAllActiveService", symptom: "the agent runs once",
+	}, {
+		name: "a-disk-must-take-the-end-of-optional-quorum", file: "internal/daemon/trial_disk.go",
+		old: "|| d.QuorumOptional", replacement: "|| d.QuorumOptional && false",
+		pkg: chaos, test: "TestAConfigThatADiskMissesLetsNoNodeTakeAnAddressThatNeedsQuorum", symptom: "the address is in one place",
+	}, {
+		name: "a-removed-nodes-disk-must-take-the-config", file: "internal/daemon/trial.go",
+		old: "slices.Concat(next.Nodes, leavingWithWork(s, next))", replacement: "next.Nodes",
+		pkg: chaos, test: "TestARemovalThatADiskMissesDoublesNoAllActiveService", symptom: "the agent runs once",
 	}}...)
 }

@@ -1,0 +1,70 @@
+package daemon
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"smd/internal/config"
+	"smd/internal/engine"
+	"smd/internal/sys/durable"
+	"smd/internal/sys/proc"
+)
+
+// A node that boots cut off goes by the config on its disk, and starts all in it that needs no quorum.
+// A node with a bad disk still follows a change, and the others would count on that. So a change
+// that takes such a service from a node is refused unless the node can store it.
+
+// diskPatience is how long a trial waits for a write.
+const diskPatience = 3 * time.Second
+
+// checkDisk makes sure that the node would not go back to a service that next takes from it.
+func (d *daemon) checkDisk(next *config.Config) error {
+	service := takesAway(d.trustFiles.bootsBy.Load(), next, d.Node)
+	if service == "" {
+		return nil
+	}
+	ctx, cancel := context.WithTimeoutCause(d.done, diskPatience, errors.New("writes hang"))
+	defer cancel()
+	if _, err := proc.Abandonable(ctx, func() (any, error) { return nil, d.saveTrustAgain() }); err != nil {
+		return fmt.Errorf("smd cannot store the config in %s (%s), so after a reboot it could start %s as it was; mend that disk first, or power the node off",
+			d.DataDir, durable.Cause(err), service)
+	}
+	return nil
+}
+
+// leavingWithWork lists the online nodes that next removes, and whose disks must take it all the same.
+func leavingWithWork(s *engine.Snapshot, next *config.Config) []config.Node {
+	return slices.DeleteFunc(slices.Clone(s.Config.Nodes), func(n config.Node) bool {
+		_, stays := next.Node(n.Name)
+		return stays || !s.Stored.Online(n.Name) || takesAway(s.Config, next, n.Name) == ""
+	})
+}
+
+// takesAway names a service that a node starts without quorum under one config, and not as the same thing under the next.
+func takesAway(old, next *config.Config, node string) string {
+	kept := map[string]string{}
+	for _, s := range startsWithoutQuorum(next, node) {
+		kept[s.Name] = s.Fingerprint()
+	}
+	for _, s := range startsWithoutQuorum(old, node) {
+		if kept[s.Name] != s.Fingerprint() {
+			return s.Name
+		}
+	}
+	return ""
+}
+
+func startsWithoutQuorum(cfg *config.Config, node string) (services []*config.Service) {
+	if !slices.Contains(cfg.Controllers(), node) {
+		return nil
+	}
+	for s := range cfg.ForNode(node).Services() {
+		if d, _ := cfg.Domain(s.Domain); s.AllowedOn(node) && (s.Domain == "" || d.QuorumOptional) {
+			services = append(services, s)
+		}
+	}
+	return services
+}
