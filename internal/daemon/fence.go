@@ -3,7 +3,6 @@ package daemon
 import (
 	"context"
 	"errors"
-	"time"
 
 	"smd/internal/api"
 	"smd/internal/config"
@@ -13,9 +12,6 @@ import (
 	"smd/internal/status"
 	"smd/internal/swact"
 )
-
-// shrinkPatience bounds the store's change to one voter.
-const shrinkPatience = 30 * time.Second
 
 // Fence begins to power a node off, tests its fence device, or records that it is off.
 func (d *daemon) Fence(ctx context.Context, by api.Caller, req api.FenceRequest) (api.Fence, error) {
@@ -67,12 +63,11 @@ func (d *daemon) LastFence(_ context.Context, q api.FenceQuery) (api.Fence, erro
 }
 
 // shrink makes this node the only voter, now that its peer is off.
+// It waits for as long as the disk takes: a change that was given up would still be made, and the engine would record nothing of it.
 func (d *daemon) shrink() {
-	ctx, cancel := context.WithTimeout(d.done, shrinkPatience)
-	defer cancel()
 	err := errors.New("only the embedded store can")
 	if store, ok := d.store.(*raftstore.Store); ok {
-		err = store.Shrink(ctx)
+		err = store.Shrink(d.done)
 	}
 	d.tell(func(e *engine.Engine) { e.Shrunk(err) })
 }

@@ -269,3 +269,34 @@ func TestAGlimpseOfQuorumKeepsTheTurnsOfAPairApart(t *testing.T) {
 	neverBothOff(t, c)
 	wantFences(t, c, "controller-0 fenced controller-1")
 }
+
+// bootStaleAlone leaves a pair with only its standby on, whose store does not show that the active went on alone.
+func bootStaleAlone(t *testing.T) (c *rig.Cluster, gone, alone *rig.Node) {
+	t.Helper()
+	c = rig.Start(t, rig.Options{Config: copiesConfig, Nodes: rig.TwoControllers, Fences: true, Disks: true})
+	gone, alone = c.Nodes[0], c.Nodes[1]
+	gone.Await("all is well", rig.AllIsWell)
+	keepQuorum(c, rig.FenceDelay)
+	alone.Kill()
+	gone.Await("the standby's copy is stale", copyIs(alone, false))
+	c.WriteFile("position@"+gone.Name, "500")
+	gone.Kill()
+	alone.Boot()
+	alone.Await("it has no quorum", rig.Raised("no-quorum"))
+	return c, gone, alone
+}
+
+func TestANodeThatGoesOnAloneAfterItsDiskHungPromotesNoStaleCopy(t *testing.T) {
+	t.Parallel()
+	c, gone, alone := bootStaleAlone(t)
+	alone.HangDisk()
+	order := alone.SpawnSmd("node", "confirm-down", gone.Name)
+	rig.Poll(rig.Patience, order.Ended)
+	alone.MendDisk()
+	neverPromotesStale(c, alone)
+}
+
+func neverPromotesStale(c *rig.Cluster, alone *rig.Node) {
+	alone.Await("it has decided", func(s rig.Status) bool { return len(s.AlarmsOf("no-current-copy")) > 0 || len(promotions(c)) > 1 })
+	neverPromoted(c, alone)
+}

@@ -18,5 +18,9 @@ func init() {
 		name: "a-removed-nodes-disk-must-take-the-config", file: "internal/daemon/trial.go",
 		old: "slices.Concat(next.Nodes, leavingWithWork(s, next))", replacement: "next.Nodes",
 		pkg: chaos, test: "TestARemovalThatADiskMissesDoublesNoAllActiveService", symptom: "the agent runs once",
+	}, {
+		name: "a-shrink-is-seen-through", file: "internal/daemon/fence.go",
+		old: "err = store.Shrink(d.done)", replacement: "ctx, cancel := context.WithTimeout(d.done, 1e9)\ndefer cancel()\nerr = store.Shrink(ctx)",
+		pkg: chaos, test: "TestANodeThatGoesOnAloneAfterItsDiskHungPromotesNoStaleCopy", symptom: "the stale copy is not promoted",
 	}}...)
 }
