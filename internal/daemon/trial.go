@@ -160,7 +160,7 @@ func (d *daemon) try(next *config.Config) (trial api.Trial) {
 	if err := d.checkPlace(s.Config, next); err != nil {
 		trial.Fatal = []string{err.Error()}
 	}
-	if err := d.checkDisk(next); err != nil {
+	if err := d.checkDisk(s.Config, next); err != nil {
 		trial.Fatal = append(trial.Fatal, err.Error())
 	}
 	for _, service := range reconfig.Unproven(old, next, d.Node) {

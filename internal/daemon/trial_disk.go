@@ -1,6 +1,7 @@
 package daemon
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -21,8 +22,9 @@ import (
 const diskPatience = 3 * time.Second
 
 // checkDisk makes sure that the node would not go back to a service that next takes from it.
-func (d *daemon) checkDisk(next *config.Config) error {
-	service := takesAway(d.trustFiles.bootsBy.Load(), next, d.Node)
+func (d *daemon) checkDisk(running, next *config.Config) error {
+	// The store's log may hold the running config even if the copy is older.
+	service := cmp.Or(takesAway(d.trustFiles.bootsBy.Load(), next, d.Node), takesAway(running, next, d.Node))
 	if service == "" {
 		return nil
 	}
