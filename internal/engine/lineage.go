@@ -133,8 +133,10 @@ func (e *Engine) followLineage() {
 		// Each node adds the controllers that it knows of, since the others may have an older config.
 		want.Awaited = e.controllerIdentities(stored.Awaited)
 	}
+	// The stored ID shows that a node has gone on alone, even if the daemon that ordered it has ended since.
+	missed := e.configs.whole.Pair() && want.DescendsFrom(stored.ID) && !e.pair.missedNothing
 	// On etcd the ID counts only once it is stored, since another node may store its own first.
-	l.pending = e.onEtcd() && (want.ID != stored.ID || want.Unsettled && !maps.Equal(want.Awaited, stored.Awaited))
+	l.pending = missed || e.onEtcd() && (want.ID != stored.ID || want.Unsettled && !maps.Equal(want.Awaited, stored.Awaited))
 	if !reflect.DeepEqual(want, stored) {
 		c := &state.Change{}
 		e.view.Lineages.Swap(c, state.Current, want)
@@ -144,6 +146,9 @@ func (e *Engine) followLineage() {
 		// A node that has been off cannot tell a whole copy from an old one.
 		if want.Unsettled || stored.Unsettled {
 			e.distrustCopies("etcd holds a state of the cluster that may have missed a promotion", c)
+		}
+		if missed {
+			e.distrustCopies(e.pairFacts().Peer().Name+" may have gone on alone while "+e.Node+" was off", c)
 		}
 		e.propose("lineage", c)
 	}

@@ -41,8 +41,8 @@ type pair struct {
 	off       bool
 	shrinking bool
 	shrunk    bool
-	// missedChanges says that the peer may have gone on alone before this node did, until that is recorded.
-	missedChanges bool
+	// missedNothing says that this daemon had the store go on alone while the peer cannot have done so first.
+	missedNothing bool
 	// why says what the node is doing about its peer.
 	why string
 	// said is what the fence agent said about that.
@@ -163,7 +163,6 @@ func (e *Engine) decidePair() {
 		// The peer has been removed from the config meanwhile, so there is no record to write.
 		p.off = false
 		p.shrunk = false
-		p.missedChanges = false
 		e.answerOrder(nil)
 	case p.shrunk:
 		e.recordProof()
@@ -206,7 +205,7 @@ func (e *Engine) decideWithoutPeer(facts swact.Pair) {
 		e.endAgent(&p.attempt)
 		e.endAgent(&p.probe)
 		p.shrinking = true
-		p.missedChanges = !p.inStep
+		p.missedNothing = p.inStep
 		p.said = ""
 		p.why = peer.Name + " is off, and " + e.Node + " is about to go on alone"
 		e.out.Shrink = true
@@ -309,7 +308,6 @@ func (e *Engine) recordProof() {
 	if stored := e.view.Fences.Value(peer.Name); stored.Phase == state.Done && stored.ID >= p.proof.ID {
 		p.off = false
 		p.shrunk = false
-		p.missedChanges = false
 		e.answerOrder(nil)
 		return
 	}
@@ -317,9 +315,6 @@ func (e *Engine) recordProof() {
 		c := &state.Change{}
 		p.proof.ID = max(p.proof.ID, e.view.Fences.Value(peer.Name).ID+1)
 		e.fencing(peer).Conclude(c, p.proof, true, p.proof.Outcome)
-		if p.missedChanges {
-			e.distrustCopies(peer.Name+" may have gone on alone while "+e.Node+" was off", c)
-		}
 		e.propose("fence/"+peer.Name, c)
 	}
 }

@@ -142,9 +142,6 @@ func (e *Engine) mayNotClaim() string {
 	if e.rivals.noClaim == "" && !e.founded() {
 		return "the cluster has no config yet"
 	}
-	if e.pair.off && e.pair.missedChanges {
-		return "it has yet to record what it may have missed"
-	}
 	return e.rivals.noClaim
 }
 

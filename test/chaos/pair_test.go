@@ -286,17 +286,21 @@ func bootStaleAlone(t *testing.T) (c *rig.Cluster, gone, alone *rig.Node) {
 	return c, gone, alone
 }
 
-func TestANodeThatGoesOnAloneAfterItsDiskHungPromotesNoStaleCopy(t *testing.T) {
-	t.Parallel()
-	c, gone, alone := bootStaleAlone(t)
-	alone.HangDisk()
-	order := alone.SpawnSmd("node", "confirm-down", gone.Name)
-	rig.Poll(rig.Patience, order.Ended)
-	alone.MendDisk()
-	neverPromotesStale(c, alone)
-}
-
 func neverPromotesStale(c *rig.Cluster, alone *rig.Node) {
 	alone.Await("it has decided", func(s rig.Status) bool { return len(s.AlarmsOf("no-current-copy")) > 0 || len(promotions(c)) > 1 })
 	neverPromoted(c, alone)
+}
+
+func TestADaemonThatRestartsWhileItGoesOnAlonePromotesNoStaleCopy(t *testing.T) {
+	t.Parallel()
+	c, gone, alone := bootStaleAlone(t)
+	alone.HangDisk()
+	alone.SpawnSmd("node", "confirm-down", gone.Name)
+	c.Eventually("it is going on alone", func() bool { return strings.Contains(alone.Log(), "is about to go on alone") })
+	alone.SignalDaemon(syscall.SIGTERM)
+	c.Eventually("the daemon is ending", func() bool { return strings.Contains(alone.Log(), "the daemon is ending") })
+	alone.MendDisk()
+	alone.Daemon().Wait()
+	alone.Boot()
+	neverPromotesStale(c, alone)
 }

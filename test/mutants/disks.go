@@ -19,8 +19,8 @@ func init() {
 		old: "slices.Concat(next.Nodes, leavingWithWork(s, next))", replacement: "next.Nodes",
 		pkg: chaos, test: "TestARemovalThatADiskMissesDoublesNoAllActiveService", symptom: "the agent runs once",
 	}, {
-		name: "a-shrink-is-seen-through", file: "internal/daemon/fence.go",
-		old: "err = store.Shrink(d.done)", replacement: "ctx, cancel := context.WithTimeout(d.done, 1e9)\ndefer cancel()\nerr = store.Shrink(ctx)",
-		pkg: chaos, test: "TestANodeThatGoesOnAloneAfterItsDiskHungPromotesNoStaleCopy", symptom: "the stale copy is not promoted",
+		name: "a-shrink-outlasts-its-daemon", file: "internal/engine/lineage.go",
+		old: "&& !e.pair.missedNothing", replacement: "&& e.pair.off && !e.pair.missedNothing",
+		pkg: chaos, test: "TestADaemonThatRestartsWhileItGoesOnAlonePromotesNoStaleCopy", symptom: "the stale copy is not promoted",
 	}}...)
 }

@@ -64,7 +64,7 @@ func init() {
 		pkg: sim, test: "TestScenarios", symptom: "standby_that_dies_during_a_swact_is_stale",
 	}, {
 		name: "a-pair-that-was-off-distrusts-its-copies", file: "internal/engine/pair.go",
-		old: "p.missedChanges = !p.inStep", replacement: "p.missedChanges = false",
+		old: "p.missedNothing = p.inStep", replacement: "p.missedNothing = true",
 		pkg: chaos, test: "TestAPairsFencedStandbyIsNotPromotedWithoutAWord", symptom: "the stale copy is not promoted",
 	}, {
 		name: "an-absent-holder-is-stood-in-for", file: "internal/replica/watch.go",
@@ -76,7 +76,7 @@ func init() {
 		pkg: chaos, test: "TestTheLastPrimaryIsPromotedAfterItsUpgradeByAReboot", symptom: "waited in vain",
 	}, {
 		name: "an-etcd-that-went-back-distrusts-the-copies", file: "internal/engine/lineage.go",
-		old: "\t\t\te.distrustCopies(", replacement: "\t\t\tfunc(string, *state.Change) {}(",
+		old: "e.distrustCopies(\"etcd", replacement: "func(string, *state.Change) {}(\"etcd",
 		pkg: chaos, test: "TestAfterEtcdWentBackNoStaleCopyIsPromoted", symptom: "the stale copy is not promoted",
 	}, {
 		name: "an-unmanaged-copy-is-still-judged", file: "internal/services/copy.go",
