@@ -120,7 +120,7 @@ func (r Request) plan(verb string, entries []ha.Entry) (*Plan, error) {
 	for node := range v.Devices.All() {
 		// After a restore, the device of this node's name may be this very machine's. And the other
 		// of a pair may still be taking its turns to fence, of which the new cluster knows nothing.
-		if (r.fromBackup && node == r.Node) || (old.Pair() && node != r.Node) || mayBeReplaced(configs, node) {
+		if (r.fromBackup && node == r.Node) || (slices.ContainsFunc(configs, (*config.Config).Pair) && node != r.Node) || mayBeReplaced(configs, node) {
 			v.Devices.Delete(c, node)
 		}
 	}

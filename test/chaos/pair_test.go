@@ -304,3 +304,27 @@ func TestADaemonThatRestartsWhileItGoesOnAlonePromotesNoStaleCopy(t *testing.T) 
 	alone.Boot()
 	neverPromotesStale(c, alone)
 }
+
+func TestARestoreFromBeforeTheWitnessLeftKeepsTheTurnsOfAPairApart(t *testing.T) {
+	t.Parallel()
+	c := rig.Start(t, rig.Options{Config: rig.WebConfig, Fences: true})
+	first, second := c.Nodes[0], c.Nodes[1]
+	first.Await("all is well", rig.AllIsWell)
+	first.MustSmd("backup", c.Path("backup.json"))
+	first.MustSmd("config", "apply", c.WriteFile("smd.yaml", c.Header(first, second)+rig.WebConfig))
+	shutDown(c.Nodes[2])
+	c.Throughout(longEnough, "nothing is fenced", c.Unfenced)
+	breakSlowFences(c)
+	first.Isolate()
+	secondTurn := time.Now().Add(lease + 4*rig.FenceDelay)
+	c.Throughout(longEnough, "nothing is fenced", c.Unfenced)
+	second.StopDaemon(syscall.SIGINT)
+	second.Wipe()
+	second.MustSmd(second.WithPaths("restore", c.Path("backup.json"))...)
+	first.MendFence()
+	second.MendFence()
+	// The restored node would fence once the last active has had its time to come back.
+	c.Throughout(time.Until(secondTurn)-5500*time.Millisecond, "nothing is fenced", c.Unfenced)
+	second.Boot()
+	neverBothOff(t, c)
+}

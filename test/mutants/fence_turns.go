@@ -45,3 +45,11 @@ func init() {
 		pkg: "./internal/sim", test: "TestScenarios/pair_turns_follow_the_longer_delay", symptom: "powered each other off",
 	}}...)
 }
+
+func init() {
+	mutants = append(mutants, mutant{
+		name: "a-restore-knows-a-pair-by-its-file", file: "internal/rescue/rewrite.go",
+		old: "slices.ContainsFunc(configs, (*config.Config).Pair)", replacement: "old.Pair()",
+		pkg: chaos, test: "TestARestoreFromBeforeTheWitnessLeftKeepsTheTurnsOfAPairApart", symptom: "both nodes are off",
+	})
+}
