@@ -242,3 +242,10 @@ func (e *Engine) configProblems() []state.Alarm {
 	}
 	return []state.Alarm{kind.Raise(e.Node, e.configs.broken)}
 }
+
+// mayGoByConfig reports whether the node may start services by its config. A file that no cluster has
+// confirmed may be old, and make all-active what is now a domain's. Only quorum: optional takes that risk.
+func (e *Engine) mayGoByConfig() bool {
+	return e.calls.fresh || e.LastVersion != 0 || e.configs.version != 0 ||
+		slices.ContainsFunc(e.configs.whole.Domains, func(d config.Domain) bool { return d.QuorumOptional })
+}

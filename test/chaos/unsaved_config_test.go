@@ -84,3 +84,17 @@ func TestAConfigThatADiskMissesLetsNoNodeTakeAnAddressThatNeedsQuorum(t *testing
 	second.Split()
 	c.Throughout(2*longEnough, "the address is in one place", func() bool { return len(second.Floating()) == 0 })
 }
+
+func TestAWipedNodeStartsNothingByAnOldFile(t *testing.T) {
+	t.Parallel()
+	c := rig.Start(t, rig.Options{Config: agentOnSecond})
+	first, second := c.Nodes[0], c.Nodes[1]
+	first.MustSmd("config", "apply", c.WriteFile("without.yaml", c.Header(c.Nodes...)+agentless))
+	first.MustSmd("config", "apply", c.WriteFile("floating.yaml", c.Header(c.Nodes...)+agentInDomain))
+	second.Kill()
+	second.Wipe()
+	second.PowerOn()
+	second.Isolate()
+	second.Boot()
+	agentRunsOnce(c)
+}

@@ -90,3 +90,11 @@ func init() {
 		pkg: "./internal/ha/raftstore", test: "TestAReplicaThatHasDivergedGetsNoWriteIn", symptom: "its write ended with",
 	}}...)
 }
+
+func init() {
+	mutants = append(mutants, mutant{
+		name: "an-unconfirmed-file-starts-nothing", file: "internal/engine/domains.go",
+		old: " && e.mayGoByConfig()", replacement: "",
+		pkg: chaos, test: "TestAWipedNodeStartsNothingByAnOldFile", symptom: "the agent runs once",
+	})
+}
