@@ -269,3 +269,62 @@ func TestAGlimpseOfQuorumKeepsTheTurnsOfAPairApart(t *testing.T) {
 	neverBothOff(t, c)
 	wantFences(t, c, "controller-0 fenced controller-1")
 }
+
+// bootStaleAlone leaves a pair with only its standby on, whose store does not show that the active went on alone.
+func bootStaleAlone(t *testing.T) (c *rig.Cluster, gone, alone *rig.Node) {
+	t.Helper()
+	c = rig.Start(t, rig.Options{Config: copiesConfig, Nodes: rig.TwoControllers, Fences: true, Disks: true})
+	gone, alone = c.Nodes[0], c.Nodes[1]
+	gone.Await("all is well", rig.AllIsWell)
+	keepQuorum(c, rig.FenceDelay)
+	alone.Kill()
+	gone.Await("the standby's copy is stale", copyIs(alone, false))
+	c.WriteFile("position@"+gone.Name, "500")
+	gone.Kill()
+	alone.Boot()
+	alone.Await("it has no quorum", rig.Raised("no-quorum"))
+	return c, gone, alone
+}
+
+func neverPromotesStale(c *rig.Cluster, alone *rig.Node) {
+	alone.Await("it has decided", func(s rig.Status) bool { return len(s.AlarmsOf("no-current-copy")) > 0 || len(promotions(c)) > 1 })
+	neverPromoted(c, alone)
+}
+
+func TestADaemonThatRestartsWhileItGoesOnAlonePromotesNoStaleCopy(t *testing.T) {
+	t.Parallel()
+	c, gone, alone := bootStaleAlone(t)
+	alone.HangDisk()
+	alone.SpawnSmd("node", "confirm-down", gone.Name)
+	c.Eventually("it is going on alone", func() bool { return strings.Contains(alone.Log(), "is about to go on alone") })
+	alone.SignalDaemon(syscall.SIGTERM)
+	c.Eventually("the daemon is ending", func() bool { return strings.Contains(alone.Log(), "the daemon is ending") })
+	alone.MendDisk()
+	alone.Daemon().Wait()
+	alone.Boot()
+	neverPromotesStale(c, alone)
+}
+
+func TestARestoreFromBeforeTheWitnessLeftKeepsTheTurnsOfAPairApart(t *testing.T) {
+	t.Parallel()
+	c := rig.Start(t, rig.Options{Config: rig.WebConfig, Fences: true})
+	first, second := c.Nodes[0], c.Nodes[1]
+	first.Await("all is well", rig.AllIsWell)
+	first.MustSmd("backup", c.Path("backup.json"))
+	first.MustSmd("config", "apply", c.WriteFile("smd.yaml", c.Header(first, second)+rig.WebConfig))
+	shutDown(c.Nodes[2])
+	c.Throughout(longEnough, "nothing is fenced", c.Unfenced)
+	breakSlowFences(c)
+	first.Isolate()
+	secondTurn := time.Now().Add(lease + 4*rig.FenceDelay)
+	c.Throughout(longEnough, "nothing is fenced", c.Unfenced)
+	second.StopDaemon(syscall.SIGINT)
+	second.Wipe()
+	second.MustSmd(second.WithPaths("restore", c.Path("backup.json"))...)
+	first.MendFence()
+	second.MendFence()
+	// The restored node would fence once the last active has had its time to come back.
+	c.Throughout(time.Until(secondTurn)-5500*time.Millisecond, "nothing is fenced", c.Unfenced)
+	second.Boot()
+	neverBothOff(t, c)
+}
