@@ -60,7 +60,7 @@ func (p Pair) Unfit() string {
 func (p Pair) OutOfTurn() string {
 	peer := p.Peer().Name
 	if theirs := p.View.Reports.Value(peer).Turns; theirs != "" && theirs != p.Schedule() {
-		return peer + " may have missed the last change of delay or lease, so the two could fence at once"
+		return peer + " may have missed the last change of delay, lease or first domain, so the two could fence at once"
 	}
 	return ""
 }

@@ -48,7 +48,11 @@ func (p Pair) margin() time.Duration { return p.Config.Timing.Lease / 3 }
 
 // Schedule sums up the settings that the turns depend on. Under two schedules, the turns of the two nodes can meet.
 func (p Pair) Schedule() string {
-	return fmt.Sprint(p.Config.Timing.Lease, slices.Min(p.delays()), slices.Max(p.delays()))
+	schedule := fmt.Sprint(p.Config.Timing.Lease, slices.Min(p.delays()), slices.Max(p.delays()))
+	if len(p.Config.Domains) > 0 {
+		schedule += " " + p.Config.Domains[0].Name // its active has the first turn
+	}
+	return schedule
 }
 
 // Turns works out the node's turns. restartLease is the time that a restarting daemon gets.
