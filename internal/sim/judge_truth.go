@@ -64,6 +64,13 @@ func (j *judge) lookAtTruth(w *World) {
 	j.said = said
 }
 
+// cameUp ends an outage when a start has succeeded, since the run may be over before the next look.
+func (j *judge) cameUp(w *World, s *config.Service) {
+	if w.reallyRuns(s) {
+		delete(j.downSince, s.Name)
+	}
+}
+
 func tellsOfOutage(a api.Alarm) bool {
 	return a.Severity == string(state.Critical) || a.Kind == state.AlarmServiceStopped.String()
 }
@@ -92,7 +99,7 @@ func (w *World) reallyRuns(s *config.Service) bool {
 	if s.Domain != "" {
 		return slices.ContainsFunc(w.machines(), runsOn)
 	}
-	return !slices.ContainsFunc(w.Config.NodesFor(s), func(name string) bool { return !runsOn(w.Node(name)) })
+	return !slices.ContainsFunc(w.Config.NodesFor(s), func(name string) bool { return !runsOn(w.bearer(name)) })
 }
 
 // killIfWell takes the status at its word: if a node has said for a while that all is well, an active loses power, and a failover must follow.

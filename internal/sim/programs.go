@@ -131,6 +131,7 @@ func (n *Node) perform(action driver.Action, unit driver.Unit) (time.Duration, f
 			delete(n.programs, name)
 			return driver.Result{Presence: driver.Absent, Health: driver.Failed, Reason: "exited with status 1", Output: "no luck on " + n.Name}
 		}
+		w.judge.cameUp(w, spec)
 		return found()
 	}
 }

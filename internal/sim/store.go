@@ -121,8 +121,10 @@ func squash(log []ha.Update) ha.Update {
 	return all
 }
 
+// betterLeader asks the candidate too, as the real store does, so that two nodes do not pass the lead back and forth.
 func (s *store) betterLeader(n *Node) bool {
-	return !slices.Contains(s.storeGoal().AvoidLeader, n.Name) && s.quorate(n) && s.w.linked(s.leader, n)
+	avoidedBy := func(asked *Node) bool { return slices.Contains(asked.daemon.storeGoal.AvoidLeader, n.Name) }
+	return s.quorate(n) && s.w.linked(s.leader, n) && !avoidedBy(s.leader) && !avoidedBy(n)
 }
 
 func (s *store) lead(n *Node) {

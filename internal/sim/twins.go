@@ -50,6 +50,16 @@ func (w *World) machines() []*Node {
 	return slices.Concat(w.Nodes, w.twins)
 }
 
+// bearer is the twin that holds the lease of a name, or else the node itself.
+func (w *World) bearer(name string) *Node {
+	for _, twin := range w.twins {
+		if twin.Name == name && twin.identity() == w.Truth().Sessions.Value(name).Identity {
+			return twin
+		}
+	}
+	return w.Node(name)
+}
+
 // endTwins powers every twin off for good.
 func (w *World) endTwins() {
 	for _, twin := range take(&w.twins) {
