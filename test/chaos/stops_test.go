@@ -97,3 +97,36 @@ func TestAnAddressOnARenamedInterfaceIsRemoved(t *testing.T) {
 	// The node's check of eth1 fails now, and that moves the domain.
 	c.Eventually("the standby alone has the address", func() bool { return len(active.Floating()) == 0 && len(standby.Floating()) == 1 })
 }
+
+// startWithPIDFile runs busyScript, with some words replaced, as a service whose pid file the config names.
+func startWithPIDFile(t *testing.T, replacements ...string) (c *rig.Cluster, active, standby *rig.Node) {
+	t.Helper()
+	c = rig.New(t, rig.Options{NodeKeys: withID, Config: rig.WebConfig +
+		"      - {name: busy, lsb: {script: $DIR/busy, pid_file: \"$DIR/${node.id}.pid\"}, stop_timeout: 4s}\n" + assuming("10m")})
+	replacements = append(replacements, `$(dirname "$SMD_SOCKET")/busy.pid`, "$DIR/$SMD_NODE.pid")
+	c.WriteFile("busy", strings.NewReplacer(replacements...).Replace(busyScript))
+	c.Boot()
+	c.AwaitHealthy()
+	return c, c.Active(), c.Standby()
+}
+
+// Without its pid file, the script's stop and status both take the daemon for gone.
+func TestADaemonWhosePIDFileIsRemovedIsNotTakenForStopped(t *testing.T) {
+	t.Parallel()
+	c, active, standby := startWithPIDFile(t)
+	pid := strings.TrimSpace(c.Written(active.Name + ".pid"))
+	rig.Must(t, os.Remove(c.Path(active.Name+".pid")))
+	standby.Smd("swact") // it fails
+	staysDown(c, standby, 2*time.Second)
+	awaitFailedStop(c, active)
+	active.MustRun("kill", pid)
+	c.Eventually("the service runs anew", func() bool { return len(c.Runs("busy")) > 1 })
+}
+
+// Many scripts signal their daemon, remove its pid file, and do not wait.
+func TestAStopLastsUntilTheDaemonHasExited(t *testing.T) {
+	t.Parallel()
+	c, _, standby := startWithPIDFile(t, "-stop-delay 0", "-stop-delay 2s", "while runs; do sleep 0.01; done", `rm "$pid"`)
+	standby.MustSmd("swact")
+	c.AwaitRunning("busy", standby)
+}

@@ -57,5 +57,9 @@ func init() {
 		name: "agent-times-itself", file: "internal/guard/act.go",
 		old: "!traits.SelfTimed", replacement: "true",
 		pkg: "./internal/guard", test: "TestAnAgentMayTakeAsLongAsItAdvertises", symptom: "timed out",
+	}, {
+		name: "a-living-daemon-is-not-stopped", file: "internal/driver/agent/agent.go",
+		old: "action != driver.Probe); pid != 0", replacement: "false); pid < 0",
+		pkg: "./test/chaos", test: "TestADaemonWhosePIDFileIsRemovedIsNotTakenForStopped", symptom: "did not stay true",
 	}}...)
 }

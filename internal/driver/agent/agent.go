@@ -89,7 +89,10 @@ func (a *Agent) act(ctx context.Context, call host.Call) driver.Result {
 		a.pids.stop() // a change of role may be a restart
 	case driver.Probe, driver.Follow, driver.Reload:
 	}
-	r := a.call(ctx, call)
+	if call.Action == driver.Stop && a.history.Started {
+		a.pids.beforeStop(ctx)
+	}
+	r := a.doubtAbsence(ctx, call.Action, a.call(ctx, call))
 	a.note(call.Action, r)
 	if r.OK() && r.Presence != driver.Absent {
 		r.PID = a.pids.follow(ctx)
@@ -99,6 +102,18 @@ func (a *Agent) act(ctx context.Context, call host.Call) driver.Result {
 	}
 	r.StartTimeout = a.timeout(call, driver.Start, described)
 	r.StopTimeout = a.timeout(call, driver.Stop, described)
+	return r
+}
+
+// doubtAbsence takes the kernel's word over the agent's. Most agents know their daemon only by its pid file,
+// so they call it stopped once someone has removed that, or once they have signalled it and removed the file.
+func (a *Agent) doubtAbsence(ctx context.Context, action driver.Action, r driver.Result) driver.Result {
+	if r.Presence != driver.Absent {
+		return r
+	}
+	if pid := a.pids.survivor(ctx, action != driver.Probe); pid != 0 {
+		return host.Failed(driver.Unknown, fmt.Sprintf("is gone by its agent's word, but its process %d, which %s has named, still runs", pid, a.pids.path))
+	}
 	return r
 }
 

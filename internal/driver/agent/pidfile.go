@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"os"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -35,6 +36,8 @@ type pidWatch struct {
 	mu     sync.Mutex
 	cancel context.CancelFunc
 	pid    int
+	// named holds the processes that the file has named, as far as they may still live.
+	named []pidFile
 }
 
 type pidFile struct {
@@ -103,6 +106,7 @@ func (w *pidWatch) follow(ctx context.Context) int {
 	w.cancel = cancel
 	w.pid = pid
 	w.mu.Unlock()
+	w.remember(f)
 	go w.watch(watch, w.stale, f, handle)
 	w.stale = nil
 	return pid
@@ -125,6 +129,7 @@ func (w *pidWatch) watch(ctx context.Context, stale *pidFile, f pidFile, handle 
 		w.mu.Lock()
 		w.pid = f.pid
 		w.mu.Unlock()
+		w.remember(f)
 		_ = proc.AwaitPID(ctx, handle)
 		_ = handle.Close()
 		// A daemon may hand over to a successor, as nginx does in an upgrade.
@@ -167,6 +172,46 @@ func (w *pidWatch) awaitProcess(ctx context.Context, stale *pidFile) (pidFile, *
 			return f, nil
 		}
 	}
+}
+
+// remember notes the file's process as the service's, if it lives.
+func (w *pidWatch) remember(f pidFile) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.named = slices.DeleteFunc(w.named, func(earlier pidFile) bool { return !earlier.lives() })
+	if f.lives() && !slices.ContainsFunc(w.named, func(earlier pidFile) bool { return earlier.pid == f.pid }) {
+		// Unlike the file's own time, this one is not upset by a step of the wall clock.
+		w.named = append(w.named, pidFile{f.pid, time.Now()})
+	}
+}
+
+func (f pidFile) lives() bool {
+	handle := f.open()
+	return handle != nil && handle.Close() == nil
+}
+
+// beforeStop notes a process that an earlier guard has watched, or that someone has put in place of the last.
+func (w *pidWatch) beforeStop(ctx context.Context) {
+	if w.path != "" {
+		w.remember(w.read(ctx))
+	}
+}
+
+// survivor returns a process of the service that still lives, or zero. With wait, each has until ctx ends.
+func (w *pidWatch) survivor(ctx context.Context, wait bool) int {
+	w.mu.Lock()
+	named := slices.Clone(w.named)
+	w.mu.Unlock()
+	for _, f := range named {
+		if handle := f.open(); handle != nil {
+			ended := wait && proc.AwaitPID(ctx, handle) == nil
+			_ = handle.Close()
+			if !ended {
+				return f.pid
+			}
+		}
+	}
+	return 0
 }
 
 func (w *pidWatch) stop() {
