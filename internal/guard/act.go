@@ -59,12 +59,15 @@ func (g *guard) closeInstance(name string) {
 
 func (g *guard) runAction(e core.RunAction) {
 	instance, env := g.services[e.Unit.Service.Name].instance, g.env
-	var recorded <-chan struct{}
+	var recorded *journalWrite
 	if e.Journal {
 		recorded = g.journal.add(e.Unit)
 	}
 	g.background(e.ID, func(ctx context.Context) core.Event {
-		g.journal.await(recorded)
+		if err := recorded.await(); err != nil {
+			// Nothing might end the service if this guard died.
+			return core.ActionDone{ID: e.ID, Result: host.Failed(driver.Unknown, "the guard cannot write its journal: "+err.Error())}
+		}
 		defer g.paceFor(e.Action).await(ctx)()
 		began := time.Now()
 		result := g.callDriver(ctx, e, instance, env)

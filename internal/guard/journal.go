@@ -22,6 +22,8 @@ const (
 	journalWait = 20 * time.Millisecond
 	// pruneDelay lets several stops share one rewrite. A record that stays too long costs at worst a needless stop.
 	pruneDelay = 100 * time.Millisecond
+	// journalReserve is set aside for the records of starts, in case the file system fills up. It holds a few hundred.
+	journalReserve = 256 << 10
 )
 
 // journal tells the next guard what this one has left. The file holds one JSON value of type leftovers, and
@@ -34,11 +36,17 @@ type journal struct {
 	added   []driver.Unit
 	stale   bool // the file is to be written afresh
 	pruning bool
-	written chan struct{}
+	next    *journalWrite
+}
+
+// journalWrite is one turn of the writer. Once done is closed, lost says why the file lacks its records, if it does.
+type journalWrite struct {
+	done chan struct{}
+	lost error
 }
 
 func newJournal(h home) *journal {
-	return &journal{path: h.path("journal"), wake: wakeup.New(), written: make(chan struct{})}
+	return &journal{path: h.path("journal"), wake: wakeup.New(), next: &journalWrite{done: make(chan struct{})}}
 }
 
 // read returns nothing for a journal that is missing, damaged or of another boot.
@@ -58,25 +66,25 @@ func (j *journal) read() leftovers {
 	}
 }
 
-// add asks for the record of a unit that is about to start. The channel closes once that is written.
-func (j *journal) add(u driver.Unit) <-chan struct{} {
+// add asks for the record of a unit that is about to start.
+func (j *journal) add(u driver.Unit) *journalWrite {
 	return j.ask(func() { j.added = append(j.added, u) })
 }
 
 // rewrite asks for the whole file afresh.
-func (j *journal) rewrite() <-chan struct{} {
+func (j *journal) rewrite() *journalWrite {
 	return j.ask(func() {
 		j.stale = true
 		j.pruning = false
 	})
 }
 
-func (j *journal) ask(note func()) <-chan struct{} {
+func (j *journal) ask(note func()) *journalWrite {
 	j.mu.Lock()
 	defer j.mu.Unlock()
 	note()
 	j.wake.Raise()
-	return j.written
+	return j.next
 }
 
 // prune soon drops the records of what has stopped.
@@ -90,13 +98,15 @@ func (j *journal) prune() {
 }
 
 // await waits for a write, but not for a slow disk.
-func (j *journal) await(written <-chan struct{}) {
-	if written == nil {
-		return
+func (w *journalWrite) await() (lost error) {
+	if w == nil {
+		return nil
 	}
 	select {
-	case <-written:
+	case <-w.done:
+		return w.lost
 	case <-time.After(journalWait):
+		return nil
 	}
 }
 
@@ -104,15 +114,18 @@ func (j *journal) await(written <-chan struct{}) {
 func (g *guard) runJournal() {
 	j, boot := g.journal, clock.BootID()
 	failing := false
+	// sound says that the next guard would read a record that is added to the file.
+	sound := j.read().Boot != ""
 	for range j.wake {
 		j.mu.Lock()
-		added, stale, written := j.added, j.stale, j.written
+		added, stale, turn := j.added, j.stale, j.next
 		j.added = nil
 		j.stale = false
-		j.written = make(chan struct{})
+		j.next = &journalWrite{done: make(chan struct{})}
 		j.mu.Unlock()
 		var err error
-		if stale || failing || j.append(added) != nil {
+		sound = sound && j.append(added) == nil
+		if stale || failing || !sound {
 			g.mu.Lock()
 			l := leftovers{Boot: boot, Scope: g.scope, Units: g.core.Journal(), ResetWithin: g.resetWithin}
 			g.mu.Unlock()
@@ -122,7 +135,11 @@ func (g *guard) runJournal() {
 			g.log.Warn("cannot write the guard's journal", "error", err)
 		}
 		failing = err != nil
-		close(written)
+		sound = sound || !failing
+		if !sound {
+			turn.lost = err
+		}
+		close(turn.done)
 	}
 }
 
@@ -143,7 +160,8 @@ func (j *journal) write(l leftovers) error {
 		return err
 	}
 	next := j.path + ".new"
-	if err := os.WriteFile(next, data, 0o600); err != nil {
+	if err := writeWithReserve(next, data); err != nil {
+		_ = os.Remove(next)
 		return err
 	}
 	// Renaming over a file makes ext4 write it out first, and an exchange does not.
@@ -151,4 +169,18 @@ func (j *journal) write(l leftovers) error {
 		return os.Remove(next)
 	}
 	return os.Rename(next, j.path)
+}
+
+func writeWithReserve(path string, data []byte) error {
+	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600)
+	if err != nil {
+		return err
+	}
+	// Some file systems cannot set room aside, and the journal goes without.
+	if full := unix.Fallocate(int(file.Fd()), unix.FALLOC_FL_KEEP_SIZE, 0, int64(len(data))+journalReserve); errors.Is(full, unix.ENOSPC) {
+		err = full
+	} else {
+		_, err = file.Write(data)
+	}
+	return errors.Join(err, file.Close())
 }

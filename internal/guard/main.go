@@ -153,7 +153,7 @@ func start(o Options, quit context.CancelFunc) (*guard, error) {
 	g.inherit(g.journal.read())
 	g.runLoops()
 	g.startSentinel()
-	g.journal.await(g.journal.rewrite())
+	_ = g.journal.rewrite().await() // the writer logs a failure
 	g.lock = lock
 	g.listener, err = h.listen()
 	if err != nil {
@@ -178,7 +178,7 @@ func ownEnvironment() []string {
 // leave tidies up, and returns the guard's outcome. The journal stays, for whatever would not stop.
 func (g *guard) leave() error {
 	resetWithin := g.releaseWatchdog()
-	g.journal.await(g.journal.rewrite())
+	_ = g.journal.rewrite().await() // the writer logs a failure
 	g.scope.Remove()
 	g.outputs.awaitTaken()
 	g.mu.Lock()

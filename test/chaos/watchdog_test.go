@@ -56,7 +56,7 @@ func TestAWatchdogResetsANodeThatHasNotStopped(t *testing.T) {
 	}
 }
 
-// A guard starts a service even if it cannot write its journal, as when /run is full.
+// A guard starts a service without waiting long for its journal, and someone may remove that.
 func TestAWatchdogResetsANodeWhoseGuardDiedWithoutAJournal(t *testing.T) {
 	t.Parallel()
 	c, first, second := startWatched(t)

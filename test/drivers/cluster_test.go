@@ -3,6 +3,7 @@
 package drivers
 
 import (
+	"fmt"
 	"os/exec"
 	"slices"
 	"strings"
@@ -11,6 +12,7 @@ import (
 	"smd/internal/api"
 	"smd/internal/testenv"
 	"smd/test/rig"
+	"smd/test/systemdbox"
 )
 
 func TestUnitFailsOverAndStaysOffARebootedStandby(t *testing.T) {
@@ -67,4 +69,34 @@ func TestUnitFilesPassVerify(t *testing.T) {
 	if err != nil || strings.Contains(string(out), "smd") {
 		t.Errorf("%v\n%s", err, out)
 	}
+}
+
+func TestUnitThatStartedWhileRunWasFullEndsWithItsGuard(t *testing.T) {
+	// These use up the room in the journal's last page.
+	config := "groups:\n  - name: main\n    services:\n"
+	var needs []string
+	for i := range 12 {
+		needs = append(needs, fmt.Sprint("worker", i))
+		config += fmt.Sprintf("      - {name: worker%d, systemd: {unit: worker@%[1]d}}\n", i)
+	}
+	s := startSiteWith(t, config+"      - {name: db, systemd: {unit: db}, needs: ["+strings.Join(needs, ", ")+"]}\n", systemdbox.Options{
+		Units: map[string]string{"db.service": dbUnit, "worker@.service": "[Service]\nExecStart=/bin/sleep 600\n"},
+	})
+	s.awaitRun(1, 0, true)
+	second := s.Boxes[1]
+	second.Run("sh", "-ec", "mount -o remount,size=32M /run; head -c 32M /dev/zero >/run/filler || true")
+	second.Run(s.Smd, "swact")
+	s.awaitRun(2, 1, true)
+	signalUnit(second, "smd", "STOP")
+	signalUnit(second, "smd-guard", "KILL")
+	s.awaitRun(3, 0, false)
+}
+
+func TestUnitThatTheJournalCannotHoldIsNotStarted(t *testing.T) {
+	s := startSite(t, "")
+	s.awaitRun(1, 0, true)
+	second := s.Boxes[1]
+	second.Run("sh", "-ec", "rm /run/smd/*.guard/journal; mount -o remount,size=32M /run; head -c 32M /dev/zero >/run/filler || true")
+	_ = second.Command(s.Smd, "swact").Run() // it fails
+	s.awaitRun(2, 0, false)
 }

@@ -18,5 +18,13 @@ func init() {
 		name: "guard-has-a-sentinel", file: "internal/guard/main.go",
 		old: "	g.startSentinel()\n", replacement: "",
 		pkg: guard, test: "TestChildrenEndWhenGuardAndDaemonDieTogether", symptom: "runs on",
+	}, {
+		name: "the-journal-keeps-a-reserve", file: "internal/guard/journal.go",
+		old: "journalReserve = 256 << 10", replacement: "journalReserve = 0",
+		pkg: "./test/drivers", test: "TestUnitThatStartedWhileRunWasFullEndsWithItsGuard", symptom: "journal",
+	}, {
+		name: "no-start-without-a-record", file: "internal/guard/journal.go",
+		old: "turn.lost = err", replacement: "turn.lost = nil",
+		pkg: "./test/drivers", test: "TestUnitThatTheJournalCannotHoldIsNotStarted", symptom: "want run 2 on controller-0",
 	}}...)
 }
