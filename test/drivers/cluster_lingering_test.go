@@ -7,6 +7,7 @@ import (
 	"strings"
 	"testing"
 
+	"smd/internal/api"
 	"smd/internal/driver"
 	"smd/internal/guard/wire"
 	"smd/test/systemdbox"
@@ -77,7 +78,7 @@ func loseTheClient(t *testing.T, signal string) {
 	s.await("the stop has failed", hasAlarm("stop-failed"))
 	s.awaitRun(1, 0, false)
 	first.Run("systemctl", "stop", "work")
-	first.Run("systemctl", "reset-failed", "db")
+	first.Run("mkdir", "-p", "/run/smd-permits/db.service.receipts/undone")
 	first.Eventually("the container runs anew", func() bool { return len(s.runs()) > 1 })
 }
 
@@ -109,4 +110,21 @@ func TestGuardReportsANewLingeringPartUnasked(t *testing.T) {
 	if r := d.Event(wire.Inspected).Result; !strings.Contains(r.Lingers, "late.service") {
 		t.Errorf("got %+v", r)
 	}
+}
+
+// Operators and playbooks run 'systemctl reset-failed' out of habit. It says nothing of a unit's work.
+func TestResetOfAFailedUnitDoesNotCountAsItsStop(t *testing.T) {
+	s := startSiteWith(t, longAssumption+oneDB, systemdbox.Options{Units: map[string]string{
+		"db.service":   strings.Replace(outsideUnit, "sleep 4;", "test -e /run/mended &&", 1),
+		"work.service": dbUnit,
+	}})
+	s.awaitRun(1, 0, true)
+	first := s.Boxes[0]
+	first.Run(s.Smd, "service", "stop", "db", "--no-wait")
+	s.await("the stop has failed", hasAlarm("stop-failed"))
+	first.Run("sh", "-ec", "systemctl reset-failed; touch /run/mended")
+	s.await("the stop has succeeded", func(status api.Status) bool { return !hasAlarm("stop-failed")(status) })
+	first.Eventually("the swact is done", func() bool { return first.Command(s.Smd, "swact", "--to", "controller-1").Run() == nil })
+	first.Run(s.Smd, "service", "start", "db")
+	s.awaitRun(2, 1, false)
 }

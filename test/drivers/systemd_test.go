@@ -151,8 +151,7 @@ func TestStopOfAUnitSucceedsOnlyIfNothingIsLeft(t *testing.T) {
 			t.Errorf("a failed stop command gave %+v", r)
 		}
 	}
-	sh(t, "systemctl reset-failed mounter")
-	d.Do(driver.Stop, s, driver.Absent)
+	applyRemedy(t, d, s, "a failed stop command")
 }
 
 func TestFailedStartOfAUnitSaysWhy(t *testing.T) {

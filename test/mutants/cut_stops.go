@@ -82,9 +82,9 @@ func init() {
 		old: "endings := p.receipts.endings()", replacement: "var endings []ending",
 		pkg: "./test/drivers", test: "TestClientThatIsKilledOwesItsStopThoughItWasNeverActive", symptom: "after an unseen kill",
 	}, {
-		name: "a-later-run-is-no-reset", file: "internal/driver/systemd/debt.go",
-		old: " && noRunSince", replacement: " && (noRunSince || true)",
-		pkg: "./test/drivers", test: "TestClientThatIsKilledOwesItsStopThoughItWasNeverActive", symptom: "a run after a kill",
+		name: "a-reset-is-no-stop", file: "internal/driver/systemd/debt.go",
+		old: "!p.receipts.has(undone)", replacement: `!p.receipts.has(undone) && p.active != "inactive"`,
+		pkg: "./test/drivers", test: "TestResetOfAFailedUnitDoesNotCountAsItsStop", symptom: "overlap",
 	}, {
 		name: "a-job-that-kills-its-client-owes-its-stop", file: "internal/driver/systemd/client.go",
 		old: "!direct && status == bySignal+int(syscall.SIGKILL), asJob && status > bySignal", replacement: "asJob && false",

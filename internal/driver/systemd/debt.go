@@ -46,19 +46,16 @@ func (u *Unit) owesStop(p part) bool {
 }
 
 // forgive returns the record without the debts that an operator has answered for, and drops their receipts.
-func (r record) forgive(g group, watched bool) record {
+// 'systemctl reset-failed' is no such answer, since people run it out of habit.
+func (r record) forgive(g group) record {
 	r = maps.Clone(r)
 	for i, p := range g {
-		e, known := r[p.name]
-		// A timer's next run takes a unit from failed to inactive too.
-		noRunSince := p.receipts.lastRunFailed() || !watched && !p.receipts.has(wentWell)
-		wasReset := e.Failed && p.active == "inactive" && !e.Orphaned && noRunSince
-		if !wasReset && !p.receipts.has(undone) {
+		if !p.receipts.has(undone) {
 			continue
 		}
 		dropReceipts(p.name)
 		g[i].receipts = nil
-		if known {
+		if e, known := r[p.name]; known {
 			r[p.name] = entry{Role: e.Role, Cgroup: e.Cgroup, Lingers: e.Lingers, Spared: e.Spared}
 		}
 	}
@@ -67,8 +64,10 @@ func (r record) forgive(g group, watched bool) record {
 
 // remedy tells an operator how to end a part's debt.
 func (p part) remedy() string {
+	command := "mkdir -p " + receiptDir(p.name) + "/" + undone
 	if p.failed() {
-		return "undo its work by hand, then run 'systemctl reset-failed " + p.name + "'"
+		// The stop commands of a failed unit would be run again.
+		command = "systemctl reset-failed " + p.name + "; " + command
 	}
-	return "undo its work by hand, then run 'mkdir -p " + receiptDir(p.name) + "/" + undone + "'"
+	return "undo its work by hand, then run '" + command + "'"
 }

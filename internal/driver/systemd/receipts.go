@@ -86,14 +86,6 @@ func dropReceipts(unit string) { _ = os.RemoveAll(receiptDir(unit)) }
 
 func (r receipts) has(name string) bool { return slices.Contains(r, name) }
 
-// lastRunFailed reports whether the last run has left the unit failed.
-func (r receipts) lastRunFailed() bool {
-	return slices.ContainsFunc(r, func(name string) bool {
-		result, last := strings.CutPrefix(name, lastRun)
-		return last && name != wentWell && result != "exec-condition"
-	})
-}
-
 func (r receipts) endings() (all []ending) {
 	for _, name := range r {
 		if words := strings.Split(name, ","); strings.HasPrefix(name, endedAs) && len(words) == 4 {

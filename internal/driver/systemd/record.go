@@ -30,10 +30,11 @@ type entry struct {
 	Spared bool `json:",omitempty"`
 	// Direct says that a spared part's main process is the client itself.
 	Direct bool `json:",omitempty"`
-	// Starting and Stopping say that systemd is running the part's start or stop, and Failed that it has given up.
+	// Client stands for the commands that have started a spared part.
+	Client string `json:",omitempty"`
+	// Starting and Stopping say that systemd is running the part's start or stop.
 	Starting bool `json:",omitempty"`
 	Stopping bool `json:",omitempty"`
-	Failed   bool `json:",omitempty"`
 	// Due says that the part's stop commands must be run: it lingers, and has begun to start since they last ran.
 	Due bool `json:",omitempty"`
 	// Owed says that the part's stop must succeed: it lingers, was active, and is not known to have ended by itself.
@@ -93,7 +94,6 @@ func (r record) after(g group, watched bool) record {
 			Spared:   p.endsBySignalAlone(),
 			Starting: p.active == "activating",
 			Stopping: p.active == "deactivating",
-			Failed:   p.failed(),
 			Proven:   p.proofs(old.Proven),
 		}
 		if p.id != p.name {

@@ -157,7 +157,7 @@ func (u *Unit) look(ctx context.Context) (group, error) {
 	defer u.mu.Unlock()
 	before := u.record
 	watched := u.permits != nil
-	u.setRecord(before.forgive(g, watched).after(g, watched))
+	u.setRecord(before.forgive(g).after(g, watched))
 	u.inspected = true
 	u.lingers = u.record.lingers(g)
 	for _, p := range g {
