@@ -117,11 +117,10 @@ func (d dropIn) write() (path string, changed bool, err error) {
 		if old, _ := textfile.Read(path, maxRecord); old == d.text {
 			return path, false, nil
 		}
-		err = errors.Join(
-			os.MkdirAll(filepath.Dir(path), 0o755),
-			os.WriteFile(path+"~", []byte(d.text), 0o644),
-			os.Rename(path+"~", path),
-		)
+		err = errors.Join(os.MkdirAll(filepath.Dir(path), 0o755), os.WriteFile(path+"~", []byte(d.text), 0o644))
+		if err == nil {
+			err = os.Rename(path+"~", path)
+		}
 		if err == nil {
 			return path, true, nil
 		}
