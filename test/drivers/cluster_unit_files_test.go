@@ -3,6 +3,7 @@
 package drivers
 
 import (
+	"fmt"
 	"os"
 	"strings"
 	"testing"
@@ -51,6 +52,9 @@ func TestRevertedUnitStaysOffARebootedNode(t *testing.T) {
 	s.awaitRun(2, 1, true)
 }
 
+// slowDockerRun takes a moment to pass SIGTERM on, so it cannot outrun a SIGKILL that follows.
+var slowDockerRun = strings.Replace(dockerRun, "trap 'systemctl stop", "trap 'sleep 0.3; systemctl stop", 1)
+
 // The unit goes from a container to a native daemon, and the container still runs when the node's turn ends.
 func TestContainerOfAnEarlierUnitFileIsStillEnded(t *testing.T) {
 	t.Parallel()
@@ -60,7 +64,7 @@ func TestContainerOfAnEarlierUnitFileIsStillEnded(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			dir := t.TempDir()
-			if err := os.WriteFile(dir+"/docker", []byte(dockerRun), 0o755); err != nil {
+			if err := os.WriteFile(dir+"/docker", []byte(slowDockerRun), 0o755); err != nil {
 				t.Fatal(err)
 			}
 			s := startSiteWith(t, "domains: [{name: controller, assume_stopped_after: 5s}]\n"+strings.Replace(oneDB, "db}}", "db}, stop_timeout: 4s}", 1), systemdbox.Options{
@@ -86,5 +90,90 @@ func TestUnitWhoseStopCommandIsReplacedStillHasItRun(t *testing.T) {
 		b.Run("sh", "-ec", "(cat "+b.Dir+"/units/work.service; echo RemainAfterExit=yes; echo ExecStop=/bin/sh -c :) >/etc/systemd/system/db.service; systemctl daemon-reload")
 	}
 	s.Boxes[2].Run(s.Smd, "swact")
+	s.awaitRun(2, 1, false)
+}
+
+// The stop command is as 'docker compose down': its directory and its variables name the work, and it succeeds if there is none.
+func TestWorkIsStoppedInTheSurroundingsOfItsStart(t *testing.T) {
+	t.Parallel()
+	const (
+		unit = "[Service]\nType=oneshot\nRemainAfterExit=yes\nWorkingDirectory=/var/lib\nEnvironment=VERB=stop\nEnvironmentFile=%s/env\n" +
+			"ExecStart=/bin/systemctl start work\nExecStop=/bin/sh -c '[ $$PWD/$$NAME != /var/lib/old ] || systemctl $$VERB work'\n"
+		rename = "echo NAME=new >env"
+	)
+	override := func(settings string) string {
+		return `printf '[Service]\n` + settings + `\n' >/etc/systemd/system/db.service.d/override.conf; systemctl daemon-reload`
+	}
+	for name, change := range map[string]string{
+		"another directory":             override("WorkingDirectory=/run"),
+		"another variable":              override("Environment=VERB=cat"),
+		"another command and directory": override(`WorkingDirectory=/run\nExecStop=\nExecStop=/bin/sh -c :`),
+		"another environment file":      rename,
+		"the same, and a restart":       rename + "; systemctl restart db",
+		"the same, and a stop":          "$0 service unmanage db; " + rename + "; systemctl stop db",
+	} {
+		t.Run(name, func(t *testing.T) {
+			dir := t.TempDir()
+			rig.Must(t, os.WriteFile(dir+"/env", []byte("NAME=old\n"), 0o600))
+			s := startSiteWith(t, longAssumption+oneDB, systemdbox.Options{
+				Writable: []string{dir},
+				Units:    map[string]string{"db.service": fmt.Sprintf(unit, dir), "work.service": dbUnit},
+			})
+			s.awaitRun(1, 0, true)
+			s.Boxes[0].Run("sh", "-ec", "cd "+dir+"; "+change, s.Smd)
+			s.Boxes[2].Run(s.Smd, "swact", "--force")
+			s.awaitRun(2, 1, false)
+		})
+	}
+}
+
+// The unit goes from 'docker run' to Compose, whose stop command knows nothing of the container that runs.
+func TestContainerOfAnEarlierClientIsStillEnded(t *testing.T) {
+	dir := t.TempDir()
+	if err := os.WriteFile(dir+"/docker", []byte(strings.Replace(slowDockerRun, "\n", "\n[ $1 != compose ] || exit 0\n", 1)), 0o755); err != nil {
+		t.Fatal(err)
+	}
+	s := startSiteWith(t, "domains: [{name: controller, assume_stopped_after: 5s}]\n"+strings.Replace(oneDB, "db}}", "db}, stop_timeout: 4s}", 1), systemdbox.Options{
+		Writable: []string{dir},
+		Units:    map[string]string{"db.service": "[Service]\nExecStart=" + dir + "/docker run --rm --name db image\n", "work.service": dbUnit},
+	})
+	s.awaitRun(1, 0, true)
+	first := s.Boxes[0]
+	first.Run("sh", "-ec", `printf '[Service]\nExecStart=%s compose up\nExecStop=%s compose down\nKillMode=mixed\n' $0 $0 >/etc/systemd/system/db.service; systemctl daemon-reload`, dir+"/docker")
+	first.Eventually("smd has seen the new file", func() bool { return first.Show("db", "KillMode") == "mixed" })
+	signalUnit(first, "smd", "STOP")
+	s.awaitRun(2, 1, false)
+}
+
+// Each change gives the rest of the machine a use for the part.
+func TestPartThatSomethingElseComesToWantStaysAPart(t *testing.T) {
+	t.Parallel()
+	for _, command := range []string{"systemctl enable db", "systemctl enable exporter"} {
+		t.Run(command, func(t *testing.T) {
+			const install = "[Install]\nWantedBy=multi-user.target\n"
+			s := startSiteWith(t, strings.Replace(oneDB, "unit: db", "unit: app.target", 1), systemdbox.Options{Units: map[string]string{
+				"app.target":       "[Unit]\nWants=db.service\n",
+				"db.service":       dbUnit + install,
+				"exporter.service": "[Unit]\nWants=db.service\n[Service]\nExecStart=/bin/sleep 600\n" + install,
+			}})
+			s.awaitRun(1, 0, true)
+			s.Boxes[1].Run("sh", "-ec", command)
+			s.Boxes[2].Run(s.Smd, "swact")
+			s.awaitRun(2, 1, true)
+			s.Boxes[2].Run(s.Smd, "swact")
+			s.awaitRun(3, 0, true)
+		})
+	}
+}
+
+// The start takes long, as one that pulls an image does.
+func TestStopCommandThatIsReplacedDuringTheStartIsStillRun(t *testing.T) {
+	slow := strings.Replace(outsideUnit, "/bin/systemctl start work", "/bin/sh -c 'systemctl start work; until [ -e $DIR/pulled ]; do sleep 0.1; done'", 1)
+	s := startSiteWith(t, longAssumption+oneDB, systemdbox.Options{Units: map[string]string{"db.service": slow, "work.service": dbUnit}})
+	s.awaitRun(1, 0, false)
+	s.Boxes[0].Run("sh", "-ec", `printf '[Service]\nExecStop=\nExecStop=/bin/sh -c :\n' >/etc/systemd/system/db.service.d/override.conf
+systemctl daemon-reload; touch $0/pulled`, s.Dir)
+	s.awaitRun(1, 0, true)
+	s.Boxes[2].Eventually("the swact is done", func() bool { return s.Boxes[2].Command(s.Smd, "swact", "--to", "controller-1").Run() == nil })
 	s.awaitRun(2, 1, false)
 }

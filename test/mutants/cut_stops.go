@@ -110,7 +110,7 @@ func init() {
 		old: `!s.needlessAfterKill(c) && `, replacement: ``,
 		pkg: "./test/drivers", test: "TestStopCommandThatAKillReplacesNeedNotSucceed", symptom: "a lapse during a reload",
 	}, {
-		name: "a-rerun-has-the-units-directories", file: "internal/driver/systemd/stop_commands.go",
+		name: "a-rerun-has-the-units-directories", file: "internal/driver/systemd/surroundings.go",
 		old: `len(dirs) > 0`, replacement: `false`,
 		pkg: "./test/drivers", test: "TestStopCommandThatSmdRunsHasTheUnitsDirectories", symptom: "removed its directory",
 	}, {

@@ -11,7 +11,7 @@ func init() {
 		pkg: "./test/drivers", test: "TestPartsThatAUnitTriggersAreCovered", symptom: "outlived the stop",
 	}, {
 		name: "shared-unit-is-no-part", file: "internal/driver/systemd/parts.go",
-		old: "if v.usedOutside(ctx, p, g) {", replacement: "if false {",
+		old: "v.usedOutside(ctx, p, g) {", replacement: "false {",
 		pkg: "./test/drivers", test: "TestPartsOfATargetAreCoveredAndWhatIsSharedIsNot", symptom: "shares was stopped",
 	}, {
 		name: "part-needs-a-permit", file: "internal/driver/systemd/dropin.go",
@@ -81,6 +81,22 @@ func init() {
 		name: "a-replaced-stop-command-runs", file: "internal/driver/systemd/stop.go",
 		old: "restoreCommands(known.Replaced)", replacement: `restoreCommands("")`,
 		pkg: "./test/drivers", test: "TestUnitWhoseStopCommandIsReplacedStillHasItRun", symptom: "overlap",
+	}, {
+		name: "a-stop-command-keeps-its-surroundings", file: "internal/driver/systemd/commands.go",
+		old: "commands[i].in = in", replacement: "commands[i].in = nil",
+		pkg: "./test/drivers", test: "TestWorkIsStoppedInTheSurroundingsOfItsStart", symptom: "overlap",
+	}, {
+		name: "stop-commands-are-saved-during-the-start", file: "internal/driver/systemd/record.go",
+		old: "e.Starting && unsaved", replacement: "false",
+		pkg: "./test/drivers", test: "TestStopCommandThatIsReplacedDuringTheStartIsStillRun", symptom: "overlap",
+	}, {
+		name: "a-client-outlives-its-successor", file: "internal/driver/systemd/client.go",
+		old: ` || old.Client != "" && old.Client != p.client()`, replacement: "",
+		pkg: "./test/drivers", test: "TestContainerOfAnEarlierClientIsStillEnded", symptom: "overlap",
+	}, {
+		name: "a-claimed-part-stays-a-part", file: "internal/driver/systemd/parts.go",
+		old: "!p.keptToActive(unit) && ", replacement: "",
+		pkg: "./test/drivers", test: "TestPartThatSomethingElseComesToWantStaysAPart", symptom: "overlap",
 	}, {
 		name: "drop-ins-return-on-a-standby", file: "internal/driver/systemd/permit.go",
 		old: "g.restoreDropIns(unit)", replacement: "",

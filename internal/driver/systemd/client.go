@@ -2,6 +2,7 @@ package systemd
 
 import (
 	"cmp"
+	"fmt"
 	"maps"
 	"slices"
 	"strconv"
@@ -86,9 +87,18 @@ func (u *Unit) loseClient(name string, r role) {
 	u.setRecord(next)
 }
 
-// runsEarlierClient reports whether the unit file has lost its client since the start of a run that has yet to be stopped.
+// runsEarlierClient reports whether the unit file has lost or changed its client since the start of a run that has yet to be stopped.
 func (p part) runsEarlierClient(old entry) bool {
-	return p.launcher() == "" && (old.Due || old.Owed) && (p.pid == 0 || p.pid == old.PID)
+	changed := p.launcher() == "" || old.Client != "" && old.Client != p.client()
+	return changed && (old.Due || old.Owed) && (p.pid == 0 || p.pid == old.PID)
+}
+
+func (s state) client() string {
+	var lines [][]string
+	for _, c := range s.commands("ExecStart") {
+		lines = append(lines, c.words())
+	}
+	return fmt.Sprintf("%q", lines)
 }
 
 func (s state) startsClient() bool {

@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"path"
+	"reflect"
 	"regexp"
 	"slices"
 	"strings"
@@ -19,6 +20,8 @@ type command struct {
 	exitKind, exit int32
 	// micros is how long it has run.
 	micros uint64
+	// in is set if it is not to run in the unit's present surroundings.
+	in *surroundings
 }
 
 // field returns one value of a D-Bus structure.
@@ -139,27 +142,44 @@ type savedCommand struct {
 	Path        string
 	Args, Flags []string
 	MayFail     bool
+	In          *surroundings `json:",omitempty"`
 }
 
 // savedCommands is empty for a transient unit, which has no file to lose, and which systemd forgets once it has stopped.
-func (s state) savedCommands() string {
-	if property[bool](s.properties, "Transient") {
+func (p part) savedCommands(in *surroundings) string {
+	if property[bool](p.properties, "Transient") {
 		return ""
 	}
-	return saveCommands(s.stopCommands())
+	commands := p.stopCommands()
+	for i := range commands {
+		commands[i].in = in
+	}
+	return saveCommands(commands)
 }
 
-// lacking returns those of some earlier stop commands that the unit no longer has, and that a kill does not replace.
-func (s state) lacking(earlier []command) []command {
-	return slices.DeleteFunc(earlier, func(c command) bool {
-		return s.needlessAfterKill(c) || slices.ContainsFunc(s.stopCommands(), func(now command) bool { return slices.Equal(now.words(), c.words()) })
-	})
+// maxReplaced keeps the stop of a unit that is edited and restarted every day from taking ever longer.
+const maxReplaced = 16
+
+// lacking returns those of some earlier stop commands that the part no longer has, and that a kill does not replace.
+func (p part) lacking(earlier []command) (lacking []command) {
+	present := slices.Concat(restoreCommands(p.savedCommands(p.pinned)), restoreCommands(p.savedCommands(p.surroundings())))
+	for _, c := range earlier {
+		if !p.needlessAfterKill(c) && !slices.ContainsFunc(slices.Concat(present, lacking), c.doesAs) {
+			lacking = append(lacking, c)
+		}
+	}
+	return lacking[max(len(lacking)-maxReplaced, 0):]
+}
+
+// doesAs compares two restored commands. An earlier version has saved no surroundings.
+func (c command) doesAs(other command) bool {
+	return slices.Equal(c.words(), other.words()) && (c.in == nil || reflect.DeepEqual(c.in, other.in))
 }
 
 func saveCommands(commands []command) string {
 	var saved []savedCommand
 	for _, c := range commands {
-		saved = append(saved, savedCommand{Path: c.path, Args: c.args, Flags: c.flags, MayFail: c.mayFail})
+		saved = append(saved, savedCommand{Path: c.path, Args: c.args, Flags: c.flags, MayFail: c.mayFail, In: c.in})
 	}
 	if len(saved) == 0 {
 		return ""
@@ -173,7 +193,7 @@ func restoreCommands(text string) []command {
 	_ = json.Unmarshal([]byte(text), &saved) // saveCommands wrote it
 	var commands []command
 	for _, c := range saved {
-		commands = append(commands, command{path: c.Path, args: c.Args, flags: c.Flags, mayFail: c.MayFail})
+		commands = append(commands, command{path: c.Path, args: c.Args, flags: c.Flags, mayFail: c.MayFail, in: c.In})
 	}
 	return commands
 }

@@ -30,8 +30,9 @@ type part struct {
 	name string
 	role role
 	state
-	// receipts are read by a look, after the state.
+	// receipts are read by a look, after the state. So is pinned, if the part lingers.
 	receipts receipts
+	pinned   *surroundings
 }
 
 // group is all that a service stands for. The named unit comes first.
@@ -85,7 +86,7 @@ func survey(ctx context.Context, unit string, kept map[string]role) (group, erro
 		g, onlyStarted := v.gather(ctx, unit, kept, shared)
 		before := len(shared)
 		for _, p := range onlyStarted {
-			if v.usedOutside(ctx, p, g) {
+			if !p.keptToActive(unit) && v.usedOutside(ctx, p, g) {
 				shared[p.name] = true
 			}
 		}
@@ -175,6 +176,12 @@ func (v *surveyor) usedOutside(ctx context.Context, p part, g group) bool {
 		user := v.state(ctx, name)
 		return !user.needsPermit() && (user.is(".target") || user.enabled() || !user.down())
 	})
+}
+
+// keptToActive reports whether smd has claimed the part for a unit of a domain. It then stays a part for as long as that unit
+// starts it: otherwise a 'systemctl enable' would leave it running on each node that has been active.
+func (p part) keptToActive(unit string) bool {
+	return p.needsPermit() && slices.ContainsFunc(p.dropIns, func(path string) bool { return controls(path, unit) })
 }
 
 // needsPermit reports whether smd keeps the unit to the active node.

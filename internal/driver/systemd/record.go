@@ -2,6 +2,7 @@ package systemd
 
 import (
 	"cmp"
+	"encoding/hex"
 	"encoding/json"
 	"maps"
 	"os"
@@ -45,8 +46,9 @@ type entry struct {
 	Lost string `json:",omitempty"`
 	// Detached says that the part's work may outlast its processes, and that it has no stop command for that.
 	Detached bool `json:",omitempty"`
-	// Commands are the stop commands, as JSON, that the part had when it last lingered by its unit file.
+	// Commands are the first stop commands, as JSON, that the part had in the run whose invocation ID is Run.
 	Commands string `json:",omitempty"`
+	Run      string `json:",omitempty"`
 	// Orphaned says that the part has lost those while it ran, so systemd stops it without them.
 	Orphaned bool `json:",omitempty"`
 	// Replaced are the stop commands, as JSON, that others have replaced while the part ran. Only they may know its work.
@@ -99,19 +101,13 @@ func (r record) after(g group, watched bool) record {
 		if p.id != p.name {
 			e.OwnName = p.id
 		}
-		e.Direct = e.Spared && p.startsClient()
+		if e.Spared {
+			e.Direct, e.Client = p.startsClient(), p.client()
+		}
 		if old.Spared && (p.load != "loaded" || p.runsEarlierClient(old)) {
-			e.Spared, e.Direct = true, old.Direct
+			e.Spared, e.Direct, e.Client = true, old.Direct, old.Client
 		}
-		e.Commands, e.Replaced = old.Commands, old.Replaced
-		if p.up() && p.lingers() != "" {
-			e.Commands = p.savedCommands()
-			if old.Owed && e.Commands != old.Commands {
-				e.Replaced = saveCommands(p.lacking(slices.Concat(restoreCommands(old.Replaced), restoreCommands(old.Commands))))
-			}
-		} else {
-			e.Orphaned = old.Orphaned || old.Owed && old.Commands != "" && p.lingers() == ""
-		}
+		e = e.withCommands(old, p)
 		e = e.withDebts(old, p, watched)
 		// A part that may start at any time is listed too, so that its permit can be found.
 		if !p.gone() || e.Owed || e.Due || e.Lost != "" || e.Replaced != "" || watched && p.role != roleConnection {
@@ -119,6 +115,25 @@ func (r record) after(g group, watched bool) record {
 		}
 	}
 	return next
+}
+
+// withCommands keeps the stop commands that a run began with, since only they may know its work.
+func (e entry) withCommands(old entry, p part) entry {
+	e.Commands, e.Run, e.Replaced = old.Commands, old.Run, old.Replaced
+	run := hex.EncodeToString([]byte(p.invocation))
+	if p.lingers() != "" && (old.Owed || old.Due && old.Run == run) {
+		e.Replaced = saveCommands(p.lacking(slices.Concat(restoreCommands(old.Replaced), restoreCommands(old.Commands))))
+	}
+	switch unsaved := old.Run != run || old.Commands == ""; {
+	case p.lingers() != "" && e.Starting && unsaved:
+		// The start may have yet to write its environment files, so they are not pinned before its end.
+		e.Commands, e.Run = p.savedCommands(p.surroundings()), run
+	case !p.up() || p.lingers() == "":
+		e.Orphaned = old.Orphaned || old.Owed && old.Commands != "" && p.lingers() == ""
+	case unsaved || old.Starting:
+		e.Commands, e.Run = p.savedCommands(p.pinned), run
+	}
+	return e
 }
 
 // roles lists the units that stay parts. An alias can go while its unit runs on, as at 'systemctl disable'.

@@ -1,6 +1,7 @@
 package systemd
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
@@ -25,7 +26,12 @@ func runStopCommand(ctx context.Context, p part, c command, mustSucceed bool) er
 		return context.Cause(ctx)
 	}
 	name := "smd-stop-" + strings.ToLower(rand.Text()[:12]) + ".service"
-	properties := append(p.surroundings(),
+	properties, tidy, err := cmp.Or(c.in, p.surroundings()).settings(name)
+	defer tidy()
+	if err != nil {
+		return fmt.Errorf("cannot be run: %w", err)
+	}
+	properties = append(properties,
 		sd.PropDescription("smd stops "+p.name),
 		sd.PropType("oneshot"),
 		execStart(c),
@@ -36,7 +42,7 @@ func runStopCommand(ctx context.Context, p part, c command, mustSucceed bool) er
 	if deadline, bounded := ctx.Deadline(); bounded {
 		properties = append(properties, setting("TimeoutStartUSec", uint64(max(time.Until(deadline).Microseconds(), 1))))
 	}
-	err := askOnce(ctx, answerWait, func(ctx context.Context, conn *sd.Conn) error {
+	err = askOnce(ctx, answerWait, func(ctx context.Context, conn *sd.Conn) error {
 		_, err := conn.StartTransientUnitContext(ctx, name, "fail", properties, nil)
 		return err
 	})
@@ -110,55 +116,4 @@ func execStart(c command) sd.Property {
 		return setting("ExecStartEx", []line[[]string]{{c.path, c.args, c.flags}})
 	}
 	return setting("ExecStart", []line[bool]{{c.path, c.args, c.mayFail}})
-}
-
-// surroundings returns the settings that say as whom, where and with which variables the unit's commands run.
-func (s state) surroundings() []sd.Property {
-	var settings []sd.Property
-	for _, name := range []string{"User", "Group", "WorkingDirectory", "RootDirectory", "RootImage", "NetworkNamespacePath", "RuntimeDirectoryPreserve"} {
-		// systemd shows a directory that may be missing with "!", and takes it with "-".
-		value := property[string](s.properties, name)
-		if optional, ok := strings.CutPrefix(value, "!"); ok {
-			value = "-" + optional
-		}
-		if value != "" {
-			settings = append(settings, setting(name, value))
-		}
-	}
-	for _, name := range []string{"SupplementaryGroups", "Environment", "PassEnvironment"} {
-		if values := property[[]string](s.properties, name); len(values) > 0 {
-			settings = append(settings, setting(name, values))
-		}
-	}
-	// systemd has removed the runtime directory by now, and sets a variable for each of these.
-	for _, name := range []string{"RuntimeDirectory", "StateDirectory", "CacheDirectory", "LogsDirectory", "ConfigurationDirectory"} {
-		if dirs := property[[]string](s.properties, name); len(dirs) > 0 {
-			settings = append(settings, setting(name, dirs), setting(name+"Mode", property[uint32](s.properties, name+"Mode")))
-		}
-	}
-	for _, name := range []string{"DynamicUser", "NoNewPrivileges"} {
-		if property[bool](s.properties, name) {
-			settings = append(settings, setting(name, true))
-		}
-	}
-	for _, name := range []string{"CapabilityBoundingSet", "AmbientCapabilities"} {
-		if set, known := s.properties[name].(uint64); known {
-			settings = append(settings, setting(name, set))
-		}
-	}
-	type file struct {
-		Path     string
-		Optional bool
-	}
-	var files []file
-	for _, f := range property[[][]any](s.properties, "EnvironmentFiles") {
-		// The gate may be closed.
-		if path := field[string](f, 0); !strings.HasPrefix(path, permitDir+"/") {
-			files = append(files, file{path, field[bool](f, 1)})
-		}
-	}
-	if len(files) > 0 {
-		settings = append(settings, setting("EnvironmentFiles", files))
-	}
-	return settings
 }

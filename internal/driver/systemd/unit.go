@@ -151,6 +151,9 @@ func (u *Unit) look(ctx context.Context) (group, error) {
 	}
 	for i, p := range g {
 		g[i].receipts = readReceipts(p.name)
+		if p.lingers() != "" {
+			g[i].pinned = p.pinSurroundings(ctx)
+		}
 	}
 	u.adopting.Do(func() { u.adopt(g) })
 	u.mu.Lock()
