@@ -151,13 +151,16 @@ func (u *Unit) look(ctx context.Context) (group, error) {
 	}
 	for i, p := range g {
 		g[i].receipts = readReceipts(p.name)
+		if p.lingers() != "" {
+			g[i].pinned = p.pinSurroundings(ctx)
+		}
 	}
 	u.adopting.Do(func() { u.adopt(g) })
 	u.mu.Lock()
 	defer u.mu.Unlock()
 	before := u.record
 	watched := u.permits != nil
-	u.setRecord(before.forgive(g, watched).after(g, watched))
+	u.setRecord(before.forgive(g).after(g, watched))
 	u.inspected = true
 	u.lingers = u.record.lingers(g)
 	for _, p := range g {
