@@ -48,7 +48,9 @@ func (g *guard) updateWatchdog() time.Duration {
 	g.mu.Unlock()
 
 	protection := w.Update(order.Want, order.Starve)
-	if wasArmed || w.Armed.Device != "" {
+	// A starving device resets the node as it was armed, whatever the setting says now.
+	resetStands := order.Starve && protection.ResetWithin == 0
+	if (wasArmed || w.Armed.Device != "") && !resetStands {
 		g.noteReset(protection.ResetWithin)
 	}
 	g.step(core.WatchdogUpdated{Protection: protection})

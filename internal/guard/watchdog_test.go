@@ -132,6 +132,20 @@ func TestANewGuardLeavesTheWatchdogAloneAfterAFalseStop(t *testing.T) {
 	}
 }
 
+func TestAGuardStaysForTheResetThoughTheSettingHasChanged(t *testing.T) {
+	d := armed(t)
+	setWatchdog(d, "dog", time.Second)
+	d.Do(driver.Start, newAgent(t, d, "a", "stop) exit 1;;").Service, driver.Running)
+	awaitFeed(t, d)
+	d.Extend(0)
+	d.Event(wire.Lapsed)
+	setWatchdog(d, "dog", 2*time.Second)
+	for d.Event(wire.Protected).Protection.Fault == "" {
+		continue
+	}
+	quitAndWantAStay(t, d)
+}
+
 func TestANewGuardStaysForTheResetThatTheLastOneBegan(t *testing.T) {
 	d := armed(t)
 	setWatchdog(d, "dog", time.Second)

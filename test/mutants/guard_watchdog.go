@@ -43,6 +43,10 @@ func init() {
 		old: "time.Sleep(resetWithin)", replacement: "_ = resetWithin",
 		pkg: "./internal/guard", test: "TestWatchdogStarvesWhileALapseLeftSomething", symptom: "before the reset was due",
 	}, {
+		name: "a-new-setting-cancels-no-reset", file: "internal/guard/watchdog.go",
+		old: " && !resetStands", replacement: " || resetStands",
+		pkg: "./internal/guard", test: "TestAGuardStaysForTheResetThoughTheSettingHasChanged", symptom: "before the reset was due",
+	}, {
 		name: "a-new-guard-stays-for-the-reset", file: "internal/guard/leftovers.go",
 		old: "	g.noteReset(old.ResetWithin)\n", replacement: "",
 		pkg: "./internal/guard", test: "TestANewGuardStaysForTheResetThatTheLastOneBegan", symptom: "before the reset was due",
