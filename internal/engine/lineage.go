@@ -232,8 +232,11 @@ func (e *Engine) rememberEtcd(stored state.Lineage) {
 	slices.Sort(names)
 	m.Promotables = slices.Compact(names)
 	if !stored.Unsettled {
-		m.Controllers = e.controllerIdentities(nil)
-		maps.DeleteFunc(m.Controllers, func(node string, _ state.Identity) bool { return !slices.Contains(cfg.Controllers(), node) })
+		controllers := map[string]state.Identity{}
+		for _, node := range cfg.Controllers() {
+			controllers[node] = cmp.Or(e.view.LastIdentity(node), m.Controllers[node])
+		}
+		m.Controllers = controllers
 	}
 }
 
@@ -282,9 +285,18 @@ func (e *Engine) controllerIdentities(awaited map[string]state.Identity) map[str
 	maps.Copy(all, e.memory.Lineage.Awaited)
 	maps.Copy(all, awaited)
 	for node, identity := range all {
-		all[node] = cmp.Or(identity, e.memory.Controllers[node])
+		all[node] = agreed(identity, e.memory.Lineage.Awaited[node], e.memory.Controllers[node])
 	}
 	return all
+}
+
+// agreed returns the machine that all accounts of a name show. If they differ, the report of one would not speak for the other.
+func agreed(accounts ...state.Identity) state.Identity {
+	first := cmp.Or(accounts...)
+	if slices.ContainsFunc(accounts, func(other state.Identity) bool { return !first.Continues(other) }) {
+		return state.UnknownIdentity
+	}
+	return first
 }
 
 // wouldHideOriginal reports whether the node's session would replace the last trace of an earlier

@@ -114,7 +114,7 @@ func lastIdentity(v *state.View, domain, node string) state.Identity {
 	if _, live := v.Sessions.Get(node); live {
 		return v.LastIdentity(node)
 	}
-	return cmp.Or(v.LastIdentity(node), state.Identity{NodeID: "unknown"})
+	return cmp.Or(v.LastIdentity(node), state.UnknownIdentity)
 }
 
 // needsWord reports whether it takes a fence or an operator to clear a node's name. This node's daemon

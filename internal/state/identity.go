@@ -13,6 +13,9 @@ type Identity struct {
 	Dir  string `json:",omitempty"`
 }
 
+// UnknownIdentity is continued by no node, so only an operator can say that its machine is off.
+var UnknownIdentity = Identity{NodeID: "unknown"}
+
 // Continues reports whether the node is the one that had an earlier identity, and so can know
 // what is left of that one's services. Either it has rebooted since, or it is in the same boot
 // with the same directory, which has only one guard at a time. A part that either side lacks,

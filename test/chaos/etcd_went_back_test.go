@@ -290,3 +290,25 @@ func TestASpareThatIsTheFirstToReachACopyOfEtcdAwaitsItsOriginal(t *testing.T) {
 	confirmDown(c, second, second)
 	c.AwaitRunning("web", second)
 }
+
+// The spare cannot tell that etcd went back, so its session replaces the last trace of its original there.
+func TestASpareThatJoinsARestoredEtcdFirstEndsNoWaitForItsOriginal(t *testing.T) {
+	t.Parallel()
+	c := rig.Start(t, rig.Options{Config: rig.WebConfig, Etcd: true, Nodes: rig.TwoControllers})
+	first, second := c.Nodes[0], c.Nodes[1]
+	first.MustSmd("lock", second.Name)
+	snapshot := c.SaveEtcd()
+	first.MustSmd("unlock", second.Name)
+	c.Eventually("the second takes the domain", func() bool { return first.Smd("swact").Code == 0 })
+	second.MustSmd("pause")
+	second.Isolate()
+	first.StopDaemon(syscall.SIGINT)
+	c.RestoreEtcd(snapshot)
+	spare := second.Twin(false)
+	spare.Boot()
+	c.Eventually("the spare has a lease", func() bool { return strings.Contains(spare.Log(), "holding a lease of") })
+	first.Boot()
+	c.Eventually("the restore is noticed", func() bool { return strings.Contains(first.Smd("events").Stdout, "older state") })
+	runsAtMostOnce(c, "web")
+	confirmDownEndsTheWait(c, second)
+}

@@ -82,5 +82,9 @@ func init() {
 		name: "no-order-fences-out-of-turn", file: "internal/engine/pair.go",
 		old: `!o.ConfirmDown && e.pairFacts().OutOfTurn() != ""`, replacement: "false",
 		pkg: chaos, test: "TestAnOrderToFenceAPeerThatMissedAChangeOfDelayPowersOnlyOneOff", symptom: "both nodes are off",
+	}, {
+		name: "two-machines-of-one-name-need-a-word", file: "internal/engine/lineage.go",
+		old: "return !first.Continues(other)", replacement: "return false",
+		pkg: chaos, test: "TestASpareThatJoinsARestoredEtcdFirstEndsNoWaitForItsOriginal", symptom: "on one node at most",
 	}}...)
 }
