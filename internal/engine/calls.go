@@ -43,6 +43,7 @@ const (
 	clockLane   = "clock"
 	sessionLane = "session"
 	reportLane  = "report"
+	lineageLane = "lineage"
 )
 
 const never = ha.Revision(1<<63 - 1)
@@ -117,6 +118,10 @@ func (e *Engine) callIn(name string, c ha.Call, succeeded func(ha.Answer)) {
 
 // mayWrite reports whether the node may store a lane's changes now. If not, they are decided again when it may.
 func (e *Engine) mayWrite(lane string) bool {
+	if e.lacksSeen(e.Node, e.memory.seen()) {
+		// Any other write could hide from the next daemon that etcd went back.
+		return lane == lineageLane
+	}
 	if e.nameTaken() {
 		return lane == clockLane && e.view.HeldBy(e.Node, e.Identity)
 	}

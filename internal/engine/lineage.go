@@ -145,7 +145,7 @@ func (e *Engine) followLineage() {
 		if want.Unsettled || stored.Unsettled {
 			e.distrustCopies("etcd holds a state of the cluster that may have missed a promotion", c)
 		}
-		e.propose("lineage", c)
+		e.propose(lineageLane, c)
 	}
 }
 

@@ -194,7 +194,7 @@ func (e *Engine) distrustForgottenCopies() bool {
 	c := &state.Change{}
 	replica.DistrustUnrecorded(e.view, e.memory.Promotables, c)
 	if c.Len() > 0 {
-		e.propose("lineage", c)
+		e.propose(lineageLane, c)
 	}
 	return c.Len() > 0
 }

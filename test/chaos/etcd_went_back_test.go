@@ -3,6 +3,7 @@
 package chaos
 
 import (
+	"fmt"
 	"slices"
 	"strings"
 	"syscall"
@@ -309,6 +310,38 @@ func TestASpareThatJoinsARestoredEtcdFirstEndsNoWaitForItsOriginal(t *testing.T)
 	c.Eventually("the spare has a lease", func() bool { return strings.Contains(spare.Log(), "holding a lease of") })
 	first.Boot()
 	c.Eventually("the restore is noticed", func() bool { return strings.Contains(first.Smd("events").Stdout, "older state") })
+	runsAtMostOnce(c, "web")
+	confirmDownEndsTheWait(c, second)
+}
+
+// lastWrite is the revision of a node's last change in etcd.
+func lastWrite(c *rig.Cluster, n *rig.Node) (rev int) {
+	_, rest, _ := strings.Cut(c.Etcdctl("get", "/smd/test/clock/"+n.Name, "-w", "fields"), `"ModRevision" : `)
+	_, _ = fmt.Sscan(rest, &rev)
+	return rev
+}
+
+// Where others use etcd too, a node's first write takes its revision past all that it remembers.
+func TestARestartForgetsNoRestoreOfEtcdThatIsYetToBeRecorded(t *testing.T) {
+	t.Parallel()
+	c := rig.Start(t, rig.Options{Config: rig.WebConfig, Etcd: true, Nodes: rig.TwoControllers})
+	first, second := c.Nodes[0], c.Nodes[1]
+	snapshot := c.SaveEtcd()
+	first.MustSmd("swact")
+	second.MustSmd("pause")
+	second.Isolate()
+	first.StopDaemon(syscall.SIGINT)
+	first.Kill()
+	remembered := max(lastWrite(c, first), lastWrite(c, second))
+	c.RestoreEtcd(snapshot)
+	for range remembered {
+		c.Etcdctl("put", "/other", "")
+	}
+	first.SetBootID("next")
+	first.Boot()
+	c.Eventually("it has written to etcd", func() bool { return lastWrite(c, first) > remembered })
+	first.RestartDaemon()
+	first.Await("the second is offline", func(s rig.Status) bool { return rig.Online(first)(s) && rig.Offline(second)(s) })
 	runsAtMostOnce(c, "web")
 	confirmDownEndsTheWait(c, second)
 }

@@ -86,5 +86,9 @@ func init() {
 		name: "two-machines-of-one-name-need-a-word", file: "internal/engine/lineage.go",
 		old: "return !first.Continues(other)", replacement: "return false",
 		pkg: chaos, test: "TestASpareThatJoinsARestoredEtcdFirstEndsNoWaitForItsOriginal", symptom: "on one node at most",
+	}, {
+		name: "a-restore-is-the-first-thing-recorded", file: "internal/engine/calls.go",
+		old: "if e.lacksSeen(e.Node, e.memory.seen()) {", replacement: "if false {",
+		pkg: chaos, test: "TestARestartForgetsNoRestoreOfEtcdThatIsYetToBeRecorded", symptom: "on one node at most",
 	}}...)
 }

@@ -60,8 +60,14 @@ func (m *EtcdMember) identity() []string {
 func (c *Cluster) SaveEtcd() (snapshot string) {
 	c.tb.Helper()
 	snapshot = c.Path("etcd.db")
-	c.Client.MustRun(testenv.Program(c.tb, "etcdctl"), "--endpoints", c.Etcd[0].Endpoint, "snapshot", "save", snapshot)
+	c.Etcdctl("snapshot", "save", snapshot)
 	return snapshot
+}
+
+// Etcdctl runs a command of etcd's client that must succeed, and returns its standard output.
+func (c *Cluster) Etcdctl(args ...string) string {
+	c.tb.Helper()
+	return c.Client.MustRun(testenv.Program(c.tb, "etcdctl"), append([]string{"--endpoints", c.Etcd[0].Endpoint}, args...)...)
 }
 
 // RestoreEtcd starts every member again from a snapshot. Without further flags for
