@@ -135,6 +135,9 @@ func (d *decider) choose() {
 	// The claim has waited for the others already.
 	activating := d.Question().Round == 0 && d.View.Swacts.Value(d.Service.Domain).Phase == state.Starting
 	switch awaited := d.Awaits(d.Node); {
+	case d.stopped():
+		// The verdict has measured nothing, and the copy may still be running.
+		d.Hold = "it is stopped"
 	case v.Measuring || !v.Stale && (d.Local.Reading.Role != state.CopyStandby || !d.runs(d.Node)):
 		// A copy that keeps failing leaves by its restart budget.
 		d.Hold = cmp.Or(v.Bar, v.Down, "it is not running as a standby")

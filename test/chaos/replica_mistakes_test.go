@@ -193,3 +193,23 @@ func TestACopyThatWasDownWhileThePrimarysDaemonWasAwayIsNotPromoted(t *testing.T
 	second.Await("the failover is decided", func(s rig.Status) bool { return rig.Raised("no-current-copy")(s) || s.Active() == second.Name })
 	c.Throughout(2*time.Second, "the stale copy is not promoted", func() bool { return len(promotions(c)) == 1 })
 }
+
+func heldBack(why string) func(rig.Status) bool {
+	return func(s rig.Status) bool { return strings.Contains(s.String(), why) }
+}
+
+func TestAStopAndAStartPassOverNoSilentCopy(t *testing.T) {
+	c := startCopies(t, []string{"controller-0", "controller-1", "controller-2", "witness-0", "witness-1"})
+	first, lagging, newest := c.Nodes[0], c.Nodes[1], c.Nodes[2]
+	c.WriteFile("position@"+first.Name, "500")
+	c.WriteFile("position@"+newest.Name, "500")
+	newest.Kill()
+	first.Kill()
+	lagging.Await("the domain stays down", heldBack("may have newer data"))
+	for range 2 {
+		lagging.MustSmd("service", "stop", "db")
+		lagging.Await("it holds the domain", func(s rig.Status) bool { return s.Active() == lagging.Name })
+		lagging.MustSmd("service", "start", "db", "--no-wait")
+		neverPromoted(c, lagging)
+	}
+}

@@ -86,5 +86,9 @@ func init() {
 		name: "a-plain-service-is-current-where-it-runs", file: "internal/replica/reconfigure.go",
 		old: " && v.Services.Value(state.OnNode(node, s.Name)).State == state.EnabledActive", replacement: "",
 		pkg: chaos, test: "TestACopyThatNeverRanThePlainServiceIsNotPromoted", symptom: "the stale copy is not promoted",
+	}, {
+		name: "a-stopped-service-gets-no-primary", file: "internal/replica/promote.go",
+		old: "case d.stopped():", replacement: "case false:",
+		pkg: chaos, test: "TestAStopAndAStartPassOverNoSilentCopy", symptom: "the stale copy is not promoted",
 	}}...)
 }
