@@ -49,7 +49,7 @@ func init() {
 		pkg: chaos, test: "TestAfterEtcdWentBackAControllerThatOnlyOneNodeKnowsOfIsAwaited", symptom: "on one node at most",
 	}, {
 		name: "each-node-remembers-who-the-controllers-were", file: "internal/engine/lineage.go",
-		old: "cmp.Or(identity, e.memory.Controllers[node])", replacement: "cmp.Or(identity)",
+		old: "Awaited[node], e.memory.Controllers[node])", replacement: "Awaited[node])",
 		pkg: chaos, test: "TestAfterEtcdWentBackASpareEndsNoWaitForAControllerThatTheSnapshotLacks", symptom: "on one node at most",
 	}, {
 		name: "a-replaced-node-may-take-an-address", file: "internal/services/publish.go",
