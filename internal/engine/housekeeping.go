@@ -44,7 +44,7 @@ func (e *Engine) doHousekeeping() {
 		e.decideAt(e.cluster(d).NextExpiry())
 	}
 	for _, set := range replica.All(e.configs.whole, e.view) {
-		e.propose("replica/"+set.Service.Name, set.WatchForAbsentHolder(e.clusterTime()))
+		e.propose("replica/"+set.Service.Name, cmp.Or(set.WatchForAbsentHolder(e.clusterTime()), set.NoteLostWrites(e.clusterTime())))
 	}
 	e.recordAlarms()
 	e.try("tend-notices", func(c *state.Change) { notice.Tend(e.configs.whole, e.view, c, housekeepingBatch) })

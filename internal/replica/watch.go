@@ -246,3 +246,22 @@ func (s Set) WatchForAbsentHolder(now state.Time) *state.Change {
 	}
 	return d.Change
 }
+
+// NoteLostWrites is any node's part while a copy is being chosen. Every write went through the last primary, so if a standby has
+// more, its disk has lost some. Unless that is stored, the last primary would pass for complete once that standby is silent.
+func (s Set) NoteLostWrites(now state.Time) *state.Change {
+	rec := editable(s.Record())
+	last := s.measure(rec.Primary)
+	if s.Stage() != state.Choosing || !rec.Served || !last.taken() || s.Stale(rec.Primary) != "" || s.handedOver() || s.Service.Synchronous() {
+		return nil
+	}
+	d := &decider{Set: s, Local: Local{Now: now}}
+	for _, node := range s.currentOthers(rec.Primary) {
+		if m := s.measure(node); m.taken() && m.position > last.position {
+			d.makeStale(rec, rec.Primary, "it was the primary, and came back with less data than "+node)
+			d.put(rec)
+			break
+		}
+	}
+	return d.Change
+}

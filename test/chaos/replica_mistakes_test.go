@@ -213,3 +213,15 @@ func TestAStopAndAStartPassOverNoSilentCopy(t *testing.T) {
 		neverPromoted(c, lagging)
 	}
 }
+
+func TestAPrimaryThatCameBackWithLessDataStaysBehindWhenTheStandbyGoes(t *testing.T) {
+	c := startCopies(t, nil)
+	first, second := c.Nodes[0], c.Nodes[1]
+	c.WriteFile("position@"+first.Name, "100")
+	c.WriteFile("position@"+second.Name, "500")
+	first.MustSmd("pause")
+	first.MustSmd("service", "restart", "db", "--node", first.Name, "--no-wait")
+	first.Await("its copy is held back", heldBack("came back with less data"))
+	second.Kill()
+	c.Throughout(8*time.Second, "the stale copy is not promoted", func() bool { return !slices.Contains(promotions(c)[1:], first.Name) })
+}

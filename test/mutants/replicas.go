@@ -90,5 +90,9 @@ func init() {
 		name: "a-stopped-service-gets-no-primary", file: "internal/replica/promote.go",
 		old: "case d.stopped():", replacement: "case false:",
 		pkg: chaos, test: "TestAStopAndAStartPassOverNoSilentCopy", symptom: "the stale copy is not promoted",
+	}, {
+		name: "a-primary-with-less-data-goes-stale", file: "internal/replica/watch.go",
+		old: "m.taken() && m.position > last.position", replacement: "m.taken() && false",
+		pkg: chaos, test: "TestAPrimaryThatCameBackWithLessDataStaysBehindWhenTheStandbyGoes", symptom: "its copy is held back",
 	}}...)
 }
