@@ -12,6 +12,7 @@ import (
 func Reconfigure(old, next *config.Config, v *state.View, now state.Time, c *state.Change) {
 	moved := map[string]bool{}
 	written := map[string]bool{}
+	joined := map[string]bool{}
 	for _, s := range All(next, v) {
 		name := s.Service.Name
 		from := s.predecessors(old)
@@ -24,6 +25,7 @@ func Reconfigure(old, next *config.Config, v *state.View, now state.Time, c *sta
 		renewed := !configured || !was.Promotable() || was.Domain != s.Service.Domain
 		if renewed {
 			rec.Epoch = 0 // so that a copy is chosen afresh
+			joined[s.Service.Domain] = true
 		}
 		for _, node := range slices.Concat(old.Controllers(), slices.Collect(maps.Keys(before))) {
 			switch {
@@ -48,6 +50,13 @@ func Reconfigure(old, next *config.Config, v *state.View, now state.Time, c *sta
 		if moved[source] && !written[source] {
 			v.Replicas.RequireUnchanged(c, source)
 			v.Replicas.Delete(c, source)
+		}
+	}
+	for _, domain := range next.DomainNames() {
+		// An operator has accepted the loss of only what the domain had then.
+		if m := v.Swacts.Value(domain); joined[domain] && m.AcceptsLoss != "" {
+			m.AcceptsLoss = ""
+			v.Swacts.Swap(c, domain, m)
 		}
 	}
 }

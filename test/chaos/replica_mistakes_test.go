@@ -225,3 +225,30 @@ func TestAPrimaryThatCameBackWithLessDataStaysBehindWhenTheStandbyGoes(t *testin
 	second.Kill()
 	c.Throughout(8*time.Second, "the stale copy is not promoted", func() bool { return !slices.Contains(promotions(c)[1:], first.Name) })
 }
+
+// otherCopies is a second promotable service, to append to a config.
+const otherCopies = `      - name: other
+        exec: {command: [$STANDIN, -everywhere, -listen, ":8081"]}
+        replica:
+          promote: [/bin/sh, -c, "echo $SMD_NODE >>$DIR/other-promoted"]
+          follow: [/bin/true]
+`
+
+func TestALossThatWasAcceptedCoversNoServiceThatComesLater(t *testing.T) {
+	t.Parallel()
+	c := rig.Start(t, rig.Options{Config: blindCopies + otherCopies})
+	first, second := c.Nodes[0], c.Nodes[1]
+	first.Await("all is well", rig.AllIsWell)
+	second.Kill()
+	first.Await("the standby's copy is stale", copyIs(second, false))
+	applyEach(c, first, blindCopies)
+	c.Eventually("the other service has gone", func() bool { return len(c.Running("other")) == 0 })
+	first.Kill()
+	second.Boot()
+	second.Await("the domain stays down", rig.Raised("no-current-copy"))
+	second.MustSmd("swact", "--to", second.Name, "--accept-data-loss")
+	first.Boot()
+	second.Await("the old primary follows", copyIs(first, true))
+	applyEach(c, second, blindCopies+otherCopies)
+	c.Throughout(6*time.Second, "the stale copy is not promoted", func() bool { return !strings.Contains(c.Written("other-promoted"), second.Name) })
+}

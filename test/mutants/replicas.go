@@ -94,5 +94,9 @@ func init() {
 		name: "a-primary-with-less-data-goes-stale", file: "internal/replica/watch.go",
 		old: "m.taken() && m.position > last.position", replacement: "m.taken() && false",
 		pkg: chaos, test: "TestAPrimaryThatCameBackWithLessDataStaysBehindWhenTheStandbyGoes", symptom: "its copy is held back",
+	}, {
+		name: "an-accepted-loss-covers-no-later-service", file: "internal/replica/reconfigure.go",
+		old: "joined[domain] && ", replacement: "false && ",
+		pkg: chaos, test: "TestALossThatWasAcceptedCoversNoServiceThatComesLater", symptom: "the stale copy is not promoted",
 	}}...)
 }
