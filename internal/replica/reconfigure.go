@@ -11,7 +11,6 @@ import (
 // Reconfigure adds to a change of the config what keeps the records true of the data, which outlasts names and members.
 func Reconfigure(old, next *config.Config, v *state.View, now state.Time, c *state.Change) {
 	moved := map[string]bool{}
-	written := map[string]bool{}
 	joined := map[string]bool{}
 	for _, s := range All(next, v) {
 		name := s.Service.Name
@@ -22,7 +21,7 @@ func Reconfigure(old, next *config.Config, v *state.View, now state.Time, c *sta
 		rec := s.merged(from)
 		before := maps.Clone(rec.Copies)
 		was, configured := old.Service(name)
-		renewed := !configured || !was.Promotable() || was.Domain != s.Service.Domain
+		renewed := !configured || !was.Promotable() || was.Domain != s.Service.Domain || from[0] != name
 		if renewed {
 			rec.Epoch = 0 // so that a copy is chosen afresh
 			joined[s.Service.Domain] = true
@@ -39,16 +38,18 @@ func Reconfigure(old, next *config.Config, v *state.View, now state.Time, c *sta
 			}
 		}
 		for _, source := range from {
-			moved[source] = moved[source] || source != name
+			_, staying := next.Service(source)
+			moved[source] = moved[source] || !staying
+			if source != name {
+				v.Replicas.RequireUnchanged(c, source)
+			}
 		}
 		if renewed || !maps.Equal(before, rec.Copies) {
 			v.Replicas.Swap(c, name, rec)
-			written[name] = true
 		}
 	}
 	for _, source := range slices.Sorted(maps.Keys(moved)) {
-		if moved[source] && !written[source] {
-			v.Replicas.RequireUnchanged(c, source)
+		if moved[source] {
 			v.Replicas.Delete(c, source)
 		}
 	}
@@ -89,16 +90,15 @@ func (s Set) merged(names []string) state.Replica {
 // predecessors names the records that are likeliest to tell of the service's data, if any may. To take
 // one too many only narrows the first choice to the copies that were current in that one.
 func (s Set) predecessors(old *config.Config) []string {
-	if was, configured := old.Service(s.Service.Name); configured && was.Promotable() {
-		if _, recorded := s.View.Replicas.Get(was.Name); recorded {
-			return []string{was.Name}
-		}
-		return nil
-	}
+	before, configured := old.Service(s.Service.Name)
+	continues := configured && before.Promotable()
 	var best []string
 	bestLikeness := 0
 	for name, rec := range s.View.Replicas.All() {
-		if _, staying := s.Config.Service(name); staying && name != s.Service.Name {
+		owner, staying := s.Config.Service(name)
+		// The data goes with the resource, though the name may go to another service.
+		takenOver := rec.Resource == s.Service.ResourceDigest() && (!staying || owner.ResourceDigest() != rec.Resource)
+		if continues && (!takenOver || before.ResourceDigest() == rec.Resource) || staying && name != s.Service.Name && !takenOver {
 			continue
 		}
 		was, leaving := old.Service(name)
@@ -119,6 +119,9 @@ func (s Set) predecessors(old *config.Config) []string {
 		case likeness == bestLikeness && likeness > 0:
 			best = append(best, name)
 		}
+	}
+	if _, recorded := s.View.Replicas.Get(s.Service.Name); continues && recorded {
+		best = append(best, s.Service.Name)
 	}
 	return best
 }

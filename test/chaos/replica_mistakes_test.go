@@ -252,3 +252,13 @@ func TestALossThatWasAcceptedCoversNoServiceThatComesLater(t *testing.T) {
 	applyEach(c, second, blindCopies+otherCopies)
 	c.Throughout(6*time.Second, "the stale copy is not promoted", func() bool { return !strings.Contains(c.Written("other-promoted"), second.Name) })
 }
+
+func TestARenameKeepsAStaleCopyStaleThoughAnotherServiceTakesTheName(t *testing.T) {
+	c := startCopies(t, nil)
+	first, second := c.Nodes[0], c.Nodes[1]
+	c.WriteFile("position@"+second.Name, "900")
+	first.MustSmd("replica", "mark-stale", "db", "--node", second.Name, "--reason", "it has diverged")
+	renamed := strings.NewReplacer("name: db", "name: old-db", "[db]", "[old-db]").Replace(copiesConfig)
+	applyBody(c, first, renamed+"      - {name: db, exec: {command: [$STANDIN, -listen, ':8081']}}\n")
+	neverPromoted(c, second)
+}

@@ -98,5 +98,9 @@ func init() {
 		name: "an-accepted-loss-covers-no-later-service", file: "internal/replica/reconfigure.go",
 		old: "joined[domain] && ", replacement: "false && ",
 		pkg: chaos, test: "TestALossThatWasAcceptedCoversNoServiceThatComesLater", symptom: "the stale copy is not promoted",
+	}, {
+		name: "a-record-goes-with-its-resource", file: "internal/replica/reconfigure.go",
+		old: "(!staying || owner.ResourceDigest() != rec.Resource)", replacement: "!staying && owner == nil",
+		pkg: chaos, test: "TestARenameKeepsAStaleCopyStaleThoughAnotherServiceTakesTheName", symptom: "the stale copy is not promoted",
 	}}...)
 }
