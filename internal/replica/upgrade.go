@@ -9,8 +9,11 @@ import (
 
 // older reports whether a node runs an smd that keeps no track of copies. It neither reports on its own nor records a promotion.
 func (s Set) older(node string) bool {
-	kinds := s.View.Reports.Value(node).Kinds
-	return len(kinds) > 0 && !slices.Contains(kinds, s.View.Replicas.Key(""))
+	v := s.View
+	kinds := v.Reports.Value(node).Kinds
+	// A store that went back may have the report from before the node's upgrade.
+	outdated := v.Lineages.Value(state.Current).MinEpoch != 0 && v.Reports.Rev(node) <= v.Lineages.Rev(state.Current) && v.Sessions.Rev(node) == 0
+	return !outdated && len(kinds) > 0 && !slices.Contains(kinds, v.Replicas.Key(""))
 }
 
 // untracked reports whether the record may miss promotions, as it does until every controller is upgraded. Until

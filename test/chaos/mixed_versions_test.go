@@ -5,6 +5,7 @@ package chaos
 import (
 	"syscall"
 	"testing"
+	"time"
 
 	"smd/test/rig"
 )
@@ -47,4 +48,31 @@ func TestTheLastPrimaryIsPromotedAfterItsUpgradeByAReboot(t *testing.T) {
 	c.AwaitRunning("web", second)
 	first.Boot()
 	second.Await("all is well", rig.AllIsWell)
+}
+
+func TestABackupFromBeforeAnUpgradePromotesNoCopyWithoutAWord(t *testing.T) {
+	t.Parallel()
+	c := rig.New(t, rig.Options{Config: agentCopies})
+	c.WriteAgent("Copy", copyAgent)
+	first, second := c.Nodes[0], c.Nodes[1]
+	first.Binary = rig.ReleasedBinary(t)
+	c.Boot()
+	c.AwaitHealthy()
+	backup := c.Path("backup.json")
+	second.MustSmd("backup", backup)
+	first.Binary = ""
+	first.RestartDaemon()
+	c.AwaitHealthy()
+	if c.Active() != first {
+		first.MustSmd("swact", "--to", first.Name)
+	}
+	second.Kill()
+	first.Await("the standby's copy is stale", copyIs(second, false))
+	c.PowerCut()
+	c.WriteFile("promoted", "")
+	wipeAndRestore(t, second, backup, "--confirm-down")
+	second.Await("it has a lease", rig.Online(second))
+	c.Throughout(15*time.Second, "the stale copy is not promoted", func() bool { return len(promotions(c)) == 0 })
+	second.MustSmd("swact", "--to", second.Name, "--accept-data-loss")
+	c.AwaitRunning("web", second)
 }

@@ -102,5 +102,9 @@ func init() {
 		name: "a-record-goes-with-its-resource", file: "internal/replica/reconfigure.go",
 		old: "(!staying || owner.ResourceDigest() != rec.Resource)", replacement: "!staying && owner == nil",
 		pkg: chaos, test: "TestARenameKeepsAStaleCopyStaleThoughAnotherServiceTakesTheName", symptom: "the stale copy is not promoted",
+	}, {
+		name: "an-old-report-lifts-no-distrust", file: "internal/replica/upgrade.go",
+		old: "return !outdated && ", replacement: "return (outdated || true) && ",
+		pkg: chaos, test: "TestABackupFromBeforeAnUpgradePromotesNoCopyWithoutAWord", symptom: "the stale copy is not promoted",
 	}}...)
 }
