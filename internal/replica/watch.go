@@ -222,12 +222,13 @@ func (d *decider) lag(w *standby) time.Duration {
 
 // WatchForAbsentHolder is any node's part while the holder's daemon is away and its copy serves on. In a restart, a copy
 // that is out of step, or whose node has joined anew since, becomes stale. Once a pause has kept the primary past its lease, all do,
-// since nobody could watch them. A synchronous primary waits for its standbys meanwhile.
+// since nobody could watch them. A primary whose stop has failed may serve on too, or may have crashed, so only a copy that is
+// offline or down becomes stale then. A synchronous primary waits for its standbys meanwhile.
 func (s Set) WatchForAbsentHolder(now state.Time) *state.Change {
 	rec := editable(s.Record())
 	unleased := s.domain().Paused && s.View.Active(s.Service.Domain) == "" && rec.Epoch == s.domain().Epoch && rec.Stage != state.Choosing
 	restarting := s.Stage() == state.Promoted && !s.View.Online(rec.Primary)
-	if (!unleased && !restarting) || s.untracked() || s.Service.Synchronous() {
+	if (!unleased && !restarting && !s.stuck()) || s.untracked() || s.Service.Synchronous() {
 		return nil
 	}
 	d := &decider{Set: s, Local: Local{Node: rec.Primary, Now: now}}
@@ -235,6 +236,10 @@ func (s Set) WatchForAbsentHolder(now state.Time) *state.Change {
 		switch why, _ := s.OutOfStep(node); {
 		case unleased:
 			d.makeStale(rec, node, "the primary may have run on without a lease during a pause")
+		case !restarting:
+			if r, _ := s.Reading(node); s.View.Sessions.Rev(node) == 0 || r.Role == state.CopyDown {
+				d.makeStale(rec, node, why+" while the primary could not be stopped")
+			}
 		case s.View.Sessions.Rev(node) > s.View.Sessions.Rev(rec.Primary):
 			d.makeStale(rec, node, "its node went offline")
 		case why != "":
@@ -245,6 +250,14 @@ func (s Set) WatchForAbsentHolder(now state.Time) *state.Change {
 		d.put(rec)
 	}
 	return d.Change
+}
+
+// stuck reports whether the last primary may still take writes, since it could not be stopped.
+func (s Set) stuck() bool {
+	rec, d := s.Record(), s.domain()
+	left := s.View.Services.Value(state.OnNode(rec.Primary, s.Service.Name)).State
+	return d.Stuck != "" && d.Holder == rec.Primary && d.Epoch == rec.Epoch && rec.Served && !s.View.KnownOff(s.Service.Domain) &&
+		(left == state.EnabledGoStandby || left == state.Disabling)
 }
 
 // NoteLostWrites is any node's part while a copy is being chosen. Every write went through the last primary, so if a standby has

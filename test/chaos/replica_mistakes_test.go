@@ -262,3 +262,23 @@ func TestARenameKeepsAStaleCopyStaleThoughAnotherServiceTakesTheName(t *testing.
 	applyBody(c, first, renamed+"      - {name: db, exec: {command: [$STANDIN, -listen, ':8081']}}\n")
 	neverPromoted(c, second)
 }
+
+func TestAPrimaryThatCannotBeStoppedLeavesNoAbsentCopyCurrent(t *testing.T) {
+	t.Parallel()
+	c := rig.New(t, rig.Options{Config: agentCopies})
+	c.WriteAgent("Copy", strings.Replace(copyAgent, "case $1 in", "[ -e $DIR/$1-fails@$SMD_NODE ] && exit 1\ncase $1 in", 1))
+	c.Boot()
+	first, second := c.Nodes[0], c.Nodes[1]
+	first.Await("all is well", rig.AllIsWell)
+	c.WriteFile("demote-fails@"+first.Name, "")
+	c.WriteFile("stop-fails@"+first.Name, "")
+	rig.WantText(t, "the swact", first.Smd("swact").String(), "stays active")
+	c.Eventually("clients reach the primary again", func() bool { return len(first.Floating()) == 1 })
+	second.Kill()
+	first.Await("the standby is offline", rig.Offline(second))
+	c.Throughout(longEnough, "the primary serves alone", func() bool { return len(first.Floating()) == 1 })
+	first.Kill()
+	second.Boot()
+	confirmDown(c, second, first)
+	neverPromoted(c, second)
+}

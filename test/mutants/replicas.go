@@ -106,5 +106,9 @@ func init() {
 		name: "an-old-report-lifts-no-distrust", file: "internal/replica/upgrade.go",
 		old: "return !outdated && ", replacement: "return (outdated || true) && ",
 		pkg: chaos, test: "TestABackupFromBeforeAnUpgradePromotesNoCopyWithoutAWord", symptom: "the stale copy is not promoted",
+	}, {
+		name: "a-stuck-primary-outlives-its-standbys", file: "internal/replica/watch.go",
+		old: " && !s.stuck())", replacement: ")",
+		pkg: chaos, test: "TestAPrimaryThatCannotBeStoppedLeavesNoAbsentCopyCurrent", symptom: "the stale copy is not promoted",
 	}}...)
 }
