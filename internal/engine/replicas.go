@@ -75,6 +75,7 @@ func (e *Engine) decideReplicas() {
 			decision := e.decideAsHolder(set)
 			task.Hold = decision.Hold
 			task.Lasting = decision.Lasting
+			task.Demote = decision.Demote
 			task.ProbeAfter = decision.ProbeAfter
 		}
 		r.tasks[name] = task
@@ -97,6 +98,7 @@ func (e *Engine) decideAsHolder(set replica.Set) replica.Decision {
 		Node: e.Node, Uptime: e.now, Now: e.clusterTime(),
 		Reading: own.Reading, Changing: own.Changing, Tried: own.Tried, SeenAt: own.SeenAt,
 		Leaving: !e.domain(set.Service.Domain).role.Run,
+		Quorum:  e.store.Quorum,
 		Heard:   map[string]state.Reading{},
 	}
 	for node, readings := range r.heard {

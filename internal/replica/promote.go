@@ -21,6 +21,8 @@ type Local struct {
 	Changing bool
 	// Leaving says that the node is giving the domain up. Its copy takes writes until it is demoted.
 	Leaving bool
+	// Quorum says that the store answers.
+	Quorum bool
 	// Tried is the last promotion that was asked of the driver.
 	Tried uint64
 	// SeenAt is when the last probe began that found the copy promoted and well.
@@ -39,6 +41,8 @@ type Decision struct {
 	Hold string
 	// Lasting says that the hold may not end soon.
 	Lasting bool
+	// Demote says why the promoted copy may not stay so.
+	Demote string
 	// YieldTo, if set, is a node with a copy that should be promoted instead, and YieldWhy the reason.
 	YieldTo, YieldWhy string
 	// ProbeAfter asks for a probe of the node's own copy that begins after it.
@@ -59,6 +63,8 @@ type Holder struct {
 	// outlast a promotion, or a primary that keeps restarting would never find a copy stale.
 	samples  []sample
 	standbys map[string]*standby
+	// owedSince is since when the store has answered, but lacked that a copy is stale.
+	owedSince clock.Instant
 }
 
 type step struct {
@@ -72,6 +78,8 @@ type decider struct {
 	Local
 	*Holder
 	Decision
+	// foundStale says that the change makes a copy stale.
+	foundStale bool
 }
 
 // Decide works out what the node that holds the domain does about the service now.
@@ -99,7 +107,21 @@ func (h *Holder) Decide(s Set, l Local) Decision {
 	default:
 		d.awaitNotices()
 	}
+	d.limitUnrecordedWrites()
 	return d.Decision
+}
+
+// limitUnrecordedWrites demotes a primary that cannot store that a copy is stale. A store that is full still renews
+// its lease, so it would go on for ever, and a failover would lose all that. A synchronous primary waits by itself.
+func (d *decider) limitUnrecordedWrites() {
+	if !d.foundStale || !d.Quorum || d.Local.Reading.Role != state.CopyPrimary || d.Service.Synchronous() {
+		d.owedSince = 0
+		return
+	}
+	d.owedSince = cmp.Or(d.owedSince, d.Uptime)
+	if !d.waitsUntil(d.owedSince.Add(max(d.Service.MaxLag(), d.Config.Timing.Lease))) {
+		d.Demote = "the store does not record that another copy is stale"
+	}
 }
 
 func (d *decider) change() *state.Change {
@@ -279,6 +301,7 @@ func (d *decider) chooseAgain() {
 // makeStale changes rec, whose map must be its own.
 func (d *decider) makeStale(rec state.Replica, node, why string) {
 	rec.Copies[node] = state.Copy{Stale: why, Since: d.Now}
+	d.foundStale = true
 	d.change().Log(state.EventCopyStale, d.Service.Name, fmt.Sprintf("the copy of %s on %s is stale: %s", d.Service.Name, node, why))
 	// A score that outlasts the copy, or that another node gave it, says nothing of it once it is back.
 	key := state.ScoreKey(node, d.Service)

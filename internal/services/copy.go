@@ -29,6 +29,8 @@ type CopyTask struct {
 	// Hold says why the copy may not be promoted now, and Lasting that this may not end soon.
 	Hold    string
 	Lasting bool
+	// Demote says why it may not stay promoted.
+	Demote string
 	// ProbeAfter asks for a probe that begins after it.
 	ProbeAfter clock.Instant
 }

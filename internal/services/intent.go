@@ -15,6 +15,8 @@ func (s *Supervisor) intentFor(svc *service, v *vertex) Intent {
 		return Intent{Why: cmp.Or(role.Why, "its domain is not in the config")}
 	case svc.exclusive(v) && v.present() && svc.epoch != role.Epoch:
 		return Intent{Why: "it was not started under the present epoch"}
+	case v != svc.base && s.task(svc).Demote != "":
+		return Intent{Why: s.task(svc).Demote}
 	case !s.world.Informed:
 		// The cases below rest on the view, which may be too old to stop anything for.
 	case svc.removed:

@@ -282,3 +282,18 @@ func TestAPrimaryThatCannotBeStoppedLeavesNoAbsentCopyCurrent(t *testing.T) {
 	confirmDown(c, second, first)
 	neverPromoted(c, second)
 }
+
+func TestAPrimaryServesNoLongerThanItCanRecordAStaleCopy(t *testing.T) {
+	t.Parallel()
+	c := rig.Start(t, rig.Options{Config: copiesConfig, Etcd: true, Nodes: rig.TwoControllers})
+	first, second := c.Nodes[0], c.Nodes[1]
+	first.Await("all is well", rig.AllIsWell)
+	c.FillEtcd()
+	second.Kill()
+	first.Await("the standby is offline", rig.Offline(second))
+	c.Eventually("the primary takes no more writes", func() bool { return !c.RunsOn("web", first) })
+	c.Throughout(longEnough, "nothing is promoted", func() bool { return len(promotions(c)) == 1 })
+	c.Etcdctl("alarm", "disarm")
+	c.AwaitRunning("web", first)
+	first.Await("the standby's copy is stale", copyIs(second, false))
+}

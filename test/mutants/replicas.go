@@ -110,5 +110,9 @@ func init() {
 		name: "a-stuck-primary-outlives-its-standbys", file: "internal/replica/watch.go",
 		old: " && !s.stuck())", replacement: ")",
 		pkg: chaos, test: "TestAPrimaryThatCannotBeStoppedLeavesNoAbsentCopyCurrent", symptom: "the stale copy is not promoted",
+	}, {
+		name: "an-unrecorded-stale-copy-demotes", file: "internal/replica/promote.go",
+		old: "\td.limitUnrecordedWrites()\n", replacement: "",
+		pkg: chaos, test: "TestAPrimaryServesNoLongerThanItCanRecordAStaleCopy", symptom: "takes no more writes",
 	}}...)
 }

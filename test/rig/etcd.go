@@ -87,6 +87,17 @@ func (c *Cluster) RestoreEtcd(snapshot string, flags ...string) {
 	c.AwaitEtcd()
 }
 
+// FillEtcd raises the alarm of an etcd that has reached its quota. Until 'alarm disarm', it renews leases and stores nothing.
+func (c *Cluster) FillEtcd() {
+	c.tb.Helper()
+	c.Note("etcd is full")
+	client := http.Client{Timeout: Patience, Transport: &http.Transport{DialContext: c.Client.Dial, DisableKeepAlives: true}}
+	reply, err := client.Post(c.Etcd[0].Endpoint+"/v3/maintenance/alarm", "application/json", strings.NewReader(`{"action": "ACTIVATE", "alarm": "NOSPACE", "memberID": "1"}`))
+	Must(c.tb, err)
+	Must(c.tb, reply.Body.Close())
+	WantText(c.tb, "etcd's alarms", c.Etcdctl("alarm", "list"), "NOSPACE")
+}
+
 // Kill ends the member at once.
 func (m *EtcdMember) Kill() {
 	m.c.Note("%s is killed", m)
