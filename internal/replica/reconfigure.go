@@ -12,13 +12,14 @@ import (
 func Reconfigure(old, next *config.Config, v *state.View, now state.Time, c *state.Change) {
 	moved := map[string]bool{}
 	joined := map[string]bool{}
+	records := unwatched(old, next, v, now)
 	for _, s := range All(next, v) {
 		name := s.Service.Name
 		from := s.predecessors(old)
 		if len(from) == 0 || (Set{Config: old, View: v, Service: s.Service}).untracked() {
 			continue
 		}
-		rec := s.merged(from)
+		rec := s.merged(from, records)
 		before := maps.Clone(rec.Copies)
 		was, configured := old.Service(name)
 		renewed := !configured || !was.Promotable() || was.Domain != s.Service.Domain || from[0] != name
@@ -51,7 +52,11 @@ func Reconfigure(old, next *config.Config, v *state.View, now state.Time, c *sta
 	for _, source := range slices.Sorted(maps.Keys(moved)) {
 		if moved[source] {
 			v.Replicas.Delete(c, source)
+			delete(records, source)
 		}
+	}
+	for _, name := range slices.Sorted(maps.Keys(records)) {
+		v.Replicas.Swap(c, name, records[name])
 	}
 	for _, domain := range next.DomainNames() {
 		// An operator has accepted the loss of only what the domain had then.
@@ -62,16 +67,40 @@ func Reconfigure(old, next *config.Config, v *state.View, now state.Time, c *sta
 	}
 }
 
+// unwatched returns the record of each promoted service that leaves the config, with every standby stale. The standbys
+// stop at once, while the primary serves on until its node has heard of the change and has stopped what needs it.
+func unwatched(old, next *config.Config, v *state.View, now state.Time) map[string]state.Replica {
+	records := map[string]state.Replica{}
+	for _, s := range All(old, v) {
+		after, staying := next.Service(s.Service.Name)
+		if staying && after.Promotable() || s.Primary() == "" || s.Service.Synchronous() || s.untracked() {
+			continue
+		}
+		rec := editable(s.Record())
+		for _, node := range s.currentOthers(rec.Primary) {
+			rec.Copies[node] = state.Copy{Stale: "it stopped following when " + s.Service.Name + " left the config", Since: now}
+		}
+		records[s.Service.Name] = rec
+	}
+	return records
+}
+
 // serves reports whether a node runs a plain service now, and so has its latest data.
 func serves(v *state.View, node string, s *config.Service) bool {
 	return v.Active(s.Domain) == node && v.Services.Value(state.OnNode(node, s.Name)).State == state.EnabledActive
 }
 
-// merged returns the first of some records, with each copy stale that is so in any of them.
-func (s Set) merged(names []string) state.Replica {
-	rec := editable(s.View.Replicas.Value(names[0]))
+// merged returns the first of some records, with each copy stale that is so in any of them. Those in changed count in place of the stored ones.
+func (s Set) merged(names []string, changed map[string]state.Replica) state.Replica {
+	record := func(name string) state.Replica {
+		if rec, found := changed[name]; found {
+			return rec
+		}
+		return s.View.Replicas.Value(name)
+	}
+	rec := editable(record(names[0]))
 	for _, name := range names[1:] {
-		other := s.View.Replicas.Value(name)
+		other := record(name)
 		rec.Used = rec.Used || other.Used
 		for node := range rec.Copies {
 			if _, known := other.Copies[node]; !known && other.Used {

@@ -84,16 +84,21 @@ func TestTheReplicaBlockComesAndGoesAndTheServiceMoves(t *testing.T) {
 	}
 	c.AwaitHealthy()
 	first.MustSmd("swact", "--domain", "b")
-	for _, text := range []string{body(db, ""), body(plain, ""), body(db, ""), body("", ""), body("", db)} {
+	for _, text := range []string{body(db, ""), body(plain, ""), body(db, ""), body("", "")} {
 		if r := apply(text); r.Code != 0 {
 			t.Fatal(r)
 		}
 		c.AwaitHealthy()
 	}
+	// The standby stopped first, so the new domain goes to the last primary.
+	applyBody(c, first, body("", db))
+	c.AwaitRunning("two", first)
+	second.Await("its copy has followed again", copyIs(second, true))
+	c.Eventually("the domain moves again", func() bool { return first.Smd("swact", "--domain", "b").Code == 0 })
 	if r := apply(body(db, "")); r.Code == 0 {
 		t.Error("a move in one change was accepted")
 	}
-	if got, want := promotions(c), []string{first.Name, first.Name, second.Name}; !slices.Equal(got, want) {
+	if got, want := promotions(c), []string{first.Name, first.Name, first.Name, second.Name}; !slices.Equal(got, want) {
 		t.Errorf("promoted %v, want %v", got, want)
 	}
 }
@@ -296,4 +301,25 @@ func TestAPrimaryServesNoLongerThanItCanRecordAStaleCopy(t *testing.T) {
 	c.Etcdctl("alarm", "disarm")
 	c.AwaitRunning("web", first)
 	first.Await("the standby's copy is stale", copyIs(second, false))
+}
+
+// The standby follows the change at once, while the primary serves on under the old config.
+func TestACopyIsStaleIfItsServiceLeavesTheConfigBeforeThePrimaryStops(t *testing.T) {
+	t.Parallel()
+	renamed := strings.NewReplacer("name: db", "name: pg", "[db]", "[pg]").Replace(copiesConfig)
+	for name, configs := range map[string][2]string{"renamed": {renamed, renamed}, "removed": {rig.WebConfig, copiesConfig}} {
+		t.Run(name, func(t *testing.T) {
+			c := startCopies(t, nil)
+			first, second := c.Nodes[0], c.Nodes[1]
+			first.StopDaemon(syscall.SIGTERM)
+			applyEach(c, second, configs[0])
+			c.Eventually("the standby's copy has stopped", func() bool { return !c.RunsOn("db", second) })
+			c.WriteFile("position@"+first.Name, "500")
+			c.Throughout(3*longEnough, "the primary serves alone for longer than max_lag", func() bool { return c.RunsOn("db", first) })
+			first.Kill()
+			second.Await("the primary's lease has ended", func(s rig.Status) bool { return s.Active() != first.Name })
+			applyEach(c, second, configs[1])
+			neverPromoted(c, second)
+		})
+	}
 }

@@ -114,5 +114,9 @@ func init() {
 		name: "an-unrecorded-stale-copy-demotes", file: "internal/replica/promote.go",
 		old: "\td.limitUnrecordedWrites()\n", replacement: "",
 		pkg: chaos, test: "TestAPrimaryServesNoLongerThanItCanRecordAStaleCopy", symptom: "takes no more writes",
+	}, {
+		name: "a-removed-service-has-stale-standbys", file: "internal/replica/reconfigure.go",
+		old: "range s.currentOthers(rec.Primary) {", replacement: "range []string{} {",
+		pkg: chaos, test: "TestACopyIsStaleIfItsServiceLeavesTheConfigBeforeThePrimaryStops", symptom: "the stale copy is not promoted",
 	}}...)
 }
