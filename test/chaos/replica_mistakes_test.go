@@ -84,16 +84,21 @@ func TestTheReplicaBlockComesAndGoesAndTheServiceMoves(t *testing.T) {
 	}
 	c.AwaitHealthy()
 	first.MustSmd("swact", "--domain", "b")
-	for _, text := range []string{body(db, ""), body(plain, ""), body(db, ""), body("", ""), body("", db)} {
+	for _, text := range []string{body(db, ""), body(plain, ""), body(db, ""), body("", "")} {
 		if r := apply(text); r.Code != 0 {
 			t.Fatal(r)
 		}
 		c.AwaitHealthy()
 	}
+	// The standby stopped first, so the new domain goes to the last primary.
+	applyBody(c, first, body("", db))
+	c.AwaitRunning("two", first)
+	second.Await("its copy has followed again", copyIs(second, true))
+	c.Eventually("the domain moves again", func() bool { return first.Smd("swact", "--domain", "b").Code == 0 })
 	if r := apply(body(db, "")); r.Code == 0 {
 		t.Error("a move in one change was accepted")
 	}
-	if got, want := promotions(c), []string{first.Name, first.Name, second.Name}; !slices.Equal(got, want) {
+	if got, want := promotions(c), []string{first.Name, first.Name, first.Name, second.Name}; !slices.Equal(got, want) {
 		t.Errorf("promoted %v, want %v", got, want)
 	}
 }
@@ -192,4 +197,129 @@ func TestACopyThatWasDownWhileThePrimarysDaemonWasAwayIsNotPromoted(t *testing.T
 	second.MustSmd("service", "start", "db", "--node", second.Name)
 	second.Await("the failover is decided", func(s rig.Status) bool { return rig.Raised("no-current-copy")(s) || s.Active() == second.Name })
 	c.Throughout(2*time.Second, "the stale copy is not promoted", func() bool { return len(promotions(c)) == 1 })
+}
+
+func heldBack(why string) func(rig.Status) bool {
+	return func(s rig.Status) bool { return strings.Contains(s.String(), why) }
+}
+
+func TestAStopAndAStartPassOverNoSilentCopy(t *testing.T) {
+	c := startCopies(t, []string{"controller-0", "controller-1", "controller-2", "witness-0", "witness-1"})
+	first, lagging, newest := c.Nodes[0], c.Nodes[1], c.Nodes[2]
+	c.WriteFile("position@"+first.Name, "500")
+	c.WriteFile("position@"+newest.Name, "500")
+	newest.Kill()
+	first.Kill()
+	lagging.Await("the domain stays down", heldBack("may have newer data"))
+	for range 2 {
+		lagging.MustSmd("service", "stop", "db")
+		lagging.Await("it holds the domain", func(s rig.Status) bool { return s.Active() == lagging.Name })
+		lagging.MustSmd("service", "start", "db", "--no-wait")
+		neverPromoted(c, lagging)
+	}
+}
+
+func TestAPrimaryThatCameBackWithLessDataStaysBehindWhenTheStandbyGoes(t *testing.T) {
+	c := startCopies(t, nil)
+	first, second := c.Nodes[0], c.Nodes[1]
+	c.WriteFile("position@"+first.Name, "100")
+	c.WriteFile("position@"+second.Name, "500")
+	first.MustSmd("pause")
+	first.MustSmd("service", "restart", "db", "--node", first.Name, "--no-wait")
+	first.Await("its copy is held back", heldBack("came back with less data"))
+	second.Kill()
+	c.Throughout(8*time.Second, "the stale copy is not promoted", func() bool { return !slices.Contains(promotions(c)[1:], first.Name) })
+}
+
+// otherCopies is a second promotable service, to append to a config.
+const otherCopies = `      - name: other
+        exec: {command: [$STANDIN, -everywhere, -listen, ":8081"]}
+        replica:
+          promote: [/bin/sh, -c, "echo $SMD_NODE >>$DIR/other-promoted"]
+          follow: [/bin/true]
+`
+
+func TestALossThatWasAcceptedCoversNoServiceThatComesLater(t *testing.T) {
+	t.Parallel()
+	c := rig.Start(t, rig.Options{Config: blindCopies + otherCopies})
+	first, second := c.Nodes[0], c.Nodes[1]
+	first.Await("all is well", rig.AllIsWell)
+	second.Kill()
+	first.Await("the standby's copy is stale", copyIs(second, false))
+	applyEach(c, first, blindCopies)
+	c.Eventually("the other service has gone", func() bool { return len(c.Running("other")) == 0 })
+	first.Kill()
+	second.Boot()
+	second.Await("the domain stays down", rig.Raised("no-current-copy"))
+	second.MustSmd("swact", "--to", second.Name, "--accept-data-loss")
+	first.Boot()
+	second.Await("the old primary follows", copyIs(first, true))
+	applyEach(c, second, blindCopies+otherCopies)
+	c.Throughout(6*time.Second, "the stale copy is not promoted", func() bool { return !strings.Contains(c.Written("other-promoted"), second.Name) })
+}
+
+func TestARenameKeepsAStaleCopyStaleThoughAnotherServiceTakesTheName(t *testing.T) {
+	c := startCopies(t, nil)
+	first, second := c.Nodes[0], c.Nodes[1]
+	c.WriteFile("position@"+second.Name, "900")
+	first.MustSmd("replica", "mark-stale", "db", "--node", second.Name, "--reason", "it has diverged")
+	renamed := strings.NewReplacer("name: db", "name: old-db", "[db]", "[old-db]").Replace(copiesConfig)
+	applyBody(c, first, renamed+"      - {name: db, exec: {command: [$STANDIN, -listen, ':8081']}}\n")
+	neverPromoted(c, second)
+}
+
+func TestAPrimaryThatCannotBeStoppedLeavesNoAbsentCopyCurrent(t *testing.T) {
+	t.Parallel()
+	c := rig.New(t, rig.Options{Config: agentCopies})
+	c.WriteAgent("Copy", strings.Replace(copyAgent, "case $1 in", "[ -e $DIR/$1-fails@$SMD_NODE ] && exit 1\ncase $1 in", 1))
+	c.Boot()
+	first, second := c.Nodes[0], c.Nodes[1]
+	first.Await("all is well", rig.AllIsWell)
+	c.WriteFile("demote-fails@"+first.Name, "")
+	c.WriteFile("stop-fails@"+first.Name, "")
+	rig.WantText(t, "the swact", first.Smd("swact").String(), "stays active")
+	c.Eventually("clients reach the primary again", func() bool { return len(first.Floating()) == 1 })
+	second.Kill()
+	first.Await("the standby is offline", rig.Offline(second))
+	c.Throughout(longEnough, "the primary serves alone", func() bool { return len(first.Floating()) == 1 })
+	first.Kill()
+	second.Boot()
+	confirmDown(c, second, first)
+	neverPromoted(c, second)
+}
+
+func TestAPrimaryServesNoLongerThanItCanRecordAStaleCopy(t *testing.T) {
+	t.Parallel()
+	c := rig.Start(t, rig.Options{Config: copiesConfig, Etcd: true, Nodes: rig.TwoControllers})
+	first, second := c.Nodes[0], c.Nodes[1]
+	first.Await("all is well", rig.AllIsWell)
+	c.FillEtcd()
+	second.Kill()
+	first.Await("the standby is offline", rig.Offline(second))
+	c.Eventually("the primary takes no more writes", func() bool { return !c.RunsOn("web", first) })
+	c.Throughout(longEnough, "nothing is promoted", func() bool { return len(promotions(c)) == 1 })
+	c.Etcdctl("alarm", "disarm")
+	c.AwaitRunning("web", first)
+	first.Await("the standby's copy is stale", copyIs(second, false))
+}
+
+// The standby follows the change at once, while the primary serves on under the old config.
+func TestACopyIsStaleIfItsServiceLeavesTheConfigBeforeThePrimaryStops(t *testing.T) {
+	t.Parallel()
+	renamed := strings.NewReplacer("name: db", "name: pg", "[db]", "[pg]").Replace(copiesConfig)
+	for name, configs := range map[string][2]string{"renamed": {renamed, renamed}, "removed": {rig.WebConfig, copiesConfig}} {
+		t.Run(name, func(t *testing.T) {
+			c := startCopies(t, nil)
+			first, second := c.Nodes[0], c.Nodes[1]
+			first.StopDaemon(syscall.SIGTERM)
+			applyEach(c, second, configs[0])
+			c.Eventually("the standby's copy has stopped", func() bool { return !c.RunsOn("db", second) })
+			c.WriteFile("position@"+first.Name, "500")
+			c.Throughout(3*longEnough, "the primary serves alone for longer than max_lag", func() bool { return c.RunsOn("db", first) })
+			first.Kill()
+			second.Await("the primary's lease has ended", func(s rig.Status) bool { return s.Active() != first.Name })
+			applyEach(c, second, configs[1])
+			neverPromoted(c, second)
+		})
+	}
 }

@@ -86,5 +86,37 @@ func init() {
 		name: "a-plain-service-is-current-where-it-runs", file: "internal/replica/reconfigure.go",
 		old: " && v.Services.Value(state.OnNode(node, s.Name)).State == state.EnabledActive", replacement: "",
 		pkg: chaos, test: "TestACopyThatNeverRanThePlainServiceIsNotPromoted", symptom: "the stale copy is not promoted",
+	}, {
+		name: "a-stopped-service-gets-no-primary", file: "internal/replica/promote.go",
+		old: "case d.stopped():", replacement: "case false:",
+		pkg: chaos, test: "TestAStopAndAStartPassOverNoSilentCopy", symptom: "the stale copy is not promoted",
+	}, {
+		name: "a-primary-with-less-data-goes-stale", file: "internal/replica/watch.go",
+		old: "m.taken() && m.position > last.position", replacement: "m.taken() && false",
+		pkg: chaos, test: "TestAPrimaryThatCameBackWithLessDataStaysBehindWhenTheStandbyGoes", symptom: "its copy is held back",
+	}, {
+		name: "an-accepted-loss-covers-no-later-service", file: "internal/replica/reconfigure.go",
+		old: "joined[domain] && ", replacement: "false && ",
+		pkg: chaos, test: "TestALossThatWasAcceptedCoversNoServiceThatComesLater", symptom: "the stale copy is not promoted",
+	}, {
+		name: "a-record-goes-with-its-resource", file: "internal/replica/reconfigure.go",
+		old: "(!staying || owner.ResourceDigest() != rec.Resource)", replacement: "!staying && owner == nil",
+		pkg: chaos, test: "TestARenameKeepsAStaleCopyStaleThoughAnotherServiceTakesTheName", symptom: "the stale copy is not promoted",
+	}, {
+		name: "an-old-report-lifts-no-distrust", file: "internal/replica/upgrade.go",
+		old: "return !outdated && ", replacement: "return (outdated || true) && ",
+		pkg: chaos, test: "TestABackupFromBeforeAnUpgradePromotesNoCopyWithoutAWord", symptom: "the stale copy is not promoted",
+	}, {
+		name: "a-stuck-primary-outlives-its-standbys", file: "internal/replica/watch.go",
+		old: " && !s.stuck())", replacement: ")",
+		pkg: chaos, test: "TestAPrimaryThatCannotBeStoppedLeavesNoAbsentCopyCurrent", symptom: "the stale copy is not promoted",
+	}, {
+		name: "an-unrecorded-stale-copy-demotes", file: "internal/replica/promote.go",
+		old: "\td.limitUnrecordedWrites()\n", replacement: "",
+		pkg: chaos, test: "TestAPrimaryServesNoLongerThanItCanRecordAStaleCopy", symptom: "takes no more writes",
+	}, {
+		name: "a-removed-service-has-stale-standbys", file: "internal/replica/reconfigure.go",
+		old: "range s.currentOthers(rec.Primary) {", replacement: "range []string{} {",
+		pkg: chaos, test: "TestACopyIsStaleIfItsServiceLeavesTheConfigBeforeThePrimaryStops", symptom: "the stale copy is not promoted",
 	}}...)
 }

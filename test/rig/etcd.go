@@ -60,8 +60,14 @@ func (m *EtcdMember) identity() []string {
 func (c *Cluster) SaveEtcd() (snapshot string) {
 	c.tb.Helper()
 	snapshot = c.Path("etcd.db")
-	c.Client.MustRun(testenv.Program(c.tb, "etcdctl"), "--endpoints", c.Etcd[0].Endpoint, "snapshot", "save", snapshot)
+	c.Etcdctl("snapshot", "save", snapshot)
 	return snapshot
+}
+
+// Etcdctl runs a command of etcd's client that must succeed, and returns its standard output.
+func (c *Cluster) Etcdctl(args ...string) string {
+	c.tb.Helper()
+	return c.Client.MustRun(testenv.Program(c.tb, "etcdctl"), append([]string{"--endpoints", c.Etcd[0].Endpoint}, args...)...)
 }
 
 // RestoreEtcd starts every member again from a snapshot. Without further flags for
@@ -79,6 +85,17 @@ func (c *Cluster) RestoreEtcd(snapshot string, flags ...string) {
 		m.Start()
 	}
 	c.AwaitEtcd()
+}
+
+// FillEtcd raises the alarm of an etcd that has reached its quota. Until 'alarm disarm', it renews leases and stores nothing.
+func (c *Cluster) FillEtcd() {
+	c.tb.Helper()
+	c.Note("etcd is full")
+	client := http.Client{Timeout: Patience, Transport: &http.Transport{DialContext: c.Client.Dial, DisableKeepAlives: true}}
+	reply, err := client.Post(c.Etcd[0].Endpoint+"/v3/maintenance/alarm", "application/json", strings.NewReader(`{"action": "ACTIVATE", "alarm": "NOSPACE", "memberID": "1"}`))
+	Must(c.tb, err)
+	Must(c.tb, reply.Body.Close())
+	WantText(c.tb, "etcd's alarms", c.Etcdctl("alarm", "list"), "NOSPACE")
 }
 
 // Kill ends the member at once.
