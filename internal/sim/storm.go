@@ -9,32 +9,43 @@ import (
 // calmTime is how long a healed cluster gets to recover: enough for a dirty takeover and the slowest retry.
 const calmTime = 45 * time.Second
 
+// lastTurn is how long the configs' pair can take to fence a peer that was restarting: two rounds for the restart, and a third.
+const lastTurn = time.Minute
+
 // Storm throws random faults and commands at a rough world, heals it, and
 // expects it to recover. Every fault is a line of script in the trace.
 func (w *World) Storm(faults int) error {
-	lines := []string{"start all", "wait 2s"}
-	for _, line := range lines {
-		if err := w.play(line); err != nil {
-			return err
-		}
+	if err := w.playAll("start all", "wait 2s"); err != nil {
+		return err
 	}
 	for range faults {
 		lines := append(w.randomFault(), "wait "+w.randomPause().String())
 		if w.chance(w.Doubts) {
 			lines = slices.Concat(lines, []string{"kill-if-well"}, w.mending())
 		}
-		for _, line := range lines {
-			if err := w.play(line); err != nil {
-				return err
-			}
+		if err := w.playAll(lines...); err != nil {
+			return err
 		}
 	}
-	for _, line := range w.healing() {
-		if err := w.play(line); err != nil {
+	if err := w.playAll(w.healing()...); err != nil {
+		return err
+	}
+	if w.Config.Pair() && slices.ContainsFunc(w.Nodes, func(n *Node) bool { return !n.on }) {
+		// A fence that was owed from the storm has come late, and the survivor goes on alone only in its turn.
+		if err := w.playAll("wait "+lastTurn.String(), "start all", "wait "+calmTime.String()); err != nil {
 			return err
 		}
 	}
 	return w.Recovered(nil)
+}
+
+func (w *World) playAll(lines ...string) error {
+	for _, line := range lines {
+		if err := w.play(line); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func (w *World) play(line string) error {

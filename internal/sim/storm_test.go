@@ -47,15 +47,6 @@ func eachSeed(t *testing.T, part portion, configs []string, trial func(*World) e
 	}
 }
 
-func (w *World) playAll(lines ...string) error {
-	for _, line := range lines {
-		if err := w.play(line); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
 func TestStorms(t *testing.T) {
 	eachSeed(t, portion{oneIn: 1}, []string{"edge", "agents", "wide", "pair", "fenced", "single", "fast", "watchdog", "kubernetes", "two"}, func(w *World) error { return w.Storm(25) })
 }

@@ -7,9 +7,9 @@ groups:
   - name: proxies
     mode: all-active
     services:
-      - {name: cache, exec: {command: [/bin/cache], reload_signal: HUP}}
-      - {name: proxy, exec: {command: [/bin/proxy], reload_signal: HUP}, needs: [cache]}
+      - {name: cache, exec: {command: [/bin/cache], reload_signal: HUP}, restart: {retry: 2s}}
+      - {name: proxy, exec: {command: [/bin/proxy], reload_signal: HUP}, needs: [cache], restart: {retry: 2s}}
   - name: main
     services:
-      - {name: vim, exec: {command: [/bin/vim], reload_signal: HUP}}
-      - {name: plain, exec: {command: [/bin/plain]}}
+      - {name: vim, exec: {command: [/bin/vim], reload_signal: HUP}, restart: {retry: 2s}}
+      - {name: plain, exec: {command: [/bin/plain]}, restart: {retry: 2s}}
