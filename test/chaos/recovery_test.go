@@ -83,7 +83,7 @@ func TestARecoveryOnASpareWaitsForTheNodeThatItReplaces(t *testing.T) {
 	busyRunsOnce(c, 12*time.Second)
 }
 
-func TestADomainThatARecoveryDropsKeepsItsServicesFromOtherDomains(t *testing.T) {
+func TestARecoveryDropsNoDomainThatMayStillRun(t *testing.T) {
 	t.Parallel()
 	const (
 		b     = "{name: b, nodes: [controller-1], assume_stopped_after: 1s}"
@@ -97,12 +97,9 @@ func TestADomainThatARecoveryDropsKeepsItsServicesFromOtherDomains(t *testing.T)
 	second.Await("the takeover is blocked", rig.Raised("takeover-blocked"))
 	witness.Kill()
 	without := c.Header(c.Nodes...) + "domains: [" + b + "]\n" + other
-	bootUnlessRefused(t, second, runRecover(second, c.WriteFile("without.yaml", without)).Wait())
-	if second.DaemonRuns() {
-		c.AwaitRunning("idle", second)
-		acceptedOrRefusedFor(t, stillRuns, second.Smd("config", "apply", "--no-wait", c.WriteFile("with.yaml", without+"  - {name: ga, domain: b, services: ["+busyEntry+"]}\n")))
+	if acceptedOrRefusedFor(t, stillRuns, runRecover(second, c.WriteFile("without.yaml", without)).Wait()) {
+		t.Error("the recovery forgot domain a, so its service could be given to another")
 	}
-	busyRunsOnce(c, 8*time.Second)
 }
 
 func TestARecoveryWaitsForARestartThatItsDataDoesNotKnowOf(t *testing.T) {

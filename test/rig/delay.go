@@ -79,7 +79,7 @@ func (n *Node) holdBack(tun *netlink.Tuntap, raw int, queues map[string]chan del
 	defer unix.Close(raw)
 	defer senders.Wait()
 	for _, queue := range queues {
-		senders.Go(func() { sendOn(raw, queue) })
+		senders.Go(func() { n.sendOn(raw, queue) })
 		defer close(queue)
 	}
 	for {
@@ -96,9 +96,15 @@ func (n *Node) holdBack(tun *netlink.Tuntap, raw int, queues map[string]chan del
 	}
 }
 
-func sendOn(raw int, queue <-chan delayed) {
+func (n *Node) sendOn(raw int, queue <-chan delayed) {
+	worst := 100 * time.Millisecond
 	for d := range queue {
 		time.Sleep(time.Until(d.due))
+		// A stall of this process cuts the network, and a failure's report must tell that from a fault of smd.
+		if late := time.Since(d.due); late > worst {
+			worst = late
+			n.c.Note("the rig sends a packet of %s %s late", n, late.Round(time.Millisecond))
+		}
 		// A packet that cannot be sent is lost, as on any network.
 		_ = unix.Sendto(raw, d.packet, unix.MSG_DONTWAIT, &unix.SockaddrInet4{Addr: [4]byte(d.packet[16:20])})
 	}
