@@ -129,6 +129,7 @@ func New(tb testing.TB, opts Options) *Cluster {
 	c := &Cluster{tb: tb, opts: opts, workspace: w, Dir: w.dir,
 		ConfigFile: filepath.Join(w.dir, "smd.yaml"), Standin: filepath.Join(w.dir, "standin")}
 	Must(tb, os.Symlink(Build(tb, "./test/rig/standin"), c.Standin))
+	Build(tb, relayPackage) // now, since a test may time its first delay
 	for _, name := range []string{"runs", "faults"} {
 		Must(tb, os.Mkdir(c.Path(name), 0o777))
 		Must(tb, os.Chmod(c.Path(name), 0o777))

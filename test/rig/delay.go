@@ -2,17 +2,20 @@ package rig
 
 import (
 	"net"
-	"sync"
+	"os"
+	"os/exec"
 	"time"
 
 	"github.com/vishvananda/netlink"
 	"golang.org/x/sys/unix"
 )
 
+const relayPackage = "./test/rig/relay"
+
 // Delay holds back each packet that n sends to another node on eth0.
 //
 // Not every kernel has netem, so the packets are routed into a tun device and
-// sent on from here.
+// sent on by test/rig/relay.
 func (n *Node) Delay(d time.Duration) {
 	n.c.tb.Helper()
 	for _, peer := range n.Peers() {
@@ -24,7 +27,10 @@ func (n *Node) Delay(d time.Duration) {
 func (n *Node) DelayTo(peer *Node, d time.Duration) {
 	n.c.tb.Helper()
 	n.c.Note("packets from %s to %s take %s longer", n, peer, d)
-	n.lags.Store(peer.IP, d)
+	n.delayedTo.Store(peer.IP, true)
+	file := n.lagFile(peer.IP)
+	Must(n.c.tb, os.WriteFile(file+".new", []byte(d.String()), 0o644))
+	Must(n.c.tb, os.Rename(file+".new", file))
 	n.detour.Do(n.buildDetour)
 	Must(n.c.tb, n.Netlink.RouteReplace(n.detourTo(peer)))
 }
@@ -33,11 +39,11 @@ func (n *Node) detourTo(peer *Node) *netlink.Route {
 	return &netlink.Route{LinkIndex: n.Link("lag").Attrs().Index, Dst: netlink.NewIPNet(net.ParseIP(peer.IP)), Src: net.ParseIP(n.IP)}
 }
 
-// endDelays ends the detour too: through it, packets are late whenever this process is.
+// endDelays ends the detour too: through it, packets are late whenever the relay is.
 func (n *Node) endDelays() {
 	n.c.tb.Helper()
 	for _, peer := range n.Peers() {
-		if _, delayed := n.lags.LoadAndDelete(peer.IP); delayed {
+		if _, delayed := n.delayedTo.LoadAndDelete(peer.IP); delayed {
 			Must(n.c.tb, n.Netlink.RouteDel(n.detourTo(peer)))
 		}
 	}
@@ -60,52 +66,20 @@ func (n *Node) buildDetour() {
 		}
 		return netlink.LinkAdd(tun)
 	}))
-	tb.Cleanup(func() { tun.Fds[0].Close() })
+	socket := os.NewFile(uintptr(raw), "raw")
+	defer socket.Close()
+	defer tun.Fds[0].Close()
 	Must(tb, n.Netlink.LinkSetUp(tun))
-	queues := map[string]chan delayed{}
-	for _, peer := range n.Peers() {
-		queues[peer.IP] = make(chan delayed, 4096)
-	}
-	go n.holdBack(tun, raw, queues)
+	cmd := exec.Command(Build(tb, relayPackage), n.lagFile(""))
+	cmd.ExtraFiles = []*os.File{tun.Fds[0], socket}
+	// On the client's host it outlives the node's death, as the network does.
+	relay := n.c.Client.Launch(cmd)
+	setSessionPriority(relay.PID, favoured)
+	tb.Cleanup(func() {
+		if said := relay.Output(); said != "" {
+			n.c.Note("the relay of %s said:\n%s", n, said)
+		}
+	})
 }
 
-type delayed struct {
-	packet []byte
-	due    time.Time
-}
-
-func (n *Node) holdBack(tun *netlink.Tuntap, raw int, queues map[string]chan delayed) {
-	var senders sync.WaitGroup
-	defer unix.Close(raw)
-	defer senders.Wait()
-	for _, queue := range queues {
-		senders.Go(func() { n.sendOn(raw, queue) })
-		defer close(queue)
-	}
-	for {
-		packet := make([]byte, 1500)
-		size, err := tun.Fds[0].Read(packet)
-		if err != nil {
-			return
-		}
-		if to := net.IP(packet[16:20]).String(); packet[0]>>4 == 4 && queues[to] != nil {
-			stored, _ := n.lags.Load(to)
-			lag, _ := stored.(time.Duration)
-			queues[to] <- delayed{packet[:size], time.Now().Add(lag)}
-		}
-	}
-}
-
-func (n *Node) sendOn(raw int, queue <-chan delayed) {
-	worst := 100 * time.Millisecond
-	for d := range queue {
-		time.Sleep(time.Until(d.due))
-		// A stall of this process cuts the network, and a failure's report must tell that from a fault of smd.
-		if late := time.Since(d.due); late > worst {
-			worst = late
-			n.c.Note("the rig sends a packet of %s %s late", n, late.Round(time.Millisecond))
-		}
-		// A packet that cannot be sent is lost, as on any network.
-		_ = unix.Sendto(raw, d.packet, unix.MSG_DONTWAIT, &unix.SockaddrInet4{Addr: [4]byte(d.packet[16:20])})
-	}
-}
+func (n *Node) lagFile(peerIP string) string { return n.c.Path("lag-" + n.IP + "-" + peerIP) }

@@ -48,10 +48,10 @@ type Node struct {
 
 	diskHangs atomic.Bool
 
-	filterMu sync.Mutex
-	filter   filter
-	lags     sync.Map // time.Duration by the peer's address
-	detour   sync.Once
+	filterMu  sync.Mutex
+	filter    filter
+	delayedTo sync.Map // has the address of each peer whose packets take the detour
+	detour    sync.Once
 }
 
 func (c *Cluster) newNode(name string, number int) *Node {

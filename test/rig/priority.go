@@ -28,7 +28,7 @@ func setPriority(nice int) (restore func()) {
 	return func() { _ = unix.Setpriority(unix.PRIO_PROCESS, 0, 20-before) }
 }
 
-// favourSelf favours the test's own threads, which time the faults, relay delayed packets and play the client.
+// favourSelf favours the test's own threads, which time the faults and play the client.
 var favourSelf = sync.OnceFunc(func() {
 	threads, _ := os.ReadDir("/proc/self/task")
 	for _, thread := range threads {
