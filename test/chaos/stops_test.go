@@ -4,6 +4,7 @@ package chaos
 
 import (
 	"os"
+	"strconv"
 	"strings"
 	"syscall"
 	"testing"
@@ -129,4 +130,80 @@ func TestAStopLastsUntilTheDaemonHasExited(t *testing.T) {
 	c, _, standby := startWithPIDFile(t, "-stop-delay 0", "-stop-delay 2s", "while runs; do sleep 0.01; done", `rm "$pid"`)
 	standby.MustSmd("swact")
 	c.AwaitRunning("busy", standby)
+}
+
+// The start fails late, so no start or monitor has led smd to the pid file.
+func TestTheStopAfterAFailedStartLastsUntilTheDaemonHasExited(t *testing.T) {
+	t.Parallel()
+	c, active, standby := startWithPIDFile(t, "-stop-delay 0", "-stop-delay 2s", "while runs; do sleep 0.01; done", `rm "$pid"`,
+		"until runs; do sleep 0.01; done", `until runs; do sleep 0.01; done; [ ! -e $DIR/broken@$SMD_NODE ] || { sleep 0.3; exit 6; }`)
+	c.WriteFile("broken@"+standby.Name, "")
+	standby.Smd("swact") // it fails
+	c.Eventually("the service is back", func() bool { return len(c.Runs("busy")) > 2 && c.RunsOn("busy", active) })
+}
+
+// primaryAgent demotes by a stop, and takes a server without a pid file for demoted, as the stock pgsql does.
+const primaryAgent = `#!/bin/sh
+pid=$DIR/$SMD_NODE.pid up=$DIR/$SMD_NODE.up
+runs() { [ -e "$pid" ] && grep -qs -e -name "/proc/$(cat "$pid")/cmdline"; }
+end() { ! runs || kill "$(cat "$pid")"; rm -f "$pid" "$up"; }
+case $1 in
+start) touch "$up" ;;
+promote)
+	setsid $STANDIN -name busy -node $SMD_NODE -stop-delay 1s >/dev/null 2>&1 &
+	echo $! >"$pid"
+	until runs; do sleep 0.01; done
+	rm "$up" ;;
+demote | stop) end ;;
+monitor) runs && exit 8; [ -e "$up" ] || exit 7 ;;
+meta-data) echo '<resource-agent name="Primary"><parameters/></resource-agent>' ;;
+esac
+`
+
+func startPrimary(t *testing.T) (c *rig.Cluster, active, standby *rig.Node) {
+	t.Helper()
+	c = rig.New(t, rig.Options{NodeKeys: withID, Config: rig.WebConfig + `      - name: busy
+        ocf: {agent: "test:Primary", promotable: true, pid_file: "$DIR/${node.id}.pid", monitor: {interval: 1m, timeout: 3s}}
+        stop_timeout: 3s
+` + assuming("10m")})
+	c.WriteAgent("Primary", primaryAgent)
+	c.Boot()
+	c.AwaitHealthy()
+	return c, c.Active(), c.Standby()
+}
+
+func TestAPrimaryWhosePIDFileIsRemovedIsNotTakenForDemoted(t *testing.T) {
+	t.Parallel()
+	c, active, standby := startPrimary(t)
+	pid := strings.TrimSpace(c.Written(active.Name + ".pid"))
+	rig.Must(t, os.Remove(c.Path(active.Name+".pid")))
+	standby.Smd("swact") // it fails
+	staysDown(c, standby, 2*time.Second)
+	awaitFailedStop(c, active)
+	active.MustRun("kill", pid)
+	c.Eventually("a primary runs anew", func() bool { return len(c.Runs("busy")) > 1 })
+}
+
+func TestADemotionByAStopLastsUntilTheDaemonHasExited(t *testing.T) {
+	t.Parallel()
+	c, active, standby := startPrimary(t)
+	standby.MustSmd("swact")
+	c.AwaitRunning("busy", standby)
+	if log := active.Log(); strings.Contains(log, "failed to stop") || strings.Contains(log, "still runs") {
+		t.Error("the slow exit has counted as a failure")
+	}
+}
+
+// So it is on a shared disk after a crash: the other node's file names a PID that some other process has here.
+func TestAPIDFileFromBeforeTheStartHoldsUpNoStop(t *testing.T) {
+	t.Parallel()
+	c, active, standby := startWithPIDFile(t, `echo $! >"$pid"`, `daemon=$!; (sleep 0.3; echo $daemon >"$pid") >/dev/null 2>&1 & exit 0`)
+	stranger := strconv.Itoa(standby.Spawn("sleep", "600").PID)
+	c.WriteFile(standby.Name+".pid", stranger)
+	c.Eventually("the active's daemon has its file", func() bool { return c.Written(active.Name+".pid") != "" })
+	standby.MustSmd("swact")
+	c.Eventually("the standby's daemon has its file", func() bool { return strings.HasSuffix(c.Written(standby.Name+".pid"), "\n") })
+	c.AwaitHealthy()
+	standby.MustSmd("swact")
+	c.AwaitRunning("busy", active)
 }

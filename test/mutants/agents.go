@@ -59,7 +59,23 @@ func init() {
 		pkg: "./internal/guard", test: "TestAnAgentMayTakeAsLongAsItAdvertises", symptom: "timed out",
 	}, {
 		name: "a-living-daemon-is-not-stopped", file: "internal/driver/agent/agent.go",
-		old: "action != driver.Probe); pid != 0", replacement: "false); pid < 0",
+		old: "a.pids.survivor(ctx, action != driver.Probe || a.demoting)", replacement: "0",
 		pkg: "./test/chaos", test: "TestADaemonWhosePIDFileIsRemovedIsNotTakenForStopped", symptom: "did not stay true",
+	}, {
+		name: "a-living-primary-is-not-demoted", file: "internal/driver/agent/agent.go",
+		old: "left = driver.Promoted", replacement: "",
+		pkg: "./test/chaos", test: "TestAPrimaryWhosePIDFileIsRemovedIsNotTakenForDemoted", symptom: "did not stay true",
+	}, {
+		name: "a-demotion-waits-for-the-exit", file: "internal/driver/agent/agent.go",
+		old: "action != driver.Probe || a.demoting", replacement: "action != driver.Probe",
+		pkg: "./test/chaos", test: "TestADemotionByAStopLastsUntilTheDaemonHasExited", symptom: "failed to stop",
+	}, {
+		name: "a-failed-start-leaves-a-daemon", file: "internal/driver/agent/pidfile.go",
+		old: "started || f != *w.stale", replacement: "started",
+		pkg: "./test/chaos", test: "TestTheStopAfterAFailedStartLastsUntilTheDaemonHasExited", symptom: "busy was on controller-1",
+	}, {
+		name: "an-old-pid-file-holds-up-no-stop", file: "internal/driver/agent/pidfile.go",
+		old: "w.doubted = f", replacement: "",
+		pkg: "./test/chaos", test: "TestAPIDFileFromBeforeTheStartHoldsUpNoStop", symptom: "still runs",
 	}}...)
 }

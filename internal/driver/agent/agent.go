@@ -28,6 +28,8 @@ type Agent struct {
 	history History
 	// found and promoted say what the last answer showed of the service, whoever started it.
 	found, promoted bool
+	// demoting says that no sound answer has followed the last demotion.
+	demoting bool
 	// failed says that the last action failed, or that the service has died since.
 	failed atomic.Bool
 	// resumed says that an earlier program of the guard handed it over.
@@ -87,10 +89,8 @@ func (a *Agent) act(ctx context.Context, call host.Call) driver.Result {
 		a.pids.beforeStart(ctx)
 	case driver.Stop, driver.Demote, driver.Promote:
 		a.pids.stop() // a change of role may be a restart
+		a.pids.beforeChange(ctx, a.history.Started)
 	case driver.Probe, driver.Follow, driver.Reload:
-	}
-	if call.Action == driver.Stop && a.history.Started {
-		a.pids.beforeStop(ctx)
 	}
 	r := a.doubtAbsence(ctx, call.Action, a.call(ctx, call))
 	a.note(call.Action, r)
@@ -111,14 +111,21 @@ func (a *Agent) doubtAbsence(ctx context.Context, action driver.Action, r driver
 	if r.Presence != driver.Absent {
 		return r
 	}
-	if pid := a.pids.survivor(ctx, action != driver.Probe); pid != 0 {
-		return host.Failed(driver.Unknown, fmt.Sprintf("is gone by its agent's word, but its process %d, which %s has named, still runs", pid, a.pids.path))
+	pid := a.pids.survivor(ctx, action != driver.Probe || a.demoting)
+	if pid == 0 {
+		return r
 	}
-	return r
+	left := driver.Unknown
+	if a.demoting {
+		// An agent that cannot find its daemon has not demoted it, and a mere error would confirm the demotion.
+		left = driver.Promoted
+	}
+	return host.Failed(left, fmt.Sprintf("is gone by its agent's word, but its process %d, which %s has named, still runs", pid, a.pids.path))
 }
 
 func (a *Agent) note(action driver.Action, r driver.Result) {
 	a.history.note(action, r)
+	a.demoting = action == driver.Demote || a.demoting && !r.OK()
 	if r.Health == driver.Unsure {
 		return
 	}

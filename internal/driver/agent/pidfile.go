@@ -38,6 +38,9 @@ type pidWatch struct {
 	pid    int
 	// named holds the processes that the file has named, as far as they may still live.
 	named []pidFile
+	// doubted is the file as it was before the start, if its process was not known as the service's.
+	// It may be another node's, on a shared disk, so it counts only until the file names another process.
+	doubted pidFile
 }
 
 type pidFile struct {
@@ -85,6 +88,11 @@ func (w *pidWatch) beforeStart(ctx context.Context) {
 	if w.path != "" {
 		f := w.read(ctx)
 		w.stale = &f
+		w.mu.Lock()
+		defer w.mu.Unlock()
+		if !w.knows(f.pid) {
+			w.doubted = f
+		}
 	}
 }
 
@@ -178,11 +186,20 @@ func (w *pidWatch) awaitProcess(ctx context.Context, stale *pidFile) (pidFile, *
 func (w *pidWatch) remember(f pidFile) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
+	if f.pid != 0 && f != w.doubted {
+		w.named = slices.DeleteFunc(w.named, func(earlier pidFile) bool { return earlier.pid == w.doubted.pid })
+		w.doubted = pidFile{}
+	}
 	w.named = slices.DeleteFunc(w.named, func(earlier pidFile) bool { return !earlier.lives() })
-	if f.lives() && !slices.ContainsFunc(w.named, func(earlier pidFile) bool { return earlier.pid == f.pid }) {
+	if f.lives() && !w.knows(f.pid) {
 		// Unlike the file's own time, this one is not upset by a step of the wall clock.
 		w.named = append(w.named, pidFile{f.pid, time.Now()})
 	}
+}
+
+// knows needs the lock.
+func (w *pidWatch) knows(pid int) bool {
+	return slices.ContainsFunc(w.named, func(f pidFile) bool { return f.pid == pid })
 }
 
 func (f pidFile) lives() bool {
@@ -190,10 +207,14 @@ func (f pidFile) lives() bool {
 	return handle != nil && handle.Close() == nil
 }
 
-// beforeStop notes a process that an earlier guard has watched, or that someone has put in place of the last.
-func (w *pidWatch) beforeStop(ctx context.Context) {
-	if w.path != "" {
-		w.remember(w.read(ctx))
+// beforeChange notes a process that an earlier guard has watched, that someone has put in place of the last, or that
+// a failed start has left. A file that no start here has written may be another node's, on a shared disk.
+func (w *pidWatch) beforeChange(ctx context.Context, started bool) {
+	if w.path == "" || !started && w.stale == nil {
+		return
+	}
+	if f := w.read(ctx); started || f != *w.stale {
+		w.remember(f)
 	}
 }
 
