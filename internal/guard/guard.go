@@ -123,7 +123,11 @@ func (g *guard) carryOut(effect core.Effect) {
 	case core.KillTask:
 		g.cancels[e.ID](e.Cause)
 	case core.PruneJournal:
-		g.journal.prune()
+		if e.Lacking {
+			g.journal.rewrite()
+		} else {
+			g.journal.prune()
+		}
 	case core.ApplySettings:
 		g.applySettings(e.Settings)
 	case core.DeadlineMoved:

@@ -177,3 +177,52 @@ systemctl daemon-reload; touch $0/pulled`, s.Dir)
 	s.Boxes[2].Eventually("the swact is done", func() bool { return s.Boxes[2].Command(s.Smd, "swact", "--to", "controller-1").Run() == nil })
 	s.awaitRun(2, 1, false)
 }
+
+// slowToStop is dbUnit with a stop that outlasts a takeover.
+var slowToStop = strings.Replace(dbUnit, "exec sleep 600", `trap "sleep 8; exit" TERM; sleep 600 9>&- & wait`, 1) + "KillMode=mixed\n"
+
+// Nothing in the config shows that the new service runs already, under another domain's active.
+func TestRunningPartBecomesNoServiceOfItsOwn(t *testing.T) {
+	s := startSiteWith(t, "domains: [{name: a}, {name: b}]\ngroups:\n"+
+		"  - {name: ga, domain: a, services: [{name: app, systemd: {unit: app.target}}]}\n"+
+		"  - {name: gb, domain: b, services: [{name: other, exec: {command: [sleep, infinity]}}]}\n", systemdbox.Options{
+		Units: map[string]string{"app.target": "[Unit]\nWants=db.service\n", "db.service": strings.Replace(slowToStop, "sleep 8", "sleep 2", 1)},
+	})
+	s.awaitRun(1, 0, true)
+	first := s.Boxes[0]
+	first.Run(s.Smd, "swact", "--domain", "b")
+	split := []string{"{name: other", "{name: db, systemd: {unit: db}}, {name: other"}
+	if out, _ := s.apply(split...); !strings.Contains(out, "db.service runs as a part of app.target") {
+		s.awaitRun(2, 1, false)
+		t.Fatalf("the change was not refused: %s", out)
+	}
+	first.Run(s.Smd, "service", "stop", "app")
+	if out, err := s.apply(split...); err != nil {
+		t.Fatal(out)
+	}
+	s.awaitRun(2, 1, false)
+}
+
+// So it is when a unit that runs already is given to smd, which first stops it.
+func TestLeftoverThatTheActiveIsStoppingEndsWithItsEpoch(t *testing.T) {
+	t.Parallel()
+	for name, killGuard := range map[string]bool{"at the deadline": false, "with the guard": true} {
+		t.Run(name, func(t *testing.T) {
+			s := startSiteWith(t, "groups: [{name: main, services: [{name: other, exec: {command: [sleep, '600']}}]}]\n", systemdbox.Options{
+				Units: map[string]string{"db.service": slowToStop},
+			})
+			first := s.Boxes[0]
+			first.Eventually("all is well", func() bool { return first.Command(s.Smd, "status", "--check").Run() == nil })
+			first.Run("systemctl", "start", "db")
+			if out, err := s.apply("{name: other,", "{name: db, systemd: {unit: db}}, {name: other,"); err != nil {
+				t.Fatal(out)
+			}
+			first.Eventually("db is being stopped", func() bool { return first.Show("db", "ActiveState") == "deactivating" })
+			signalUnit(first, "smd", "STOP")
+			if killGuard {
+				signalUnit(first, "smd-guard", "KILL")
+			}
+			s.awaitRun(2, 1, false)
+		})
+	}
+}

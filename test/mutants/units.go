@@ -105,5 +105,13 @@ func init() {
 		name: "drop-ins-return-on-the-active", file: "internal/driver/systemd/follow.go",
 		old: "g.restoreDropIns(u.name)", replacement: "",
 		pkg: "./test/drivers", test: "TestRevertedUnitStaysOffARebootedNode", symptom: "overlap",
+	}, {
+		name: "a-running-part-becomes-no-service", file: "internal/driver/systemd/unit.go",
+		old: ", g[0].heldByAnother()", replacement: "",
+		pkg: "./test/drivers", test: "TestRunningPartBecomesNoServiceOfItsOwn", symptom: "overlap",
+	}, {
+		name: "a-leftover-ends-with-the-epoch", file: "internal/guard/core/unit.go",
+		old: "u.spec.Epoch = open", replacement: "",
+		pkg: "./test/drivers", test: "TestLeftoverThatTheActiveIsStoppingEndsWithItsEpoch", symptom: "overlap",
 	}}...)
 }

@@ -64,8 +64,8 @@ type KillTask struct {
 	Cause error
 }
 
-// PruneJournal says that the journal holds more than Guard.Journal does. Writing it afresh is not urgent.
-type PruneJournal struct{}
+// PruneJournal asks for the journal afresh, from Guard.Journal. That is urgent only if it lacks a record.
+type PruneJournal struct{ Lacking bool }
 
 // ApplySettings passes on the node's settings.
 type ApplySettings struct{ Settings wire.Settings }

@@ -82,7 +82,7 @@ func (g *Guard) beginShutdown() {
 	t := &teardown{}
 	g.shutdown = t
 	g.shutdownAt = 0
-	for _, u := range g.latestFirst(func(u *unit) bool { return u.held }) {
+	for _, u := range g.latestFirst(func(u *unit) bool { return u.held || u.leftover() }) {
 		g.cutStartForStop(u)
 		if u.spec.Service.Promotable() && u.spec.Epoch != 0 {
 			t.steps = append(t.steps, step{action: g.ownAction(u, driver.Demote, u.spec.Epoch)})

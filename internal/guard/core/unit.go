@@ -120,6 +120,9 @@ func (g *Guard) record(a *action) {
 	case (a.kind == driver.Probe || a.starts()) && r.OK() && a.cause == nil:
 		u.up = true
 	}
+	if a.kind == driver.Probe {
+		g.answerFor(u, r.Presence)
+	}
 	// A demotion that leaves nothing is a stop too.
 	if (a.kind == driver.Stop || a.kind == driver.Demote && r.OK() && !u.spec.Service.Agent()) && !u.live && !a.own {
 		u.held = false
@@ -128,6 +131,24 @@ func (g *Guard) record(a *action) {
 		u.last = r
 	}
 }
+
+// answerFor puts a leftover that a probe has found on the active under the open epoch. No other node knows
+// of it, so a takeover counts on its ending with that epoch. An address is left out, since it may be the machine's own.
+func (g *Guard) answerFor(u *unit, found driver.Presence) {
+	s := &u.spec.Service
+	exclusive := found == driver.Promoted || found == driver.Running && !s.Promotable()
+	open := g.authority.Armed[s.Domain]
+	if !exclusive || open == 0 || u.live || u.epochInUse() != 0 || s.IP != nil {
+		return
+	}
+	g.starts++
+	u.order = g.starts
+	u.spec.Epoch = open
+	g.emit(PruneJournal{Lacking: true})
+}
+
+// leftover reports whether the unit has an epoch only by answerFor.
+func (u *unit) leftover() bool { return !u.live && u.spec.Epoch != 0 }
 
 // trackConfirmation keeps the epoch of a stop or demote until a probe bears it out, or until the
 // service starts again under an open epoch. It does so for all that a kill is not sure to end.
