@@ -8,6 +8,7 @@ import (
 	"smd/internal/replica"
 	"smd/internal/services"
 	"smd/internal/state"
+	"smd/internal/sys/clock"
 )
 
 const readingLane = "reading"
@@ -21,8 +22,9 @@ type replicas struct {
 	// holders and decisions are by service, for the domains that this node runs.
 	holders   map[string]*replica.Holder
 	decisions map[string]replica.Decision
-	// heard is by node. unreached holds the nodes that this one's last readings did not get to.
+	// heard and heardAt are by node. unreached holds the nodes that this one's last readings did not get to.
 	heard     map[string]Readings
+	heardAt   map[string]clock.Instant
 	unreached map[string]bool
 	// looked says that a probe of a copy has answered in this step.
 	looked bool
@@ -33,6 +35,10 @@ func (e *Engine) PeerRead(node string, r Readings) {
 	e.queue(func() {
 		e.stale = e.stale || !maps.EqualFunc(r, e.replicas.heard[node], sameFinding)
 		e.replicas.heard[node] = r
+		if e.replicas.heardAt == nil {
+			e.replicas.heardAt = map[string]clock.Instant{}
+		}
+		e.replicas.heardAt[node] = e.now
 	})
 }
 
@@ -99,7 +105,7 @@ func (e *Engine) decideAsHolder(set replica.Set) replica.Decision {
 		Reading: own.Reading, Changing: own.Changing, Tried: own.Tried, SeenAt: own.SeenAt,
 		Leaving: !e.domain(set.Service.Domain).role.Run,
 		Quorum:  e.store.Quorum,
-		Heard:   map[string]state.Reading{},
+		Heard:   map[string]state.Reading{}, HeardAt: r.heardAt,
 	}
 	for node, readings := range r.heard {
 		local.Heard[node] = readings[name]
@@ -140,10 +146,14 @@ func (e *Engine) ownReadings() Readings {
 	return readings
 }
 
-// shareReadings has the positions sent to the other nodes, which keeps them out of the store.
+// shareReadings has the readings sent to the other nodes, which keeps positions and signs of life out of the store.
 func (e *Engine) shareReadings() {
 	readings := e.ownReadings()
-	maps.DeleteFunc(readings, func(_ string, r state.Reading) bool { return !r.Position.Known })
+	for _, s := range e.configs.whole.Promotables() {
+		if s.Positioned() && !readings[s.Name].Position.Known {
+			delete(readings, s.Name)
+		}
+	}
 	if len(readings) > 0 {
 		e.out.Readings = readings
 	}
@@ -188,6 +198,7 @@ func (e *Engine) promoting(domain string) bool {
 // distrustCopies makes every copy stale, for a store that may have missed promotions.
 func (e *Engine) distrustCopies(why string, c *state.Change) {
 	replica.Distrust(e.view, why, c, e.configs.whole)
+	replica.VoidAcceptedLosses(e.view, c)
 }
 
 // distrustForgottenCopies sees to the promotable services that only this node may know of, since etcd

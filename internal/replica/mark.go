@@ -138,6 +138,18 @@ func Distrust(v *state.View, why string, c *state.Change, configs ...*config.Con
 	}
 }
 
+// VoidAcceptedLosses takes back each order to accept a loss of data. In a store that may have missed promotions,
+// it may have been carried out long ago, and the operator has not seen what would be lost now.
+func VoidAcceptedLosses(v *state.View, c *state.Change) {
+	moves := maps.Collect(v.Swacts.All())
+	for _, domain := range slices.Sorted(maps.Keys(moves)) {
+		if m := moves[domain]; m.AcceptsLoss != "" {
+			m.AcceptsLoss = ""
+			v.Swacts.Swap(c, domain, m)
+		}
+	}
+}
+
 // DistrustUnrecorded makes stale every copy of those services that have no record, for a store that has lost theirs.
 func DistrustUnrecorded(v *state.View, services []string, c *state.Change) {
 	for _, name := range services {

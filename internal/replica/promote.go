@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"smd/internal/ha"
 	"smd/internal/state"
 	"smd/internal/sys/clock"
 )
@@ -29,6 +30,8 @@ type Local struct {
 	SeenAt clock.Instant
 	// Heard holds what each other node has last told of its copy.
 	Heard map[string]state.Reading
+	// HeardAt holds when that was.
+	HeardAt map[string]clock.Instant
 	// Standbys lists the nodes that a recovery swact could go to now, the best first.
 	Standbys []string
 }
@@ -63,8 +66,11 @@ type Holder struct {
 	// outlast a promotion, or a primary that keeps restarting would never find a copy stale.
 	samples  []sample
 	standbys map[string]*standby
-	// owedSince is since when the store has answered, but lacked that a copy is stale.
+	// owedSince is since when the store has answered, but lacked a write that the promoted copy depends on.
 	owedSince clock.Instant
+	// wrote is the revision of the node's last write, which was first seen at wroteAt.
+	wrote   ha.Revision
+	wroteAt clock.Instant
 }
 
 type step struct {
@@ -78,8 +84,8 @@ type decider struct {
 	Local
 	*Holder
 	Decision
-	// foundStale says that the change makes a copy stale.
-	foundStale bool
+	// owed says what the store fails to do while it lacks the change, if the promoted copy depends on that.
+	owed string
 }
 
 // Decide works out what the node that holds the domain does about the service now.
@@ -97,6 +103,7 @@ func (h *Holder) Decide(s Set, l Local) Decision {
 		d.Lasting = true
 	case promoted && stage == state.Promoted:
 		d.watchStandbys()
+		d.testStore()
 	case promoted:
 		d.notePromoted()
 	case l.Changing || l.Leaving || l.Reading.Role == "":
@@ -114,13 +121,13 @@ func (h *Holder) Decide(s Set, l Local) Decision {
 // limitUnrecordedWrites demotes a primary that cannot store that a copy is stale. A store that is full still renews
 // its lease, so it would go on for ever, and a failover would lose all that. A synchronous primary waits by itself.
 func (d *decider) limitUnrecordedWrites() {
-	if !d.foundStale || !d.Quorum || d.Local.Reading.Role != state.CopyPrimary || d.Service.Synchronous() {
+	if d.owed == "" || !d.Quorum || d.Local.Reading.Role != state.CopyPrimary || d.Service.Synchronous() {
 		d.owedSince = 0
 		return
 	}
 	d.owedSince = cmp.Or(d.owedSince, d.Uptime)
 	if !d.waitsUntil(d.owedSince.Add(max(d.Service.MaxLag(), d.Config.Timing.Lease))) {
-		d.Demote = "the store does not record that another copy is stale"
+		d.Demote = d.owed
 	}
 }
 
@@ -301,7 +308,7 @@ func (d *decider) chooseAgain() {
 // makeStale changes rec, whose map must be its own.
 func (d *decider) makeStale(rec state.Replica, node, why string) {
 	rec.Copies[node] = state.Copy{Stale: why, Since: d.Now}
-	d.foundStale = true
+	d.owed = "the store does not record that another copy is stale"
 	d.change().Log(state.EventCopyStale, d.Service.Name, fmt.Sprintf("the copy of %s on %s is stale: %s", d.Service.Name, node, why))
 	// A score that outlasts the copy, or that another node gave it, says nothing of it once it is back.
 	key := state.ScoreKey(node, d.Service)

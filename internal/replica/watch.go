@@ -109,6 +109,9 @@ func (d *decider) watchStandbys() {
 
 func (d *decider) watchStandby(rec state.Replica, node string, w *standby) {
 	why, arriving := d.OutOfStep(node)
+	if why == "" && d.takenAtItsWord() && !d.View.Online(node) {
+		why, arriving = "its daemon was away, so nothing showed that it kept up", true
+	}
 	if why != "" {
 		w.position = nil
 		w.behindSince = 0
@@ -136,6 +139,38 @@ func (d *decider) watchStandby(rec state.Replica, node string, w *standby) {
 		w.since = 0
 		w.target = nil
 	}
+}
+
+// takenAtItsWord reports whether only its node's word shows that a copy keeps up.
+func (s Set) takenAtItsWord() bool { return !s.Service.Positioned() && !s.Service.Synchronous() }
+
+// testStore makes an empty write now and then, while a current copy's node does not itself confirm what the store has of it.
+// A store that takes no writes shows neither that the copy is down, nor on Raft that its node has died.
+func (d *decider) testStore() {
+	monitor := d.Service.Traits().Monitor
+	if monitor == nil || !d.takenAtItsWord() || d.untracked() {
+		return
+	}
+	if rev := d.View.Clocks.Rev(d.Node); rev != d.wrote {
+		d.wrote = rev
+		d.wroteAt = d.Uptime
+	}
+	for _, node := range d.currentOthers(d.Node) {
+		known := d.wroteAt
+		if d.confirms(node, d.Heard[node]) && d.confirms(d.Node, d.Local.Reading) {
+			known = max(known, d.HeardAt[node])
+		}
+		if !d.waitsUntil(known.Add(monitor.Interval + d.Service.MaxLag())) {
+			d.change()
+			d.owed = cmp.Or(d.owed, "the store takes no writes, so nothing shows that the copy on "+node+" keeps up")
+		}
+	}
+}
+
+// confirms reports whether the store has what a node has found of its copy.
+func (s Set) confirms(node string, found state.Reading) bool {
+	r, stored := s.Reading(node)
+	return stored && found.Session == r.Session && found.Role == r.Role && found.Followed == r.Followed && found.Condition == r.Condition
 }
 
 // outlived reports whether the promoted copy has been seen well since another copy began to look as it does.

@@ -323,3 +323,98 @@ func TestACopyIsStaleIfItsServiceLeavesTheConfigBeforeThePrimaryStops(t *testing
 		})
 	}
 }
+
+// startAgentCopies runs copies that have no position. A copy is down, and does not start, while the file down@NODE exists.
+func startAgentCopies(t *testing.T, opts rig.Options) *rig.Cluster {
+	t.Helper()
+	t.Parallel()
+	opts.Config = agentCopies
+	c := rig.New(t, opts)
+	c.WriteAgent("Copy", strings.Replace(copyAgent, "case $1 in", "[ -e $DIR/down@$SMD_NODE ] && rm -f \"$state\" && [ $1 = start ] && exit 1\ncase $1 in", 1))
+	c.Boot()
+	c.Nodes[0].Await("all is well", rig.AllIsWell)
+	return c
+}
+
+func TestAPrimaryServesNoLongerThanAStandbyCanRecordThatItIsDown(t *testing.T) {
+	c := startAgentCopies(t, rig.Options{Etcd: true, Nodes: rig.TwoControllers})
+	first, second := c.Nodes[0], c.Nodes[1]
+	c.FillEtcd()
+	down := c.WriteFile("down@"+second.Name, "")
+	if rig.Poll(rig.Patience, func() bool { return !c.RunsOn("web", first) }) {
+		c.Etcdctl("alarm", "disarm")
+		c.AwaitRunning("web", first)
+		first.Await("the standby's copy is stale", copyIs(second, false))
+	}
+	first.Kill()
+	second.Await("the primary is offline", func(s rig.Status) bool { return !s.Member(first).Online })
+	rig.Must(t, os.Remove(down))
+	c.Etcdctl("alarm", "disarm")
+	startsAndIsNotPromoted(c, second)
+}
+
+func startsAndIsNotPromoted(c *rig.Cluster, n *rig.Node) {
+	n.Smd("service", "restart", "db", "--node", n.Name, "--no-wait") // only to skip its backoff
+	n.Await("the failover is decided", func(s rig.Status) bool {
+		return rig.Raised("no-current-copy")(s) || len(promotions(c)) > 1 && s.Active() == n.Name
+	})
+	neverPromoted(c, n)
+}
+
+func TestACopyThatWasDownWhileItsOwnDaemonWasAwayIsNotPromoted(t *testing.T) {
+	c := startAgentCopies(t, rig.Options{})
+	first, second := c.Nodes[0], c.Nodes[1]
+	second.StopDaemon(syscall.SIGTERM)
+	down := c.WriteFile("down@"+second.Name, "")
+	c.Throughout(15*time.Second, "the primary serves alone for longer than max_lag", func() bool { return c.RunsOn("web", first) })
+	first.Kill()
+	rig.Must(t, os.Remove(down))
+	second.Boot()
+	startsAndIsNotPromoted(c, second)
+}
+
+func TestARestoreOfEtcdRepeatsNoAcceptedLoss(t *testing.T) {
+	t.Parallel()
+	slow := strings.Replace(copiesConfig, "if [ -e $DIR/busy ]", "while [ -e $DIR/slow ]; do sleep 0.1; done; if [ -e $DIR/busy ]", 1)
+	c := rig.Start(t, rig.Options{Config: slow, Etcd: true, Nodes: rig.TwoControllers})
+	first, second := c.Nodes[0], c.Nodes[1]
+	first.Await("all is well", rig.AllIsWell)
+	first.MustSmd("replica", "mark-stale", "db", "--node", second.Name)
+	held := c.WriteFile("slow", "")
+	first.MustSmd("swact", "--to", second.Name, "--accept-data-loss", "--no-wait")
+	first.Await("it has let go", func(s rig.Status) bool { return s.Active() != first.Name })
+	snapshot := c.SaveEtcd()
+	rig.Must(t, os.Remove(held))
+	c.AwaitRunning("web", second)
+	second.Await("the old primary follows", copyIs(first, true))
+	c.Eventually("the domain moves back", func() bool { return first.Smd("swact", "--to", first.Name).Code == 0 })
+	second.Kill()
+	c.WriteFile("position@"+first.Name, "500")
+	first.Await("the standby's copy is stale", copyIs(second, false))
+	before := len(promotions(c))
+	c.RestoreEtcd(snapshot)
+	second.Boot()
+	c.Eventually("the restore is noticed", func() bool { return strings.Contains(first.Smd("events").Stdout, "older state") })
+	c.Throughout(etcdWait, "the stale copy is not promoted", func() bool { return !slices.Contains(promotions(c)[before:], second.Name) })
+	first.MustSmd("swact", "--to", first.Name, "--accept-data-loss")
+	c.AwaitRunning("web", first)
+}
+
+// The end of the standby's lease is a write too, so the store goes on showing it as online.
+func TestAPrimaryServesNoLongerThanTheStoreCanShowThatAStandbyHasDied(t *testing.T) {
+	c := startAgentCopies(t, rig.Options{Disks: true})
+	first, second, witness := c.Nodes[0], c.Nodes[1], c.Nodes[2]
+	first.Await("the witness leads", func(s rig.Status) bool { return s.Leader == witness.Name })
+	witness.HangDisk()
+	second.Kill()
+	if rig.Poll(rig.Patience, func() bool { return !c.RunsOn("web", first) }) {
+		witness.MendDisk()
+		c.AwaitRunning("web", first)
+		first.Await("the standby's copy is stale", copyIs(second, false))
+	}
+	first.Kill()
+	witness.MendDisk()
+	witness.Await("the primary is offline", func(s rig.Status) bool { return !s.Quorum || !s.Member(first).Online })
+	second.Boot()
+	startsAndIsNotPromoted(c, second)
+}

@@ -118,5 +118,17 @@ func init() {
 		name: "a-removed-service-has-stale-standbys", file: "internal/replica/reconfigure.go",
 		old: "range s.currentOthers(rec.Primary) {", replacement: "range []string{} {",
 		pkg: chaos, test: "TestACopyIsStaleIfItsServiceLeavesTheConfigBeforeThePrimaryStops", symptom: "the stale copy is not promoted",
+	}, {
+		name: "an-accepted-loss-ends-at-a-restore", file: "internal/engine/replicas.go",
+		old: "\treplica.VoidAcceptedLosses(e.view, c)\n", replacement: "",
+		pkg: chaos, test: "TestARestoreOfEtcdRepeatsNoAcceptedLoss", symptom: "the stale copy is not promoted",
+	}, {
+		name: "a-silent-copy-tests-the-store", file: "internal/replica/promote.go",
+		old: "\t\td.testStore()\n", replacement: "",
+		pkg: chaos, test: "TestAPrimaryServesNoLongerThanTheStoreCanShowThatAStandbyHasDied", symptom: "the stale copy is not promoted",
+	}, {
+		name: "a-copy-without-its-daemon-goes-stale", file: "internal/replica/watch.go",
+		old: "d.takenAtItsWord() && !d.View.Online(node)", replacement: "false",
+		pkg: chaos, test: "TestACopyThatWasDownWhileItsOwnDaemonWasAwayIsNotPromoted", symptom: "the stale copy is not promoted",
 	}}...)
 }
