@@ -375,16 +375,17 @@ func TestACopyThatWasDownWhileItsOwnDaemonWasAwayIsNotPromoted(t *testing.T) {
 
 func TestARestoreOfEtcdRepeatsNoAcceptedLoss(t *testing.T) {
 	t.Parallel()
-	slow := strings.Replace(copiesConfig, "if [ -e $DIR/busy ]", "while [ -e $DIR/slow ]; do sleep 0.1; done; if [ -e $DIR/busy ]", 1)
+	slow := strings.Replace(copiesConfig, "needs: [db]", "needs: [db]\n        stop_timeout: 1m", 1)
 	c := rig.Start(t, rig.Options{Config: slow, Etcd: true, Nodes: rig.TwoControllers})
 	first, second := c.Nodes[0], c.Nodes[1]
 	first.Await("all is well", rig.AllIsWell)
 	first.MustSmd("replica", "mark-stale", "db", "--node", second.Name)
-	held := c.WriteFile("slow", "")
+	// The swact stays open until web can stop.
+	web := c.AwaitRunning("web", first).PID
+	rig.Must(t, syscall.Kill(web, syscall.SIGSTOP))
 	first.MustSmd("swact", "--to", second.Name, "--accept-data-loss", "--no-wait")
-	first.Await("it has let go", func(s rig.Status) bool { return s.Active() != first.Name })
 	snapshot := c.SaveEtcd()
-	rig.Must(t, os.Remove(held))
+	rig.Must(t, syscall.Kill(web, syscall.SIGCONT))
 	c.AwaitRunning("web", second)
 	second.Await("the old primary follows", copyIs(first, true))
 	c.Eventually("the domain moves back", func() bool { return first.Smd("swact", "--to", first.Name).Code == 0 })
