@@ -118,7 +118,7 @@ func (e *Engine) callIn(name string, c ha.Call, succeeded func(ha.Answer)) {
 
 // mayWrite reports whether the node may store a lane's changes now. If not, they are decided again when it may.
 func (e *Engine) mayWrite(lane string) bool {
-	if e.lacksSeen(e.Node, e.memory.seen()) {
+	if e.lacksRemembered() {
 		// Any other write could hide from the next daemon that etcd went back.
 		return lane == lineageLane
 	}

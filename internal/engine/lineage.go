@@ -178,7 +178,7 @@ func (e *Engine) lineageOnEtcd(stored state.Lineage) state.Lineage {
 	// The first view is the node's own cache, which may be older than its memory. Any later one is
 	// judged at once, because the node's next write could hide the gap in an etcd that others use too.
 	if stored.ID == known.ID && (l.question > 1 || !l.pending) {
-		l.behind = l.behind || e.lacksSeen(e.Node, e.memory.seen())
+		l.behind = l.behind || e.lacksRemembered()
 	}
 	if !l.pending {
 		e.compareWithPeers()
@@ -227,6 +227,10 @@ func (e *Engine) rememberEtcd(stored state.Lineage) {
 	m.Lineage = stored
 	m.Newest = e.lastChange()
 	m.Own = e.view.Clocks.Rev(e.Node)
+	m.Writes = map[string]ha.Revision{}
+	for node := range e.view.Clocks.All() {
+		m.Writes[node] = e.view.Clocks.Rev(node)
+	}
 	var names []string
 	for _, s := range cfg.Promotables() {
 		names = append(names, s.Name)
@@ -262,6 +266,16 @@ func (e *Engine) lastChange() (newest ha.Revision) {
 func (e *Engine) lacksSeen(node string, seen swact.Seen) bool {
 	own := e.view.Clocks.Rev(node)
 	return seen.ClusterID == e.view.Lineages.Value(state.Current).ID && (e.lastChange() < seen.Newest || (own != 0 && own < seen.Own))
+}
+
+// lacksRemembered reports whether the view lacks a change that this node has seen. A node that writes to a restored etcd hides only its own lost changes.
+func (e *Engine) lacksRemembered() bool {
+	for node, rev := range e.memory.Writes {
+		if e.lacksSeen(node, swact.Seen{ClusterID: e.memory.Lineage.ID, Own: rev}) {
+			return true
+		}
+	}
+	return e.lacksSeen(e.Node, e.memory.seen())
 }
 
 // compareWithPeers lets a node that has been off learn from the other controllers that etcd went back.

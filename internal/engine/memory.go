@@ -16,6 +16,8 @@ type Memory struct {
 	// Newest is the revision of the last change that the node saw there, and Own that of its own last change.
 	Newest ha.Revision `json:",omitempty"`
 	Own    ha.Revision `json:",omitempty"`
+	// Writes holds the revision of each node's last change there. It is replaced, and never changed.
+	Writes map[string]ha.Revision `json:",omitempty"`
 	// Controllers holds who each controller was there. It is replaced, and never changed.
 	Controllers map[string]state.Identity `json:",omitempty"`
 	// Promotables names the promotable services of the config that the node ran there, and the removed ones that had a record. It is replaced too.

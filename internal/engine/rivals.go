@@ -327,7 +327,7 @@ func (e *Engine) tellOfCluster() {
 		e.out.Introduction = &own
 	}
 	if memory := e.memory; !reflect.DeepEqual(memory, r.saved) {
-		r.saved.Newest, r.saved.Own = memory.Newest, memory.Own
+		r.saved.Newest, r.saved.Own, r.saved.Writes = memory.Newest, memory.Own, memory.Writes
 		e.out.MemoryIsNews = e.out.MemoryIsNews || !reflect.DeepEqual(memory, r.saved)
 		r.saved = memory
 		e.out.Memory = &memory

@@ -345,3 +345,33 @@ func TestARestartForgetsNoRestoreOfEtcdThatIsYetToBeRecorded(t *testing.T) {
 	runsAtMostOnce(c, "web")
 	confirmDownEndsTheWait(c, second)
 }
+
+// The first node cannot tell, and its writes hide the gap. The third has no earlier write of its own to miss.
+func TestAControllerThatJoinedAfterTheSnapshotNoticesARestoreOfASharedEtcd(t *testing.T) {
+	t.Parallel()
+	c := rig.New(t, rig.Options{Etcd: true, Nodes: rig.ThreeControllers})
+	first, second, third := c.Nodes[0], c.Nodes[1], c.Nodes[2]
+	c.WriteFile("smd.yaml", c.Header(first, second)+copiesConfig)
+	first.Boot()
+	second.Boot()
+	first.Await("all is well", rig.AllIsWell)
+	first.MustSmd("lock", first.Name)
+	second.Await("the first node's copy is stale", copyIs(first, false))
+	first.StopDaemon(syscall.SIGINT)
+	snapshot := c.SaveEtcd()
+	third.ConfigFile = c.WriteFile("next.yaml", c.Header(c.Nodes...)+copiesConfig)
+	second.MustSmd("config", "apply", "--no-wait", "--force", third.ConfigFile)
+	third.Boot()
+	c.Eventually("the third takes the domain", func() bool { return second.Smd("swact", "--to", third.Name).Code == 0 })
+	third.StopDaemon(syscall.SIGINT)
+	second.Kill()
+	remembered := max(lastWrite(c, second), lastWrite(c, third))
+	c.RestoreEtcd(snapshot)
+	for range remembered {
+		c.Etcdctl("put", "/other", "")
+	}
+	first.Boot()
+	c.Eventually("it has written to etcd", func() bool { return lastWrite(c, first) > remembered })
+	third.Boot()
+	c.Eventually("the restore is noticed", func() bool { return strings.Contains(first.Smd("events").Stdout, "older state") })
+}

@@ -88,7 +88,11 @@ func init() {
 		pkg: chaos, test: "TestASpareThatJoinsARestoredEtcdFirstEndsNoWaitForItsOriginal", symptom: "on one node at most",
 	}, {
 		name: "a-restore-is-the-first-thing-recorded", file: "internal/engine/calls.go",
-		old: "if e.lacksSeen(e.Node, e.memory.seen()) {", replacement: "if false {",
+		old: "if e.lacksRemembered() {", replacement: "if false {",
 		pkg: chaos, test: "TestARestartForgetsNoRestoreOfEtcdThatIsYetToBeRecorded", symptom: "on one node at most",
+	}, {
+		name: "a-node-remembers-every-nodes-writes", file: "internal/engine/lineage.go",
+		old: "m.Writes[node] = e.view.Clocks.Rev(node)", replacement: "m.Writes[node] = 0",
+		pkg: chaos, test: "TestAControllerThatJoinedAfterTheSnapshotNoticesARestoreOfASharedEtcd", symptom: "the restore is noticed",
 	}}...)
 }
