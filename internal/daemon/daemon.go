@@ -164,6 +164,7 @@ func (d *daemon) start(asked context.Context, from startConfigs) error {
 		File: from.file, Last: parsed, LastVersion: from.version, Trust: trusted,
 		Peers: d.peerOptions(),
 	}, clock.Now())
+	d.engine.SetSavedConfig(from.version)
 	d.engine.SetRaftID(d.store.Status().ClusterID)
 	if identity := d.identity.Load(); identity != nil {
 		d.engine.SetNotary(identity)

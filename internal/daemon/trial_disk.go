@@ -41,8 +41,13 @@ func (d *daemon) checkDisk(running, next *config.Config) error {
 func leavingWithWork(s *engine.Snapshot, next *config.Config) []config.Node {
 	return slices.DeleteFunc(slices.Clone(s.Config.Nodes), func(n config.Node) bool {
 		_, stays := next.Node(n.Name)
-		return stays || !s.Stored.Online(n.Name) || takesAway(s.Config, next, n.Name) == ""
+		return stays || !s.Stored.Online(n.Name) || !diskIsBehind(s, n.Name) && takesAway(s.Config, next, n.Name) == ""
 	})
+}
+
+// diskIsBehind reports whether only the node itself can say what it would start after a boot.
+func diskIsBehind(s *engine.Snapshot, node string) bool {
+	return s.Stored.Reports.Value(node).Unsaved != 0
 }
 
 // takesAway names a service that a node starts without quorum under one config, and not as the same thing under the next.

@@ -68,6 +68,7 @@ func (d *daemon) saveTrust() error {
 		}
 		f.version = version
 		f.bootsBy.Store(running)
+		d.tell(func(e *engine.Engine) { e.SetSavedConfig(version) })
 	}
 	return f.writeMemory(d.DataDir, memory)
 }

@@ -23,6 +23,8 @@ type configs struct {
 	// version is the stored config's, or zero for the local file.
 	version uint64
 	parsed  *Parsed
+	// saved is the version on the node's disk, once the shell has said.
+	saved *uint64
 	// seen is what the stored config was last judged by.
 	seen vouchingInputs
 	// broken says why the stored config, of version refused, cannot be used.
@@ -38,6 +40,22 @@ type configs struct {
 
 // SetFile brings the local config, when it has been read again.
 func (e *Engine) SetFile(file *config.Config) { e.queue(func() { e.File = file }) }
+
+// SetSavedConfig brings the version of the config that the next daemon would start from.
+func (e *Engine) SetSavedConfig(version uint64) {
+	e.queue(func() {
+		e.configs.saved = &version
+		e.stale = true
+	})
+}
+
+// unsaved is by how many versions the node's disk is behind the config that it runs.
+func (c *configs) unsaved() uint64 {
+	if c.saved == nil {
+		return 0
+	}
+	return c.version - min(*c.saved, c.version)
+}
 
 // followConfig makes the stored config the one that the node runs.
 func (e *Engine) followConfig() {
@@ -246,6 +264,11 @@ func (e *Engine) configProblems() []state.Alarm {
 // mayGoByConfig reports whether the node may start services by its config. A file that no cluster has
 // confirmed may be old, and make all-active what is now a domain's. Only quorum: optional takes that risk.
 func (e *Engine) mayGoByConfig() bool {
-	return e.calls.fresh || e.LastVersion != 0 || e.configs.version != 0 ||
-		slices.ContainsFunc(e.configs.whole.Domains, func(d config.Domain) bool { return d.QuorumOptional })
+	switch {
+	case e.LastVersion != 0 || e.configs.version != 0:
+		return true
+	case e.configs.broken != "":
+		return false // the cluster has another config, and the node cannot tell what is in it
+	}
+	return e.calls.fresh || slices.ContainsFunc(e.configs.whole.Domains, func(d config.Domain) bool { return d.QuorumOptional })
 }

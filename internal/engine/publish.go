@@ -107,7 +107,7 @@ func (e *Engine) publish() {
 		p.services = count
 		p.sweep = true
 	}
-	if p.sweep && c.Len() == 0 {
+	if p.sweep && c.Len() == 0 && !e.wouldBootAsController() {
 		e.services.Sweep(e.view, c, state.MaxWrites)
 		p.sweep = c.Len() > 0
 	}
@@ -129,10 +129,16 @@ func (e *Engine) unpublished(limit int) (c *state.Change, reports []state.KeyedR
 	}
 	if e.guard.connected {
 		e.publishLeftovers(c, limit)
-		reports = e.services.Publish(e.view, c, limit)
+		if !e.wouldBootAsController() {
+			reports = e.services.Publish(e.view, c, limit)
+		}
 	}
 	return c, reports
 }
+
+// wouldBootAsController reports whether the node is no controller, and its disk may not say so yet.
+// The records of its services must then stay, since nothing else tells the cluster what it could start.
+func (e *Engine) wouldBootAsController() bool { return !e.controller() && e.configs.unsaved() != 0 }
 
 // publishLeftovers stores what the node has of a domain that it does not hold. Unlike its
 // report, that record still counts while the node restarts, or after it has gone silent.

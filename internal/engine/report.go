@@ -14,6 +14,7 @@ func (e *Engine) report() state.Report {
 		CertificateExpiry: e.publisher.expiry, Leaving: e.ending.leaving, Problems: slices.Concat(e.nameProblems(), e.configProblems(), e.fenceProblems(), e.watchdogProblems(), e.lackProblems()),
 	}
 	r.Identity = e.Identity
+	r.Unsaved = e.configs.unsaved()
 	r.CanVouch = e.vouching.notary != nil
 	r.Strict = e.vouching.notary != nil && e.vouching.memory.Strict
 	r.Work = e.vouching.work

@@ -164,7 +164,7 @@ func (c Cluster) drops(next *config.Config, node string) bool {
 func (c Cluster) checkAllActive(next *config.Config) error {
 	for _, node := range c.Config.Controllers() {
 		report, reported := c.View.Reports.Get(node)
-		if !reported || !c.drops(next, node) || c.View.Online(node) || c.View.StillOff(node) || !c.allActiveSince(report.Config) {
+		if !reported || !c.drops(next, node) || c.View.Online(node) || c.View.StillOff(node) || !c.allActiveSince(report.BootsBy()) {
 			continue
 		}
 		return state.Refuse(state.NotNow, "%s may still run all-active services, and cannot hear that it is to stop them; "+

@@ -1,6 +1,7 @@
 package reconfig
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
@@ -41,7 +42,34 @@ func (c Cluster) checkAbsentTakers(next *config.Config) error {
 			return state.Refuse(state.NotNow, "%s would not hear of this change, and may take %s without quorum; %s", node, name, c.wayOn(node))
 		}
 	}
-	return c.checkAbsentConfigs(next)
+	return cmp.Or(c.checkAbsentConfigs(next), c.checkOnlineConfigs(next))
+}
+
+// checkOnlineConfigs refuses to require quorum for an address that an online node may take without one by the config
+// that it runs. Any node can be lost just as a change is stored, so it must first run a config without the address.
+// The trial of the next change then shows that its disk has that one.
+func (c Cluster) checkOnlineConfigs(next *config.Config) error {
+	present := c.View.Configs.Value(state.Current).Version
+	online := slices.DeleteFunc(c.Config.NodeNames(), func(node string) bool { return !c.View.Online(node) })
+	for version, past := range parsedHistory(c.View) {
+		online = slices.DeleteFunc(online, func(node string) bool { return version < present && c.View.Reports.Value(node).Config > version })
+		if len(online) == 0 {
+			break
+		}
+		for _, node := range online {
+			for _, address := range takenWithoutQuorum(past, node) {
+				switch {
+				case needsQuorum(c.Config, address) || !needsQuorum(next, address):
+				case version == present:
+					return state.Refuse(state.NotNow, "a node that is lost during this change would go on taking %s without quorum; "+
+						"remove the address in one change, and add it in the next", address)
+				default:
+					return state.Refuse(state.NotNow, "%s may still take %s without quorum, by version %d of the config; add it once that node runs a later one", node, address, version)
+				}
+			}
+		}
+	}
+	return nil
 }
 
 // checkAbsentConfigs goes through the configs that an absent member may have. The history is all that
@@ -53,7 +81,7 @@ func (c Cluster) checkAbsentConfigs(next *config.Config) error {
 	present := c.View.Configs.Value(state.Current).Version
 	absent := slices.DeleteFunc(next.NodeNames(), c.View.Online)
 	for version, past := range parsedHistory(c.View) {
-		absent = slices.DeleteFunc(absent, func(node string) bool { return c.View.Reports.Value(node).Config > version })
+		absent = slices.DeleteFunc(absent, func(node string) bool { return c.View.Reports.Value(node).BootsBy() > version })
 		if len(absent) == 0 {
 			break
 		}

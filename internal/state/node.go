@@ -38,6 +38,8 @@ type Report struct {
 	Version  string
 	// Config is the version of the stored config that the node runs.
 	Config uint64
+	// Unsaved is by how many versions its disk is behind that.
+	Unsaved uint64 `json:",omitempty"`
 	// Refused is the version of a stored one that it cannot use.
 	Refused uint64 `json:",omitempty"`
 	// Kinds lists the kinds of record that its smd knows.
@@ -67,6 +69,9 @@ type Report struct {
 	Domains  map[string]Fitness `json:",omitempty"`
 	Problems []Alarm            `json:",omitempty"`
 }
+
+// BootsBy is the version of the config that the node would go by if it booted cut off.
+func (r Report) BootsBy() uint64 { return r.Config - min(r.Unsaved, r.Config) }
 
 // AheadOfStore reports whether the node runs a config that the store has lost, as after a restore of etcd.
 func (r Report) AheadOfStore() bool { return r.Refused != 0 && r.Config >= r.Refused }

@@ -107,6 +107,8 @@ func TestASpareDoesNotHearForItsOriginalThatQuorumIsRequired(t *testing.T) {
 	second.Twin(false).Boot()
 	first.Await("the spare has settled", rig.Status.Settled)
 	rig.WantText(t, "the refusal", first.Smd("config", "apply", "--force", required).String(), "confirm-down controller-1@earlier")
+	first.MustSmd("config", "apply", "--force", c.WriteFile("none.yaml", c.Header(c.Nodes...)+agentless))
+	rig.WantText(t, "the refusal of a later change", first.Smd("config", "apply", "--force", required).String(), "confirm-down controller-1@earlier")
 	second.Kill()
 	first.MustSmd("node", "confirm-down", "controller-1@earlier")
 	first.MustSmd("config", "apply", "--force", required)

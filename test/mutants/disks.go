@@ -17,7 +17,27 @@ func init() {
 	}, {
 		name: "a-removed-nodes-disk-must-take-the-config", file: "internal/daemon/trial.go",
 		old: "slices.Concat(next.Nodes, leavingWithWork(s, next))", replacement: "next.Nodes",
-		pkg: chaos, test: "TestARemovalThatADiskMissesDoublesNoAllActiveService", symptom: "the agent runs once",
+		pkg: chaos, test: "TestARemovalThatADiskMissesDoublesNoAllActiveService", symptom: "the refusal",
+	}, {
+		name: "a-removed-node-waits-for-its-disk", file: "internal/engine/publish.go",
+		old: "return !e.controller() && e.configs.unsaved() != 0", replacement: "return false",
+		pkg: chaos, test: "TestARemovedNodeIsRememberedUntilItsDiskKnows", symptom: "the agent runs once",
+	}, {
+		name: "a-node-reports-what-its-disk-lacks", file: "internal/engine/report.go",
+		old: "r.Unsaved = e.configs.unsaved()", replacement: "r.Unsaved = 0",
+		pkg: chaos, test: "TestANodeThatCaughtUpOnAFullDiskIsNotForgotten", symptom: "the agent runs once",
+	}, {
+		name: "an-absent-node-takes-addresses-by-its-disk", file: "internal/reconfig/check_optional.go",
+		old: ".BootsBy()", replacement: ".Config",
+		pkg: chaos, test: "TestANodeThatCaughtUpOnAFullDiskTakesNoAddressThatNeedsQuorum", symptom: "the address is in one place",
+	}, {
+		name: "quorum-becomes-required-in-two-changes", file: "internal/reconfig/check_optional.go",
+		old: "case needsQuorum(c.Config, address) || !needsQuorum(next, address):", replacement: "case true:",
+		pkg: chaos, test: "TestANodeThatIsLostDuringAChangeTakesNoAddressThatNeedsQuorum", symptom: "the address is in one place",
+	}, {
+		name: "a-refused-config-confirms-no-file", file: "internal/engine/config.go",
+		old: "return false // the cluster has another", replacement: "return true // the cluster has another",
+		pkg: chaos, test: "TestANodeThatRefusesTheConfigStartsNothingThatADomainHas", symptom: "the agent runs once",
 	}, {
 		name: "a-shrink-outlasts-its-daemon", file: "internal/engine/lineage.go",
 		old: "&& !e.pair.missedNothing", replacement: "&& e.pair.off && !e.pair.missedNothing",

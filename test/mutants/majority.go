@@ -53,7 +53,7 @@ func init() {
 		pkg: chaos, test: "TestQuorumDoesNotBecomeRequiredWhileANodeIsOff", symptom: "the refusal",
 	}, {
 		name: "an-absent-node-keeps-its-old-addresses", file: "internal/reconfig/check_optional.go",
-		old: "c.View.Reports.Value(node).Config", replacement: "present",
+		old: "c.View.Reports.Value(node).BootsBy()", replacement: "present",
 		pkg: chaos, test: "TestQuorumDoesNotBecomeRequiredWhileANodeIsOff", symptom: "the refusal of a later change",
 	}, {
 		name: "an-absent-nodes-config-is-not-forgotten", file: "internal/reconfig/check_optional.go",
