@@ -69,5 +69,9 @@ func (d *daemon) shrink() {
 	if store, ok := d.store.(*raftstore.Store); ok {
 		err = store.Shrink(d.done)
 	}
-	d.tell(func(e *engine.Engine) { e.Shrunk(err) })
+	id := d.store.Status().ClusterID
+	d.tell(func(e *engine.Engine) {
+		e.SetRaftID(id)
+		e.Shrunk(err)
+	})
 }

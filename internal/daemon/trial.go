@@ -14,6 +14,7 @@ import (
 
 	"smd/internal/api"
 	"smd/internal/config"
+	"smd/internal/driver"
 	"smd/internal/engine"
 	"smd/internal/guard"
 	"smd/internal/ha/peer"
@@ -166,7 +167,10 @@ func (d *daemon) try(next *config.Config) (trial api.Trial) {
 		trial.Fatal = append(trial.Fatal, err.Error())
 	}
 	for _, service := range reconfig.Unproven(old, next, d.Node) {
-		if err := preflight(service); err != nil {
+		switch err := preflight(service); {
+		case errors.Is(err, driver.ErrWouldRunTwice):
+			trial.Fatal = append(trial.Fatal, fmt.Sprintf("service %s: %v", service.Name, err))
+		case err != nil:
 			trial.Missing = append(trial.Missing, fmt.Sprintf("service %s: %v", service.Name, err))
 		}
 	}

@@ -142,6 +142,10 @@ func (e *Engine) mayNotClaim() string {
 	if e.rivals.noClaim == "" && !e.founded() {
 		return "the cluster has no config yet"
 	}
+	if e.pair.off && !e.pair.missedNothing {
+		// The store may take a claim before the engine hears of its new ID, by which the copies become stale.
+		return "it has yet to record what it may have missed"
+	}
 	return e.rivals.noClaim
 }
 

@@ -196,6 +196,10 @@ func TestRunningPartBecomesNoServiceOfItsOwn(t *testing.T) {
 		s.awaitRun(2, 1, false)
 		t.Fatalf("the change was not refused: %s", out)
 	}
+	if first.Command(s.Smd, "config", "apply", "--yes", "--no-wait", "--force", s.Dir+"/next.yaml").Run() == nil {
+		s.awaitRun(2, 1, false)
+		t.Fatal("--force got the change through")
+	}
 	first.Run(s.Smd, "service", "stop", "app")
 	if out, err := s.apply(split...); err != nil {
 		t.Fatal(out)

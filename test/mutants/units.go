@@ -107,7 +107,11 @@ func init() {
 		pkg: "./test/drivers", test: "TestRevertedUnitStaysOffARebootedNode", symptom: "overlap",
 	}, {
 		name: "a-running-part-becomes-no-service", file: "internal/driver/systemd/unit.go",
-		old: ", g[0].heldByAnother()", replacement: "",
+		old: "g[0].heldByAnother(), ", replacement: "",
+		pkg: "./test/drivers", test: "TestRunningPartBecomesNoServiceOfItsOwn", symptom: "overlap",
+	}, {
+		name: "force-makes-no-service-of-a-running-part", file: "internal/daemon/trial.go",
+		old: "errors.Is(err, driver.ErrWouldRunTwice):", replacement: "errors.Is(err, driver.ErrStopAsked):",
 		pkg: "./test/drivers", test: "TestRunningPartBecomesNoServiceOfItsOwn", symptom: "overlap",
 	}, {
 		name: "a-leftover-ends-with-the-epoch", file: "internal/guard/core/unit.go",

@@ -11,6 +11,7 @@ import (
 	"slices"
 	"strings"
 
+	"smd/internal/driver"
 	"smd/internal/text/textfile"
 )
 
@@ -69,7 +70,7 @@ func (p part) heldByAnother() error {
 		owner := strings.TrimSuffix(filepath.Base(path), recordSuffix)
 		for name, e := range readRecord(owner) {
 			if e.Role != roleNamed && (name == p.name || cmp.Or(e.OwnName, name) == p.id) {
-				return fmt.Errorf("%s runs as a part of %s; first stop that with 'smd service stop'", p.name, owner)
+				return fmt.Errorf("%s runs as a part of %s, and so %w; first stop that with 'smd service stop'", p.name, owner, driver.ErrWouldRunTwice)
 			}
 		}
 	}
