@@ -24,7 +24,7 @@ func init() {
 	}, {
 		name: "a-returning-node-drops-its-time", file: "internal/engine/time.go",
 		old: "	origin.Clock.Era++\n", replacement: "",
-		pkg: sim, test: "TestStormsOfHazards", effort: "-seeds=600", symptom: " early",
+		pkg: sim, test: "TestStormsOfHazards", effort: "-seeds=3000", symptom: " early",
 	}, {
 		name: "the-active-wins", file: "internal/swact/turns.go",
 		old: "max(earliest, t.chanceFrom(device)-t.Window/2)", replacement: "max(earliest)",
