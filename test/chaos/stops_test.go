@@ -111,10 +111,9 @@ func startWithPIDFile(t *testing.T, replacements ...string) (c *rig.Cluster, act
 	return c, c.Active(), c.Standby()
 }
 
-// Without its pid file, the script's stop and status both take the daemon for gone.
-func TestADaemonWhosePIDFileIsRemovedIsNotTakenForStopped(t *testing.T) {
-	t.Parallel()
-	c, active, standby := startWithPIDFile(t)
+// swactAwaitsADaemonWithoutItsPIDFile removes the active's pid file. Nothing may then start until that daemon has ended.
+func swactAwaitsADaemonWithoutItsPIDFile(t *testing.T, c *rig.Cluster, active, standby *rig.Node) {
+	t.Helper()
 	pid := strings.TrimSpace(c.Written(active.Name + ".pid"))
 	rig.Must(t, os.Remove(c.Path(active.Name+".pid")))
 	standby.Smd("swact") // it fails
@@ -122,6 +121,13 @@ func TestADaemonWhosePIDFileIsRemovedIsNotTakenForStopped(t *testing.T) {
 	awaitFailedStop(c, active)
 	active.MustRun("kill", pid)
 	c.Eventually("the service runs anew", func() bool { return len(c.Runs("busy")) > 1 })
+}
+
+// Without its pid file, the script's stop and status both take the daemon for gone.
+func TestADaemonWhosePIDFileIsRemovedIsNotTakenForStopped(t *testing.T) {
+	t.Parallel()
+	c, active, standby := startWithPIDFile(t)
+	swactAwaitsADaemonWithoutItsPIDFile(t, c, active, standby)
 }
 
 // Many scripts signal their daemon, remove its pid file, and do not wait.
@@ -175,13 +181,7 @@ func startPrimary(t *testing.T) (c *rig.Cluster, active, standby *rig.Node) {
 func TestAPrimaryWhosePIDFileIsRemovedIsNotTakenForDemoted(t *testing.T) {
 	t.Parallel()
 	c, active, standby := startPrimary(t)
-	pid := strings.TrimSpace(c.Written(active.Name + ".pid"))
-	rig.Must(t, os.Remove(c.Path(active.Name+".pid")))
-	standby.Smd("swact") // it fails
-	staysDown(c, standby, 2*time.Second)
-	awaitFailedStop(c, active)
-	active.MustRun("kill", pid)
-	c.Eventually("a primary runs anew", func() bool { return len(c.Runs("busy")) > 1 })
+	swactAwaitsADaemonWithoutItsPIDFile(t, c, active, standby)
 }
 
 func TestADemotionByAStopLastsUntilTheDaemonHasExited(t *testing.T) {
