@@ -277,7 +277,6 @@ func TestASpareThatIsTheFirstToReachACopyOfEtcdAwaitsItsOriginal(t *testing.T) {
 	first.Kill()
 	second.Kill()
 	second.Wipe()
-	second.SetBootID("spare")
 	c.RestoreEtcd(snapshot, "--initial-cluster-token", "restored")
 	second.Boot()
 	second.Await("it waits for the first", rig.Raised("store-went-back"))
@@ -337,7 +336,6 @@ func TestARestartForgetsNoRestoreOfEtcdThatIsYetToBeRecorded(t *testing.T) {
 	for range remembered {
 		c.Etcdctl("put", "/other", "")
 	}
-	first.SetBootID("next")
 	first.Boot()
 	c.Eventually("it has written to etcd", func() bool { return lastWrite(c, first) > remembered })
 	first.RestartDaemon()

@@ -31,6 +31,7 @@ type Host struct {
 	c      *Cluster
 	number int
 	ns     netns.NsHandle
+	mounts *os.File
 	cgroup cgroup
 }
 

@@ -86,6 +86,7 @@ func (c *Cluster) newHost(name string, number int) *Host {
 	w, err := c.workspace.child(name)
 	Must(c.tb, err)
 	h := &Host{Name: name, IP: fmt.Sprint(c.subnet, number), Dir: w.dir, c: c, number: number, cgroup: w.cgroup}
+	h.ownBoots()
 	if c.opts.Loopback {
 		return h
 	}

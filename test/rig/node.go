@@ -203,7 +203,7 @@ func (n *Node) TrySignalGuard(sig syscall.Signal) bool {
 }
 
 // Kill cuts the node's power. It leaves the network first, so that nothing announces
-// its death; then it loses its processes, its floating addresses and its /run.
+// its death; then it loses its processes, its floating addresses, its /run and its boot ID.
 func (n *Node) Kill() {
 	tb := n.c.tb
 	tb.Helper()
@@ -229,6 +229,7 @@ func (n *Node) Kill() {
 func (n *Node) forgetState() {
 	tb := n.c.tb
 	tb.Helper()
+	n.nextBoot()
 	run := filepath.Dir(n.Socket)
 	Must(tb, errors.Join(os.RemoveAll(run), os.Mkdir(run, 0o755)))
 	if n.c.opts.Disks {
@@ -249,15 +250,6 @@ func (n *Node) Wipe() {
 	n.c.tb.Helper()
 	n.c.Note("%s loses its data directory", n)
 	Must(n.c.tb, os.RemoveAll(n.DataDir))
-}
-
-// SetBootID gives the node's next daemon a boot ID of its own. Otherwise every node has the host's, even after a Kill.
-func (n *Node) SetBootID(id string) {
-	n.c.tb.Helper()
-	n.c.WriteFile(n.Name+".boot", id)
-	n.Binary = n.c.WriteFile(n.Name+".smd", `#!/bin/sh
-exec unshare --mount sh -ec 'mount --bind $DIR/`+n.Name+`.boot /proc/sys/kernel/random/boot_id; exec "$@"' - $SMD "$@"
-`)
 }
 
 // Reboot is Kill and then Boot.

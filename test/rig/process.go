@@ -51,7 +51,7 @@ func (h *Host) Launch(cmd *exec.Cmd) *Process {
 	cmd.WaitDelay = time.Second
 	Must(h.c.tb, h.Do(func() error {
 		defer setPriority(h.c.priority())()
-		return cmd.Start()
+		return h.inMounts(cmd.Start)
 	}))
 	p.PID = cmd.Process.Pid
 	go func() {

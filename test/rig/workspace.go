@@ -54,8 +54,13 @@ var processWorkspace = sync.OnceValues(func() (workspace, error) {
 	janitor = &exec.Cmd{Path: "/proc/self/exe", Args: []string{janitorName, w.dir, string(w.cgroup)}}
 	janitor.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
 	_, err = janitor.StdinPipe()
-	return w, errors.Join(err, janitor.Start(), os.Chmod(dir, 0o755), os.Mkdir(string(w.cgroup), 0o755))
+	return w, errors.Join(err, janitor.Start(), os.Chmod(dir, 0o755), os.Mkdir(string(w.cgroup), 0o755), w.share())
 })
+
+// share makes what is mounted under the workspace show in every host's mount namespace.
+func (w workspace) share() error {
+	return errors.Join(unix.Mount(w.dir, w.dir, "", unix.MS_BIND, ""), unix.Mount("", w.dir, "", unix.MS_SHARED, ""))
+}
 
 func (w workspace) child(name string) (workspace, error) {
 	child := workspace{filepath.Join(w.dir, name), w.cgroup.child(name)}
@@ -66,7 +71,7 @@ func (w workspace) child(name string) (workspace, error) {
 func (w workspace) sweep() error {
 	var disks []disk
 	for _, m := range mounts() {
-		if strings.HasPrefix(m.dir, w.dir+"/") {
+		if strings.HasPrefix(m.dir+"/", w.dir+"/") {
 			disks = append(disks, disk(m.dir))
 		}
 	}

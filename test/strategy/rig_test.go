@@ -90,16 +90,3 @@ func (c cluster) expect(n *rig.Node, command string, code int, texts ...string) 
 		}
 	}
 }
-
-// countBoots gives each node a boot ID of its own, which reboot changes.
-func (c cluster) countBoots() {
-	for _, n := range c.Nodes {
-		n.SetBootID("first")
-	}
-}
-
-func (c cluster) reboot(n *rig.Node, boot string) {
-	n.Kill()
-	n.SetBootID(boot)
-	n.Boot()
-}

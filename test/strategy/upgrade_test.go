@@ -5,6 +5,7 @@ package strategy_test
 import (
 	"net"
 	"strings"
+	"syscall"
 	"testing"
 
 	"smd/internal/testenv"
@@ -14,7 +15,6 @@ import (
 // The example plan runs as shipped, but for its two programs and a shorter wait for health.
 func TestTheExamplePatchesTheStandbyFirstAndSwactsOnce(t *testing.T) {
 	c := newCluster(t, nil)
-	c.countBoots()
 	c.Boot()
 	epoch := c.AwaitHealthy().Domains[0].Epoch
 	text := rig.RepoText(t, "configs/strategies/patch-controllers.yaml")
@@ -34,7 +34,7 @@ func TestTheExamplePatchesTheStandbyFirstAndSwactsOnce(t *testing.T) {
 		if s := witness.Status(); s.Member(n).Admin != "locked" || c.RunsOn("web", n) {
 			t.Fatalf("%s is rebooted while in service:\n%s", n, s)
 		}
-		c.reboot(n, "second")
+		n.Reboot()
 	}
 	if out := apply.MustSucceed(); !strings.Contains(out, "is applied (apply 100%)") {
 		t.Error(out)
@@ -51,14 +51,13 @@ func TestTheExamplePatchesTheStandbyFirstAndSwactsOnce(t *testing.T) {
 		if s := witness.Status(); s.Member(n).Admin != "locked" {
 			t.Fatalf("the patch is removed from %s while it is in service:\n%s", n, s)
 		}
-		c.reboot(n, "third")
+		n.Reboot()
 	}
 	rollBack.MustSucceed()
 }
 
 func TestASingleNodeCarriesOnAfterItsRebootAndNotBefore(t *testing.T) {
 	c := newCluster(t, alone)
-	c.countBoots()
 	c.Boot()
 	c.AwaitHealthy()
 	n := c.Nodes[0]
@@ -68,11 +67,12 @@ func TestASingleNodeCarriesOnAfterItsRebootAndNotBefore(t *testing.T) {
 	c.awaitJournal("do reboot")
 
 	// A new daemon and guard in the same boot are no reboot.
-	c.reboot(n, "first")
+	n.StopDaemon(syscall.SIGINT)
+	n.Boot()
 	c.AwaitHealthy()
 	c.expect(n, "strategy show", 0, "controller-0 has not rebooted yet", "left)")
 
-	c.reboot(n, "second")
+	n.Reboot()
 	c.await(n, "applied")
 	c.wantJournal("do reboot controller-0, do after controller-0")
 }
