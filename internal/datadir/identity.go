@@ -1,10 +1,7 @@
 package datadir
 
 import (
-	"crypto/sha256"
-	"encoding/hex"
 	"fmt"
-	"os"
 	"path/filepath"
 	"strings"
 
@@ -17,9 +14,6 @@ import (
 )
 
 const identityName = "identity"
-
-// machineFiles are where firmware gives a machine's own ID. /etc/machine-id would not do, since it is copied with the disk.
-var machineFiles = []string{"/sys/class/dmi/id/product_uuid", "/sys/firmware/devicetree/base/serial-number"}
 
 // Identity tells the node that runs from a data directory from any other of its name. storeID is the store's ID of the directory.
 func Identity(dataDir, storeID string) state.Identity {
@@ -35,12 +29,7 @@ func KeptIdentity(dataDir string) state.Identity {
 }
 
 func identify(dataDir, nodeID string) state.Identity {
-	id := state.Identity{NodeID: nodeID, Boot: clock.BootID()}
-	for _, file := range machineFiles {
-		if serial, err := os.ReadFile(file); err == nil && id.Machine == "" { //nolint:gosec // a fixed list
-			id.Machine = digest(serial)
-		}
-	}
+	id := state.Identity{NodeID: nodeID, Machine: firmwareID(), Cards: networkCards(), Boot: clock.BootID()}
 	var dir unix.Stat_t
 	path, _ := filepath.Abs(dataDir)
 	if path, err := filepath.EvalSymlinks(path); err == nil && unix.Stat(path, &dir) == nil {
@@ -67,10 +56,4 @@ func lastingID(dataDir, storeID string) string {
 	// If this fails, a later daemon may count as another node, which is the safe mistake.
 	_ = durable.WriteFile(path, []byte(storeID+"\n"), 0o600)
 	return storeID
-}
-
-// digest keeps a serial number out of the store, which a witness can read.
-func digest(data []byte) string {
-	sum := sha256.Sum256(data)
-	return hex.EncodeToString(sum[:8])
 }

@@ -74,7 +74,7 @@ func (f Fencing) Record(r Reading, c *state.Change) {
 	case !r.On:
 	case old.Confirmed && f.replaced():
 		// The device must stay that of the earlier node for as long as a takeover waits for it.
-	case r.ByOperator || (!old.Survived && online.Continues(state.Identity{Machine: old.Of.Machine})):
+	case r.ByOperator || (!old.Survived && online.SameMachine(old.Of)):
 		next = state.Device{Settings: old.Settings, Confirmed: true, Of: online.Identity}
 	}
 	if next != old {

@@ -76,14 +76,23 @@ func TestACloneTakesNothingFromItsOriginal(t *testing.T) {
 
 func TestASpareFreesNoEpochOfTheNodeThatItReplaces(t *testing.T) {
 	t.Parallel()
+	twinFreesNoEpoch(t, false)
+}
+
+// The rig's nodes have one firmware, as some boards of one model and some copies of a virtual machine do.
+func TestACloneFreesNoEpochOfItsOriginal(t *testing.T) {
+	t.Parallel()
+	twinFreesNoEpoch(t, true)
+}
+
+func twinFreesNoEpoch(t *testing.T, clone bool) {
 	c := startBusy(t, rig.Options{Config: assuming("10m"), Etcd: true})
 	first, second := c.Nodes[0], c.Nodes[1]
 	c.WriteFile("stop@"+first.Name, "fails")
 	first.Unplug(0)
 	second.Await("the takeover waits", rig.Raised("no-active"))
-	spare := first.Twin(false)
-	spare.Boot()
-	second.Await("the spare is online", rig.Online(first))
+	first.Twin(clone).Boot()
+	second.Await("the twin is online", rig.Online(first))
 	c.Throughout(longEnough, "nothing starts", func() bool { return len(c.Runs("web")) == 1 })
 
 	first.Kill()

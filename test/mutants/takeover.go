@@ -42,6 +42,10 @@ func init() {
 		old: " && l.Identity.Continues(rec.Identity):", replacement: ":",
 		pkg: chaos, test: "TestASpareFreesNoEpochOfTheNodeThatItReplaces", symptom: "nothing starts",
 	}, {
+		name: "a-clone-is-known-by-its-cards", file: "internal/datadir/identity.go",
+		old: " Cards: networkCards(),", replacement: "",
+		pkg: chaos, test: "TestACloneFreesNoEpochOfItsOriginal", symptom: "nothing starts",
+	}, {
 		name: "a-silent-removed-node-is-remembered", file: "internal/reconfig/prune.go",
 		old: " && !v.MayOutliveLease(key)", replacement: "",
 		pkg: sim, test: "TestScenarios", symptom: "removed_node_that_falls_silent_is_remembered",
