@@ -1,17 +1,23 @@
 package rig
 
 import (
-	"crypto/rand"
 	"errors"
+	"fmt"
+	"math/rand/v2"
 	"os"
+	"os/exec"
 	"path/filepath"
+	"time"
 
 	"golang.org/x/sys/unix"
+
+	"smd/internal/sys/clock"
 )
 
 const (
 	kernelBootID   = "/proc/sys/kernel/random/boot_id"
 	mountNamespace = "/proc/thread-self/ns/mnt"
+	longestUptime  = 30 * 24 * time.Hour
 )
 
 // ownBoots gives the host a mount namespace in which the kernel's boot ID is a file of the host's.
@@ -19,7 +25,8 @@ const (
 func (h *Host) ownBoots() {
 	tb := h.c.tb
 	tb.Helper()
-	h.nextBoot()
+	// Hosts have been up for times that are far apart.
+	h.nextBoot(rand.N(longestUptime))
 	Must(tb, withOtherMounts(func() (err error) {
 		if err := unix.Unshare(unix.CLONE_NEWNS); err != nil {
 			return err
@@ -36,10 +43,21 @@ func (h *Host) ownBoots() {
 
 func (h *Host) bootFile() string { return filepath.Join(h.Dir, "boot_id") }
 
-// nextBoot changes the host's boot ID.
-func (h *Host) nextBoot() {
+// nextBoot changes the host's boot ID, and sets its clock.
+func (h *Host) nextBoot(uptime time.Duration) {
 	h.c.tb.Helper()
-	Must(h.c.tb, os.WriteFile(h.bootFile(), []byte(rand.Text()+"\n"), 0o644))
+	h.clockOffset = uptime - time.Duration(clock.Now())
+	Must(h.c.tb, os.WriteFile(h.bootFile(), fmt.Appendf(nil, "%016x\n", rand.Uint64()), 0o644))
+}
+
+func (h *Host) uptime() time.Duration { return time.Duration(clock.Now()) + h.clockOffset }
+
+// onOwnClock returns a command whose processes count their time from the host's boot.
+// Before Linux 6.2, unshare alone would leave the first of them on this machine's clock.
+func (h *Host) onOwnClock(program string, args ...string) *exec.Cmd {
+	offset := fmt.Sprint("--boottime=", int64(h.clockOffset.Seconds()))
+	wrapper := []string{"--time", offset, "nsenter", "--time=/proc/self/ns/time_for_children", "--", program}
+	return exec.Command("unshare", append(wrapper, args...)...)
 }
 
 // inMounts runs f in the host's mount namespace. Programs that f starts stay there.

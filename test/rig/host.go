@@ -33,6 +33,8 @@ type Host struct {
 	ns     netns.NsHandle
 	mounts *os.File
 	cgroup cgroup
+	// clockOffset is how far the host's uptime is ahead of this machine's.
+	clockOffset time.Duration
 }
 
 func (h *Host) String() string { return h.Name }

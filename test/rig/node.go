@@ -4,7 +4,6 @@ import (
 	"errors"
 	"net"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -128,14 +127,15 @@ func (n *Node) Boot() {
 	if len(n.c.Nodes) > 1 {
 		args = append(args, "--tls-dir", n.TLSDir)
 	}
-	cmd := exec.Command(n.binary(), append(args, n.Args...)...)
+	program := n.binary()
 	log, err := os.OpenFile(n.logFile(), os.O_CREATE|os.O_APPEND|os.O_WRONLY, 0o644)
 	Must(tb, err)
 	defer log.Close()
-	cmd.Stdout, cmd.Stderr = log, log
 	n.power.Lock()
 	defer n.power.Unlock()
-	n.c.Note("%s starts its daemon", n)
+	cmd := n.onOwnClock(program, append(args, n.Args...)...)
+	cmd.Stdout, cmd.Stderr = log, log
+	n.c.Note("%s starts its daemon, %s after its boot", n, n.uptime().Round(time.Second))
 	n.PowerOn()
 	n.daemon.Store(n.Launch(cmd))
 	if n.Binary != "" {
@@ -203,7 +203,7 @@ func (n *Node) TrySignalGuard(sig syscall.Signal) bool {
 }
 
 // Kill cuts the node's power. It leaves the network first, so that nothing announces
-// its death; then it loses its processes, its floating addresses, its /run and its boot ID.
+// its death; then it loses its processes, its floating addresses, its /run, its boot ID and its uptime.
 func (n *Node) Kill() {
 	tb := n.c.tb
 	tb.Helper()
@@ -229,7 +229,7 @@ func (n *Node) Kill() {
 func (n *Node) forgetState() {
 	tb := n.c.tb
 	tb.Helper()
-	n.nextBoot()
+	n.nextBoot(0)
 	run := filepath.Dir(n.Socket)
 	Must(tb, errors.Join(os.RemoveAll(run), os.Mkdir(run, 0o755)))
 	if n.c.opts.Disks {

@@ -68,12 +68,12 @@ func watchRivals(own *os.File, ownPath string, r Run) error {
 		if path == ownPath || !rival.Alive || r.Everywhere && rival.Node != r.Node {
 			continue
 		}
-		Stamp(own, clock.Now())
+		Stamp(own, Now())
 		go func() {
 			for rival.Alive {
 				time.Sleep(5 * time.Millisecond)
 				rival, _ = look(path)
-				Stamp(own, clock.Now())
+				Stamp(own, Now())
 			}
 		}()
 	}
@@ -111,7 +111,7 @@ func look(path string) (Run, error) {
 		return r, err
 	}
 	defer f.Close()
-	before := clock.Now()
+	before := Now()
 	lock := unix.Flock_t{Type: unix.F_WRLCK}
 	if err := unix.FcntlFlock(f.Fd(), unix.F_OFD_GETLK, &lock); err != nil {
 		return r, err

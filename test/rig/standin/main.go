@@ -18,7 +18,6 @@ import (
 	"syscall"
 	"time"
 
-	"smd/internal/sys/clock"
 	"smd/test/judge"
 	"smd/test/rig/record"
 )
@@ -52,7 +51,7 @@ func main() {
 		return
 	}
 	epoch, _ := strconv.ParseUint(os.Getenv("SMD_EPOCH"), 10, 64)
-	span := judge.Span{What: *service, Node: *node, Epoch: epoch, From: clock.Now(), Everywhere: *everywhere}
+	span := judge.Span{What: *service, Node: *node, Epoch: epoch, From: record.Now(), Everywhere: *everywhere}
 	file, err := record.Begin(beside("runs"), record.Run{Span: span, PID: os.Getpid()})
 	must(err)
 	if *helper {
@@ -63,7 +62,7 @@ func main() {
 	}
 	time.AfterFunc(*startDelay, func() { serve(epoch) })
 	status := live(signals)
-	record.Stamp(file, clock.Now())
+	record.Stamp(file, record.Now())
 	os.Exit(status)
 }
 
