@@ -65,6 +65,7 @@ func (s *storm) strike(n *rig.Node) bool {
 func signalDaemon(sig syscall.Signal) func(*storm, *rig.Node) {
 	return func(s *storm, n *rig.Node) {
 		if s.strike(n) {
+			s.restarted = s.restarted || sig == syscall.SIGTERM
 			n.SignalDaemon(sig)
 		}
 	}

@@ -103,6 +103,8 @@ type storm struct {
 	commands []*rig.Process
 	// struck has the nodes whose daemon or guard has been hit in this round.
 	struck map[*rig.Node]bool
+	// restarted says that a daemon was told to restart in this round, which gives its node a long lease.
+	restarted bool
 }
 
 func throwFaults(t *testing.T, sh shape, random *rand.Rand, count int) {
@@ -113,13 +115,17 @@ func throwFaults(t *testing.T, sh shape, random *rand.Rand, count int) {
 	writes := s.keepWriting(rand.New(rand.NewPCG(random.Uint64(), 0)))
 	s.keepDoubting()
 	thrown := 0
-	slowest := time.Duration(0)
+	var slowest, slowestWithRestart time.Duration
 	for thrown < count && !t.Failed() {
 		s.Note("---- after %d faults", thrown)
 		thrown += s.round()
 		healed := time.Now()
 		s.recover()
-		slowest = max(slowest, time.Since(healed))
+		if s.restarted {
+			slowestWithRestart = max(slowestWithRestart, time.Since(healed))
+		} else {
+			slowest = max(slowest, time.Since(healed))
+		}
 		if random.IntN(4) == 0 {
 			s.killIfWell()
 			s.recover()
@@ -128,13 +134,14 @@ func throwFaults(t *testing.T, sh shape, random *rand.Rand, count int) {
 			t.FailNow() // the verdict follows
 		}
 	}
-	t.Logf("%d faults, %d moves, %d fences, %d acknowledged writes, %d answers to the client; the slowest recovery took %s",
-		thrown, moves(c, "db"), len(c.Fences()), writes.Load(), len(s.client.Answers()), slowest.Round(time.Millisecond))
+	t.Logf("%d faults, %d moves, %d fences, %d acknowledged writes, %d answers to the client; the slowest recovery took %s, or %s where a restart of smd met a fault",
+		thrown, moves(c, "db"), len(c.Fences()), writes.Load(), len(s.client.Answers()), slowest.Round(time.Millisecond), slowestWithRestart.Round(time.Millisecond))
 }
 
 // round throws up to three faults on top of each other and of some commands, and returns how many.
 func (s *storm) round() int {
 	s.struck = map[*rig.Node]bool{}
+	s.restarted = false
 	active := s.Active()
 	count := 1 + s.random.IntN(3)
 	for range count {
