@@ -17,6 +17,8 @@ type Unit struct {
 	// TrustsKill says that a takeover counts on a kill to end the service. A driver
 	// that finds otherwise withholds the start.
 	TrustsKill bool `json:",omitempty"`
+	// Wary says that the service counts as running, and is to be stopped, if this probe fails or has no answer.
+	Wary bool `json:",omitempty"`
 	// Copies comes with every action on a promotable service. An all-active agent gets its Nodes.
 	Copies Copies `json:",omitzero"`
 }

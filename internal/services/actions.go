@@ -27,6 +27,7 @@ func (s *Supervisor) act(svc *service, v *vertex, action driver.Action, why stri
 	switch action {
 	case driver.Probe:
 		v.Phase = Probing
+		unit.Wary = svc.spec.Domain != ""
 		finish = s.probed
 	case driver.Start, driver.Promote:
 		v.Phase = Starting

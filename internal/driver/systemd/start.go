@@ -130,7 +130,7 @@ func (u *Unit) failed(ctx context.Context, g group, reason string) driver.Result
 	lingers := u.lingers != ""
 	u.mu.Unlock()
 	// A service that lingers needs its stop even if no process is left.
-	if g.gone() && !lingers && len(u.sessions()) == 0 {
+	if g.gone() && !lingers && len(u.sessions()) == 0 && u.staysGone(ctx) {
 		return host.Failed(driver.Absent, reason)
 	}
 	for _, p := range g {
@@ -139,4 +139,10 @@ func (u *Unit) failed(ctx context.Context, g group, reason string) driver.Result
 		}
 	}
 	return host.Failed(driver.Running, reason)
+}
+
+// staysGone looks once more. A survey from before the permits were revoked proves nothing, since anyone could start a part until then.
+func (u *Unit) staysGone(ctx context.Context) bool {
+	g, err := u.look(ctx)
+	return err == nil && g.gone() && u.remembered().lingers(g) == ""
 }

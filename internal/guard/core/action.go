@@ -60,7 +60,7 @@ func (a *action) needsEpoch() bool {
 // serves reports whether the action's result will also answer a new request.
 func (a *action) serves(kind driver.Action, want driver.Unit) bool {
 	switch {
-	case a.kind != kind || a.cause != nil || a.own:
+	case a.kind != kind || a.cause != nil || a.own || want.Wary && !a.want.Wary:
 		return false
 	case kind == driver.Follow:
 		return reflect.DeepEqual(a.want.Copies, want.Copies)
@@ -210,6 +210,7 @@ func (g *Guard) begin(a *action) {
 	}
 	if a.needsEpoch() {
 		u.spec.Epoch = a.want.Epoch
+		u.found = false
 	}
 	if a.needsEpoch() || (a.starts() && u.spec.Epoch == 0) {
 		u.evicted = false
@@ -233,13 +234,14 @@ func (g *Guard) begin(a *action) {
 func (g *Guard) updateSpec(a *action) {
 	u := a.unit
 	changed := !reflect.DeepEqual(u.spec.Service, a.want.Service)
+	replaced := changed && u.spec.Service.Fingerprint() != a.want.Service.Fingerprint()
 	switch {
-	case !u.live && (u.instance == 0 || a.starts() || changed):
-		// Otherwise the instance of an earlier probe stays, since it watches what that found.
+	case !u.live && (u.instance == 0 || a.starts() || replaced):
+		// Otherwise the instance of an earlier probe stays, with its epoch and what it knows of the processes that it found.
 		g.markGone(u)
 		u.spec.Service = a.want.Service
 		g.openInstance(u)
-	case changed && !a.own && u.spec.Service.Fingerprint() == a.want.Service.Fingerprint():
+	case changed && !replaced && !a.own:
 		// Timeouts change without a restart.
 		u.spec.Service = a.want.Service
 	}

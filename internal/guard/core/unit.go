@@ -31,6 +31,7 @@ type unit struct {
 	live    bool // held, and not known to be absent
 	up      bool // the daemon was told that it runs, so it must be told of its end
 	evicted bool // its epoch is closed, so the daemon expects its end
+	found   bool // its last epoch came from a probe, and not from a start or a promotion
 
 	// queue holds the action under way, then those that wait.
 	queue []*action
@@ -61,7 +62,7 @@ func (u *unit) state() wire.UnitState {
 	s := wire.UnitState{Unit: u.spec, Last: u.last}
 	// Without its epoch, a new daemon would take a failed service for one
 	// left from an earlier epoch, and restart it even while recovery is paused.
-	s.Unit.Epoch = max(u.spec.Epoch, u.failedIn)
+	s.Unit.Epoch = max(u.grantedEpoch(), u.failedIn)
 	if !u.held {
 		// Only its stop is unconfirmed. The daemon repeats that, and so looks again.
 		s.Unit.Epoch = u.unconfirmed
@@ -121,7 +122,7 @@ func (g *Guard) record(a *action) {
 		u.up = true
 	}
 	if a.kind == driver.Probe {
-		g.answerFor(u, r.Presence)
+		g.answerFor(a)
 	}
 	// A demotion that leaves nothing is a stop too.
 	if (a.kind == driver.Stop || a.kind == driver.Demote && r.OK() && !u.spec.Service.Agent()) && !u.live && !a.own {
@@ -134,21 +135,35 @@ func (g *Guard) record(a *action) {
 
 // answerFor puts a leftover that a probe has found on the active under the open epoch. No other node knows
 // of it, so a takeover counts on its ending with that epoch. An address is left out, since it may be the machine's own.
-func (g *Guard) answerFor(u *unit, found driver.Presence) {
+func (g *Guard) answerFor(a *action) {
+	u, r := a.unit, a.result
 	s := &u.spec.Service
-	exclusive := found == driver.Promoted || found == driver.Running && !s.Promotable()
-	open := g.authority.Armed[s.Domain]
-	if !exclusive || open == 0 || u.live || u.epochInUse() != 0 || s.IP != nil {
-		return
+	// A mere doubt counts only where the daemon acts on it, since many agents give an error while their needs are down.
+	doubted := a.want.Wary && !r.OK() && r.Presence != driver.Absent
+	exclusive := doubted || r.Presence == driver.Promoted || r.Presence == driver.Running && !s.Promotable()
+	switch open := g.authority.Armed[s.Domain]; {
+	case u.leftover() && !exclusive && r.OK() && !u.evicted:
+		u.spec.Epoch = 0
+		g.pruneJournal(u)
+	case exclusive && open != 0 && u.epochInUse() == 0 && s.IP == nil:
+		g.starts++
+		u.order = g.starts
+		u.spec.Epoch = open
+		u.found = true
+		g.emit(PruneJournal{Lacking: true})
 	}
-	g.starts++
-	u.order = g.starts
-	u.spec.Epoch = open
-	g.emit(PruneJournal{Lacking: true})
 }
 
 // leftover reports whether the unit has an epoch only by answerFor.
-func (u *unit) leftover() bool { return !u.live && u.spec.Epoch != 0 }
+func (u *unit) leftover() bool { return u.found && u.spec.Epoch != 0 }
+
+// grantedEpoch is the epoch that a start or a promotion has named. A new daemon would take a leftover's for that.
+func (u *unit) grantedEpoch() uint64 {
+	if u.found {
+		return 0
+	}
+	return u.spec.Epoch
+}
 
 // trackConfirmation keeps the epoch of a stop or demote until a probe bears it out, or until the
 // service starts again under an open epoch. It does so for all that a kill is not sure to end.
@@ -190,7 +205,7 @@ func (g *Guard) announceEnd(u *unit, r driver.Result) {
 	u.up = false
 	u.last = r
 	if r.Presence == driver.Absent {
-		u.failedIn = u.spec.Epoch
+		u.failedIn = u.grantedEpoch()
 		g.markGone(u)
 		g.pruneJournal(u)
 	}

@@ -32,7 +32,7 @@ type SavedUnit struct {
 // deadline for the given pause. Nothing may be under way, and no deadline that near.
 func (g *Guard) Idle(pause time.Duration, now clock.Instant) bool {
 	busy := len(g.actions) > 0 || len(g.runningTasks) > 0 || len(g.evictions) > 0 || g.survivors
-	// The next program gets no instance with which to end a leftover.
+	// The next program would know of no leftover, and may get no instance with which to end one.
 	busy = busy || len(g.latestFirst((*unit).leftover)) > 0
 	deadlineNear := false
 	for domain := range g.authority.Armed {
