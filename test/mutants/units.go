@@ -117,5 +117,21 @@ func init() {
 		name: "a-leftover-ends-with-the-epoch", file: "internal/guard/core/unit.go",
 		old: "u.spec.Epoch = open", replacement: "",
 		pkg: "./test/drivers", test: "TestLeftoverThatTheActiveIsStoppingEndsWithItsEpoch", symptom: "overlap",
+	}, {
+		name: "a-doubted-leftover-ends-with-the-epoch", file: "internal/guard/core/unit.go",
+		old: "a.want.Wary && ", replacement: "false && ",
+		pkg: "./test/drivers", test: "TestLeftoverThatIsStillStartingEndsWithItsEpoch", symptom: "overlap",
+	}, {
+		name: "a-hand-promoted-copy-ends-with-the-epoch", file: "internal/guard/core/unit.go",
+		old: "case exclusive && open != 0", replacement: "case exclusive && !u.live && open != 0",
+		pkg: "./test/chaos", test: "TestACopyThatIsPromotedByHandOnTheActiveEndsWithItsEpoch", symptom: "was not reset",
+	}, {
+		name: "a-leftover-outlasts-a-change-of-its-timeouts", file: "internal/guard/core/action.go",
+		old: "a.starts() || replaced", replacement: "a.starts() || changed",
+		pkg: "./test/drivers", test: "TestLeftoverWhoseTimeoutIsChangedEndsWithItsEpoch", symptom: "overlap",
+	}, {
+		name: "a-unit-is-gone-only-without-its-permit", file: "internal/driver/systemd/start.go",
+		old: " && u.staysGone(ctx)", replacement: "",
+		pkg: "./test/drivers", test: "TestUnitThatIsStartedJustAsItEndsIsNotTakenForGone", symptom: "overlap",
 	}}...)
 }
