@@ -16,7 +16,8 @@ func TestACopyThatIsPromotedByHandOnTheActiveEndsWithItsEpoch(t *testing.T) {
 	c := rig.New(t, rig.Options{NodeKeys: rig.WatchdogKeys, Config: rig.WebConfig + `      - {name: gate, impact: minor, exec: {command: [sleep, infinity]}}
       - {name: busy, impact: minor, needs: [gate], ocf: {agent: "test:Primary", promotable: true, monitor: {interval: 300ms, timeout: 3s}}}
 `})
-	agent := strings.Replace(primaryAgent, "demote | stop) end", `demote) [ ! -e $DIR/hangs@$SMD_NODE ] || { touch $DIR/demoting; sleep 600; }; end; touch "$up" ;; stop) end`, 1)
+	agent := strings.NewReplacer("monitor) ", "monitor) echo >>$DIR/looks@$SMD_NODE; ", "demote | stop) end",
+		`demote) [ ! -e $DIR/hangs@$SMD_NODE ] || { touch $DIR/demoting; sleep 600; }; end; touch "$up" ;; stop) end`).Replace(primaryAgent)
 	c.WriteAgent("Primary", agent)
 	c.ServeWatchdogs()
 	c.Boot()
@@ -24,11 +25,16 @@ func TestACopyThatIsPromotedByHandOnTheActiveEndsWithItsEpoch(t *testing.T) {
 	active, standby := c.Active(), c.Standby()
 	active.MustSmd("service", "stop", "gate", "--node", active.Name, "--yes")
 	c.Eventually("the copy is demoted", func() bool { return len(c.Running("busy")) == 0 })
+	c.WriteFile("looks@"+active.Name, "")
+	c.Eventually("the demotion is confirmed", func() bool { return len(c.Written("looks@"+active.Name)) >= 2 })
 	c.WriteFile("hangs@"+active.Name, "")
 	active.MustRun("env", "SMD_NODE="+active.Name, "SMD_EPOCH=1", c.WriteFile("by-hand", agent), "promote")
 	c.AwaitFile("smd demotes the copy", "demoting")
 	active.Isolate()
-	awaitTakeoverAfterReset(t, c, active, standby)
+	c.Eventually("the active is reset, or replaced", func() bool { return !active.On() || c.RunsOn("busy", standby) })
+	if active.On() {
+		t.Errorf("%s was not reset", active)
+	}
 }
 
 // The script's stop removes the pid file, and the daemon does not exit. The operator then allows the stop more time.
