@@ -14,7 +14,7 @@ import (
 
 	"smd/internal/api"
 	"smd/internal/config"
-	"smd/internal/driver"
+	"smd/internal/driver/systemd"
 	"smd/internal/engine"
 	"smd/internal/guard"
 	"smd/internal/ha/peer"
@@ -166,11 +166,9 @@ func (d *daemon) try(next *config.Config) (trial api.Trial) {
 	if err := d.checkDisk(s.Config, next); err != nil {
 		trial.Fatal = append(trial.Fatal, err.Error())
 	}
+	trial.Fatal = append(trial.Fatal, systemd.WouldRunTwice(s.Config.ForNode(d.Node).Services(), next.ForNode(d.Node).Services())...)
 	for _, service := range reconfig.Unproven(old, next, d.Node) {
-		switch err := preflight(service); {
-		case errors.Is(err, driver.ErrWouldRunTwice):
-			trial.Fatal = append(trial.Fatal, fmt.Sprintf("service %s: %v", service.Name, err))
-		case err != nil:
+		if err := preflight(service); err != nil {
 			trial.Missing = append(trial.Missing, fmt.Sprintf("service %s: %v", service.Name, err))
 		}
 	}

@@ -106,12 +106,16 @@ func init() {
 		old: "g.restoreDropIns(u.name)", replacement: "",
 		pkg: "./test/drivers", test: "TestRevertedUnitStaysOffARebootedNode", symptom: "overlap",
 	}, {
-		name: "a-running-part-becomes-no-service", file: "internal/driver/systemd/unit.go",
-		old: "g[0].heldByAnother(), ", replacement: "",
-		pkg: "./test/drivers", test: "TestRunningPartBecomesNoServiceOfItsOwn", symptom: "overlap",
+		name: "a-running-part-becomes-no-service", file: "internal/driver/systemd/regroup.go",
+		old: "(p.role == roleNamed || movesOver)", replacement: "movesOver",
+		pkg: "./test/drivers", test: "TestRunningPartBecomesNoServiceOfOtherNodes", symptom: "overlap",
+	}, {
+		name: "a-running-service-becomes-no-part", file: "internal/driver/systemd/regroup.go",
+		old: "case p.role != roleNamed && movesOver:", replacement: "case false:",
+		pkg: "./test/drivers", test: "TestRunningServiceBecomesNoPartInAnotherDomain", symptom: "overlap",
 	}, {
 		name: "force-makes-no-service-of-a-running-part", file: "internal/daemon/trial.go",
-		old: "errors.Is(err, driver.ErrWouldRunTwice):", replacement: "errors.Is(err, driver.ErrStopAsked):",
+		old: "trial.Fatal = append(trial.Fatal, systemd.", replacement: "trial.Missing = append(trial.Missing, systemd.",
 		pkg: "./test/drivers", test: "TestRunningPartBecomesNoServiceOfItsOwn", symptom: "overlap",
 	}, {
 		name: "a-leftover-ends-with-the-epoch", file: "internal/guard/core/unit.go",

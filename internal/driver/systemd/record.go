@@ -4,14 +4,11 @@ import (
 	"cmp"
 	"encoding/hex"
 	"encoding/json"
-	"fmt"
 	"maps"
 	"os"
 	"path/filepath"
 	"slices"
-	"strings"
 
-	"smd/internal/driver"
 	"smd/internal/text/textfile"
 )
 
@@ -61,21 +58,6 @@ type entry struct {
 const recordSuffix = ".parts"
 
 func recordPath(unit string) string { return filepath.Join(permitDir, unit+recordSuffix) }
-
-// heldByAnother refuses to make a service of a part of one that runs here. It would be a part no more,
-// so neither a stop nor a kill of that service would end it, and no other node would wait for it.
-func (p part) heldByAnother() error {
-	paths, _ := filepath.Glob(recordPath("*"))
-	for _, path := range paths {
-		owner := strings.TrimSuffix(filepath.Base(path), recordSuffix)
-		for name, e := range readRecord(owner) {
-			if e.Role != roleNamed && (name == p.name || cmp.Or(e.OwnName, name) == p.id) {
-				return fmt.Errorf("%s runs as a part of %s, and so %w; first stop that with 'smd service stop'", p.name, owner, driver.ErrWouldRunTwice)
-			}
-		}
-	}
-	return nil
-}
 
 func readRecord(unit string) record {
 	r := record{}

@@ -67,7 +67,7 @@ func Preflight(s config.Service) error {
 	if err != nil {
 		return err
 	}
-	return cmp.Or(g[0].heldByAnother(), g[0].unusable(s.Systemd.Unit), g.unstoppable())
+	return cmp.Or(g[0].unusable(s.Systemd.Unit), g.unstoppable())
 }
 
 // Lingers says why a kill is not sure to end a unit on this node. It is empty if it is, or if systemd cannot tell.

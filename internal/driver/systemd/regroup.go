@@ -1,0 +1,73 @@
+package systemd
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"iter"
+	"maps"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"smd/internal/config"
+	"smd/internal/driver/host"
+)
+
+// WouldRunTwice tells of each new service that would take over a unit which runs on this node for another.
+// The config does not show a unit's parts, so nothing would wait for its end. That holds wherever the new service may run.
+func WouldRunTwice(old, next iter.Seq[*config.Service]) (findings []string) {
+	paths, _ := filepath.Glob(recordPath("*"))
+	if len(paths) == 0 {
+		return nil
+	}
+	ctx, cancel := context.WithTimeout(context.Background(), host.KillWait)
+	defer cancel()
+	before, after := unitsOf(old), unitsOf(next)
+	for _, unit := range slices.Sorted(maps.Keys(after)) {
+		if before[unit] != nil {
+			continue
+		}
+		s := after[unit]
+		g, err := survey(ctx, unit, nil)
+		if err != nil {
+			g = group{{name: unit, role: roleNamed}}
+		}
+		for _, path := range paths {
+			owner := strings.TrimSuffix(filepath.Base(path), recordSuffix)
+			// Within a domain, a new service waits for the stop of those that leave.
+			movesOver := after[owner] == nil && s.Domain != "" && (before[owner] == nil || before[owner].Domain != s.Domain)
+			if why := readRecord(owner).losesTo(g, owner, movesOver); why != "" {
+				findings = append(findings, fmt.Sprintf("service %s: %s, and so could run twice; first stop that with 'smd service stop'", s.Name, why))
+			}
+		}
+	}
+	return findings
+}
+
+// losesTo says which of the owner's units a new service would take. A part that becomes
+// a service is a part no more, so neither a stop nor a kill of the owner would end it.
+func (r record) losesTo(g group, owner string, movesOver bool) string {
+	for _, name := range slices.Sorted(maps.Keys(r)) {
+		e := r[name]
+		p, shared := g.find(func(p part) bool { return p.name == name || p.id == cmp.Or(e.OwnName, name) })
+		switch {
+		case !shared:
+		case e.Role != roleNamed && (p.role == roleNamed || movesOver):
+			return fmt.Sprintf("%s runs as a part of %s", name, owner)
+		case p.role != roleNamed && movesOver:
+			return fmt.Sprintf("its part %s runs as a service of its own", name)
+		}
+	}
+	return ""
+}
+
+func unitsOf(services iter.Seq[*config.Service]) map[string]*config.Service {
+	units := map[string]*config.Service{}
+	for s := range services {
+		if s.Systemd != nil {
+			units[s.Systemd.Unit] = s
+		}
+	}
+	return units
+}
