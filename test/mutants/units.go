@@ -106,16 +106,36 @@ func init() {
 		old: "g.restoreDropIns(u.name)", replacement: "",
 		pkg: "./test/drivers", test: "TestRevertedUnitStaysOffARebootedNode", symptom: "overlap",
 	}, {
-		name: "a-running-part-becomes-no-service", file: "internal/driver/systemd/unit.go",
-		old: "g[0].heldByAnother(), ", replacement: "",
-		pkg: "./test/drivers", test: "TestRunningPartBecomesNoServiceOfItsOwn", symptom: "overlap",
+		name: "a-running-part-becomes-no-service", file: "internal/driver/systemd/regroup.go",
+		old: "(p.role == roleNamed || movesOver)", replacement: "movesOver",
+		pkg: "./test/drivers", test: "TestRunningPartBecomesNoServiceOfOtherNodes", symptom: "overlap",
+	}, {
+		name: "a-running-service-becomes-no-part", file: "internal/driver/systemd/regroup.go",
+		old: "case p.role != roleNamed && movesOver:", replacement: "case false:",
+		pkg: "./test/drivers", test: "TestRunningServiceBecomesNoPartInAnotherDomain", symptom: "overlap",
 	}, {
 		name: "force-makes-no-service-of-a-running-part", file: "internal/daemon/trial.go",
-		old: "errors.Is(err, driver.ErrWouldRunTwice):", replacement: "errors.Is(err, driver.ErrStopAsked):",
+		old: "trial.Fatal = append(trial.Fatal, systemd.", replacement: "trial.Missing = append(trial.Missing, systemd.",
 		pkg: "./test/drivers", test: "TestRunningPartBecomesNoServiceOfItsOwn", symptom: "overlap",
 	}, {
 		name: "a-leftover-ends-with-the-epoch", file: "internal/guard/core/unit.go",
 		old: "u.spec.Epoch = open", replacement: "",
 		pkg: "./test/drivers", test: "TestLeftoverThatTheActiveIsStoppingEndsWithItsEpoch", symptom: "overlap",
+	}, {
+		name: "a-doubted-leftover-ends-with-the-epoch", file: "internal/guard/core/unit.go",
+		old: "a.want.Wary && ", replacement: "false && ",
+		pkg: "./test/drivers", test: "TestLeftoverThatIsStillStartingEndsWithItsEpoch", symptom: "overlap",
+	}, {
+		name: "a-hand-promoted-copy-ends-with-the-epoch", file: "internal/guard/core/unit.go",
+		old: "case exclusive && open != 0", replacement: "case exclusive && !u.live && open != 0",
+		pkg: "./test/chaos", test: "TestACopyThatIsPromotedByHandOnTheActiveEndsWithItsEpoch", symptom: "was not reset",
+	}, {
+		name: "a-leftover-outlasts-a-change-of-its-timeouts", file: "internal/guard/core/action.go",
+		old: "a.starts() || replaced", replacement: "a.starts() || changed",
+		pkg: "./test/drivers", test: "TestLeftoverWhoseTimeoutIsChangedEndsWithItsEpoch", symptom: "overlap",
+	}, {
+		name: "a-unit-is-gone-only-without-its-permit", file: "internal/driver/systemd/start.go",
+		old: " && u.staysGone(ctx)", replacement: "",
+		pkg: "./test/drivers", test: "TestUnitThatIsStartedJustAsItEndsIsNotTakenForGone", symptom: "overlap",
 	}}...)
 }
