@@ -113,7 +113,8 @@ func (e *Engine) followLineage() {
 	l.wrongStore = ""
 	l.awaited = ""
 	l.doubted = false
-	l.pending = !e.calls.fresh || (e.onEtcd() && l.place == "") || (!e.onEtcd() && l.raftID == "")
+	// A store that shrinks takes writes under its new ID before the engine hears of that.
+	l.pending = !e.calls.fresh || (e.onEtcd() && l.place == "") || (!e.onEtcd() && l.raftID == "") || e.pair.shrinking
 	var want state.Lineage
 	if e.onEtcd() {
 		want = e.lineageOnEtcd(stored)
@@ -225,8 +226,6 @@ func (e *Engine) inForeignEtcd() bool {
 func (e *Engine) rememberEtcd(stored state.Lineage) {
 	m, cfg := &e.memory, e.configs.whole
 	m.Lineage = stored
-	m.Newest = e.lastChange()
-	m.Own = e.view.Clocks.Rev(e.Node)
 	m.Writes = map[string]ha.Revision{}
 	for node := range e.view.Clocks.All() {
 		m.Writes[node] = e.view.Clocks.Rev(node)
@@ -271,11 +270,11 @@ func (e *Engine) lacksSeen(node string, seen swact.Seen) bool {
 // lacksRemembered reports whether the view lacks a change that this node has seen. A node that writes to a restored etcd hides only its own lost changes.
 func (e *Engine) lacksRemembered() bool {
 	for node, rev := range e.memory.Writes {
-		if e.lacksSeen(node, swact.Seen{ClusterID: e.memory.Lineage.ID, Own: rev}) {
+		if e.lacksSeen(node, swact.Seen{ClusterID: e.memory.Lineage.ID, Newest: rev, Own: rev}) {
 			return true
 		}
 	}
-	return e.lacksSeen(e.Node, e.memory.seen())
+	return false
 }
 
 // compareWithPeers lets a node that has been off learn from the other controllers that etcd went back.

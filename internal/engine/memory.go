@@ -13,9 +13,6 @@ import (
 type Memory struct {
 	// Lineage is that of the node's cluster on etcd. The Raft store is its own memory.
 	Lineage state.Lineage `json:",omitzero"`
-	// Newest is the revision of the last change that the node saw there, and Own that of its own last change.
-	Newest ha.Revision `json:",omitempty"`
-	Own    ha.Revision `json:",omitempty"`
 	// Writes holds the revision of each node's last change there. It is replaced, and never changed.
 	Writes map[string]ha.Revision `json:",omitempty"`
 	// Controllers holds who each controller was there. It is replaced, and never changed.
@@ -34,6 +31,11 @@ type Memory struct {
 	Held    map[string]uint64   `json:",omitempty"`
 }
 
-func (m Memory) seen() swact.Seen {
-	return swact.Seen{ClusterID: m.Lineage.ID, Newest: m.Newest, Own: m.Own}
+// seen is how far the node has seen etcd get, and one node's changes there.
+func (m Memory) seen(node string) swact.Seen {
+	seen := swact.Seen{ClusterID: m.Lineage.ID, Own: m.Writes[node]}
+	for _, rev := range m.Writes {
+		seen.Newest = max(seen.Newest, rev)
+	}
+	return seen
 }

@@ -110,7 +110,7 @@ func (e *Engine) GoOnAlone(o FenceOrder) {
 	})
 }
 
-// Shrunk brings the outcome of Output.Shrink.
+// Shrunk brings the outcome of Output.Shrink. The store's new ID must have been brought first.
 func (e *Engine) Shrunk(err error) {
 	e.queue(func() {
 		p := &e.pair

@@ -142,10 +142,6 @@ func (e *Engine) mayNotClaim() string {
 	if e.rivals.noClaim == "" && !e.founded() {
 		return "the cluster has no config yet"
 	}
-	if e.pair.off && !e.pair.missedNothing {
-		// The store may take a claim before the engine hears of its new ID, by which the copies become stale.
-		return "it has yet to record what it may have missed"
-	}
 	return e.rivals.noClaim
 }
 
@@ -219,7 +215,7 @@ func (e *Engine) introduction() swact.Introduction {
 		own.Running = own.Running || d.armed != 0 || sum.Present != "" || sum.Stuck != ""
 	}
 	if own.Session == 0 || !own.Quorum {
-		own.Seen = e.memory.seen()
+		own.Seen = e.memory.seen(e.Node)
 	}
 	own.InService = own.Active || (e.rivals.inService && own.Session != 0)
 	return own
@@ -331,7 +327,7 @@ func (e *Engine) tellOfCluster() {
 		e.out.Introduction = &own
 	}
 	if memory := e.memory; !reflect.DeepEqual(memory, r.saved) {
-		r.saved.Newest, r.saved.Own, r.saved.Writes = memory.Newest, memory.Own, memory.Writes
+		r.saved.Writes = memory.Writes
 		e.out.MemoryIsNews = e.out.MemoryIsNews || !reflect.DeepEqual(memory, r.saved)
 		r.saved = memory
 		e.out.Memory = &memory

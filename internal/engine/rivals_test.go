@@ -18,14 +18,18 @@ type asker struct {
 }
 
 func newAsker(t *testing.T) *asker {
-	cfg, err := config.Parse("test", []byte(`
+	return newAskerWith(t, `
 cluster: test
 nodes:
   - {name: a, address: 192.0.2.1}
   - {name: b, address: 192.0.2.2}
   - {name: w, address: 192.0.2.3, witness: true}
 groups: [{name: main, services: [{name: web, exec: {command: [/bin/true]}}]}]
-`))
+`)
+}
+
+func newAskerWith(t *testing.T, source string) *asker {
+	cfg, err := config.Parse("test", []byte(source))
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -102,6 +106,39 @@ func TestTheSurvivorOfAPairClaimsAtOnceUnderItsNewID(t *testing.T) {
 	}
 }
 
+// The record of the shrink is what makes the copies stale.
+func TestANodeThatWasOffClaimsNothingUntilItsShrinkIsRecorded(t *testing.T) {
+	a := newAskerWith(t, `
+cluster: test
+nodes:
+  - {name: a, address: 192.0.2.1, fence: {agent: /bin/true}}
+  - {name: b, address: 192.0.2.2, fence: {agent: /bin/true}}
+groups: [{name: main, services: [{name: web, exec: {command: [/bin/true]}}]}]
+`)
+	a.after(AskInterval)
+	if why := a.mayNotClaim(); why != "" {
+		t.Fatal(why)
+	}
+	a.guard.connected = true
+	a.SetStoreStatus(ha.Status{Members: []ha.MemberStatus{{Name: "a", Voter: true}, {Name: "b", Voter: true}}})
+	a.GoOnAlone(FenceOrder{By: "root", ConfirmDown: true, Done: func(error) {}})
+	a.after(0)
+	if !a.out.Shrink {
+		t.Fatal("the store is not told to shrink")
+	}
+	a.SetStoreStatus(ha.Status{Quorum: true})
+	a.after(0)
+	if a.mayNotClaim() == "" {
+		t.Error("it may claim while the store shrinks")
+	}
+	a.SetRaftID("y")
+	a.Shrunk(nil)
+	a.after(0)
+	if a.mayNotClaim() == "" {
+		t.Error("it may claim before the new ID is stored")
+	}
+}
+
 func TestAPeersWordEndsOnlyTheSessionThatItNames(t *testing.T) {
 	for _, c := range []struct {
 		from, cluster string
@@ -140,8 +177,8 @@ func TestOnlyEtcdsRevisionsAreNoNewsForTheMemory(t *testing.T) {
 		saved, news bool
 	}{
 		"nothing":      {func(*Memory) {}, false, false},
-		"revisions":    {func(m *Memory) { m.Newest, m.Own = 9, 8 }, true, false},
-		"a service":    {func(m *Memory) { m.Newest, m.Promotables = 9, []string{"db"} }, true, true},
+		"revisions":    {func(m *Memory) { m.Writes = map[string]ha.Revision{"a": 9} }, true, false},
+		"a service":    {func(m *Memory) { m.Writes, m.Promotables = map[string]ha.Revision{"a": 9}, []string{"db"} }, true, true},
 		"a controller": {func(m *Memory) { m.Controllers = map[string]state.Identity{"c": {}} }, true, true},
 		"a new ID":     {func(m *Memory) { m.Lineage.ID = "y" }, true, true},
 	} {

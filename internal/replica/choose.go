@@ -43,7 +43,7 @@ var unfitConditions = []string{"data-inconsistent", "data-outdated", "data-synci
 
 func (s Set) measure(node string) measure {
 	r, _ := s.Reading(node)
-	if r.Answers != s.Question() || r.Role == state.CopyStarting {
+	if r.Answers != s.Question() || r.Role == state.CopyStarting || r.Unrecorded {
 		return measure{}
 	}
 	m := measure{answered: true, position: r.Position.Value}

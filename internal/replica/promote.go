@@ -147,6 +147,14 @@ func (d *decider) put(rec state.Replica) {
 	d.View.Replicas.Swap(d.change(), d.Service.Name, rec)
 }
 
+// putBeforeWatching is put for what must be stored before the other copies are watched. They may fall behind unseen meanwhile.
+func (d *decider) putBeforeWatching(rec state.Replica) {
+	d.put(rec)
+	if !d.untracked() && len(d.currentOthers(d.Node)) > 0 {
+		d.owed = "the store does not record the state of the primary, so nothing shows that the other copies keep up"
+	}
+}
+
 // waits reports whether a time has yet to pass since the present step began.
 func (d *decider) waits(wait time.Duration) bool { return d.waitsUntil(d.began.Add(wait)) }
 
@@ -293,7 +301,7 @@ func (d *decider) notePromoted() {
 	rec.Stage = state.Promoted
 	rec.Served = true
 	rec.Used = true
-	d.put(rec)
+	d.putBeforeWatching(rec)
 }
 
 // chooseAgain has every copy measured again, since the holder's is no longer promoted, or never was.

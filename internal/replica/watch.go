@@ -81,11 +81,11 @@ func (d *decider) watchStandbys() {
 		// Tracking has just begun, or all copies were distrusted while this one served on.
 		rec.Used = true
 		rec.Copies[d.Node] = d.currentCopy(d.Node, d.Now)
-		d.put(rec)
+		d.putBeforeWatching(rec)
 		return
 	case rec.Unguarded != d.Local.Reading.Link.Unguarded:
 		rec.Unguarded = d.Local.Reading.Link.Unguarded
-		d.put(rec)
+		d.putBeforeWatching(rec)
 		return
 	}
 	d.notePosition()
@@ -108,10 +108,7 @@ func (d *decider) watchStandbys() {
 }
 
 func (d *decider) watchStandby(rec state.Replica, node string, w *standby) {
-	why, arriving := d.OutOfStep(node)
-	if why == "" && d.takenAtItsWord() && !d.View.Online(node) {
-		why, arriving = "its daemon was away, so nothing showed that it kept up", true
-	}
+	why, patience := d.doubt(node)
 	if why != "" {
 		w.position = nil
 		w.behindSince = 0
@@ -125,7 +122,7 @@ func (d *decider) watchStandby(rec state.Replica, node string, w *standby) {
 	switch {
 	case current && d.View.Sessions.Rev(node) == 0:
 		d.makeStale(rec, node, why)
-	case current && why != "" && (!arriving || !d.waitsUntil(w.outSince.Add(d.Service.MaxLag()))):
+	case current && why != "" && !d.waitsUntil(w.outSince.Add(patience)):
 		if d.outlived(w, false) {
 			d.makeStale(rec, node, why)
 		}
@@ -139,6 +136,30 @@ func (d *decider) watchStandby(rec state.Replica, node string, w *standby) {
 		w.since = 0
 		w.target = nil
 	}
+}
+
+// doubt says why a copy does not show that it keeps up, lag aside, and for how long it stays current all the same.
+func (d *decider) doubt(node string) (why string, patience time.Duration) {
+	stored, _ := d.Set.Reading(node)
+	monitor := d.Service.Traits().Monitor
+	switch why, arriving := d.OutOfStep(node); {
+	case arriving:
+		return why, d.Service.MaxLag()
+	case why != "" || !d.takenAtItsWord():
+		return why, 0
+	case !d.View.Online(node):
+		return "its daemon was away, so nothing showed that it kept up", d.Service.MaxLag()
+	case monitor != nil && d.scoreInDoubt(node, stored):
+		// One monitor may have met an election.
+		return "an agent could not store its score, so nothing showed that it kept up", monitor.Interval + d.Service.MaxLag()
+	}
+	return "", 0
+}
+
+// scoreInDoubt reports whether the agent that scores a copy has called for the store in vain. Some score every copy from the primary.
+func (d *decider) scoreInDoubt(node string, found state.Reading) bool {
+	score, scored := d.View.Attributes.Get(state.ScoreKey(node, d.Service))
+	return found.Unrecorded || d.Local.Reading.Unrecorded && scored && score.By != node
 }
 
 // takenAtItsWord reports whether only its node's word shows that a copy keeps up.
@@ -157,7 +178,7 @@ func (d *decider) testStore() {
 	}
 	for _, node := range d.currentOthers(d.Node) {
 		known := d.wroteAt
-		if d.confirms(node, d.Heard[node]) && d.confirms(d.Node, d.Local.Reading) {
+		if d.confirms(node, d.Heard[node]) && d.confirms(d.Node, d.Local.Reading) && !d.scoreInDoubt(node, d.Heard[node]) {
 			known = max(known, d.HeardAt[node])
 		}
 		if !d.waitsUntil(known.Add(monitor.Interval + d.Service.MaxLag())) {

@@ -73,6 +73,8 @@ type Reading struct {
 	Condition string `json:",omitempty"`
 	// ScoreUnknown says that the copy was started when its agent had no way to give a score.
 	ScoreUnknown bool `json:",omitempty"`
+	// Unrecorded says that the agent called for the store in vain, so the scores that it gives may be out of date.
+	Unrecorded bool `json:",omitempty"`
 	// Trouble says why the copy is down, or could not be measured, or could not follow.
 	Trouble  string          `json:",omitempty"`
 	Position driver.Position `json:",omitzero"`

@@ -419,3 +419,28 @@ func TestAPrimaryServesNoLongerThanTheStoreCanShowThatAStandbyHasDied(t *testing
 	second.Boot()
 	startsAndIsNotPromoted(c, second)
 }
+
+// Until that is stored, no standby is told to follow.
+func TestAPrimaryServesNoLongerThanItCanRecordItsPromotion(t *testing.T) {
+	t.Parallel()
+	held := strings.Replace(copiesConfig, "sleep 0.2; echo $SMD_NODE", "touch $DIR/promoting; while [ -e $DIR/hold ]; do sleep 0.05; done; echo $SMD_NODE", 1)
+	c := rig.Start(t, rig.Options{Config: held, Etcd: true, Nodes: rig.TwoControllers})
+	first, second := c.Nodes[0], c.Nodes[1]
+	first.Await("all is well", rig.AllIsWell)
+	rig.Must(t, os.Remove(c.Path("promoting")))
+	hold := c.WriteFile("hold", "")
+	first.MustSmd("swact", "--no-wait")
+	c.Eventually("the promotion has begun", func() bool { return rig.Exists(c.Path("promoting")) })
+	c.FillEtcd()
+	rig.Must(t, os.Remove(hold))
+	c.AwaitRunning("web", second)
+	c.WriteFile("position@"+second.Name, "500")
+	if rig.Poll(5*longEnough, func() bool { return !c.RunsOn("web", second) }) {
+		c.Etcdctl("alarm", "disarm")
+		c.AwaitRunning("web", second)
+		return
+	}
+	second.Kill()
+	c.Etcdctl("alarm", "disarm")
+	c.Throughout(etcdWait, "the stale copy is not promoted", func() bool { return len(promotions(c)) == 2 })
+}

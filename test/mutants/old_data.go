@@ -37,7 +37,7 @@ func init() {
 		pkg: chaos, test: "TestAfterEtcdWentBackATakeoverWaitsForAnAgentThatTheSnapshotLacks", symptom: "on one node at most",
 	}, {
 		name: "believe-a-peer-that-has-seen-more", file: "internal/engine/rivals.go",
-		old: "own.Seen = e.memory.seen()", replacement: "",
+		old: "own.Seen = e.memory.seen(e.Node)", replacement: "",
 		pkg: chaos, test: "TestANodeThatWasOffSinceTheSnapshotWaitsForThePeersAgent", symptom: "on one node at most",
 	}, {
 		name: "a-copy-of-etcd-distrusts-the-copies", file: "internal/engine/lineage.go",

@@ -128,7 +128,15 @@ func init() {
 		pkg: chaos, test: "TestAPrimaryServesNoLongerThanTheStoreCanShowThatAStandbyHasDied", symptom: "the stale copy is not promoted",
 	}, {
 		name: "a-copy-without-its-daemon-goes-stale", file: "internal/replica/watch.go",
-		old: "d.takenAtItsWord() && !d.View.Online(node)", replacement: "false",
+		old: "case !d.View.Online(node):", replacement: "case false:",
 		pkg: chaos, test: "TestACopyThatWasDownWhileItsOwnDaemonWasAwayIsNotPromoted", symptom: "the stale copy is not promoted",
+	}, {
+		name: "an-unrecorded-promotion-demotes", file: "internal/replica/promote.go",
+		old: "d.putBeforeWatching(rec)", replacement: "d.put(rec)",
+		pkg: chaos, test: "TestAPrimaryServesNoLongerThanItCanRecordItsPromotion", symptom: "the stale copy is not promoted",
+	}, {
+		name: "no-claim-while-the-store-shrinks", file: "internal/engine/lineage.go",
+		old: " || e.pair.shrinking", replacement: "",
+		pkg: "./internal/engine", test: "TestANodeThatWasOffClaimsNothingUntilItsShrinkIsRecorded", symptom: "while the store shrinks",
 	}}...)
 }
