@@ -94,5 +94,9 @@ func init() {
 		name: "a-node-remembers-every-nodes-writes", file: "internal/engine/lineage.go",
 		old: "m.Writes[node] = e.view.Clocks.Rev(node)", replacement: "m.Writes[node] = 0",
 		pkg: chaos, test: "TestAControllerThatJoinedAfterTheSnapshotNoticesARestoreOfASharedEtcd", symptom: "the restore is noticed",
+	}, {
+		name: "a-refused-password-is-not-tried-at-once", file: "internal/ha/etcdstore/login.go",
+		old: "time.Since(last.at) < refusalPause", replacement: "false",
+		pkg: chaos, test: "TestAWrongEtcdPasswordIsNamedUntilItIsMended", symptom: "etcd had to check",
 	}}...)
 }

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"sync/atomic"
+	"time"
 
 	"go.etcd.io/etcd/api/v3/etcdserverpb"
 	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
@@ -24,6 +25,17 @@ type login struct {
 	token atomic.Pointer[string]
 	// turn is held for a login, so that the calls that wait for one share it.
 	turn chan struct{}
+	// refused is the last login, if etcd refused its password.
+	refused atomic.Pointer[refusal]
+}
+
+// refusalPause spaces the tries of a wrong password. Each costs etcd a bcrypt, and the calls that queue for one would only time out.
+const refusalPause = time.Second
+
+type refusal struct {
+	password string
+	at       time.Time
+	err      error
 }
 
 func newLogin(auth config.EtcdAuth) *login {
@@ -43,6 +55,14 @@ func (l *login) password() (string, error) {
 
 // current returns the token, and logs in if there is none.
 func (l *login) current(ctx context.Context, conn *grpc.ClientConn) (*string, error) {
+	token, err := l.logIn(ctx, conn)
+	if r := l.refused.Load(); r != nil && err != nil && ctx.Err() != nil {
+		return nil, r.err // a slow try of the same password must not hide the cause
+	}
+	return token, err
+}
+
+func (l *login) logIn(ctx context.Context, conn *grpc.ClientConn) (*string, error) {
 	select {
 	case l.turn <- struct{}{}:
 		defer func() { <-l.turn }()
@@ -56,7 +76,18 @@ func (l *login) current(ctx context.Context, conn *grpc.ClientConn) (*string, er
 	if err != nil {
 		return nil, err
 	}
+	last := l.refused.Load()
+	if last != nil && last.password == password && time.Since(last.at) < refusalPause {
+		return nil, last.err
+	}
 	resp, err := etcdserverpb.NewAuthClient(conn).Authenticate(ctx, &etcdserverpb.AuthenticateRequest{Name: l.auth.User, Password: password})
+	switch {
+	case errors.Is(rpctypes.Error(err), rpctypes.ErrAuthFailed):
+		err = fmt.Errorf("authentication failed for user %s with the password in %s", l.auth.User, l.auth.PasswordFile)
+		l.refused.Store(&refusal{password, time.Now(), err})
+	case ctx.Err() == nil:
+		l.refused.Store(nil)
+	}
 	if err != nil && !errors.Is(rpctypes.Error(err), rpctypes.ErrAuthNotEnabled) {
 		return nil, err
 	}
