@@ -263,8 +263,17 @@ func (e *Engine) lastChange() (newest ha.Revision) {
 
 // lacksSeen reports whether the view lacks a change that a node has seen in this cluster.
 func (e *Engine) lacksSeen(node string, seen swact.Seen) bool {
-	own := e.view.Clocks.Rev(node)
-	return seen.ClusterID == e.view.Lineages.Value(state.Current).ID && (e.lastChange() < seen.Newest || (own != 0 && own < seen.Own))
+	return seen.ClusterID == e.view.Lineages.Value(state.Current).ID && (e.lastChange() < seen.Newest || e.lacksWrite(node, seen.Own))
+}
+
+// lacksWrite reports whether the view lacks a node's change of some revision.
+func (e *Engine) lacksWrite(node string, rev ha.Revision) bool {
+	if stored := e.view.Clocks.Rev(node); stored != 0 {
+		return stored < rev
+	}
+	// A clock is deleted only while its node is out of the config, so not if the config has had the node ever since.
+	_, member := e.configs.whole.Node(node)
+	return member && e.configs.broken == "" && e.view.Configs.Rev(state.Current) < rev
 }
 
 // lacksRemembered reports whether the view lacks a change that this node has seen. A node that writes to a restored etcd hides only its own lost changes.

@@ -139,6 +139,19 @@ groups: [{name: main, services: [{name: web, exec: {command: [/bin/true]}}]}]
 	}
 }
 
+// The view's config is of revision 1, and only a has written.
+func TestAMissingClockShowsARestoreUnlessItMayHaveBeenPruned(t *testing.T) {
+	for _, c := range []struct {
+		node  string
+		rev   ha.Revision
+		lacks bool
+	}{{"b", 2, true}, {"b", 1, false}, {"b", 0, false}, {"removed", 2, false}} {
+		if lacks := newAsker(t).lacksWrite(c.node, c.rev); lacks != c.lacks {
+			t.Errorf("%+v: it lacks the write: %t", c, lacks)
+		}
+	}
+}
+
 func TestAPeersWordEndsOnlyTheSessionThatItNames(t *testing.T) {
 	for _, c := range []struct {
 		from, cluster string

@@ -375,3 +375,30 @@ func TestAControllerThatJoinedAfterTheSnapshotNoticesARestoreOfASharedEtcd(t *te
 	third.Boot()
 	c.Eventually("the restore is noticed", func() bool { return strings.Contains(first.Smd("events").Stdout, "older state") })
 }
+
+// The first node's own write to a shared etcd hides the gap, and the snapshot has no earlier write of the second to compare with.
+func TestANodeBelievesAPeerThatFirstStartedAfterTheSnapshot(t *testing.T) {
+	t.Parallel()
+	c := rig.New(t, rig.Options{Config: rig.WebConfig, Etcd: true, Nodes: rig.TwoControllers})
+	first, second := c.Nodes[0], c.Nodes[1]
+	first.Boot()
+	c.AwaitRunning("web", first)
+	first.StopDaemon(syscall.SIGINT)
+	snapshot := c.SaveEtcd()
+	second.Boot()
+	c.AwaitRunning("web", second)
+	second.MustSmd("pause")
+	for _, m := range c.Etcd {
+		second.MustRun("ip", "route", "add", "blackhole", m.IP+"/32")
+	}
+	second.Await("it has lost etcd", func(s rig.Status) bool { return !s.Quorum })
+	remembered := lastWrite(c, second)
+	c.RestoreEtcd(snapshot)
+	for range remembered {
+		c.Etcdctl("put", "/other", "")
+	}
+	second.DelayTo(first, 50*time.Millisecond) // so that etcd answers first
+	first.Boot()
+	first.Await("it waits or starts", func(s rig.Status) bool { return rig.Raised("store-went-back")(s) || c.RunsOn("web", first) })
+	c.Throughout(time.Second, "web runs on one node at most", func() bool { return len(c.Running("web")) == 1 })
+}

@@ -95,6 +95,10 @@ func init() {
 		old: "m.Writes[node] = e.view.Clocks.Rev(node)", replacement: "m.Writes[node] = 0",
 		pkg: chaos, test: "TestAControllerThatJoinedAfterTheSnapshotNoticesARestoreOfASharedEtcd", symptom: "the restore is noticed",
 	}, {
+		name: "a-missing-first-write-shows-a-restore", file: "internal/engine/lineage.go",
+		old: "return member && ", replacement: "return false && member && ",
+		pkg: chaos, test: "TestANodeBelievesAPeerThatFirstStartedAfterTheSnapshot", symptom: "on one node at most",
+	}, {
 		name: "a-refused-password-is-not-tried-at-once", file: "internal/ha/etcdstore/login.go",
 		old: "time.Since(last.at) < refusalPause", replacement: "false",
 		pkg: chaos, test: "TestAWrongEtcdPasswordIsNamedUntilItIsMended", symptom: "etcd had to check",
