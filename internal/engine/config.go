@@ -34,8 +34,15 @@ type configs struct {
 	unvouched bool
 	// superseded says why the node must run nothing under this config.
 	superseded string
+	lost       lostService
 	storeGoal  *ha.Goal
 	retimed    retimed
+}
+
+// lostService is an all-active service that a config which the node refuses gives to a domain. It is slow to work out.
+type lostService struct {
+	by   *Parsed
+	name string
 }
 
 // SetFile brings the local config, when it has been read again.
@@ -69,12 +76,12 @@ func (e *Engine) followConfig() {
 		return
 	}
 	c.seen = inputs
+	c.parsed = c.parsed.orParse(e.Node, stored.Source)
 	if !e.trustsConfig(stored) {
 		e.refuseUnvouched(stored.Version)
 		return
 	}
 	c.unvouched = false
-	c.parsed = c.parsed.orParse(e.Node, stored.Source)
 	if c.parsed.err != nil {
 		e.refuseConfig(stored.Version, c.parsed.err.Error())
 		return
@@ -111,7 +118,32 @@ func (e *Engine) refuseUnvouched(version uint64) {
 // unfitConfig reports whether the node must take no domain and choose no voters, since the others may go by a config that it lacks.
 // A forged config is no such reason: every controller keeps the same one then.
 func (e *Engine) unfitConfig() bool {
-	return e.configs.broken != "" && (!e.configs.unvouched || e.behindOnConfig())
+	return e.configs.broken != "" && (!e.configs.unvouched || e.behindOnConfig() || len(e.nodesAhead()) > 0)
+}
+
+// nodesAhead lists those that run a later config than this node, which has not taken the stored one.
+func (e *Engine) nodesAhead() []string {
+	c := &e.configs
+	version := cmp.Or(c.version, e.LastVersion)
+	if (c.broken == "" && !c.unvouched) || e.view.Configs.Value(state.Current).Version <= version {
+		return nil
+	}
+	cluster, _ := e.sideOfFork()
+	return cluster.Ahead(e.Node, version)
+}
+
+// lostTo names a service that is all-active here, and a domain's on a node that is ahead.
+// An untrusted text may stop a service, as any record in the store can.
+func (e *Engine) lostTo(node string) string {
+	c := &e.configs
+	if c.parsed.err != nil {
+		cluster, _ := e.sideOfFork()
+		return cluster.ExclusiveOn(e.Node, node)
+	}
+	if c.lost.by != c.parsed {
+		c.lost = lostService{by: c.parsed, name: reconfig.LostToDomain(c.whole, c.parsed.whole, e.Node)}
+	}
+	return c.lost.name
 }
 
 // configFork says why the node must not take a domain while it and another run different configs, of which
@@ -138,6 +170,11 @@ func (e *Engine) followFork() {
 	e.configs.superseded = ""
 	if node, service := cluster.ExclusiveAcrossFork(e.Node, own); node != "" {
 		e.configs.superseded = fmt.Sprintf("%s has a newer config, which the store has lost, and in which %s is not all-active", node, service) + e.ifOff(node)
+	}
+	for _, node := range e.nodesAhead() {
+		if service := e.lostTo(node); service != "" {
+			e.configs.superseded = fmt.Sprintf("%s has a newer config, which %s cannot use, and in which %s is not all-active", node, e.Node, service)
+		}
 	}
 }
 

@@ -62,10 +62,14 @@ func (c Cluster) Apply(r Request, change *state.Change) (Outcome, error) {
 	if r.Config.Source == current.Source && r.Replace == nil {
 		return Outcome{Version: current.Version, Unchanged: true}, nil
 	}
+	own := c.Config // the steps are from a text that the node trusts
+	if r.Replace != nil {
+		c.Config, current = c.inForce(r.Node, current)
+	}
 	if err := cmp.Or(c.Check(r.Config), c.checkFork(r)); err != nil {
 		return Outcome{}, err
 	}
-	out := Outcome{Version: version, Steps: Diff(c.Config, r.Config, Placed(c.Config, c.View))}
+	out := Outcome{Version: version, Steps: Diff(own, r.Config, Placed(own, c.View))}
 	next := state.Config{Version: out.Version, Source: r.Config.Source, By: r.By, Time: r.Time.UTC(), Summary: r.Note + Summary(out.Steps)}
 	size := storedSize(next)
 	if size > maxStored {

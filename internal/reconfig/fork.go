@@ -51,10 +51,8 @@ func (c Cluster) ExclusiveAcrossFork(self string, own state.Report) (node, servi
 		if node == self || !report.Supersedes(own) || c.View.StillOff(node) {
 			continue
 		}
-		for s := range c.Config.Services() {
-			if r, reported := c.View.Services.Get(state.OnNode(node, s.Name)); reported && !r.AllActive && s.Domain == "" && s.AllowedOn(self) {
-				return node, s.Name
-			}
+		if service := c.ExclusiveOn(self, node); service != "" {
+			return node, service
 		}
 	}
 	return "", ""

@@ -1,0 +1,22 @@
+package main
+
+// These protect against a node that goes by an older config than the others.
+func init() {
+	mutants = append(mutants, []mutant{{
+		name: "a-refused-config-still-ends-all-active", file: "internal/reconfig/behind.go",
+		old: "return was[i].Name", replacement: `return ""`,
+		pkg: chaos, test: "TestAReturningNodeThatRefusesTheConfigRunsNothingThatADomainHasSince", symptom: "the agent runs once",
+	}, {
+		name: "a-new-controller-shows-a-node-behind", file: "internal/engine/config.go",
+		old: " || len(e.nodesAhead()) > 0", replacement: "",
+		pkg: chaos, test: "TestAReturningNodeThatRefusesTheConfigOfNewControllersTakesNoDomain", symptom: "web runs once",
+	}, {
+		name: "a-change-starts-from-the-config-in-force", file: "internal/reconfig/apply.go",
+		old: "c.Config, current = c.inForce(r.Node, current)", replacement: "",
+		pkg: chaos, test: "TestAReturningNodeThatRefusesTheConfigOfNewControllersTakesNoDomain", symptom: "web runs once after the change",
+	}, {
+		name: "no-force-skips-a-disk-that-is-behind", file: "internal/daemon/trial.go",
+		old: " && diskIsBehind(s, n.Name):", replacement: " && false:",
+		pkg: chaos, test: "TestNoForcedChangeForgetsASilentNodeWhoseDiskIsBehind", symptom: "the agent runs once",
+	}}...)
+}
