@@ -36,6 +36,8 @@ type pair struct {
 	device              swact.DeviceWatch
 	// answersSince is the length of the silence when the device began to answer.
 	answersSince time.Duration
+	// peerOn is what the device last said.
+	peerOn bool
 	// proof is what the peer held when the attempt began, and off says that it is off since.
 	proof     state.Fence
 	off       bool
@@ -248,6 +250,7 @@ func (e *Engine) isOwnTurn(facts swact.Pair) bool {
 		if !p.device.Answers {
 			p.answersSince = silence
 		}
+		p.peerOn = answer.On
 		p.device = p.device.Saw(answer.OK, p.probeBegan.Sub(p.lostAt), silence)
 		p.probeAt = e.now.Add(swact.ProbePause)
 		if !answer.OK {
@@ -272,8 +275,7 @@ func (e *Engine) isOwnTurn(facts swact.Pair) bool {
 	turns.Held = e.landedAt().Sub(p.lostAt)
 	next := turns.Next(max(silence, settledIn), p.device)
 	if !p.inStep {
-		// A node that has just booted does not know when its peer's turns are, so it lets a whole round of them pass.
-		next = p.answersSince + turns.Round + turns.Offset
+		next = facts.AfterBoot(turns, silence, p.answersSince, p.peerOn, e.wall)
 	}
 	if p.device.Answers || p.failures == 0 {
 		p.why, p.said = fmt.Sprintf("%s will fence %s once it has been silent for %s", e.Node, peer.Name, next.Round(time.Second)), ""

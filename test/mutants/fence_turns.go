@@ -53,3 +53,15 @@ func init() {
 		pkg: chaos, test: "TestARestoreFromBeforeTheWitnessLeftKeepsTheTurnsOfAPairApart", symptom: "both nodes are off",
 	})
 }
+
+func init() {
+	mutants = append(mutants, mutant{
+		name: "an-order-after-a-boot-waits-for-the-wall-clock", file: "internal/engine/pair.go",
+		old: "facts.AfterBoot(turns, silence, p.answersSince, p.peerOn, e.wall)", replacement: "p.answersSince + turns.Round + turns.Offset",
+		pkg: chaos, test: "TestFencesFromBothSidesOfAPairThatHasBootedLeaveOneOn", symptom: "both nodes are off",
+	}, mutant{
+		name: "booted-nodes-take-turns-by-the-wall-clock", file: "internal/swact/turns.go",
+		old: "byWall.First -= t.Round / 2", replacement: "",
+		pkg: "./internal/swact", test: "TestNodesThatHaveBootedNeverSendWithinALandingOfEachOther", symptom: "are sent at",
+	})
+}

@@ -19,7 +19,7 @@ func init() {
 		pkg: chaos, test: "TestAnOperatorsFenceKeepsTheTurnsOfAPairApart", symptom: "both nodes are off",
 	}, {
 		name: "a-booted-node-lets-a-round-pass", file: "internal/engine/pair.go",
-		old: "next = p.answersSince + turns.Round + turns.Offset", replacement: "next = 0",
+		old: "next = facts.AfterBoot(turns, silence, p.answersSince, p.peerOn, e.wall)", replacement: "next = 0",
 		pkg: chaos, test: "TestAnOperatorsFenceKeepsTheTurnsOfAPairApart", symptom: "rebooted",
 	}, {
 		name: "an-address-follows-its-interface", file: "internal/driver/ip/address.go",
