@@ -4,6 +4,9 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"encoding/json"
+	"fmt"
+	"slices"
+	"strings"
 )
 
 // Hash identifies the config's meaning. Comments, layout, the order of keys and
@@ -27,6 +30,21 @@ func (f *Fence) Fingerprint() string {
 
 // ResourceDigest stands for Resource where that would be stored.
 func (s *Service) ResourceDigest() string { return digest(new(s.Resource())) }
+
+// AllActiveDigest changes when an all-active service comes, goes, changes its nodes or becomes another thing.
+func (c *Config) AllActiveDigest() string {
+	var all []string
+	for _, node := range c.Nodes {
+		for s := range c.asWritten().Services() {
+			if s.Domain == "" && !node.Witness && s.AllowedOn(node.Name) {
+				local := expander{node}.service(*s)
+				all = append(all, fmt.Sprintf("%q", append(local.Resources(), node.Name, s.Name)))
+			}
+		}
+	}
+	slices.Sort(all)
+	return digest(new(strings.Join(all, "")))
+}
 
 // identity is the part of a service that cannot change while it runs.
 type identity struct {

@@ -4,12 +4,14 @@ import (
 	"cmp"
 	"fmt"
 	"log/slog"
+	"maps"
 	"slices"
 
 	"smd/internal/config"
 	"smd/internal/ha"
 	"smd/internal/reconfig"
 	"smd/internal/state"
+	"smd/internal/swact"
 )
 
 // configs is the config that the node runs.
@@ -23,6 +25,7 @@ type configs struct {
 	// version is the stored config's, or zero for the local file.
 	version uint64
 	parsed  *Parsed
+	outline swact.ConfigOutline
 	// saved is the version on the node's disk, once the shell has said.
 	saved *uint64
 	// seen is what the stored config was last judged by.
@@ -176,6 +179,28 @@ func (e *Engine) followFork() {
 			e.configs.superseded = fmt.Sprintf("%s has a newer config, which %s cannot use, and in which %s is not all-active", node, e.Node, service)
 		}
 	}
+	// No store tells a node that was removed while it was off.
+	if node := e.peerWithLater(func(node string, later swact.ConfigOutline) bool {
+		return slices.Contains(e.configs.outline.Controllers, node) && !slices.Contains(later.Controllers, e.Node)
+	}); node != "" && e.controller() {
+		e.configs.superseded = fmt.Sprintf("%s has a newer config, in which %s is not a controller", node, e.Node)
+	}
+}
+
+// peerWithLater names a peer that says it runs a later config of some kind. Once the node has reached the store, only that counts.
+func (e *Engine) peerWithLater(kind func(node string, later swact.ConfigOutline) bool) string {
+	if e.calls.fresh {
+		return ""
+	}
+	for _, node := range slices.Sorted(maps.Keys(e.rivals.heard)) {
+		_, listed := e.configs.whole.Node(node)
+		said := e.rivals.heard[node]
+		// What a recovery has left behind counts its versions apart.
+		if listed && !e.lineage.own.DescendsFrom(said.Lineage.ID) && said.Config.Version > e.configs.outline.Version && kind(node, said.Config) {
+			return node
+		}
+	}
+	return ""
 }
 
 // lacksLostConfig reports whether another node has a newer config, which the store has lost. The records of what only that one lists must stay.
@@ -205,9 +230,11 @@ func (e *Engine) useConfig(p *Parsed, version uint64) {
 	c := &e.configs
 	live := c.version != 0
 	c.version = version
+	c.outline.Version = cmp.Or(version, e.LastVersion)
 	if p.whole == c.whole {
 		return
 	}
+	c.outline.Controllers, c.outline.AllActive = p.whole.Controllers(), p.whole.AllActiveDigest()
 	if live && !e.onEtcd() && p.whole.Timing.Election != c.whole.Timing.Election {
 		c.retimed = retimed{from: c.whole.Timing, at: e.now}
 	}
@@ -302,6 +329,8 @@ func (e *Engine) configProblems() []state.Alarm {
 // confirmed may be old, and make all-active what is now a domain's. Only quorum: optional takes that risk.
 func (e *Engine) mayGoByConfig() bool {
 	switch {
+	case e.peerWithLater(func(_ string, later swact.ConfigOutline) bool { return later.AllActive != e.configs.outline.AllActive }) != "":
+		return false // the node has missed a change that may have done just that
 	case e.LastVersion != 0 || e.configs.version != 0:
 		return true
 	case e.configs.broken != "":

@@ -212,7 +212,7 @@ func (e *Engine) noteService() {
 }
 
 func (e *Engine) introduction() swact.Introduction {
-	own := swact.Introduction{Lineage: e.lineage.own, Session: e.sessionID(), Quorum: e.store.Quorum, Ended: e.session.othersEnded}
+	own := swact.Introduction{Lineage: e.lineage.own, Session: e.sessionID(), Quorum: e.store.Quorum, Ended: e.session.othersEnded, Config: e.configs.outline}
 	for name, d := range e.domains {
 		sum := e.services.Summary(name)
 		own.Active = own.Active || (d.armed != 0 && d.role.Run)

@@ -22,6 +22,16 @@ type Introduction struct {
 	InService bool `json:",omitempty"`
 	// Ended holds the last session of each node that the sender has seen the store end.
 	Ended map[string]ha.SessionID `json:",omitempty"`
+	// Config is for a peer that cannot reach the store, and may have missed a change.
+	Config ConfigOutline `json:",omitzero"`
+}
+
+// ConfigOutline is what a node says of the config that it runs.
+type ConfigOutline struct {
+	Version     uint64
+	Controllers []string
+	// AllActive is the config's AllActiveDigest.
+	AllActive string
 }
 
 // Seen is what a node remembers of a cluster's state in etcd: the revision of the last change, and that of its own last change.

@@ -18,5 +18,13 @@ func init() {
 		name: "no-force-skips-a-disk-that-is-behind", file: "internal/daemon/trial.go",
 		old: " && diskIsBehind(s, n.Name):", replacement: " && false:",
 		pkg: chaos, test: "TestNoForcedChangeForgetsASilentNodeWhoseDiskIsBehind", symptom: "the agent runs once",
+	}, {
+		name: "a-peers-later-config-holds-starts", file: "internal/engine/config.go",
+		old: "return later.AllActive != e.configs.outline.AllActive", replacement: "return false",
+		pkg: chaos, test: "TestANodeThatReachesItsPeerAndNoStoreStartsOnlyWhatIsStillAllActive", symptom: "the agent runs once",
+	}, {
+		name: "a-peer-tells-a-removed-node", file: "internal/engine/config.go",
+		old: "!slices.Contains(later.Controllers, e.Node)", replacement: "false",
+		pkg: chaos, test: "TestARemovedNodeThatBootedCutOffStopsOnceItReachesTheOthers", symptom: "the agent has stopped",
 	}}...)
 }

@@ -73,6 +73,12 @@ func (n *Node) CutFrom(others ...*Node) {
 func (n *Node) Isolate() {
 	n.c.tb.Helper()
 	n.CutFrom(n.Peers()...)
+	n.CutFromEtcd()
+}
+
+// CutFromEtcd drops what etcd sends to n.
+func (n *Node) CutFromEtcd() {
+	n.c.tb.Helper()
 	for _, m := range n.c.Etcd {
 		n.changeFilter(func(f *filter) { f.deafTo[m.IP] = true })
 	}
