@@ -4,12 +4,14 @@ import (
 	"cmp"
 	"fmt"
 	"log/slog"
+	"maps"
 	"slices"
 
 	"smd/internal/config"
 	"smd/internal/ha"
 	"smd/internal/reconfig"
 	"smd/internal/state"
+	"smd/internal/swact"
 )
 
 // configs is the config that the node runs.
@@ -23,6 +25,7 @@ type configs struct {
 	// version is the stored config's, or zero for the local file.
 	version uint64
 	parsed  *Parsed
+	outline swact.ConfigOutline
 	// saved is the version on the node's disk, once the shell has said.
 	saved *uint64
 	// seen is what the stored config was last judged by.
@@ -34,8 +37,15 @@ type configs struct {
 	unvouched bool
 	// superseded says why the node must run nothing under this config.
 	superseded string
+	lost       lostService
 	storeGoal  *ha.Goal
 	retimed    retimed
+}
+
+// lostService is an all-active service that a config which the node refuses gives to a domain. It is slow to work out.
+type lostService struct {
+	by   *Parsed
+	name string
 }
 
 // SetFile brings the local config, when it has been read again.
@@ -69,12 +79,12 @@ func (e *Engine) followConfig() {
 		return
 	}
 	c.seen = inputs
+	c.parsed = c.parsed.orParse(e.Node, stored.Source)
 	if !e.trustsConfig(stored) {
 		e.refuseUnvouched(stored.Version)
 		return
 	}
 	c.unvouched = false
-	c.parsed = c.parsed.orParse(e.Node, stored.Source)
 	if c.parsed.err != nil {
 		e.refuseConfig(stored.Version, c.parsed.err.Error())
 		return
@@ -111,7 +121,32 @@ func (e *Engine) refuseUnvouched(version uint64) {
 // unfitConfig reports whether the node must take no domain and choose no voters, since the others may go by a config that it lacks.
 // A forged config is no such reason: every controller keeps the same one then.
 func (e *Engine) unfitConfig() bool {
-	return e.configs.broken != "" && (!e.configs.unvouched || e.behindOnConfig())
+	return e.configs.broken != "" && (!e.configs.unvouched || e.behindOnConfig() || len(e.nodesAhead()) > 0)
+}
+
+// nodesAhead lists those that run a later config than this node, which has not taken the stored one.
+func (e *Engine) nodesAhead() []string {
+	c := &e.configs
+	version := cmp.Or(c.version, e.LastVersion)
+	if (c.broken == "" && !c.unvouched) || e.view.Configs.Value(state.Current).Version <= version {
+		return nil
+	}
+	cluster, _ := e.sideOfFork()
+	return cluster.Ahead(e.Node, version)
+}
+
+// lostTo names a service that is all-active here, and a domain's on a node that is ahead.
+// An untrusted text may stop a service, as any record in the store can.
+func (e *Engine) lostTo(node string) string {
+	c := &e.configs
+	if c.parsed.err != nil {
+		cluster, _ := e.sideOfFork()
+		return cluster.ExclusiveOn(e.Node, node)
+	}
+	if c.lost.by != c.parsed {
+		c.lost = lostService{by: c.parsed, name: reconfig.LostToDomain(c.whole, c.parsed.whole, e.Node)}
+	}
+	return c.lost.name
 }
 
 // configFork says why the node must not take a domain while it and another run different configs, of which
@@ -139,6 +174,33 @@ func (e *Engine) followFork() {
 	if node, service := cluster.ExclusiveAcrossFork(e.Node, own); node != "" {
 		e.configs.superseded = fmt.Sprintf("%s has a newer config, which the store has lost, and in which %s is not all-active", node, service) + e.ifOff(node)
 	}
+	for _, node := range e.nodesAhead() {
+		if service := e.lostTo(node); service != "" {
+			e.configs.superseded = fmt.Sprintf("%s has a newer config, which %s cannot use, and in which %s is not all-active", node, e.Node, service)
+		}
+	}
+	// No store tells a node that was removed while it was off.
+	if node := e.peerWithLater(func(node string, later swact.ConfigOutline) bool {
+		return slices.Contains(e.configs.outline.Controllers, node) && !slices.Contains(later.Controllers, e.Node)
+	}); node != "" && e.controller() {
+		e.configs.superseded = fmt.Sprintf("%s has a newer config, in which %s is not a controller", node, e.Node)
+	}
+}
+
+// peerWithLater names a peer that says it runs a later config of some kind. Once the node has reached the store, only that counts.
+func (e *Engine) peerWithLater(kind func(node string, later swact.ConfigOutline) bool) string {
+	if e.calls.fresh {
+		return ""
+	}
+	for _, node := range slices.Sorted(maps.Keys(e.rivals.heard)) {
+		_, listed := e.configs.whole.Node(node)
+		said := e.rivals.heard[node]
+		// What a recovery has left behind counts its versions apart.
+		if listed && !e.lineage.own.DescendsFrom(said.Lineage.ID) && said.Config.Version > e.configs.outline.Version && kind(node, said.Config) {
+			return node
+		}
+	}
+	return ""
 }
 
 // lacksLostConfig reports whether another node has a newer config, which the store has lost. The records of what only that one lists must stay.
@@ -168,9 +230,11 @@ func (e *Engine) useConfig(p *Parsed, version uint64) {
 	c := &e.configs
 	live := c.version != 0
 	c.version = version
+	c.outline.Version = cmp.Or(version, e.LastVersion)
 	if p.whole == c.whole {
 		return
 	}
+	c.outline.Controllers, c.outline.AllActive = p.whole.Controllers(), p.whole.AllActiveDigest()
 	if live && !e.onEtcd() && p.whole.Timing.Election != c.whole.Timing.Election {
 		c.retimed = retimed{from: c.whole.Timing, at: e.now}
 	}
@@ -265,6 +329,8 @@ func (e *Engine) configProblems() []state.Alarm {
 // confirmed may be old, and make all-active what is now a domain's. Only quorum: optional takes that risk.
 func (e *Engine) mayGoByConfig() bool {
 	switch {
+	case e.peerWithLater(func(_ string, later swact.ConfigOutline) bool { return later.AllActive != e.configs.outline.AllActive }) != "":
+		return false // the node has missed a change that may have done just that
 	case e.LastVersion != 0 || e.configs.version != 0:
 		return true
 	case e.configs.broken != "":
