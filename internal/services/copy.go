@@ -78,6 +78,8 @@ type localCopy struct {
 	seenAt clock.Instant
 	// doubt is what the last probe found against the copy, if anything.
 	doubt string
+	// unrecorded says that the agent called for the store in vain during the last probe.
+	unrecorded bool
 	// measured says that the position has been read.
 	measured bool
 }
@@ -189,8 +191,9 @@ func (s *Supervisor) beginLook(svc *service) func(driver.Result) {
 	c.askedAt = began
 	return func(r driver.Result) {
 		doubt := doubtOf(r, asked.promoted)
-		s.stale = s.stale || doubt != c.doubt
+		s.stale = s.stale || doubt != c.doubt || r.Unrecorded != c.unrecorded
 		c.doubt = doubt
+		c.unrecorded = r.Unrecorded
 		if doubt != "" || r.Unrecorded {
 			return // a failure shows as one, and neither a timeout nor a score that was not stored says anything
 		}
@@ -264,7 +267,7 @@ func (c *localCopy) reading(role state.CopyRole) state.Reading {
 	return state.Reading{
 		Session: c.last.Session, Answers: c.last.Question, Role: role, Told: c.told, Followed: c.last.followed,
 		Condition: c.found.Condition, Trouble: c.followTrouble, Position: c.found.Position, ScoreUnknown: c.found.ScoreUnknown,
-		Link: c.found.Link,
+		Link: c.found.Link, Unrecorded: c.unrecorded,
 	}
 }
 

@@ -81,8 +81,8 @@ func TestToolsServeAnotherUserAndOutliveTheBinary(t *testing.T) {
 	awaitFile(c, n.Name+".said", n.Name+" 2")
 }
 
-// A monitor that could not store a score has not measured the copy.
-func TestAScoreThatCouldNotBeStoredIsNoMeasurement(t *testing.T) {
+// startScored runs copies whose agent fails to withdraw its score while the file NODE.bad exists.
+func startScored(t *testing.T) *rig.Cluster {
 	t.Parallel()
 	c := withAgent(t, promotable, `monitor)
 	if [ -e $DIR/$SMD_NODE.bad ]; then
@@ -93,6 +93,12 @@ func TestAScoreThatCouldNotBeStoredIsNoMeasurement(t *testing.T) {
 	fi ;;`)
 	c.Boot()
 	c.AwaitHealthy()
+	return c
+}
+
+// A monitor that could not store a score has not measured the copy.
+func TestAScoreThatCouldNotBeStoredIsNoMeasurement(t *testing.T) {
+	c := startScored(t)
 	active, standby := c.Active(), c.Standby()
 	c.WriteFile(standby.Name+".bad", "")
 	active.Kill()
@@ -105,6 +111,16 @@ func TestAScoreThatCouldNotBeStoredIsNoMeasurement(t *testing.T) {
 		t.Fatal(err)
 	}
 	standby.Await("it is promoted", func(s rig.Status) bool { return s.Service("db", standby).State == "enabled-active" })
+}
+
+// The primary serves on meanwhile, and the store goes on showing the old score.
+func TestACopyWhoseScoreCannotBeStoredGoesStale(t *testing.T) {
+	c := startScored(t)
+	active, standby := c.Active(), c.Standby()
+	bad := c.WriteFile(standby.Name+".bad", "")
+	c.Eventually("the copy is stale", func() bool { return strings.Contains(active.MustSmd("replica", "list"), "could not store its score") })
+	rig.Must(t, os.Remove(bad))
+	c.AwaitHealthy()
 }
 
 // A standby may wait in its post-promote for a primary that has died since, as redis does.

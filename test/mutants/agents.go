@@ -22,6 +22,10 @@ func init() {
 		old: "r.Unrecorded = end.missedStore()", replacement: "r.Unrecorded = false",
 		pkg: "./test/agents", test: "TestAScoreThatCouldNotBeStoredIsNoMeasurement", symptom: "old score",
 	}, {
+		name: "unstored-score-makes-a-copy-stale", file: "internal/services/copy.go",
+		old: "c.unrecorded = r.Unrecorded", replacement: "",
+		pkg: "./test/agents", test: "TestACopyWhoseScoreCannotBeStoredGoesStale", symptom: "the copy is stale",
+	}, {
 		name: "copy-from-before-scores-needs-none", file: "internal/driver/agent/copy.go",
 		old: "r.ScoreUnknown = a.memory.ScoreUnknown", replacement: "r.ScoreUnknown = false",
 		pkg: "./test/agents", test: "TestStatefulKeepsWorkingThroughAnUpgrade", symptom: "no promotion score",
