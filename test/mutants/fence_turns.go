@@ -27,11 +27,7 @@ func init() {
 		name: "the-wait-counts-from-the-try", file: "internal/swact/obstacle.go",
 		old: "max(o.Until, fence.Began.Add(o.Wait))", replacement: "max(o.Until)",
 		pkg: "./internal/swact", test: "TestATakeoverWaitsForOneTryOfAFenceAndNoLonger", symptom: "a late attempt under way",
-	}}...)
-}
-
-func init() {
-	mutants = append(mutants, []mutant{{
+	}, {
 		name: "one-sided-quorum-ends-no-loss", file: "internal/engine/pair.go",
 		old: "!e.pairFacts().Leads {", replacement: "true {",
 		pkg: "./internal/sim", test: "TestScenarios/pair_one_sided_quorum_shifts_no_turn", symptom: "powered each other off",
@@ -43,25 +39,17 @@ func init() {
 		name: "a-turn-is-the-longer-delay", file: "internal/swact/turns.go",
 		old: "t.Offset = turn\n", replacement: "t.Offset = peer.Fence.Delay\n",
 		pkg: "./internal/sim", test: "TestScenarios/pair_turns_follow_the_longer_delay", symptom: "powered each other off",
-	}}...)
-}
-
-func init() {
-	mutants = append(mutants, mutant{
+	}, {
 		name: "a-restore-knows-a-pair-by-its-file", file: "internal/rescue/rewrite.go",
 		old: "slices.ContainsFunc(configs, (*config.Config).Pair)", replacement: "old.Pair()",
 		pkg: chaos, test: "TestARestoreFromBeforeTheWitnessLeftKeepsTheTurnsOfAPairApart", symptom: "both nodes are off",
-	})
-}
-
-func init() {
-	mutants = append(mutants, mutant{
+	}, {
 		name: "an-order-after-a-boot-waits-for-the-wall-clock", file: "internal/engine/pair.go",
 		old: "facts.AfterBoot(turns, silence, p.answersSince, p.peerOn, e.wall)", replacement: "p.answersSince + turns.Round + turns.Offset",
 		pkg: chaos, test: "TestFencesFromBothSidesOfAPairThatHasBootedLeaveOneOn", symptom: "both nodes are off",
-	}, mutant{
+	}, {
 		name: "booted-nodes-take-turns-by-the-wall-clock", file: "internal/swact/turns.go",
 		old: "byWall.First -= t.Round / 2", replacement: "",
 		pkg: "./internal/swact", test: "TestNodesThatHaveBootedNeverSendWithinALandingOfEachOther", symptom: "are sent at",
-	})
+	}}...)
 }

@@ -16,7 +16,7 @@ func Now() clock.Instant { return clock.Now().Add(-offset()) }
 var offset = sync.OnceValue(func() time.Duration {
 	offsets, _ := os.ReadFile("/proc/self/timens_offsets") // without the file there is no offset
 	_, boottime, _ := strings.Cut(string(offsets), "boottime")
-	var seconds time.Duration
+	var seconds int64
 	_, _ = fmt.Sscan(boottime, &seconds)
-	return seconds * time.Second
+	return time.Duration(seconds) * time.Second
 })
