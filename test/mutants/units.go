@@ -137,5 +137,13 @@ func init() {
 		name: "a-unit-is-gone-only-without-its-permit", file: "internal/driver/systemd/start.go",
 		old: " && u.staysGone(ctx)", replacement: "",
 		pkg: "./test/drivers", test: "TestUnitThatIsStartedJustAsItEndsIsNotTakenForGone", symptom: "overlap",
+	}, {
+		name: "what-ends-during-a-probe-is-no-leftover", file: "internal/guard/core/unit.go",
+		old: "case u.instance == 0:", replacement: "case false:",
+		pkg: "./test/chaos", test: "TestAPrimaryThatDiesDuringAProbeLeavesItsGuardAlone", symptom: "the guard has died",
+	}, {
+		name: "what-is-found-again-is-stopped-again", file: "internal/guard/core/action.go",
+		old: "u.held && u.instance == 0", replacement: "u.held && !u.live",
+		pkg: "./test/chaos", test: "TestAnAddressThatIsPutBackAfterTheGuardRemovedItIsRemovedAgain", symptom: "has left the address",
 	}}...)
 }

@@ -167,8 +167,8 @@ func (g *Guard) advance(u *unit) {
 			a.result = absent
 		case a.kind == driver.Follow && u.instance == 0:
 			a.result = absent
-		case a.kind == driver.Stop && u.held && !u.live && (u.last.OK() || u.last.Hopeless):
-			// The guard has stopped it already, or it never began.
+		case a.kind == driver.Stop && u.held && u.instance == 0 && (u.last.OK() || u.last.Hopeless):
+			// The guard has stopped it already, or it never began, and no probe has found it since.
 			a.result = absent
 			g.record(a)
 			g.pruneJournal(u)

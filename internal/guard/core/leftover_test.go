@@ -17,3 +17,19 @@ func TestACopyThatIsFoundPromotedHasAnEpochOnlyToEndWith(t *testing.T) {
 		t.Error("it keeps the epoch, though it is a standby again")
 	}
 }
+
+func TestAServiceThatEndsDuringAProbeIsNoLeftover(t *testing.T) {
+	s := newShell(t, Options{})
+	for _, line := range []string{"up db", "probe db", "ends db", "done db running"} {
+		s.do(line)
+	}
+	s.play("disarm => ok disarm")
+}
+
+func TestWhatIsFoundAfterTheGuardsOwnStopIsStoppedAgain(t *testing.T) {
+	s := newShell(t, Options{})
+	for _, line := range []string{"up vip", "disarm", "killed vip", "done vip absent", "probe vip", "done vip running"} {
+		s.do(line)
+	}
+	s.play("stop vip => run stop vip")
+}

@@ -142,6 +142,8 @@ func (g *Guard) answerFor(a *action) {
 	doubted := a.want.Wary && !r.OK() && r.Presence != driver.Absent
 	exclusive := doubted || r.Presence == driver.Promoted || r.Presence == driver.Running && !s.Promotable()
 	switch open := g.authority.Armed[s.Domain]; {
+	case u.instance == 0:
+		// The service has ended during the probe, so the answer is out of date.
 	case u.leftover() && !exclusive && r.OK() && !u.evicted:
 		u.spec.Epoch = 0
 		g.pruneJournal(u)
