@@ -50,3 +50,29 @@ func TestRunningServiceBecomesNoPartInAnotherDomain(t *testing.T) {
 	s.awaitRun(1, 1, false)
 	s.refusedUntilStopped("db", 0, dbService, "", "{name: one", appService+"{name: one")
 }
+
+func TestRunningServiceMovesToNoOtherDomainUnderAnAlias(t *testing.T) {
+	s := startApart(t, "", dbService)
+	s.awaitRun(1, 1, false)
+	for _, box := range s.Boxes[:2] {
+		box.Run("sh", "-ec", "ln -s $0/units/db.service /etc/systemd/system/store.service; systemctl daemon-reload", box.Dir)
+	}
+	s.refusedUntilStopped("db", 0, dbService, "", "{name: one", "{name: store, systemd: {unit: store}}, {name: one")
+}
+
+// The target has wanted db all along, so db becomes its part by leaving the config.
+func TestRunningServiceIsNotLeftToATargetInAnotherDomain(t *testing.T) {
+	s := startApart(t, appService, dbService)
+	s.awaitRun(1, 1, false)
+	first := s.Boxes[0]
+	first.Eventually("app runs", func() bool { return first.Show("app.target", "ActiveState") == "active" })
+	if out, _ := s.apply(dbService, ""); strings.Contains(out, "could run twice") {
+		first.Run(s.Smd, "service", "stop", "db")
+		if out, err := s.apply(dbService, ""); err != nil {
+			t.Fatal(out)
+		}
+	}
+	first.Eventually("db is a part", func() bool { return strings.Contains(first.Show("db", "DropInPaths"), "part-of-app") })
+	first.Run(s.Smd, "service", "restart", "app")
+	s.awaitRun(2, 0, false)
+}

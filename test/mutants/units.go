@@ -111,7 +111,7 @@ func init() {
 		pkg: "./test/drivers", test: "TestRunningPartBecomesNoServiceOfOtherNodes", symptom: "overlap",
 	}, {
 		name: "a-running-service-becomes-no-part", file: "internal/driver/systemd/regroup.go",
-		old: "case p.role != roleNamed && movesOver:", replacement: "case false:",
+		old: "case movesOver:", replacement: "case false:",
 		pkg: "./test/drivers", test: "TestRunningServiceBecomesNoPartInAnotherDomain", symptom: "overlap",
 	}, {
 		name: "force-makes-no-service-of-a-running-part", file: "internal/daemon/trial.go",
@@ -145,5 +145,13 @@ func init() {
 		name: "what-is-found-again-is-stopped-again", file: "internal/guard/core/action.go",
 		old: "u.held && u.instance == 0", replacement: "u.held && !u.live",
 		pkg: "./test/chaos", test: "TestAnAddressThatIsPutBackAfterTheGuardRemovedItIsRemovedAgain", symptom: "has left the address",
+	}, {
+		name: "a-running-service-is-left-to-no-target", file: "internal/driver/systemd/regroup.go",
+		old: "(before[owner] == nil || !movesOver)", replacement: "true",
+		pkg: "./test/drivers", test: "TestRunningServiceIsNotLeftToATargetInAnotherDomain", symptom: "overlap",
+	}, {
+		name: "an-alias-moves-no-running-unit", file: "internal/driver/systemd/regroup.go",
+		old: "case movesOver:", replacement: "case p.role != roleNamed && movesOver:",
+		pkg: "./test/drivers", test: "TestRunningServiceMovesToNoOtherDomainUnderAnAlias", symptom: "overlap",
 	}}...)
 }

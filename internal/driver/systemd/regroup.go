@@ -14,8 +14,8 @@ import (
 	"smd/internal/driver/host"
 )
 
-// WouldRunTwice tells of each new service that would take over a unit which runs on this node for another.
-// The config does not show a unit's parts, so nothing would wait for its end. That holds wherever the new service may run.
+// WouldRunTwice tells of each service that would take over a unit which runs on this node for another.
+// The config does not show a unit's parts, so nothing would wait for its end. That holds wherever the service may run.
 func WouldRunTwice(old, next iter.Seq[*config.Service]) (findings []string) {
 	paths, _ := filepath.Glob(recordPath("*"))
 	if len(paths) == 0 {
@@ -24,20 +24,28 @@ func WouldRunTwice(old, next iter.Seq[*config.Service]) (findings []string) {
 	ctx, cancel := context.WithTimeout(context.Background(), host.KillWait)
 	defer cancel()
 	before, after := unitsOf(old), unitsOf(next)
-	for _, unit := range slices.Sorted(maps.Keys(after)) {
-		if before[unit] != nil {
-			continue
+	surveyed := map[string]group{}
+	partsOf := func(unit string) group {
+		if surveyed[unit] == nil {
+			g, err := survey(ctx, unit, nil)
+			if err != nil {
+				g = group{{name: unit, role: roleNamed}}
+			}
+			surveyed[unit] = g
 		}
-		s := after[unit]
-		g, err := survey(ctx, unit, nil)
-		if err != nil {
-			g = group{{name: unit, role: roleNamed}}
-		}
-		for _, path := range paths {
-			owner := strings.TrimSuffix(filepath.Base(path), recordSuffix)
+		return surveyed[unit]
+	}
+	for _, path := range paths {
+		owner := strings.TrimSuffix(filepath.Base(path), recordSuffix)
+		for _, unit := range slices.Sorted(maps.Keys(after)) {
+			s := after[unit]
 			// Within a domain, a new service waits for the stop of those that leave.
 			movesOver := after[owner] == nil && s.Domain != "" && (before[owner] == nil || before[owner].Domain != s.Domain)
-			if why := readRecord(owner).losesTo(g, owner, movesOver); why != "" {
+			// A service that stays can gain only what this change lets go of.
+			if before[unit] != nil && (before[owner] == nil || !movesOver) {
+				continue
+			}
+			if why := readRecord(owner).losesTo(partsOf(unit), owner, movesOver); why != "" {
 				findings = append(findings, fmt.Sprintf("service %s: %s, and so could run twice; first stop that with 'smd service stop'", s.Name, why))
 			}
 		}
@@ -45,7 +53,7 @@ func WouldRunTwice(old, next iter.Seq[*config.Service]) (findings []string) {
 	return findings
 }
 
-// losesTo says which of the owner's units a new service would take. A part that becomes
+// losesTo says which of the owner's units another service would take. A part that becomes
 // a service is a part no more, so neither a stop nor a kill of the owner would end it.
 func (r record) losesTo(g group, owner string, movesOver bool) string {
 	for _, name := range slices.Sorted(maps.Keys(r)) {
@@ -55,8 +63,8 @@ func (r record) losesTo(g group, owner string, movesOver bool) string {
 		case !shared:
 		case e.Role != roleNamed && (p.role == roleNamed || movesOver):
 			return fmt.Sprintf("%s runs as a part of %s", name, owner)
-		case p.role != roleNamed && movesOver:
-			return fmt.Sprintf("its part %s runs as a service of its own", name)
+		case movesOver:
+			return fmt.Sprintf("its unit %s runs as another service", p.name)
 		}
 	}
 	return ""
