@@ -153,5 +153,17 @@ func init() {
 		name: "an-alias-moves-no-running-unit", file: "internal/driver/systemd/regroup.go",
 		old: "case movesOver:", replacement: "case p.role != roleNamed && movesOver:",
 		pkg: "./test/drivers", test: "TestRunningServiceMovesToNoOtherDomainUnderAnAlias", symptom: "overlap",
+	}, {
+		name: "a-part-of-the-active-is-no-other-part", file: "internal/driver/systemd/shared.go",
+		old: "if onlyOnActive(s) {", replacement: "if true {",
+		pkg: "./test/drivers", test: "TestPartOfTheActiveIsNoPartOfAnAllActiveUnit", symptom: "overlap",
+	}, {
+		name: "a-part-of-the-active-is-no-part-of-a-replica", file: "internal/driver/systemd/shared.go",
+		old: "if onlyOnActive(s) {", replacement: "if s.Domain != \"\" {",
+		pkg: "./test/drivers", test: "TestPartOfTheActiveIsNoPartOfAReplica", symptom: "overlap",
+	}, {
+		name: "a-ceded-part-loses-its-permit", file: "internal/driver/systemd/shared.go",
+		old: "revoke(p.name)", replacement: "",
+		pkg: "./test/drivers", test: "TestPartThatTheActiveGainsLosesItsPermitOnTheStandby", symptom: "db may not start",
 	}}...)
 }

@@ -217,6 +217,7 @@ func Configure(services []config.Service, former []string) error {
 			errs = append(errs, err)
 			break
 		}
+		g, _ = g.splitFor(&s)
 		changed, err := writeDropIns(ctx, s, g, order, listed)
 		errs = append(errs, err)
 		stale = stale || changed

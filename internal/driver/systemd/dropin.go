@@ -22,12 +22,13 @@ const (
 	namedDropIn = "zz-smd.conf"
 	// firstFormatDropIn is the name that it had in format 1. A file of that name is replaced.
 	firstFormatDropIn = "50-smd.conf"
+	partPrefix        = "zz-smd-part-of-"
 
 	heading = "# smd runs this unit, and removes this file when it no longer does.\n[Unit]\n"
 )
 
 // These files carry the name of the service's unit, so that they can be found when the part's ties have changed.
-func partDropIn(unit string) string  { return "zz-smd-part-of-" + unit + ".conf" }
+func partDropIn(unit string) string  { return partPrefix + unit + ".conf" }
 func orderDropIn(unit string) string { return "zz-smd-order-of-" + unit + ".conf" }
 func keepDropIn(unit string) string  { return "zz-smd-keep-of-" + unit + ".conf" }
 func gateDropIn(unit string) string  { return "zz-smd-gate-of-" + unit + ".conf" }

@@ -65,7 +65,8 @@ func (u *Unit) lookAndClaim(ctx context.Context) (group, error) {
 	if err != nil {
 		u.host.Log.Note("smd: " + err.Error())
 	}
-	if reloaded {
+	// Configure may have had them read since the look.
+	if reloaded || g.lacksDropIn(u.name) {
 		return u.look(ctx)
 	}
 	return g, nil

@@ -149,6 +149,7 @@ func (u *Unit) look(ctx context.Context) (group, error) {
 	if err != nil {
 		return nil, err
 	}
+	g, ceded := g.splitFor(&u.service)
 	for i, p := range g {
 		g[i].receipts = readReceipts(p.name)
 		if p.lingers() != "" {
@@ -158,6 +159,7 @@ func (u *Unit) look(ctx context.Context) (group, error) {
 	u.adopting.Do(func() { u.adopt(g) })
 	u.mu.Lock()
 	defer u.mu.Unlock()
+	u.cede(ceded)
 	before := u.record
 	watched := u.permits != nil
 	u.setRecord(before.forgive(g).after(g, watched))
