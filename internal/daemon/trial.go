@@ -20,6 +20,7 @@ import (
 	"smd/internal/ha/peer"
 	"smd/internal/ha/pki"
 	"smd/internal/reconfig"
+	"smd/internal/state"
 	"smd/internal/sys/proc"
 	"smd/internal/text/say"
 	"smd/internal/version"
@@ -166,7 +167,11 @@ func (d *daemon) try(next *config.Config) (trial api.Trial) {
 	if err := d.checkDisk(s.Config, next); err != nil {
 		trial.Fatal = append(trial.Fatal, err.Error())
 	}
-	trial.Fatal = append(trial.Fatal, systemd.WouldRunTwice(s.Config.ForNode(d.Node).Services(), next.ForNode(d.Node).Services())...)
+	// A witness need not have the right to ask systemd.
+	runs := func(service string) bool {
+		return slices.Contains(next.Controllers(), d.Node) && runsOnline(s, service)
+	}
+	trial.Fatal = append(trial.Fatal, systemd.WouldRunTwice(s.Config.ForNode(d.Node).Services(), next.ForNode(d.Node).Services(), runs)...)
 	for _, service := range reconfig.Unproven(old, next, d.Node) {
 		if err := preflight(service); err != nil {
 			trial.Missing = append(trial.Missing, fmt.Sprintf("service %s: %v", service.Name, err))
@@ -186,6 +191,14 @@ func (d *daemon) try(next *config.Config) (trial api.Trial) {
 		trial.Missing = append(trial.Missing[:maxMissing], fmt.Sprintf("%d more cannot run", more))
 	}
 	return trial
+}
+
+// runsOnline reports whether a node that is online has yet to stop a service.
+func runsOnline(s *engine.Snapshot, service string) bool {
+	return slices.ContainsFunc(s.Config.Controllers(), func(node string) bool {
+		r, reported := s.Stored.Services.Get(state.OnNode(node, service))
+		return reported && r.State != state.Disabled && s.Stored.Online(node)
+	})
 }
 
 // checkPlace makes sure that the node's peers could still reach it.

@@ -76,3 +76,11 @@ func TestRunningServiceIsNotLeftToATargetInAnotherDomain(t *testing.T) {
 	first.Run(s.Smd, "service", "restart", "app")
 	s.awaitRun(2, 0, false)
 }
+
+// The node that runs db has no file of the target, so it cannot tell that db would be a part.
+func TestRunningServiceBecomesNoPartOfATargetThatItsNodeLacks(t *testing.T) {
+	s := startApart(t, "", dbService)
+	s.awaitRun(1, 1, false)
+	s.Boxes[1].Run("sh", "-ec", "rm $0/units/app.target; systemctl daemon-reload", s.Boxes[1].Dir)
+	s.refusedUntilStopped("db", 0, dbService, "", "{name: one", appService+"{name: one")
+}

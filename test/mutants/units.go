@@ -165,5 +165,9 @@ func init() {
 		name: "a-ceded-part-loses-its-permit", file: "internal/driver/systemd/shared.go",
 		old: "revoke(p.name)", replacement: "",
 		pkg: "./test/drivers", test: "TestPartThatTheActiveGainsLosesItsPermitOnTheStandby", symptom: "db may not start",
+	}, {
+		name: "a-part-is-looked-for-on-every-node", file: "internal/driver/systemd/regroup.go",
+		old: "&& runs(s.Name)", replacement: "&& false && runs(s.Name)",
+		pkg: "./test/drivers", test: "TestRunningServiceBecomesNoPartOfATargetThatItsNodeLacks", symptom: "overlap",
 	}}...)
 }

@@ -14,11 +14,11 @@ import (
 	"smd/internal/driver/host"
 )
 
-// WouldRunTwice tells of each service that would take over a unit which runs on this node for another.
+// WouldRunTwice tells of each service that would take over a unit which runs for another.
 // The config does not show a unit's parts, so nothing would wait for its end. That holds wherever the service may run.
-func WouldRunTwice(old, next iter.Seq[*config.Service]) (findings []string) {
-	paths, _ := filepath.Glob(recordPath("*"))
-	if len(paths) == 0 {
+// runs says whether a service runs on any node: that node may lack the unit file that shows the tie.
+func WouldRunTwice(old, next iter.Seq[*config.Service], runs func(service string) bool) (findings []string) {
+	if !running() {
 		return nil
 	}
 	ctx, cancel := context.WithTimeout(context.Background(), host.KillWait)
@@ -35,8 +35,18 @@ func WouldRunTwice(old, next iter.Seq[*config.Service]) (findings []string) {
 		}
 		return surveyed[unit]
 	}
-	for _, path := range paths {
-		owner := strings.TrimSuffix(filepath.Base(path), recordSuffix)
+	owners := localRecords()
+	for unit, s := range before {
+		if after[unit] == nil && owners[unit] == nil && runs(s.Name) {
+			owners[unit] = record{}
+			for _, p := range partsOf(unit) {
+				if p.role == roleNamed || before[p.name] == nil {
+					owners[unit][p.name] = entry{Role: p.role, OwnName: p.id}
+				}
+			}
+		}
+	}
+	for _, owner := range slices.Sorted(maps.Keys(owners)) {
 		for _, unit := range slices.Sorted(maps.Keys(after)) {
 			s := after[unit]
 			// Within a domain, a new service waits for the stop of those that leave.
@@ -45,12 +55,23 @@ func WouldRunTwice(old, next iter.Seq[*config.Service]) (findings []string) {
 			if before[unit] != nil && (before[owner] == nil || !movesOver) {
 				continue
 			}
-			if why := readRecord(owner).losesTo(partsOf(unit), owner, movesOver); why != "" {
+			if why := owners[owner].losesTo(partsOf(unit), owner, movesOver); why != "" {
 				findings = append(findings, fmt.Sprintf("service %s: %s, and so could run twice; first stop that with 'smd service stop'", s.Name, why))
 			}
 		}
 	}
 	return findings
+}
+
+// localRecords returns the record of each service that runs on this node, by its unit.
+func localRecords() map[string]record {
+	records := map[string]record{}
+	paths, _ := filepath.Glob(recordPath("*"))
+	for _, path := range paths {
+		unit := strings.TrimSuffix(filepath.Base(path), recordSuffix)
+		records[unit] = readRecord(unit)
+	}
+	return records
 }
 
 // losesTo says which of the owner's units another service would take. A part that becomes
