@@ -49,6 +49,9 @@ func (s *Supervisor) applyHold(svc *service, v *vertex) {
 		held.Why = "making sure that it has stopped"
 	case !s.world.Informed:
 		held.Why = "waiting to hear from the cluster"
+	case s.world.OnlyExclusive != "" && !svc.exclusive(v):
+		held.Parked = true
+		held.Why = s.world.OnlyExclusive
 	case !svc.established:
 		old := s.awaitedBy(svc)
 		held.Parked = old.base.Phase == Stuck

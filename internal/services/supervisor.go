@@ -40,6 +40,8 @@ type World struct {
 	Evict string
 	// Informed is false while the view may be too old to start or judge anything by.
 	Informed bool
+	// OnlyExclusive says why the node must start nothing that also runs on a standby.
+	OnlyExclusive string
 }
 
 // Act asks for an action of a driver. Its result comes back to Done.
@@ -180,7 +182,7 @@ func (s *Supervisor) Step(w World) Output {
 }
 
 func (w World) differs(old World) bool {
-	if old.View == nil || w.Evict != old.Evict || w.Informed != old.Informed || !maps.Equal(w.Roles, old.Roles) {
+	if old.View == nil || w.Evict != old.Evict || w.Informed != old.Informed || w.OnlyExclusive != old.OnlyExclusive || !maps.Equal(w.Roles, old.Roles) {
 		return true
 	}
 	if len(w.Copies)+len(old.Copies) > 0 && !reflect.DeepEqual(w.Copies, old.Copies) {
