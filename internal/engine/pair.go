@@ -255,6 +255,10 @@ func (e *Engine) isOwnTurn(facts swact.Pair) bool {
 		p.probeAt = e.now.Add(swact.ProbePause)
 		if !answer.OK {
 			e.pairFailed(peer.Name+" cannot be fenced: "+answer.Outcome, answer.Said)
+		} else if why := facts.NoTurnAfterBoot(); why != "" && answer.On && !p.inStep {
+			p.device = swact.DeviceWatch{}
+			e.pairFailed(why+"; power it off by hand, then run 'smd node confirm-down "+peer.Name+"'", "")
+			return false
 		}
 	}
 	// The questions begin a lease before the first turn, so that the answer is there by then.

@@ -1,6 +1,7 @@
 package swact
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 
@@ -75,6 +76,24 @@ func (p Pair) MayNotFence() string {
 		return fmt.Sprintf("%s has not been in step with %s since it booted, so it may not fence it", p.Node, peer.Name)
 	case p.OutOfTurn() != "":
 		return p.OutOfTurn()
+	}
+	return cmp.Or(p.fencesOnlyByOrder(), Fencing{View: p.View, Target: peer}.doubt())
+}
+
+// NoTurnAfterBoot says why a node that has booted has no safe turn against a peer that is on. A quiet round
+// shows nothing of a peer that fences only by order, and the turns that it keeps for one may fall anywhere.
+func (p Pair) NoTurnAfterBoot() string {
+	peer := Pair{Config: p.Config, View: p.View, Node: p.Peer().Name}
+	peer.Leads = len(p.Config.Domains) > 0 && p.View.Active(p.Config.Domains[0].Name) == peer.Node
+	if why := peer.fencesOnlyByOrder(); why != "" {
+		return fmt.Sprintf("%s is on, and %s has booted and cannot know its turns while %s, so the two could fence at once", peer.Node, p.Node, why)
+	}
+	return ""
+}
+
+// fencesOnlyByOrder says what the store has against the node's going on alone.
+func (p Pair) fencesOnlyByOrder() string {
+	switch {
 	case p.View.Paused():
 		return "automatic recovery is paused"
 	case p.View.Admin(p.Node) != state.Unlocked && !p.View.LockOnlyWaits(p.Node):
@@ -84,5 +103,5 @@ func (p Pair) MayNotFence() string {
 	case !p.Leads && barAgainst(p.Config, p.View, p.Node, false) != "":
 		return p.Node + " could not take over: " + barAgainst(p.Config, p.View, p.Node, false)
 	}
-	return Fencing{View: p.View, Target: peer}.doubt()
+	return ""
 }

@@ -30,3 +30,29 @@ func TestFencesFromBothSidesOfAPairThatHasBootedLeaveOneOn(t *testing.T) {
 	second.SpawnSmd("node", "fence", first.Name)
 	neverBothOff(t, c)
 }
+
+// The paused active does not fence by itself, so a round without a fence tells the booted standby nothing of its turns.
+func TestFencesFromBothSidesOfAPausedPairLeaveOneOnAfterOneHasBooted(t *testing.T) {
+	t.Parallel()
+	const delay, round = 3 * time.Second, 12 * time.Second
+	c := rig.Start(t, rig.Options{Config: rig.WebConfig, Nodes: rig.TwoControllers, Fences: true, FenceDelay: delay})
+	first, second := c.Nodes[0], c.Nodes[1]
+	first.MustSmd("pause")
+	second.Await("it is paused", func(s rig.Status) bool { return s.Paused })
+	keepQuorum(c, delay)
+	// The loss is timed so that the active's turns meet those that the standby has by the wall clock.
+	lost := time.Now().Add(round).Truncate(round).Add(round/2 - lease - 300*time.Millisecond)
+	c.Throughout(time.Until(lost), "nothing is fenced", c.Unfenced)
+	second.Kill()
+	second.PowerOn()
+	second.Isolate()
+	second.Boot()
+	for _, n := range c.Nodes {
+		n.SlowFence()
+		n.Await("it has no quorum", rig.Raised("no-quorum"))
+	}
+	second.SpawnSmd("node", "fence", first.Name)
+	c.Throughout(time.Until(lost.Add(2*round-delay)), "nothing is fenced", c.Unfenced)
+	first.SpawnSmd("node", "fence", second.Name)
+	neverBothOff(t, c)
+}

@@ -51,5 +51,9 @@ func init() {
 		name: "booted-nodes-take-turns-by-the-wall-clock", file: "internal/swact/turns.go",
 		old: "byWall.First -= t.Round / 2", replacement: "",
 		pkg: "./internal/swact", test: "TestNodesThatHaveBootedNeverSendWithinALandingOfEachOther", symptom: "are sent at",
+	}, {
+		name: "a-booted-node-has-no-turn-against-a-paused-peer", file: "internal/engine/pair.go",
+		old: "answer.On && !p.inStep {", replacement: "false {",
+		pkg: chaos, test: "TestFencesFromBothSidesOfAPausedPairLeaveOneOnAfterOneHasBooted", symptom: "both nodes are off",
 	}}...)
 }
