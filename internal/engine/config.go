@@ -171,6 +171,9 @@ func (e *Engine) configFork(domain string) string {
 func (e *Engine) followFork() {
 	cluster, own := e.sideOfFork()
 	e.configs.superseded = ""
+	if e.rivals.mayRunThem {
+		e.configs.superseded = e.rivals.otherServices
+	}
 	if node, service := cluster.ExclusiveAcrossFork(e.Node, own); node != "" {
 		e.configs.superseded = fmt.Sprintf("%s has a newer config, which the store has lost, and in which %s is not all-active", node, service) + e.ifOff(node)
 	}
@@ -187,16 +190,27 @@ func (e *Engine) followFork() {
 	}
 }
 
-// peerWithLater names a peer that says it runs a later config of some kind. Once the node has reached the store, only that counts.
+// doubtsAllActive says why the node must not start what its config has as all-active: by another node's, that may be a domain's.
+func (e *Engine) doubtsAllActive() string {
+	if node := e.peerWithLater(func(_ string, later swact.ConfigOutline) bool { return later.AllActive != e.configs.outline.AllActive }); node != "" {
+		return "waiting for the store, as " + node + " has a newer config with other all-active services"
+	}
+	if !e.rivals.roundOver {
+		return cmp.Or(e.rivals.otherServices, "making sure that no other cluster has this name")
+	}
+	return e.rivals.otherServices
+}
+
+// peerWithLater names a peer that says it runs a later config of some kind. It may have joined since the node's own.
+// Once the node has reached the store, only that counts.
 func (e *Engine) peerWithLater(kind func(node string, later swact.ConfigOutline) bool) string {
 	if e.calls.fresh {
 		return ""
 	}
 	for _, node := range slices.Sorted(maps.Keys(e.rivals.heard)) {
-		_, listed := e.configs.whole.Node(node)
 		said := e.rivals.heard[node]
 		// What a recovery has left behind counts its versions apart.
-		if listed && !e.lineage.own.DescendsFrom(said.Lineage.ID) && said.Config.Version > e.configs.outline.Version && kind(node, said.Config) {
+		if !e.lineage.own.DescendsFrom(said.Lineage.ID) && said.Config.Version > e.configs.outline.Version && kind(node, said.Config) {
 			return node
 		}
 	}
@@ -329,8 +343,6 @@ func (e *Engine) configProblems() []state.Alarm {
 // confirmed may be old, and make all-active what is now a domain's. Only quorum: optional takes that risk.
 func (e *Engine) mayGoByConfig() bool {
 	switch {
-	case e.peerWithLater(func(_ string, later swact.ConfigOutline) bool { return later.AllActive != e.configs.outline.AllActive }) != "":
-		return false // the node has missed a change that may have done just that
 	case e.LastVersion != 0 || e.configs.version != 0:
 		return true
 	case e.configs.broken != "":

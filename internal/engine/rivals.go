@@ -56,6 +56,9 @@ type rivals struct {
 	noClaim, unfit string
 	giveWay        string
 	alarms         []state.Alarm
+	// otherServices says why a rival may have given the node's all-active services to a domain, and mayRunThem that it is active.
+	otherServices string
+	mayRunThem    bool
 
 	// These are as the shell last got them.
 	introduced *swact.Introduction
@@ -84,8 +87,18 @@ func (e *Engine) PeerIntroduced(node string, said swact.Introduction) {
 			h.since = last.since
 		}
 		e.rivals.heard[node] = h
-		e.stale = e.stale || !known || !reflect.DeepEqual(last.Introduction, said)
+		e.stale = e.stale || !known || !reflect.DeepEqual(last.Introduction, said) || e.offSince(node, last.Rev)
 	})
+}
+
+// returned lists the nodes that have been heard since the store recorded them as off.
+func (e *Engine) returned() (nodes []string) {
+	for node, h := range e.rivals.heard {
+		if e.view.StillOff(node) && !e.offSince(node, h.Rev) {
+			nodes = append(nodes, node)
+		}
+	}
+	return nodes
 }
 
 // PeerAsked says that a peer has answered an introduction under a cluster ID, or cannot be reached.
@@ -108,6 +121,8 @@ func (e *Engine) decideRivals() {
 	r.alarms = nil
 	r.unfit = ""
 	r.giveWay = ""
+	r.otherServices = ""
+	r.mayRunThem = false
 	e.forgetSilentRivals()
 	e.noteService()
 	own := e.introduction()
@@ -246,6 +261,12 @@ func (e *Engine) respondTo(node string, own swact.Introduction) {
 	}
 	if response == swact.GiveWay {
 		r.giveWay = node + " is active in another cluster of this name, and this one gives way"
+	}
+	// The versions of two clusters' configs cannot be compared, so the one that holds back yields.
+	yields := response == swact.GiveWay || (response == swact.HoldBack && !own.InService)
+	if yields && h.Config.AllActive != "" && h.Config.AllActive != own.Config.AllActive {
+		r.otherServices = node + " is in another cluster of this name, which has other all-active services"
+		r.mayRunThem = r.mayRunThem || (h.Active && e.mostFor(node) == swact.GiveWay)
 	}
 	// Nodes of one cluster learn of a new ID at slightly different times, which is no cause for an alarm.
 	if e.waitsUntil(h.since.Add(AskInterval)) {

@@ -26,5 +26,29 @@ func init() {
 		name: "a-peer-tells-a-removed-node", file: "internal/engine/config.go",
 		old: "!slices.Contains(later.Controllers, e.Node)", replacement: "false",
 		pkg: chaos, test: "TestARemovedNodeThatBootedCutOffStopsOnceItReachesTheOthers", symptom: "the agent has stopped",
+	}, {
+		name: "a-new-peer-tells-of-a-later-config", file: "internal/engine/config.go",
+		old: "if !e.lineage.own.DescendsFrom(said.Lineage.ID) &&", replacement: "if _, listed := e.configs.whole.Node(node); listed &&",
+		pkg: chaos, test: "TestANodeWithoutAStoreHeedsAControllerThatJoinedWhileItWasOff", symptom: "the agent runs once",
+	}, {
+		name: "a-rival-holds-all-active-starts", file: "internal/engine/rivals.go",
+		old: "if yields && ", replacement: "if yields && false && ",
+		pkg: chaos, test: "TestTheOldMajorityStartsNothingThatTheRecoveredClusterHasInADomain", symptom: "the agent runs once",
+	}, {
+		name: "all-active-starts-wait-for-the-peers-word", file: "internal/engine/config.go",
+		old: "if !e.rivals.roundOver {", replacement: "if false {",
+		pkg: chaos, test: "TestANodeThatJoinsTheOldMajorityFirstHearsFromTheRecoveredCluster", symptom: "the agent runs once",
+	}, {
+		name: "an-active-rival-ends-all-active", file: "internal/engine/config.go",
+		old: "if e.rivals.mayRunThem {", replacement: "if false {",
+		pkg: chaos, test: "TestTheOldMajorityStopsWhatTheRecoveredClusterHasInADomainWhenTheyMeet", symptom: "the old side has stopped the agent",
+	}, {
+		name: "a-missed-config-holds-no-address", file: "internal/services/intent.go",
+		old: `s.world.OnlyExclusive != "" && !svc.exclusive(v):`, replacement: `s.world.OnlyExclusive != "":`,
+		pkg: chaos, test: "TestANodeThatHasMissedAnAllActiveServiceStillTakesAnAddressWithoutQuorum", symptom: "the survivor has the address",
+	}, {
+		name: "a-node-that-is-heard-is-not-off", file: "internal/engine/snapshot.go",
+		old: "s.Returned = e.returned()", replacement: "",
+		pkg: chaos, test: "TestANodeThatIsHeardAgainNoLongerCountsAsOff", symptom: "the agent runs once",
 	}}...)
 }

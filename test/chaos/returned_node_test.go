@@ -1,0 +1,137 @@
+//go:build chaos
+
+package chaos
+
+import (
+	"strings"
+	"testing"
+	"time"
+
+	"smd/test/rig"
+)
+
+// floatAgentInARecovery recovers the first node alone, with a file that gives the second node's agent to the domain.
+func floatAgentInARecovery(c *rig.Cluster) {
+	survivor := c.Nodes[0]
+	c.PowerCut()
+	survivor.PowerOn()
+	survivor.ConfigFile = c.WriteFile("next.yaml", c.Header(c.Nodes...)+agentInDomain)
+	survivor.MustSmd(survivor.WithPaths("recover", "--confirm-down")...)
+	survivor.Boot()
+	c.AwaitRunning("agent", survivor)
+}
+
+func TestTheOldMajorityStartsNothingThatTheRecoveredClusterHasInADomain(t *testing.T) {
+	t.Parallel()
+	c := rig.Start(t, rig.Options{Config: agentOnSecond})
+	floatAgentInARecovery(c)
+	c.Boot()
+	c.Nodes[1].Await("the old majority has met", rig.Online(c.Nodes[1]))
+	staysSingle(c)
+}
+
+func TestANodeThatJoinsTheOldMajorityFirstHearsFromTheRecoveredCluster(t *testing.T) {
+	t.Parallel()
+	c := rig.Start(t, rig.Options{Config: agentOnSecond, Nodes: []string{"controller-0", "controller-1", "witness", "witness-1", "witness-2"}})
+	survivor, old, witnesses := c.Nodes[0], c.Nodes[1], c.Nodes[2:]
+	floatAgentInARecovery(c)
+	for _, n := range witnesses {
+		n.Boot()
+	}
+	witnesses[0].Await("the old majority has met", rig.Online(witnesses[0]))
+	survivor.DelayTo(old, 100*time.Millisecond)
+	old.Boot()
+	staysSingle(c)
+}
+
+func TestTheOldMajorityStopsWhatTheRecoveredClusterHasInADomainWhenTheyMeet(t *testing.T) {
+	t.Parallel()
+	c := rig.Start(t, rig.Options{Config: agentOnSecond})
+	c.ExpectViolations()
+	floatAgentInARecovery(c)
+	c.Nodes[0].Isolate()
+	c.Boot()
+	c.Eventually("both sides run the agent", func() bool { return len(c.Running("agent")) == 2 })
+	c.Heal()
+	c.Eventually("the old side has stopped the agent", func() bool { return !c.RunsOn("agent", c.Nodes[1]) })
+	staysSingle(c)
+}
+
+// The backup is of version 1, so the restored cluster's later config has a lower number than the old node's.
+func TestAnOldNodeStartsNothingThatTheRestoredClusterHasInADomain(t *testing.T) {
+	t.Parallel()
+	c := rig.Start(t, rig.Options{Config: agentOnSecond})
+	restored, old := c.Nodes[0], c.Nodes[1]
+	restored.MustSmd("backup", c.Path("backup.json"))
+	for _, comment := range []string{"# two\n", "# three\n"} {
+		restored.MustSmd("config", "apply", c.WriteFile("next.yaml", c.Header(c.Nodes...)+agentOnSecond+comment))
+	}
+	c.PowerCut()
+	restored.Wipe()
+	restored.PowerOn()
+	restored.ConfigFile = c.WriteFile("next.yaml", c.Header(c.Nodes...)+agentInDomain)
+	restored.MustSmd(restored.WithPaths("restore", c.Path("backup.json"), "--confirm-down")...)
+	restored.Boot()
+	c.AwaitRunning("agent", restored)
+	old.Boot()
+	staysSingle(c)
+}
+
+func TestANodeThatIsHeardAgainNoLongerCountsAsOff(t *testing.T) {
+	t.Parallel()
+	c := rig.Start(t, rig.Options{Config: agentOnSecond, Etcd: true, Nodes: rig.TwoControllers})
+	first, second := c.Nodes[0], c.Nodes[1]
+	second.Kill()
+	confirmDown(c, first, second)
+	second.PowerOn()
+	second.CutFromEtcd()
+	second.Boot()
+	c.AwaitRunning("agent", second)
+	applyBody(c, first, agentless)
+	if tryApply(t, c, first, agentInDomain) {
+		staysSingle(c)
+		return
+	}
+	second.Kill()
+	confirmDown(c, first, second)
+	applyBody(c, first, agentInDomain)
+	c.AwaitRunning("agent", first)
+}
+
+func TestANodeWithoutAStoreHeedsAControllerThatJoinedWhileItWasOff(t *testing.T) {
+	t.Parallel()
+	c := rig.New(t, rig.Options{Config: agentOnSecond, Etcd: true, Nodes: rig.ThreeControllers})
+	retired, returned, successor := c.Nodes[0], c.Nodes[1], c.Nodes[2]
+	c.MakeCerts()
+	c.WriteFile("smd.yaml", c.Header(retired, returned)+agentOnSecond)
+	retired.Boot()
+	returned.Boot()
+	retired.Await("all is well", rig.AllIsWell)
+	returned.Kill()
+	confirmDown(c, retired, returned)
+	successor.ConfigFile = applyEach(c, retired, agentless, agentInDomain)
+	successor.Boot()
+	successor.Await("it has joined", rig.Online(successor))
+	retired.Kill()
+	c.AwaitRunning("agent", successor)
+	returned.PowerOn()
+	returned.CutFromEtcd()
+	returned.Boot()
+	staysSingle(c)
+}
+
+func TestANodeThatHasMissedAnAllActiveServiceStillTakesAnAddressWithoutQuorum(t *testing.T) {
+	t.Parallel()
+	address := strings.Replace(gateway, ", needs: [proxy]", "", 1)
+	c := rig.Start(t, rig.Options{Config: address, Etcd: true, Nodes: rig.TwoControllers})
+	first, second := c.Nodes[0], c.Nodes[1]
+	second.Kill()
+	first.Await("the node is lost", rig.Offline(second))
+	applyBody(c, first, address+"  - {name: more, mode: all-active, services: [{name: agent, exec: {command: [$STANDIN, -everywhere]}}]}\n")
+	second.PowerOn()
+	second.CutFromEtcd()
+	second.Boot()
+	c.Throughout(longEnough, "the address stays", func() bool { return len(second.Floating()) == 0 })
+	first.Kill()
+	c.Eventually("the survivor has the address", func() bool { return len(second.Floating()) == 1 })
+}
