@@ -95,6 +95,43 @@ func TestOnlyAControllersWordStopsServicesOrHoldsUpAFailover(t *testing.T) {
 	}
 }
 
+// A node can have joined the old majority before the recovered cluster's answer comes.
+func TestNoAllActiveServiceStartsBeforeThePeersHaveHadTheirSay(t *testing.T) {
+	a := newAsker(t)
+	a.hears("w", swact.Introduction{})
+	if a.doubtsAllActive() == "" {
+		t.Fatal("it may start them before b has answered")
+	}
+	a.after(AskInterval)
+	if why := a.doubtsAllActive(); why != "" {
+		t.Fatal(why)
+	}
+}
+
+func TestOnlyAnActiveRivalWithOtherServicesEndsTheAllActiveOnes(t *testing.T) {
+	for _, test := range []struct {
+		node          string
+		founded       int64
+		same, evicted bool
+	}{{"b", 1, false, true}, {"b", 1, true, false}, {"b", 200, false, false}, {"w", 1, false, false}} {
+		a := newAsker(t)
+		a.rivals.inService = true
+		a.session.holder = ha.ResumeLeaseHolder(ha.Grant{Session: 1, Deadline: ha.Forever}, 0)
+		said := activeIn("other", test.founded)
+		said.Config.AllActive = "other"
+		if test.same {
+			said.Config = a.configs.outline
+		}
+		a.PeerIntroduced(test.node, said)
+		a.news[0]()
+		a.decideRivals()
+		a.followFork()
+		if evicted := a.eviction() != ""; evicted != test.evicted {
+			t.Errorf("%+v: it stops everything: %t", test, evicted)
+		}
+	}
+}
+
 func TestTheSurvivorOfAPairClaimsAtOnceUnderItsNewID(t *testing.T) {
 	a := newAsker(t)
 	a.hears("b", activeIn("x", 100))

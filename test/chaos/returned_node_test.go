@@ -5,7 +5,6 @@ package chaos
 import (
 	"strings"
 	"testing"
-	"time"
 
 	"smd/test/rig"
 )
@@ -27,20 +26,6 @@ func TestTheOldMajorityStartsNothingThatTheRecoveredClusterHasInADomain(t *testi
 	floatAgentInARecovery(c)
 	c.Boot()
 	c.Nodes[1].Await("the old majority has met", rig.Online(c.Nodes[1]))
-	staysSingle(c)
-}
-
-func TestANodeThatJoinsTheOldMajorityFirstHearsFromTheRecoveredCluster(t *testing.T) {
-	t.Parallel()
-	c := rig.Start(t, rig.Options{Config: agentOnSecond, Nodes: []string{"controller-0", "controller-1", "witness", "witness-1", "witness-2"}})
-	survivor, old, witnesses := c.Nodes[0], c.Nodes[1], c.Nodes[2:]
-	floatAgentInARecovery(c)
-	for _, n := range witnesses {
-		n.Boot()
-	}
-	witnesses[0].Await("the old majority has met", rig.Online(witnesses[0]))
-	survivor.DelayTo(old, 100*time.Millisecond)
-	old.Boot()
 	staysSingle(c)
 }
 

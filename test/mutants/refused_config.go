@@ -37,7 +37,7 @@ func init() {
 	}, {
 		name: "all-active-starts-wait-for-the-peers-word", file: "internal/engine/config.go",
 		old: "if !e.rivals.roundOver {", replacement: "if false {",
-		pkg: chaos, test: "TestANodeThatJoinsTheOldMajorityFirstHearsFromTheRecoveredCluster", symptom: "the agent runs once",
+		pkg: "./internal/engine", test: "TestNoAllActiveServiceStartsBeforeThePeersHaveHadTheirSay", symptom: "before b has answered",
 	}, {
 		name: "an-active-rival-ends-all-active", file: "internal/engine/config.go",
 		old: "if e.rivals.mayRunThem {", replacement: "if false {",
