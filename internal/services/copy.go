@@ -52,6 +52,8 @@ type Copy struct {
 	Tried uint64
 	// SeenAt is when the last probe began that found the copy promoted and well.
 	SeenAt clock.Instant
+	// Unwatched says that the copy may be taking writes, though its probe fails and nothing acts on that.
+	Unwatched bool
 }
 
 // localCopy is the supervisor's state for one life of a copy.
@@ -78,8 +80,8 @@ type localCopy struct {
 	seenAt clock.Instant
 	// doubt is what the last probe found against the copy, if anything.
 	doubt string
-	// unrecorded says that the agent called for the store in vain during the last probe.
-	unrecorded bool
+	// mayServe says that the last probe failed without showing that the copy is no longer promoted.
+	mayServe bool
 	// measured says that the position has been read.
 	measured bool
 }
@@ -191,11 +193,11 @@ func (s *Supervisor) beginLook(svc *service) func(driver.Result) {
 	c.askedAt = began
 	return func(r driver.Result) {
 		doubt := doubtOf(r, asked.promoted)
-		s.stale = s.stale || doubt != c.doubt || r.Unrecorded != c.unrecorded
+		s.stale = s.stale || doubt != c.doubt
 		c.doubt = doubt
-		c.unrecorded = r.Unrecorded
-		if doubt != "" || r.Unrecorded {
-			return // a failure shows as one, and neither a timeout nor a score that was not stored says anything
+		c.mayServe = !r.OK() && r.Presence != driver.Absent && r.Presence != driver.Running
+		if doubt != "" {
+			return // a failure shows as one, and a timeout says nothing
 		}
 		before := s.describeCopy(svc)
 		awaited := c.seenAt < s.task(svc).ProbeAfter
@@ -229,14 +231,18 @@ func (s *Supervisor) Copy(name string) Copy {
 	if svc == nil || !svc.spec.Promotable() || s.summaries == nil {
 		return Copy{}
 	}
-	return s.describeCopy(svc)
+	c := s.describeCopy(svc)
+	c.Unwatched = svc.promoted() && svc.copy.mayServe && s.suspendedReason(svc) != ""
+	return c
 }
 
 func (s *Supervisor) describeCopy(svc *service) Copy {
 	c, stamp := &svc.copy, s.task(svc).Stamp
 	r := state.Reading{Session: stamp.Session, Answers: stamp.Question, Role: state.CopyStarting}
+	// Nothing counts as a failure while the service is unmanaged.
+	doubted := svc.control.UnmanagedBy != "" && c.doubt != ""
 	switch base := svc.base; {
-	case base.Phase < Down || c.last == nil && (svc.promoted() || c.adopted && base.serving() && svc.failure == nil):
+	case base.Phase < Down || c.last == nil && (svc.promoted() || c.adopted && base.serving() && svc.failure == nil && !doubted):
 		return Copy{}
 	case svc.promoted():
 		// It may take writes until it is demoted, whatever is wanted of it.
@@ -244,8 +250,7 @@ func (s *Supervisor) describeCopy(svc *service) Copy {
 	case svc.failure != nil:
 		r.Role = state.CopyDown
 		r.Trouble = svc.failure.Reason
-	case svc.control.UnmanagedBy != "" && c.doubt != "":
-		// Nothing counts as a failure while the service is unmanaged.
+	case doubted:
 		r.Role = state.CopyDown
 		r.Trouble = c.doubt
 	case svc.downByFailure:
@@ -267,7 +272,7 @@ func (c *localCopy) reading(role state.CopyRole) state.Reading {
 	return state.Reading{
 		Session: c.last.Session, Answers: c.last.Question, Role: role, Told: c.told, Followed: c.last.followed,
 		Condition: c.found.Condition, Trouble: c.followTrouble, Position: c.found.Position, ScoreUnknown: c.found.ScoreUnknown,
-		Link: c.found.Link, Unrecorded: c.unrecorded,
+		Link: c.found.Link, Unrecorded: c.found.Unrecorded,
 	}
 }
 

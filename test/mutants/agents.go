@@ -23,7 +23,7 @@ func init() {
 		pkg: "./test/agents", test: "TestAScoreThatCouldNotBeStoredIsNoMeasurement", symptom: "old score",
 	}, {
 		name: "unstored-score-makes-a-copy-stale", file: "internal/services/copy.go",
-		old: "c.unrecorded = r.Unrecorded", replacement: "",
+		old: "Unrecorded: c.found.Unrecorded", replacement: "Unrecorded: false",
 		pkg: "./test/agents", test: "TestACopyWhoseScoreCannotBeStoredGoesStale", symptom: "the copy is stale",
 	}, {
 		name: "copy-from-before-scores-needs-none", file: "internal/driver/agent/copy.go",
