@@ -102,7 +102,7 @@ func (e *Engine) decideAsHolder(set replica.Set) replica.Decision {
 	own := e.services.Copy(name)
 	local := replica.Local{
 		Node: e.Node, Uptime: e.now, Now: e.clusterTime(),
-		Reading: own.Reading, Changing: own.Changing, Tried: own.Tried, SeenAt: own.SeenAt,
+		Reading: own.Reading, Changing: own.Changing, Tried: own.Tried, SeenAt: own.SeenAt, Unwatched: own.Unwatched,
 		Leaving: !e.domain(set.Service.Domain).role.Run,
 		Quorum:  e.store.Quorum,
 		Heard:   map[string]state.Reading{}, HeardAt: r.heardAt,

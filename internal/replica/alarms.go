@@ -54,6 +54,10 @@ func (s Set) Explain(node string) string {
 	stale := s.Stale(node)
 	against, _ := s.OutOfStep(node)
 	r, _ := s.Reading(node)
+	if r.Unrecorded {
+		// No choice would count its answer.
+		against = cmp.Or(against, "its agent could not reach the store")
+	}
 	switch v := s.Judge(node); {
 	case r.Position.Trouble != "":
 		return strings.TrimPrefix(stale+"; "+r.Position.Trouble, "; ")

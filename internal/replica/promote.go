@@ -28,6 +28,8 @@ type Local struct {
 	Tried uint64
 	// SeenAt is when the last probe began that found the copy promoted and well.
 	SeenAt clock.Instant
+	// Unwatched says that the copy may be taking writes, though its probe fails and nothing acts on that.
+	Unwatched bool
 	// Heard holds what each other node has last told of its copy.
 	Heard map[string]state.Reading
 	// HeardAt holds when that was.
@@ -68,6 +70,8 @@ type Holder struct {
 	standbys map[string]*standby
 	// owedSince is since when the store has answered, but lacked a write that the promoted copy depends on.
 	owedSince clock.Instant
+	// unwatchedSince is since when the promoted copy has been Unwatched.
+	unwatchedSince clock.Instant
 	// wrote is the revision of the node's last write, which was first seen at wroteAt.
 	wrote   ha.Revision
 	wroteAt clock.Instant
@@ -114,6 +118,7 @@ func (h *Holder) Decide(s Set, l Local) Decision {
 	default:
 		d.awaitNotices()
 	}
+	d.limitUnwatchedWrites()
 	d.limitUnrecordedWrites()
 	return d.Decision
 }
@@ -121,7 +126,8 @@ func (h *Holder) Decide(s Set, l Local) Decision {
 // limitUnrecordedWrites demotes a primary that cannot store that a copy is stale. A store that is full still renews
 // its lease, so it would go on for ever, and a failover would lose all that. A synchronous primary waits by itself.
 func (d *decider) limitUnrecordedWrites() {
-	if d.owed == "" || !d.Quorum || d.Local.Reading.Role != state.CopyPrimary || d.Service.Synchronous() {
+	serving := d.Local.Reading.Role == state.CopyPrimary || d.Unwatched
+	if d.owed == "" || !d.Quorum || !serving || d.Service.Synchronous() {
 		d.owedSince = 0
 		return
 	}

@@ -162,6 +162,25 @@ func (d *decider) scoreInDoubt(node string, found state.Reading) bool {
 	return found.Unrecorded || d.Local.Reading.Unrecorded && scored && score.By != node
 }
 
+// limitUnwatchedWrites makes the other copies stale while the primary is left running with a probe that fails, as in a pause.
+// No probe would show its position or bear out a standby's complaint, and no restart would end that.
+func (d *decider) limitUnwatchedWrites() {
+	if !d.Unwatched || d.Stage() != state.Promoted || d.Service.Synchronous() || d.untracked() {
+		d.unwatchedSince = 0
+		return
+	}
+	d.unwatchedSince = cmp.Or(d.unwatchedSince, d.Uptime)
+	others := d.currentOthers(d.Node)
+	if len(others) == 0 || d.waitsUntil(d.unwatchedSince.Add(d.Service.MaxLag())) || d.Change != nil {
+		return
+	}
+	rec := editable(d.Record())
+	for _, node := range others {
+		d.makeStale(rec, node, "nothing showed that it kept up, as the primary was left running though its probe failed")
+	}
+	d.put(rec)
+}
+
 // takenAtItsWord reports whether only its node's word shows that a copy keeps up.
 func (s Set) takenAtItsWord() bool { return !s.Service.Positioned() && !s.Service.Synchronous() }
 

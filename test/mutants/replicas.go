@@ -135,6 +135,22 @@ func init() {
 		old: "d.putBeforeWatching(rec)", replacement: "d.put(rec)",
 		pkg: chaos, test: "TestAPrimaryServesNoLongerThanItCanRecordItsPromotion", symptom: "the stale copy is not promoted",
 	}, {
+		name: "an-unwatched-primary-keeps-no-copy-current", file: "internal/replica/promote.go",
+		old: "\td.limitUnwatchedWrites()\n", replacement: "",
+		pkg: chaos, test: "TestAPausedPrimaryWhoseProbeFailsKeepsNoCopyCurrent", symptom: "the stale copy is not promoted",
+	}, {
+		name: "a-primary-that-missed-the-store-is-seen", file: "internal/services/copy.go",
+		old: "if doubt != \"\" {", replacement: "if doubt != \"\" || r.Unrecorded {",
+		pkg: chaos, test: "TestAPrimaryWhoseAgentCannotReachTheStoreStillFindsACopyStale", symptom: "the stale copy is not promoted",
+	}, {
+		name: "an-adopted-unmanaged-copy-can-be-down", file: "internal/services/copy.go",
+		old: " && !doubted)", replacement: ")",
+		pkg: chaos, test: "TestAnUnmanagedCopyThatDiedWhileItsDaemonRestartedBecomesStale", symptom: "the stale copy is not promoted",
+	}, {
+		name: "an-unstored-score-is-not-well", file: "internal/replica/alarms.go",
+		old: "if r.Unrecorded {", replacement: "if false {",
+		pkg: chaos, test: "TestAllIsNotWellWhileAStandbysAgentCannotReachTheStore", symptom: "all is not well",
+	}, {
 		name: "no-claim-while-the-store-shrinks", file: "internal/engine/lineage.go",
 		old: " || e.pair.shrinking", replacement: "",
 		pkg: "./internal/engine", test: "TestANodeThatWasOffClaimsNothingUntilItsShrinkIsRecorded", symptom: "while the store shrinks",

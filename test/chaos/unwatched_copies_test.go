@@ -1,0 +1,120 @@
+//go:build chaos
+
+package chaos
+
+import (
+	"os"
+	"strings"
+	"syscall"
+	"testing"
+
+	"smd/test/rig"
+)
+
+// troubledAgent is copyAgent with faults, each of which lasts while a file FAULT@NODE exists. With down, the copy is down and does not start.
+// With blind, the monitor fails though the copy runs. With note it stores an attribute, and with mute it cannot reach the daemon for that.
+var troubledAgent = strings.Replace(copyAgent, "case $1 in", `[ -e $DIR/down@$SMD_NODE ] && rm -f "$state" && [ $1 = start ] && exit 1
+[ -e $DIR/blind@$SMD_NODE ] && [ $1 = monitor ] && echo >>$DIR/blinded && exit 1
+[ -e $DIR/mute@$SMD_NODE ] && [ $1 = monitor ] && { SMD_SOCKET=$DIR/nowhere crm_attribute -l forever -n note -v 1; echo >>$DIR/muted; }
+[ -e $DIR/note@$SMD_NODE ] && [ $1 = monitor ] && { crm_attribute -l forever -n note -v 1; echo >>$DIR/noted; }
+case $1 in`, 1)
+
+// positionedAgentCopies has the position of copiesConfig.
+const positionedAgentCopies = agentCopies + `        replica: {position: [/bin/sh, -c, "cat $DIR/position@$SMD_NODE || echo 0"]}
+`
+
+func startTroubled(t *testing.T, opts rig.Options) (c *rig.Cluster, primary, standby *rig.Node) {
+	t.Helper()
+	t.Parallel()
+	c = rig.New(t, opts)
+	c.WriteAgent("Copy", troubledAgent)
+	c.Boot()
+	c.Nodes[0].Await("all is well", rig.AllIsWell)
+	return c, c.Nodes[0], c.Nodes[1]
+}
+
+// servesAlone has the standby's copy down until it is stale, or for far longer than that should take.
+func servesAlone(t *testing.T, c *rig.Cluster, primary, standby *rig.Node) (mend func()) {
+	t.Helper()
+	down := c.WriteFile("down@"+standby.Name, "")
+	rig.Poll(rig.Patience, func() bool { return copyIs(standby, false)(primary.Status()) })
+	c.AwaitRunning("web", primary)
+	return func() { rig.Must(t, os.Remove(down)) }
+}
+
+// servesAloneAndDies has the standby's copy come back only after the primary's death.
+func servesAloneAndDies(t *testing.T, c *rig.Cluster, primary, standby *rig.Node) {
+	t.Helper()
+	mend := servesAlone(t, c, primary, standby)
+	primary.Kill()
+	standby.Await("the primary is offline", rig.Offline(primary))
+	mend()
+	standby.MustSmd("service", "manage", "db")
+	startsAndIsNotPromoted(c, standby)
+}
+
+func TestAnUnmanagedPrimaryWhoseProbeFailsKeepsNoCopyCurrent(t *testing.T) {
+	t.Parallel()
+	for name, restart := range map[string]bool{"same daemon": false, "new daemon": true} {
+		t.Run(name, func(t *testing.T) {
+			c, primary, standby := startTroubled(t, rig.Options{Config: agentCopies})
+			primary.MustSmd("service", "unmanage", "db")
+			c.WriteFile("blind@"+primary.Name, "")
+			c.AwaitFile("a monitor has failed", "blinded")
+			if restart {
+				primary.RestartDaemon()
+			}
+			servesAloneAndDies(t, c, primary, standby)
+		})
+	}
+}
+
+func TestAPausedPrimaryWhoseProbeFailsKeepsNoCopyCurrent(t *testing.T) {
+	c, primary, standby := startTroubled(t, rig.Options{Config: agentCopies})
+	primary.MustSmd("pause")
+	c.WriteFile("blind@"+primary.Name, "")
+	c.AwaitFile("a monitor has failed", "blinded")
+	mend := servesAlone(t, c, primary, standby)
+	c.WriteFile("down@"+primary.Name, "")
+	primary.MustSmd("resume")
+	c.Eventually("the primary has stopped", func() bool { return !c.RunsOn("web", primary) })
+	primary.Kill()
+	standby.Await("the primary is offline", rig.Offline(primary))
+	mend()
+	startsAndIsNotPromoted(c, standby)
+}
+
+func TestAPrimaryWhoseAgentCannotReachTheStoreStillFindsACopyStale(t *testing.T) {
+	c, primary, standby := startTroubled(t, rig.Options{Config: agentCopies})
+	c.WriteFile("mute@"+primary.Name, "")
+	c.AwaitFile("a monitor has called in vain", "muted")
+	servesAloneAndDies(t, c, primary, standby)
+}
+
+func TestAPrimaryWhoseAgentMeetsAFullEtcdServesNoLongerThanItsStandbyKeepsUp(t *testing.T) {
+	c, primary, _ := startTroubled(t, rig.Options{Config: positionedAgentCopies, Etcd: true, Nodes: rig.TwoControllers})
+	c.FillEtcd()
+	c.WriteFile("note@"+primary.Name, "")
+	c.AwaitFile("a monitor has called in vain", "noted")
+	c.WriteFile("position@"+primary.Name, "500")
+	c.Eventually("the primary takes no more writes", func() bool { return !c.RunsOn("web", primary) })
+}
+
+func TestAnUnmanagedCopyThatDiedWhileItsDaemonRestartedBecomesStale(t *testing.T) {
+	c, primary, standby := startTroubled(t, rig.Options{Config: agentCopies})
+	primary.MustSmd("service", "unmanage", "db")
+	standby.Await("it is unmanaged", func(s rig.Status) bool { return s.Service("db", standby).Unmanaged })
+	standby.StopDaemon(syscall.SIGTERM)
+	c.WriteFile("down@"+standby.Name, "")
+	standby.Boot()
+	servesAloneAndDies(t, c, primary, standby)
+}
+
+// Its position shows that it keeps up, but no choice would take its old score.
+func TestAllIsNotWellWhileAStandbysAgentCannotReachTheStore(t *testing.T) {
+	c, primary, standby := startTroubled(t, rig.Options{Config: positionedAgentCopies})
+	mute := c.WriteFile("mute@"+standby.Name, "")
+	primary.Await("all is not well", func(s rig.Status) bool { return strings.Contains(s.Summary, "could not reach the store") })
+	rig.Must(t, os.Remove(mute))
+	primary.Await("all is well", rig.AllIsWell)
+}
