@@ -49,6 +49,8 @@ type Status struct {
 	DiskFull bool
 	// DirLost says that the fault is that the directory was deleted or replaced.
 	DirLost bool
+	// ReadOnly says why an outside store refuses this node's writes, if it does.
+	ReadOnly string
 }
 
 // Votes reports whether a node has a vote, as far as this one knows.

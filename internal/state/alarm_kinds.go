@@ -25,6 +25,11 @@ var (
 		When: "etcd holds a copy or an older state of the cluster, and a controller that may still be active has not reported since.",
 		Next: "smd node confirm-down NODE   # once you have seen that it is off",
 	})
+	AlarmStoreReadOnly = declareAlarm(AlarmInfo{
+		Name: "store-read-only", Topic: TopicCluster, Severity: Critical,
+		When: "etcd [refuses a node's writes](../howto/etcd.md#as-the-store), since it is full or the user lacks the permission. Nothing can fail over.",
+		Next: "etcdctl alarm list   # if that shows none, check the role of smd's user",
+	})
 	AlarmNoCurrentCopy = declareAlarm(AlarmInfo{
 		Name: "no-current-copy", Topic: TopicServices, Severity: Critical, ID: idGroupFailed,
 		When: "No copy of a promotable service is known to have [every acknowledged write](../explanation/replicas.md#when-no-copy-is-current), so none is promoted.",

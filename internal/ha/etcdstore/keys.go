@@ -67,6 +67,7 @@ func (s *Store) Commit(ctx context.Context, txn ha.Txn) (ha.Revision, error) {
 			return 0, err
 		}
 		resp, err := s.members[s.preferred.Load()].client.Load().Txn(ctx).If(conds...).Then(ops...).Commit()
+		s.noteWrite(err)
 		if errors.Is(err, rpctypes.ErrTooManyRequests) && clock.Sleep(ctx, hedge) {
 			continue
 		}

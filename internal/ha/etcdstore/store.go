@@ -55,6 +55,8 @@ type Store struct {
 	heard   time.Time
 	term    uint64 // zero until etcd has answered
 	leaders uint64
+	// readOnly is why etcd refused the last write that it answered, if it did.
+	readOnly string
 }
 
 var _ ha.Store = (*Store)(nil)
@@ -89,6 +91,7 @@ func Open(opts Options) (*Store, error) {
 	}
 	go s.follow()
 	go s.keepPinging()
+	go s.keepTryingToWrite()
 	go s.report()
 	saved := make(chan error, 1)
 	go func() { saved <- s.cache.keep(ctx, s.mirror) }()
@@ -116,7 +119,7 @@ func (s *Store) Changed() <-chan struct{} { return s.changed }
 // Status implements ha.Store.
 func (s *Store) Status() ha.Status {
 	s.mu.Lock()
-	status := ha.Status{NodeID: s.cache.nodeID, LeaderChanges: s.leaders, Silence: time.Since(s.heard), Disk: s.cache.fault()}
+	status := ha.Status{NodeID: s.cache.nodeID, LeaderChanges: s.leaders, Silence: time.Since(s.heard), Disk: s.cache.fault(), ReadOnly: s.readOnly}
 	status.Quorum = s.term != 0 && status.Silence < silenceLimit && s.ctx.Err() == nil
 	s.mu.Unlock()
 	if !status.Quorum {
@@ -186,7 +189,7 @@ func (s *Store) report() {
 		case !now.Quorum && last.Quorum:
 			s.log.Warn("the store has no quorum", "reason", now.Reason)
 		}
-		if now.Quorum != last.Quorum || now.Reason != last.Reason || now.Disk != last.Disk || now.LeaderChanges != last.LeaderChanges {
+		if now.Quorum != last.Quorum || now.Reason != last.Reason || now.Disk != last.Disk || now.ReadOnly != last.ReadOnly || now.LeaderChanges != last.LeaderChanges {
 			s.changed.Raise()
 		}
 		last = now
