@@ -101,6 +101,9 @@ func (d *daemon) followStoreStatus() {
 			}
 			problems = append(problems, a)
 		}
+		if status.ReadOnly != "" {
+			problems = append(problems, state.AlarmStoreReadOnly.Raise(d.Node, fmt.Sprintf("etcd takes no writes from %s: %s", d.Node, status.ReadOnly)))
+		}
 		d.tell(func(e *engine.Engine) {
 			e.SetStoreStatus(status)
 			e.SetRaftID(status.ClusterID)

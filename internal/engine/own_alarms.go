@@ -14,7 +14,7 @@ import (
 	"smd/internal/sys/clock"
 )
 
-// This file has the alarms that no store can hold, since their node has no quorum or no lease.
+// This file has the alarms that no store can hold, since their node has no quorum, no lease or no way to write.
 
 // A node tells of them after cutOffPatience, which outlasts an election, or after bootPatience if it has yet to hear from the cluster.
 const (
@@ -83,7 +83,7 @@ func (e *Engine) watchOwnAlarms() {
 		e.memory.InTouchAt = e.wall.Add(-e.store.Silence).UTC()
 	}
 	w.inTouch = quorum && !ending
-	w.cutOffSince = e.trueSince(!quorum || e.sessionID() == 0, w.cutOffSince)
+	w.cutOffSince = e.trueSince(!quorum || e.sessionID() == 0 || e.store.ReadOnly != "", w.cutOffSince)
 	patience := max(cutOffPatience, e.configs.whole.Timing.Lease)
 	if !e.calls.fresh {
 		patience = max(patience, bootPatience)

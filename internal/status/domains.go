@@ -60,6 +60,8 @@ func (f Facts) ownDoubt(node string) string {
 		return noLease
 	case !f.Store.Quorum:
 		return f.Node + " has no quorum, and cannot tell"
+	case f.Store.ReadOnly != "":
+		return "etcd takes no writes"
 	}
 	return ""
 }

@@ -28,6 +28,10 @@ func init() {
 		old: `case stored.Place != "" && stored.Place != l.place:`, replacement: "case false:",
 		pkg: ops, test: "TestACopyOfEtcdIsASecondCluster", symptom: "store-went-back alarm",
 	}, {
+		name: "notice-that-etcd-takes-no-writes", file: "internal/ha/etcdstore/store.go",
+		old: "\tgo s.keepTryingToWrite()\n", replacement: "",
+		pkg: chaos, test: "TestAllIsNotWellWhileEtcdTakesNoWrites", symptom: "all is not well",
+	}, {
 		name: "notice-that-etcd-went-back", file: "internal/engine/lineage.go",
 		old: "	case wentBack:", replacement: "	case wentBack && false:",
 		pkg: ops, test: "TestAfterEtcdWentBackNoNodeClaimsUntilEveryControllerIsAccountedFor", symptom: "store-went-back",
