@@ -80,7 +80,7 @@ func init() {
 		pkg: chaos, test: "TestAfterEtcdWentBackNoStaleCopyIsPromoted", symptom: "the stale copy is not promoted",
 	}, {
 		name: "an-unmanaged-copy-is-still-judged", file: "internal/services/copy.go",
-		old: `case svc.control.UnmanagedBy != "" && c.doubt != "":`, replacement: "case false:",
+		old: "case doubted:", replacement: "case false:",
 		pkg: chaos, test: "TestAnUnmanagedStandbyThatIsDownBecomesStale", symptom: "the copy is stale",
 	}, {
 		name: "a-plain-service-is-current-where-it-runs", file: "internal/replica/reconfigure.go",
