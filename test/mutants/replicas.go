@@ -80,7 +80,7 @@ func init() {
 		pkg: chaos, test: "TestAfterEtcdWentBackNoStaleCopyIsPromoted", symptom: "the stale copy is not promoted",
 	}, {
 		name: "an-unmanaged-copy-is-still-judged", file: "internal/services/copy.go",
-		old: `case svc.control.UnmanagedBy != "" && c.doubt != "":`, replacement: "case false:",
+		old: "case doubted:", replacement: "case false:",
 		pkg: chaos, test: "TestAnUnmanagedStandbyThatIsDownBecomesStale", symptom: "the copy is stale",
 	}, {
 		name: "a-plain-service-is-current-where-it-runs", file: "internal/replica/reconfigure.go",
@@ -134,6 +134,22 @@ func init() {
 		name: "an-unrecorded-promotion-demotes", file: "internal/replica/promote.go",
 		old: "d.putBeforeWatching(rec)", replacement: "d.put(rec)",
 		pkg: chaos, test: "TestAPrimaryServesNoLongerThanItCanRecordItsPromotion", symptom: "the stale copy is not promoted",
+	}, {
+		name: "an-unwatched-primary-keeps-no-copy-current", file: "internal/replica/promote.go",
+		old: "\td.limitUnwatchedWrites()\n", replacement: "",
+		pkg: chaos, test: "TestAPausedPrimaryWhoseProbeFailsKeepsNoCopyCurrent", symptom: "the stale copy is not promoted",
+	}, {
+		name: "a-primary-that-missed-the-store-is-seen", file: "internal/services/copy.go",
+		old: "if doubt != \"\" {", replacement: "if doubt != \"\" || r.Unrecorded {",
+		pkg: chaos, test: "TestAPrimaryWhoseAgentCannotReachTheStoreStillFindsACopyStale", symptom: "the stale copy is not promoted",
+	}, {
+		name: "an-adopted-unmanaged-copy-can-be-down", file: "internal/services/copy.go",
+		old: " && !doubted)", replacement: ")",
+		pkg: chaos, test: "TestAnUnmanagedCopyThatDiedWhileItsDaemonRestartedBecomesStale", symptom: "the stale copy is not promoted",
+	}, {
+		name: "an-unstored-score-is-not-well", file: "internal/replica/alarms.go",
+		old: "if r.Unrecorded {", replacement: "if false {",
+		pkg: chaos, test: "TestAllIsNotWellWhileAStandbysAgentCannotReachTheStore", symptom: "all is not well",
 	}, {
 		name: "no-claim-while-the-store-shrinks", file: "internal/engine/lineage.go",
 		old: " || e.pair.shrinking", replacement: "",
