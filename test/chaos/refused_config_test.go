@@ -58,7 +58,8 @@ func TestAReturningNodeThatRefusesTheConfigOfNewControllersTakesNoDomain(t *test
 	config := func(domain, service string) string {
 		return "domains: [{name: " + domain + "}]\ngroups: [{name: main, domain: " + domain + ", services: [" + service + "]}]\n"
 	}
-	c, returned, _ := returnRefusing(t, config("old", web), config("new", other), config("new", web))
+	// The last stop must outlast the claim of a domain that the config brings back.
+	c, returned, _ := returnRefusing(t, config("old", web), config("new", other), config("new", strings.Replace(web, "=1s", "=8s", 1)))
 	judgeOverlapsOnly(t, c)
 	once := func() bool { return len(c.Running("web")) <= 1 }
 	c.Eventually("the node has decided", func() bool { return !once() || strings.Contains(returned.Log(), "cannot use the cluster's config") })
