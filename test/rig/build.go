@@ -33,7 +33,8 @@ func Build(tb testing.TB, pkg string) string {
 
 // build returns a copy of the program in dir, which any user can run and no later build changes.
 func build(root, pkg, dir string) (string, error) {
-	const script = `go build -trimpath -buildvcs=false -ldflags=-w -o "$1" "$2" && install -m 755 "$1" "$3"`
+	// A mutant must also reach a program that has smd's code in it.
+	const script = `go build -trimpath -buildvcs=false -ldflags=-w -overlay="$SMD_TEST_OVERLAY" -o "$1" "$2" && install -m 755 "$1" "$3"`
 	name := filepath.Base(pkg)
 	if err := runBuild(root, script, filepath.Join(root, keptBuilds, name), pkg, dir); err != nil {
 		return "", fmt.Errorf("cannot build %s: %w", pkg, err)
