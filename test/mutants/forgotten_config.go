@@ -102,5 +102,9 @@ func init() {
 		name: "a-refused-password-is-not-tried-at-once", file: "internal/ha/etcdstore/login.go",
 		old: "time.Since(last.at) < refusalPause", replacement: "false",
 		pkg: chaos, test: "TestAWrongEtcdPasswordIsNamedUntilItIsMended", symptom: "etcd had to check",
+	}, {
+		name: "a-slow-login-outlasts-its-call", file: "internal/ha/etcdstore/login.go",
+		old: "context.WithoutCancel(ctx)", replacement: "ctx",
+		pkg: "./internal/ha/etcdstore", test: "TestALoginThatOutlastsItsCallServesTheNext", symptom: "the next call",
 	}}...)
 }

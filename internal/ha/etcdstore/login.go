@@ -23,7 +23,7 @@ type login struct {
 	auth config.EtcdAuth
 	// token is nil until the next login. It is empty if etcd asks for none.
 	token atomic.Pointer[string]
-	// turn is held for a login, so that the calls that wait for one share it.
+	// turn is held while a call waits for its login, so that the calls behind it share that.
 	turn chan struct{}
 	// refused is the last login, if etcd refused its password.
 	refused atomic.Pointer[refusal]
@@ -31,6 +31,9 @@ type login struct {
 
 // refusalPause spaces the tries of a wrong password. Each costs etcd a bcrypt, and the calls that queue for one would only time out.
 const refusalPause = time.Second
+
+// loginTimeout ends a login that etcd has lost. Others are tried meanwhile.
+const loginTimeout = 10 * time.Second
 
 type refusal struct {
 	password string
@@ -80,6 +83,24 @@ func (l *login) logIn(ctx context.Context, conn *grpc.ClientConn) (*string, erro
 	if last != nil && last.password == password && time.Since(last.at) < refusalPause {
 		return nil, last.err
 	}
+	// etcd does its bcrypt even if the caller gives up, so the token is kept for the next call.
+	var token *string
+	done := make(chan struct{})
+	go func() {
+		defer close(done)
+		token, err = l.authenticate(context.WithoutCancel(ctx), conn, password)
+	}()
+	select {
+	case <-done:
+		return token, err
+	case <-ctx.Done():
+		return nil, ctx.Err()
+	}
+}
+
+func (l *login) authenticate(ctx context.Context, conn *grpc.ClientConn, password string) (*string, error) {
+	ctx, cancel := context.WithTimeout(ctx, loginTimeout)
+	defer cancel()
 	resp, err := etcdserverpb.NewAuthClient(conn).Authenticate(ctx, &etcdserverpb.AuthenticateRequest{Name: l.auth.User, Password: password})
 	switch {
 	case errors.Is(rpctypes.Error(err), rpctypes.ErrAuthFailed):
