@@ -169,5 +169,9 @@ func init() {
 		name: "a-part-is-looked-for-on-every-node", file: "internal/driver/systemd/regroup.go",
 		old: "&& runs(s.Name)", replacement: "&& false && runs(s.Name)",
 		pkg: "./test/drivers", test: "TestRunningServiceBecomesNoPartOfATargetThatItsNodeLacks", symptom: "overlap",
+	}, {
+		name: "the-guard-stops-in-the-order-of-needs", file: "internal/guard/core/evict.go",
+		old: "g.inStopOrder(", replacement: "g.latestFirst(",
+		pkg: "./test/chaos", test: "TestLeftoversEndInTheOrderOfTheirNeeds", symptom: "busy runs twice",
 	}}...)
 }

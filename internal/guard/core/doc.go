@@ -29,7 +29,8 @@
 //  2. The step in which an epoch closes also orders the kill of all that runs
 //     under it and can be killed. That order waits for no other action.
 //  3. Agents of a closed epoch are stopped or demoted after those kills, one at
-//     a time in each domain, in the reverse order of their starts. A failed demote leads to a stop.
+//     a time in each domain, in the config's stop order, or else the latest first.
+//     A failed demote leads to a stop.
 //  4. The watchdog starves while anything of a closed epoch may be left, even
 //     if the node has a new lease or a new guard by then.
 //  5. A service has at most one action under way. Asking again for a task that

@@ -28,7 +28,7 @@ func (g *Guard) evictClosed(cause error) {
 // The kills are ordered at once. The callers get their reply when all is over.
 func (g *Guard) evict(chosen func(*unit) bool, cause error, callers ...caller) {
 	t := &teardown{callers: callers}
-	for _, u := range g.latestFirst(func(u *unit) bool { return u.spec.Epoch != 0 && chosen(u) }) {
+	for _, u := range g.inStopOrder(func(u *unit) bool { return u.spec.Epoch != 0 && chosen(u) }) {
 		u.evicted = true
 		g.cut(u, cause, driver.Start, driver.Promote, driver.Probe, driver.Follow, driver.Reload)
 		stop := g.ownAction(u, driver.Stop, u.spec.Epoch)

@@ -73,8 +73,8 @@ func (g *Guard) quit(from caller) {
 	g.shutdown.callers = append(g.shutdown.callers, from)
 }
 
-// beginShutdown ends the tasks, and then stops the services in the reverse
-// order of their starts. It does nothing if that has begun already.
+// beginShutdown ends the tasks, and then stops the services in
+// their stop order. It does nothing if that has begun already.
 func (g *Guard) beginShutdown() {
 	if g.Closing() {
 		return
@@ -82,7 +82,7 @@ func (g *Guard) beginShutdown() {
 	t := &teardown{}
 	g.shutdown = t
 	g.shutdownAt = 0
-	for _, u := range g.latestFirst(func(u *unit) bool { return u.held || u.leftover() }) {
+	for _, u := range g.inStopOrder(func(u *unit) bool { return u.held || u.leftover() }) {
 		g.cutStartForStop(u)
 		if u.spec.Service.Promotable() && u.spec.Epoch != 0 {
 			t.steps = append(t.steps, step{action: g.ownAction(u, driver.Demote, u.spec.Epoch)})

@@ -2,6 +2,7 @@ package core
 
 import (
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
@@ -31,6 +32,43 @@ type step struct {
 	// onlyIfFailed, if set, is an earlier step whose success makes this one needless.
 	onlyIfFailed *action
 	queued       bool
+}
+
+// inStopOrder lists the chosen units, each after those that the config stops before it, and otherwise the latest first.
+// The starts alone do not give that order: a leftover had none, and a need may have restarted without its dependents.
+func (g *Guard) inStopOrder(chosen func(*unit) bool) (units []*unit) {
+	before := map[*unit][]*unit{}
+	for _, name := range slices.Sorted(maps.Keys(g.units)) {
+		u := g.units[name]
+		s := &u.spec.Service
+		for _, later := range slices.Concat(s.Needs, s.After) {
+			before[g.units[later]] = append(before[g.units[later]], u)
+		}
+		for _, earlier := range s.StopAfter {
+			if other := g.units[earlier]; other != nil {
+				before[u] = append(before[u], other)
+			}
+		}
+	}
+	seen := map[*unit]bool{}
+	var visit func(*unit)
+	visit = func(u *unit) {
+		if seen[u] {
+			return
+		}
+		seen[u] = true
+		slices.SortStableFunc(before[u], byLatestStart)
+		for _, earlier := range before[u] {
+			visit(earlier)
+		}
+		if chosen(u) {
+			units = append(units, u)
+		}
+	}
+	for _, u := range g.latestFirst(chosen) {
+		visit(u)
+	}
+	return units
 }
 
 // advanceTeardown does all that can be done without another event.

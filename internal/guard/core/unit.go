@@ -54,9 +54,11 @@ func (g *Guard) latestFirst(chosen func(*unit) bool) []*unit {
 			units = append(units, u)
 		}
 	}
-	slices.SortFunc(units, func(a, b *unit) int { return cmp.Compare(b.order, a.order) })
+	slices.SortFunc(units, byLatestStart)
 	return units
 }
+
+func byLatestStart(a, b *unit) int { return cmp.Compare(b.order, a.order) }
 
 func (u *unit) state() wire.UnitState {
 	s := wire.UnitState{Unit: u.spec, Last: u.last}
