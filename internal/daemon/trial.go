@@ -179,6 +179,7 @@ func (d *daemon) try(next *config.Config) (trial api.Trial) {
 	}
 	if slices.Contains(next.Controllers(), d.Node) {
 		trial.Missing = append(trial.Missing, unprotectedUnits(old, next, d.Node)...)
+		trial.Missing = append(trial.Missing, systemd.SharedByDomains(s.Config.ForNode(d.Node).Services(), next.ForNode(d.Node).Services())...)
 		trial.Missing = append(trial.Missing, closedByChange(old, next, d.Node)...)
 		for _, hook := range next.ForNode(d.Node).Hooks {
 			known := old != nil && slices.ContainsFunc(old.ForNode(d.Node).Hooks, func(h config.Hook) bool { return h.Command[0] == hook.Command[0] })

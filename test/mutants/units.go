@@ -173,5 +173,25 @@ func init() {
 		name: "the-guard-stops-in-the-order-of-needs", file: "internal/guard/core/evict.go",
 		old: "g.inStopOrder(", replacement: "g.latestFirst(",
 		pkg: "./test/chaos", test: "TestLeftoversEndInTheOrderOfTheirNeeds", symptom: "busy runs twice",
+	}, {
+		name: "a-part-of-two-domains-is-refused", file: "internal/driver/systemd/shared.go",
+		old: "else if other.Domain != s.Domain {", replacement: "else if false {",
+		pkg: "./test/drivers", test: "TestPartOfTwoDomainsIsRefused", symptom: "overlap",
+	}, {
+		name: "a-part-of-two-domains-is-an-alarm", file: "internal/driver/systemd/shared.go",
+		old: "theirs.has(p.id) {", replacement: "false && theirs.has(p.id) {",
+		pkg: "./test/drivers", test: "TestPartThatASecondDomainGainsIsAnAlarm", symptom: "an alarm tells of the shared part",
+	}, {
+		name: "a-service-under-an-alias-is-no-part", file: "internal/driver/systemd/parts.go",
+		old: `.list("Names")`, replacement: ".list()",
+		pkg: "./test/drivers", test: "TestServiceUnderAnAliasIsNoPartOfAnother", symptom: "has restarted the all-active target",
+	}, {
+		name: "what-a-replica-wants-stays-its-part", file: "internal/driver/systemd/parts.go",
+		old: "started.has(p.id) {", replacement: "false && started.has(p.id) {",
+		pkg: "./test/drivers", test: "TestWhatAReplicaWantsIsNoPartOfTheActive", symptom: "the standby's server does not run",
+	}, {
+		name: "what-an-all-active-target-wants-is-shared", file: "internal/driver/systemd/parts.go",
+		old: "if onlyOnActive(&s) {", replacement: "if !s.Promotable() {",
+		pkg: "./test/drivers", test: "TestWhatAnAllActiveTargetWantsIsNoPartOfTheActive", symptom: "the standby's server does not run",
 	}}...)
 }

@@ -30,10 +30,15 @@ func Declare(services []config.Service) {
 	configured.Store(&byUnit)
 }
 
-func serviceOf(unit string) (s config.Service, found bool) {
+func declared() map[string]config.Service {
 	if byUnit := configured.Load(); byUnit != nil {
-		s, found = (*byUnit)[unit]
+		return *byUnit
 	}
+	return nil
+}
+
+func serviceOf(unit string) (s config.Service, found bool) {
+	s, found = declared()[unit]
 	return s, found
 }
 

@@ -5,6 +5,8 @@ import (
 	"maps"
 	"slices"
 	"strings"
+
+	"smd/internal/config"
 )
 
 // role says how a unit belongs to a service. Records hold it, so its values stay.
@@ -60,8 +62,28 @@ var (
 
 // surveyor asks systemd about each unit once. After an error it asks no more.
 type surveyor struct {
-	known map[string]state
-	err   error
+	// services are those of the config that the survey goes by, by their units.
+	services map[string]config.Service
+	known    map[string]state
+	err      error
+}
+
+// service returns the service that the config makes of a unit, under any of its names.
+func (v *surveyor) service(ctx context.Context, unit string) (config.Service, bool) {
+	if s, found := v.services[unit]; found {
+		return s, true
+	}
+	for _, name := range v.state(ctx, unit).list("Names") {
+		if s, found := v.services[name]; found {
+			return s, true
+		}
+	}
+	return config.Service{}, false
+}
+
+func (v *surveyor) isService(ctx context.Context, unit string) bool {
+	_, found := v.service(ctx, unit)
+	return found
 }
 
 func (v *surveyor) state(ctx context.Context, unit string) state {
@@ -80,7 +102,10 @@ func (v *surveyor) state(ctx context.Context, unit string) state {
 // survey finds a unit's parts: what systemd stops with it, what it triggers, and what
 // a target starts for itself alone. Those in kept stay parts whatever their ties are now.
 func survey(ctx context.Context, unit string, kept map[string]role) (group, error) {
-	var v surveyor
+	return (&surveyor{services: declared()}).survey(ctx, unit, kept)
+}
+
+func (v *surveyor) survey(ctx context.Context, unit string, kept map[string]role) (group, error) {
 	shared := map[string]bool{}
 	for {
 		g, onlyStarted := v.gather(ctx, unit, kept, shared)
@@ -103,11 +128,11 @@ func survey(ctx context.Context, unit string, kept map[string]role) (group, erro
 func (v *surveyor) gather(ctx context.Context, unit string, kept map[string]role, shared map[string]bool) (g, onlyStarted group) {
 	g = group{{name: unit, role: roleNamed, state: v.state(ctx, unit)}}
 	add := func(name string, r role, belongs func(state) bool) bool {
-		if g.has(name) || isService(name) {
+		if g.has(name) || v.isService(ctx, name) {
 			return false
 		}
 		s := v.state(ctx, name)
-		if isService(s.id) || !belongs(s) {
+		if !belongs(s) {
 			return false
 		}
 		g = append(g, part{name: name, role: r, state: s})
@@ -165,17 +190,37 @@ func (v *surveyor) usedOutside(ctx context.Context, p part, g group) bool {
 	if slices.ContainsFunc(g, func(q part) bool { return slices.Contains(q.list(append(stopsToo, "Triggers")...), p.id) }) {
 		return false
 	}
-	if slices.ContainsFunc(p.list("PartOf"), isService) {
+	if slices.ContainsFunc(p.list("PartOf"), func(name string) bool { return v.isService(ctx, name) }) {
 		return true
 	}
-	return slices.ContainsFunc(p.list(startedFor...), func(name string) bool {
+	used := slices.ContainsFunc(p.list(startedFor...), func(name string) bool {
 		if g.has(name) {
+			return false
+		}
+		// A service of a domain needs a permit even before it has its drop-ins.
+		if s, _ := v.service(ctx, name); s.Domain != "" {
 			return false
 		}
 		// A target or an enabled unit counts while it is down too, or the answer would change during a shutdown.
 		user := v.state(ctx, name)
 		return !user.needsPermit() && (user.is(".target") || user.enabled() || !user.down())
 	})
+	own := v.services[g[0].name]
+	return used || onlyOnActive(&own) && v.wantedOnStandby(ctx, p)
+}
+
+// wantedOnStandby reports whether the target of an all-active service or of a replica starts a unit.
+// The unit's own ties do not show a target that systemd has not loaded.
+func (v *surveyor) wantedOnStandby(ctx context.Context, p part) bool {
+	for unit, s := range v.services {
+		if onlyOnActive(&s) {
+			continue
+		}
+		if _, started := v.gather(ctx, unit, nil, nil); started.has(p.id) {
+			return true
+		}
+	}
+	return false
 }
 
 // keptToActive reports whether smd has claimed the part for a unit of a domain. It then stays a part for as long as that unit

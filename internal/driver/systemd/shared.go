@@ -1,22 +1,36 @@
 package systemd
 
 import (
+	"context"
+	"fmt"
+	"iter"
+	"maps"
 	"path/filepath"
 	"slices"
 	"strings"
 
 	"smd/internal/config"
+	"smd/internal/driver/host"
 )
 
 func onlyOnActive(s *config.Service) bool { return s.Domain != "" && !s.Promotable() }
 
+// owners lists the services that have claimed the unit as a part.
+func (s state) owners() (owners []*config.Service) {
+	for _, path := range s.dropIns {
+		unit := strings.TrimSuffix(strings.TrimPrefix(filepath.Base(path), partPrefix), ".conf")
+		if owner, found := serviceOf(unit); found && controls(path, unit) {
+			owners = append(owners, &owner)
+		}
+	}
+	return owners
+}
+
 // keeper names the unit of the service that keeps the part to the active, if there is one.
 func (p part) keeper() string {
-	for _, path := range p.dropIns {
-		unit := strings.TrimSuffix(strings.TrimPrefix(filepath.Base(path), partPrefix), ".conf")
-		if s, found := serviceOf(unit); found && onlyOnActive(&s) && controls(path, unit) {
-			return unit
-		}
+	owners := p.owners()
+	if i := slices.IndexFunc(owners, onlyOnActive); i >= 0 {
+		return owners[i].Systemd.Unit
 	}
 	return ""
 }
@@ -45,4 +59,69 @@ func (u *Unit) cede(parts group) {
 		}
 		delete(u.permits, p.name)
 	}
+}
+
+// SharedByDomains tells of each part that the next config would newly give to the actives of two domains.
+func SharedByDomains(old, next iter.Seq[*config.Service]) []string {
+	if !running() {
+		return nil
+	}
+	ctx, cancel := context.WithTimeout(context.Background(), host.KillWait)
+	defer cancel()
+	findings := sharedParts(ctx, unitsOf(next))
+	if len(findings) == 0 {
+		return nil
+	}
+	already := sharedParts(ctx, unitsOf(old))
+	return slices.DeleteFunc(findings, func(finding string) bool { return slices.Contains(already, finding) })
+}
+
+func sharedParts(ctx context.Context, services map[string]*config.Service) (findings []string) {
+	v := surveyor{services: map[string]config.Service{}}
+	domains := map[string]bool{}
+	for unit, s := range services {
+		v.services[unit] = *s
+		if onlyOnActive(s) {
+			domains[s.Domain] = true
+		}
+	}
+	if len(domains) < 2 {
+		return nil
+	}
+	first := map[string]*config.Service{}
+	for _, unit := range slices.Sorted(maps.Keys(services)) {
+		s := services[unit]
+		if !onlyOnActive(s) {
+			continue
+		}
+		g, _ := v.survey(ctx, unit, nil) // the preflight tells of a systemd that is silent
+		for _, p := range g {
+			if other := first[p.id]; other == nil {
+				first[p.id] = s
+			} else if other.Domain != s.Domain {
+				findings = append(findings, fmt.Sprintf("service %s: %s", s.Name, p.sharedWith(other)))
+			}
+		}
+	}
+	return findings
+}
+
+// sharedNow says which part of a service another domain has too, as after a change of the unit files.
+func (g group) sharedNow(ctx context.Context, s *config.Service) string {
+	for _, p := range g {
+		for _, other := range p.owners() {
+			if !onlyOnActive(s) || !onlyOnActive(other) || other.Domain == s.Domain {
+				continue
+			}
+			// A drop-in can outlast the tie that it was written for.
+			if theirs, _ := survey(ctx, other.Systemd.Unit, nil); theirs.has(p.id) {
+				return p.sharedWith(other)
+			}
+		}
+	}
+	return ""
+}
+
+func (p part) sharedWith(other *config.Service) string {
+	return fmt.Sprintf("%s also belongs to %s in domain %s, and so could run twice; make it a service of its own", p.id, other.Name, other.Domain)
 }

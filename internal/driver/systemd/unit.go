@@ -114,6 +114,10 @@ func (u *Unit) probe(ctx context.Context) driver.Result {
 	named := g[0]
 	if named.active == "active" {
 		r := driver.Result{Presence: driver.Running, Health: driver.Healthy, PID: named.pid}
+		if why := g.sharedNow(ctx, &u.service); why != "" {
+			r.Health = driver.Degraded
+			r.Reason = why
+		}
 		if p, found := g.find(func(p part) bool { return p.staysUp() && p.failed() }); found {
 			r.Health = driver.Degraded
 			r.Reason = p.about(p.why(p.name))
