@@ -97,3 +97,11 @@ func serverStaysOnTheStandby(t *testing.T, config string) {
 		t.Error("all is well, though the standby's server does not run")
 	}
 }
+
+// Each node has the file of its own target alone, so none can tell that both have db.
+func TestRunningPartMovesToNoTargetThatItsNodeLacks(t *testing.T) {
+	s := startApart(t, appService, "")
+	s.awaitRun(1, 0, false)
+	s.Boxes[1].Run("sh", "-ec", "mv $0/units/app.target /etc/systemd/system/web.target; systemctl daemon-reload", s.Boxes[1].Dir)
+	s.refusedUntilStopped("app", 1, appService, "", "{name: two", webService+"{name: two")
+}

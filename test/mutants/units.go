@@ -193,5 +193,9 @@ func init() {
 		name: "what-an-all-active-target-wants-is-shared", file: "internal/driver/systemd/parts.go",
 		old: "if onlyOnActive(&s) {", replacement: "if !s.Promotable() {",
 		pkg: "./test/drivers", test: "TestWhatAnAllActiveTargetWantsIsNoPartOfTheActive", symptom: "the standby's server does not run",
+	}, {
+		name: "a-running-part-moves-to-no-unseen-target", file: "internal/driver/systemd/regroup.go",
+		old: "unseen && movesOver", replacement: "false && unseen && movesOver",
+		pkg: "./test/drivers", test: "TestRunningPartMovesToNoTargetThatItsNodeLacks", symptom: "overlap",
 	}}...)
 }

@@ -55,7 +55,12 @@ func WouldRunTwice(old, next iter.Seq[*config.Service], runs func(service string
 			if before[unit] != nil && (before[owner] == nil || !movesOver) {
 				continue
 			}
-			if why := owners[owner].losesTo(partsOf(unit), owner, movesOver); why != "" {
+			why := owners[owner].losesTo(partsOf(unit), owner, movesOver)
+			// The nodes that have the new unit's file may lack the owner's, and so see no tie either.
+			if unseen := before[unit] == nil && partsOf(unit)[0].load == "not-found"; unseen && movesOver && len(owners[owner]) > 1 {
+				why = fmt.Sprintf("this node lacks %s, which may have a running part of %s", unit, owner)
+			}
+			if why != "" {
 				findings = append(findings, fmt.Sprintf("service %s: %s, and so could run twice; first stop that with 'smd service stop'", s.Name, why))
 			}
 		}
