@@ -155,11 +155,11 @@ func init() {
 		pkg: "./test/drivers", test: "TestRunningServiceMovesToNoOtherDomainUnderAnAlias", symptom: "overlap",
 	}, {
 		name: "a-part-of-the-active-is-no-other-part", file: "internal/driver/systemd/shared.go",
-		old: "if onlyOnActive(s) {", replacement: "if true {",
+		old: "if onlyOnActive(s) {\n\t\treturn g", replacement: "if true {\n\t\treturn g",
 		pkg: "./test/drivers", test: "TestPartOfTheActiveIsNoPartOfAnAllActiveUnit", symptom: "overlap",
 	}, {
 		name: "a-part-of-the-active-is-no-part-of-a-replica", file: "internal/driver/systemd/shared.go",
-		old: "if onlyOnActive(s) {", replacement: "if s.Domain != \"\" {",
+		old: "if onlyOnActive(s) {\n\t\treturn g", replacement: "if s.Domain != \"\" {\n\t\treturn g",
 		pkg: "./test/drivers", test: "TestPartOfTheActiveIsNoPartOfAReplica", symptom: "overlap",
 	}, {
 		name: "a-ceded-part-loses-its-permit", file: "internal/driver/systemd/shared.go",
