@@ -155,11 +155,11 @@ func init() {
 		pkg: "./test/drivers", test: "TestRunningServiceMovesToNoOtherDomainUnderAnAlias", symptom: "overlap",
 	}, {
 		name: "a-part-of-the-active-is-no-other-part", file: "internal/driver/systemd/shared.go",
-		old: "if onlyOnActive(s) {", replacement: "if true {",
+		old: "if onlyOnActive(s) {\n\t\treturn g", replacement: "if true {\n\t\treturn g",
 		pkg: "./test/drivers", test: "TestPartOfTheActiveIsNoPartOfAnAllActiveUnit", symptom: "overlap",
 	}, {
 		name: "a-part-of-the-active-is-no-part-of-a-replica", file: "internal/driver/systemd/shared.go",
-		old: "if onlyOnActive(s) {", replacement: "if s.Domain != \"\" {",
+		old: "if onlyOnActive(s) {\n\t\treturn g", replacement: "if s.Domain != \"\" {\n\t\treturn g",
 		pkg: "./test/drivers", test: "TestPartOfTheActiveIsNoPartOfAReplica", symptom: "overlap",
 	}, {
 		name: "a-ceded-part-loses-its-permit", file: "internal/driver/systemd/shared.go",
@@ -169,5 +169,33 @@ func init() {
 		name: "a-part-is-looked-for-on-every-node", file: "internal/driver/systemd/regroup.go",
 		old: "&& runs(s.Name)", replacement: "&& false && runs(s.Name)",
 		pkg: "./test/drivers", test: "TestRunningServiceBecomesNoPartOfATargetThatItsNodeLacks", symptom: "overlap",
+	}, {
+		name: "the-guard-stops-in-the-order-of-needs", file: "internal/guard/core/evict.go",
+		old: "g.inStopOrder(", replacement: "g.latestFirst(",
+		pkg: "./test/chaos", test: "TestLeftoversEndInTheOrderOfTheirNeeds", symptom: "busy runs twice",
+	}, {
+		name: "a-part-of-two-domains-is-refused", file: "internal/driver/systemd/shared.go",
+		old: "else if other.Domain != s.Domain {", replacement: "else if false {",
+		pkg: "./test/drivers", test: "TestPartOfTwoDomainsIsRefused", symptom: "overlap",
+	}, {
+		name: "a-part-of-two-domains-is-an-alarm", file: "internal/driver/systemd/shared.go",
+		old: "theirs.has(p.id) {", replacement: "false && theirs.has(p.id) {",
+		pkg: "./test/drivers", test: "TestPartThatASecondDomainGainsIsAnAlarm", symptom: "an alarm tells of the shared part",
+	}, {
+		name: "a-service-under-an-alias-is-no-part", file: "internal/driver/systemd/parts.go",
+		old: `.list("Names")`, replacement: ".list()",
+		pkg: "./test/drivers", test: "TestServiceUnderAnAliasIsNoPartOfAnother", symptom: "has restarted the all-active target",
+	}, {
+		name: "what-a-replica-wants-stays-its-part", file: "internal/driver/systemd/parts.go",
+		old: "started.has(p.id) {", replacement: "false && started.has(p.id) {",
+		pkg: "./test/drivers", test: "TestWhatAReplicaWantsIsNoPartOfTheActive", symptom: "the standby's server does not run",
+	}, {
+		name: "what-an-all-active-target-wants-is-shared", file: "internal/driver/systemd/parts.go",
+		old: "if onlyOnActive(&s) {", replacement: "if !s.Promotable() {",
+		pkg: "./test/drivers", test: "TestWhatAnAllActiveTargetWantsIsNoPartOfTheActive", symptom: "the standby's server does not run",
+	}, {
+		name: "a-running-part-moves-to-no-unseen-target", file: "internal/driver/systemd/regroup.go",
+		old: "unseen && movesOver", replacement: "false && unseen && movesOver",
+		pkg: "./test/drivers", test: "TestRunningPartMovesToNoTargetThatItsNodeLacks", symptom: "overlap",
 	}}...)
 }
