@@ -274,7 +274,7 @@ func forgetWhatRan(v *state.View, c *state.Change) {
 		v.Leftovers.Delete(c, key)
 	}
 	for key, r := range v.Services.All() {
-		if r.AllActive {
+		if r.NeedsNoLease() {
 			v.Services.Delete(c, key)
 		}
 	}

@@ -54,7 +54,7 @@ func currentState(svc *service) string {
 func (s *Supervisor) describe(svc *service) state.ServiceReport {
 	r := state.ServiceReport{
 		Desired: state.EnabledStandby, State: svc.stateName, Since: svc.since, PID: svc.pid,
-		Condition: svc.condition, Order: svc.order, Settled: true, Lingers: svc.whyLingers, AllActive: svc.spec.Domain == "",
+		Condition: svc.condition, Order: svc.order, Settled: true, Lingers: svc.whyLingers, AllActive: svc.spec.Domain == "", Copy: svc.spec.Promotable(),
 	}
 	switch {
 	case s.world.Evict != "" || svc.stoppedBy != "" || svc.removed:
@@ -68,7 +68,7 @@ func (s *Supervisor) describe(svc *service) state.ServiceReport {
 	r.Turn = s.describeTurn(svc)
 	r.Settled = r.Settled && !r.Turn.Holds() && r.Turn.Phase != state.TurnWaiting
 	r.NeedsNoQuorum = svc.spec.IP != nil && s.role(svc).QuorumOptional
-	if r.AllActive || r.NeedsNoQuorum {
+	if r.NeedsNoLease() || r.NeedsNoQuorum {
 		r.Of = s.Identity
 	}
 	r.Status, r.Reason = s.explain(svc)

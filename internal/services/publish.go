@@ -36,7 +36,7 @@ func (s *Supervisor) Sweep(view *state.View, c *state.Change, limit int) {
 		name, mine := strings.CutPrefix(key, s.node+"/")
 		switch {
 		case !mine || s.byName[name] != nil || c.Len()+3 > limit:
-		case !r.AllActive || r.Condition != state.ActionFailure || r.Of != s.Identity || s.dropped[name]:
+		case !r.NeedsNoLease() || r.Condition != state.ActionFailure || r.Of != s.Identity || s.dropped[name]:
 			s.keepEarlier(view, name, c)
 			view.Services.Delete(c, key)
 			view.Ledger.Delete(c, key)
@@ -57,7 +57,7 @@ func (s *Supervisor) keepEarlier(view *state.View, service string, c *state.Chan
 		r.AllActive = true
 		r.State = state.Unknown
 	}
-	if r.AllActive && r.State != state.Disabled && !s.Identity.Continues(r.Of) && !offSince {
+	if r.NeedsNoLease() && r.State != state.Disabled && !s.Identity.Continues(r.Of) && !offSince {
 		view.Services.Put(c, state.OnNode(state.Earlier(s.node), service), r)
 	}
 }

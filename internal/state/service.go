@@ -53,16 +53,21 @@ type ServiceReport struct {
 	Settled bool `json:",omitempty"`
 	// AllActive says that the service runs without a lease, so the node's silence does not end it.
 	AllActive bool `json:",omitempty"`
+	// Copy says the same of a promotable service, whose copy runs on unpromoted.
+	Copy bool `json:",omitempty"`
 	// NeedsNoQuorum says that the node may take this address at any time, without a lease.
 	NeedsNoQuorum bool `json:",omitempty"`
 	// Lingers is the driver's finding of why a kill is not sure to end the service on this node.
 	Lingers string `json:",omitempty"`
-	// Of is the node that runs an all-active service. Nothing else remembers such a service once its node or its guard has gone.
+	// Of is the node that runs an all-active service or a copy. Nothing else remembers such a service once its node or its guard has gone.
 	Of Identity `json:",omitzero"`
 	// Rival is the MAC address of another host that answers for an address of the service.
 	Rival string `json:",omitempty"`
 	Turn  Turn   `json:",omitzero"`
 }
+
+// NeedsNoLease reports whether the node's silence leaves the service running.
+func (r ServiceReport) NeedsNoLease() bool { return r.AllActive || r.Copy }
 
 // Earlier is the name under which a node's all-active services are remembered once another machine or data directory has taken its own.
 // No node can have that name, so it counts as one that was removed, and fell silent.
@@ -72,7 +77,7 @@ func Earlier(node string) string { return node + "@earlier" }
 func (v *View) MayOutliveLease(key string) bool {
 	node, _, _ := strings.Cut(key, "/")
 	r := v.Services.Value(key)
-	return r.AllActive && r.State != Disabled && !v.StillOff(node)
+	return r.NeedsNoLease() && r.State != Disabled && !v.StillOff(node)
 }
 
 // MayRunWithoutLease reports whether that holds for any service of a node.
