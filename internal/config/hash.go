@@ -31,14 +31,14 @@ func (f *Fence) Fingerprint() string {
 // ResourceDigest stands for Resource where that would be stored.
 func (s *Service) ResourceDigest() string { return digest(new(s.Resource())) }
 
-// AllActiveDigest changes when an all-active service comes, goes, changes its nodes or becomes another thing.
+// AllActiveDigest changes when an all-active or promotable service comes, goes, changes its nodes or becomes another thing.
 func (c *Config) AllActiveDigest() string {
 	var all []string
 	for _, node := range c.Nodes {
 		for s := range c.asWritten().Services() {
-			if s.Domain == "" && !node.Witness && s.AllowedOn(node.Name) {
+			if s.NeedsNoLease() && !node.Witness && s.AllowedOn(node.Name) {
 				local := expander{node}.service(*s)
-				all = append(all, fmt.Sprintf("%q", append(local.Resources(), node.Name, s.Name)))
+				all = append(all, fmt.Sprintf("%q", append(local.Resources(), node.Name, s.Name, s.Domain)))
 			}
 		}
 	}

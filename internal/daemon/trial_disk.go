@@ -69,7 +69,7 @@ func startsWithoutQuorum(cfg *config.Config, node string) (services []*config.Se
 		return nil
 	}
 	for s := range cfg.ForNode(node).Services() {
-		if d, _ := cfg.Domain(s.Domain); s.AllowedOn(node) && (s.Domain == "" || d.QuorumOptional) {
+		if d, _ := cfg.Domain(s.Domain); s.AllowedOn(node) && (s.NeedsNoLease() || d.QuorumOptional) {
 			services = append(services, s)
 		}
 	}

@@ -36,22 +36,23 @@ func (c Cluster) inForce(self string, own state.Config) (*config.Config, state.C
 	return c.Config, own
 }
 
-// LostToDomain names an all-active service of a node that a later config gives to a domain, under any name.
+// LostToDomain names a service that a node runs without a lease, and that a later config confines, under any name.
 func LostToDomain(old, later *config.Config, node string) string {
 	before, after := placementsOf(old), placementsOf(later)
 	for s := range later.Services() {
 		was := before.predecessors(s, after)
-		if i := slices.IndexFunc(was, func(s *config.Service) bool { return s.Domain == "" && s.AllowedOn(node) }); i >= 0 && s.Domain != "" {
+		if i := slices.IndexFunc(was, func(was *config.Service) bool { return confines(was, s) && was.AllowedOn(node) }); i >= 0 {
 			return was[i].Name
 		}
 	}
 	return ""
 }
 
-// ExclusiveOn names an all-active service of self that another node reports as a domain's.
+// ExclusiveOn names an all-active service of self that another node reports as a domain's, or a promotable one that it reports as a plain one.
 func (c Cluster) ExclusiveOn(self, node string) string {
 	for s := range c.Config.Services() {
-		if r, reported := c.View.Services.Get(state.OnNode(node, s.Name)); reported && !r.AllActive && s.Domain == "" && s.AllowedOn(self) {
+		r, reported := c.View.Services.Get(state.OnNode(node, s.Name))
+		if reported && !r.AllActive && (s.Domain == "" || s.Promotable() && !r.Copy) && s.AllowedOn(self) {
 			return s.Name
 		}
 	}

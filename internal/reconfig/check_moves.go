@@ -36,7 +36,7 @@ func placementsOf(cfg *config.Config) placements {
 // has reports whether a service of another config is here too, as the same thing in the same domain.
 func (p placements) has(s *config.Service, other placements) bool {
 	here := p.byName[s.Name]
-	return here != nil && here.Domain == s.Domain && slices.Equal(p.resources[s.Name], other.resources[s.Name])
+	return here != nil && here.Domain == s.Domain && here.Promotable() == s.Promotable() && slices.Equal(p.resources[s.Name], other.resources[s.Name])
 }
 
 // predecessors returns the services here that next has dropped, and that its service s may be by name or by resource.
@@ -46,6 +46,11 @@ func (p placements) predecessors(s *config.Service, next placements) []*config.S
 		found = append(found, p.byResource[resource]...)
 	}
 	return slices.DeleteFunc(found, func(was *config.Service) bool { return was == nil || next.has(was, p) })
+}
+
+// confines reports whether s may not run beside its predecessor, which needs no lease. Only a copy may run beside a copy.
+func confines(was, s *config.Service) bool {
+	return was.NeedsNoLease() && s.Domain != "" && (was.Domain == "" || !s.Promotable())
 }
 
 // checkMoves refuses to give a domain something that may still run outside it.
@@ -64,8 +69,12 @@ func (c Cluster) checkMoves(next *config.Config) error {
 				return state.Refuse(state.NotNow, "%s would start in domain %s while %s may still run on another node as part of group %s; "+
 					"remove it in one change, and add it in the next", s.Name, s.Domain, was.Name, was.Group)
 			}
+			if confines(was, s) {
+				return state.Refuse(state.NotNow, "%s would be for the active alone while a copy of %s may still run on another node; "+
+					"remove it in one change, and add it in the next", s.Name, was.Name)
+			}
 		}
-		if node := c.nodeStillRunning(s.Name, c.View.Active(s.Domain)); before.byName[s.Name] == nil && node != "" {
+		if node := c.nodeStillRunning(s.Name, c.View.Active(s.Domain), s); before.byName[s.Name] == nil && node != "" {
 			return state.Refuse(state.NotNow, "%s is still on %s from an earlier config; %s", s.Name, node, c.wayOn(node))
 		}
 	}
@@ -114,15 +123,20 @@ func (c Cluster) checkEarlierConfigs(added []*config.Service, after placements) 
 			}
 		}
 	}
-	return c.checkForgotten(added[0], oldest, known)
+	// One that tolerates no copies stands for them all.
+	plain := slices.IndexFunc(added, func(s *config.Service) bool { return !s.Promotable() })
+	return c.checkForgotten(added[max(plain, 0)], oldest, known)
 }
 
 // checkEnded refuses s unless its predecessor, which a version of the config had, has ended on every node.
 func (c Cluster) checkEnded(s, was *config.Service, version uint64) error {
 	// Within one domain, the active stops the old one before it starts the new or hands over.
-	node := c.nodeStillRunning(was.Name, c.View.Active(s.Domain))
+	node := c.nodeStillRunning(was.Name, c.View.Active(s.Domain), s)
 	if was.Domain != s.Domain {
-		node = cmp.Or(c.nodeBehind(was.Domain, version), c.nodeStillRunning(was.Name, ""))
+		node = cmp.Or(c.nodeBehind(was.Domain, version), c.nodeStillRunning(was.Name, "", s))
+	}
+	if confines(was, s) {
+		node = cmp.Or(node, c.nodeBehind("", version))
 	}
 	if node == "" {
 		return nil
@@ -142,7 +156,7 @@ func (c Cluster) checkForgotten(s *config.Service, oldest uint64, known serviceM
 	}
 	for key, r := range c.View.Services.All() {
 		if _, name, _ := strings.Cut(key, "/"); known[name] == nil || r.Turn.Outdated != 0 && r.Turn.Outdated < oldest {
-			node = cmp.Or(node, c.nodeStillRunning(name, ""))
+			node = cmp.Or(node, c.nodeStillRunning(name, "", s))
 		}
 	}
 	if node == "" {
@@ -163,7 +177,7 @@ func (c Cluster) wayOn(node string) string {
 }
 
 // nodeBehind names a node that may run a domain's services as a version of the config had them, whatever
-// its reports say. The domain "" stands for the all-active services, which go on without a lease.
+// its reports say. The domain "" stands for the all-active services and the copies, which go on without a lease.
 func (c Cluster) nodeBehind(domain string, version uint64) string {
 	for _, node := range c.Config.Controllers() {
 		report, reported := c.View.Reports.Get(node)
@@ -183,12 +197,12 @@ func (c Cluster) nodeBehind(domain string, version uint64) string {
 	return ""
 }
 
-// nodeStillRunning names a live node, or one that fell silent, that still runs a service as an earlier config had it.
-func (c Cluster) nodeStillRunning(service, except string) string {
+// nodeStillRunning names a live node, or one that fell silent, that still runs a service as an earlier config had it, and so is in the way of s.
+func (c Cluster) nodeStillRunning(service, except string, s *config.Service) string {
 	_, configured := c.Config.Service(service)
 	for node := range c.View.Sessions.All() {
 		r, reported := c.View.Services.Get(state.OnNode(node, service))
-		idle := r.State == state.Disabled || r.State == state.EnabledStandby
+		idle := r.State == state.Disabled || r.State == state.EnabledStandby && s.Promotable()
 		// A service of that name that runs and is meant to is the present config's, unless it awaits its turn to change.
 		present := configured && r.Turn.Outdated == 0 && r.State != state.Disabling && r.State != state.EnabledGoStandby
 		if reported && !idle && !present && node != except {
@@ -197,18 +211,23 @@ func (c Cluster) nodeStillRunning(service, except string) string {
 	}
 	for key := range c.View.Services.All() {
 		node, name, _ := strings.Cut(key, "/")
-		if c.View.Sessions.Rev(node) == 0 && name == service && c.View.MayOutliveLease(key) {
+		if c.View.Sessions.Rev(node) == 0 && name == service && c.outlivesLease(key, s) {
 			return node
 		}
 	}
 	return ""
 }
 
-// MovedIntoDomain names a service that next gives to a domain, and that may be something that old had outside it.
+// outlivesLease reports whether the service under a key may run on without a lease, and is in the way of s then.
+func (c Cluster) outlivesLease(key string, s *config.Service) bool {
+	return c.View.MayOutliveLease(key) && (c.View.Services.Value(key).AllActive || !s.Promotable())
+}
+
+// MovedIntoDomain names a service that next gives to a domain, and that may be something that old had outside it or as a copy.
 func MovedIntoDomain(old, next *config.Config) (service string, found bool) {
 	before, after := placementsOf(old), placementsOf(next)
 	for s := range next.Services() {
-		if s.Domain != "" && slices.ContainsFunc(before.predecessors(s, after), func(was *config.Service) bool { return was.Domain != s.Domain }) {
+		if s.Domain != "" && slices.ContainsFunc(before.predecessors(s, after), func(was *config.Service) bool { return was.Domain != s.Domain || confines(was, s) }) {
 			return s.Name, true
 		}
 	}

@@ -37,7 +37,7 @@ func (c Cluster) AllActiveAcrossFork(self string, own state.Report, domain strin
 			continue
 		}
 		for s := range c.Config.Services() {
-			if s.Domain == domain && c.View.MayOutliveLease(state.OnNode(node, s.Name)) {
+			if s.Domain == domain && c.outlivesLease(state.OnNode(node, s.Name), s) {
 				return node, s.Name
 			}
 		}

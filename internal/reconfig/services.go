@@ -19,7 +19,7 @@ func Placed(cfg *config.Config, v *state.View) Placement {
 		switch {
 		case v.StoppedBy(active, s.Name) != "":
 			return nil
-		case s.Domain == "" || s.Promotable():
+		case s.NeedsNoLease():
 			return online
 		case active != "":
 			return []string{active}
@@ -74,7 +74,7 @@ func serviceSteps(old, next *config.Config, where Placement) (steps []Step) {
 		case e != nil:
 			steps = append(steps, serviceStep(Restart, Update, s.Name, e.restarts, changed(e.keys)))
 		}
-		if was := before[s.Name]; was != nil && (s.Domain == "" || s.Promotable()) {
+		if was := before[s.Name]; was != nil && s.NeedsNoLease() {
 			steps = append(steps, nodeListSteps(was, s, where)...)
 		}
 	}

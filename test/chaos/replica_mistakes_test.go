@@ -84,7 +84,7 @@ func TestTheReplicaBlockComesAndGoesAndTheServiceMoves(t *testing.T) {
 	}
 	c.AwaitHealthy()
 	first.MustSmd("swact", "--domain", "b")
-	for _, text := range []string{body(db, ""), body(plain, ""), body(db, ""), body("", "")} {
+	for _, text := range []string{body(db, ""), body("", ""), body(plain, ""), body(db, ""), body("", "")} {
 		if r := apply(text); r.Code != 0 {
 			t.Fatal(r)
 		}
@@ -173,14 +173,15 @@ func TestAnUnmanagedStandbyThatIsDownBecomesStale(t *testing.T) {
 func TestACopyThatNeverRanThePlainServiceIsNotPromoted(t *testing.T) {
 	c := startCopies(t, nil)
 	first, second := c.Nodes[0], c.Nodes[1]
-	plain, _, _ := strings.Cut(copiesConfig, "        replica:")
-	first.MustSmd("config", "apply", c.WriteFile("next.yaml", c.Header(c.Nodes...)+plain))
+	for _, body := range []string{noDB, plainDB} {
+		first.MustSmd("config", "apply", c.WriteFile("next.yaml", c.Header(c.Nodes...)+body))
+	}
 	c.AwaitRunning("db", first)
 	c.WriteFile("position@"+first.Name, "500")
 	first.MustSmd("service", "stop", "db")
 	first.Smd("swact") // it reports that web cannot start
 	second.Await("it is active", func(s rig.Status) bool { return s.Active() == second.Name })
-	second.MustSmd("config", "rollback")
+	second.MustSmd("config", "apply", c.ConfigFile)
 	second.MustSmd("service", "start", "db", "--no-wait")
 	neverPromoted(c, second)
 }
@@ -264,7 +265,7 @@ func TestARenameKeepsAStaleCopyStaleThoughAnotherServiceTakesTheName(t *testing.
 	c.WriteFile("position@"+second.Name, "900")
 	first.MustSmd("replica", "mark-stale", "db", "--node", second.Name, "--reason", "it has diverged")
 	renamed := strings.NewReplacer("name: db", "name: old-db", "[db]", "[old-db]").Replace(copiesConfig)
-	applyBody(c, first, renamed+"      - {name: db, exec: {command: [$STANDIN, -listen, ':8081']}}\n")
+	applyBody(c, first, renamed+"      - {name: db, exec: {command: [$STANDIN, -everywhere, -listen, ':8081']}, replica: {promote: [/bin/true], follow: [/bin/true], position: [/bin/echo, '0']}}\n")
 	neverPromoted(c, second)
 }
 

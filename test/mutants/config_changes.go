@@ -3,6 +3,18 @@ package main
 // These protect against what a change of the config, or a restore, could lose track of.
 func init() {
 	mutants = append(mutants, []mutant{{
+		name: "a-copy-becomes-no-plain-service", file: "internal/reconfig/check_moves.go",
+		old: `(was.Domain == "" || !s.Promotable())`, replacement: `was.Domain == ""`,
+		pkg: chaos, test: "TestACopyThatIsCutOffKeepsItsServiceFromBecomingAPlainOne", symptom: "db runs once",
+	}, {
+		name: "a-copy-outlives-its-lease", file: "internal/state/service.go",
+		old: "r.AllActive || r.Copy", replacement: "r.AllActive",
+		pkg: chaos, test: "TestTheCopyOfARemovedNodeKeepsItsServiceFromBecomingAPlainOne", symptom: "db runs once",
+	}, {
+		name: "peers-compare-their-copies", file: "internal/config/hash.go",
+		old: "s.NeedsNoLease()", replacement: `s.Domain == ""`,
+		pkg: chaos, test: "TestANodeWithoutAStoreStartsNoCopyOfAServiceThatHasBecomeAPlainOne", symptom: "db runs once",
+	}, {
 		name: "one-thing-in-one-domain", file: "internal/config/copies.go",
 		old: "other.Domain != s.Domain", replacement: "false",
 		pkg: "./internal/config", test: "TestOneThingIsRefusedInTwoDomains", symptom: "got <nil>",
