@@ -36,6 +36,11 @@ type Fence struct {
 	Said string `json:",omitempty"`
 }
 
+// Return is a peer's word that a node which was off is on again. The node itself may reach no store.
+type Return struct {
+	HeardBy string
+}
+
 // Device is what is known of a node's fence device.
 type Device struct {
 	// Settings is the fingerprint of the fence block that the rest is about.
@@ -75,5 +80,5 @@ func (v *View) KnownOff(domain string) bool {
 
 // StillOff reports whether a node is known to be off, and has not been heard from since.
 func (v *View) StillOff(node string) bool {
-	return v.Fences.Value(node).Phase == Done && v.Reports.Rev(node) < v.Fences.Rev(node)
+	return v.Fences.Value(node).Phase == Done && max(v.Reports.Rev(node), v.Returns.Rev(node)) < v.Fences.Rev(node)
 }

@@ -31,6 +31,7 @@ type View struct {
 	Locks     Table[Lock]          // by node
 	Bars      Table[Bar]           // by Bar.Name
 	Fences    Table[Fence]         // by node
+	Returns   Table[Return]        // by node
 	Devices   Table[Device]        // by node
 	Leftovers Table[Leftover]      // by OnNode, with a domain
 	Jobs      Table[Job]           // by name
@@ -78,6 +79,7 @@ func (v *View) tables() map[string]table {
 		"lock/":     &v.Locks,
 		"bar/":      &v.Bars,
 		"fence/":    &v.Fences,
+		"return/":   &v.Returns,
 		"device/":   &v.Devices,
 		"leftover/": &v.Leftovers,
 		"job/":      &v.Jobs,
