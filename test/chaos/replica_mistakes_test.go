@@ -170,9 +170,12 @@ func TestAnUnmanagedStandbyThatIsDownBecomesStale(t *testing.T) {
 	active.Await("the copy is stale", copyIs(standby, false))
 }
 
+// The replica is synchronous, since otherwise its removal alone would make the standby's copy stale.
 func TestACopyThatNeverRanThePlainServiceIsNotPromoted(t *testing.T) {
-	c := startCopies(t, nil)
+	t.Parallel()
+	c := rig.Start(t, rig.Options{Config: copiesConfig + "          synchronous: true\n"})
 	first, second := c.Nodes[0], c.Nodes[1]
+	first.Await("all is well", rig.AllIsWell)
 	for _, body := range []string{noDB, plainDB} {
 		first.MustSmd("config", "apply", c.WriteFile("next.yaml", c.Header(c.Nodes...)+body))
 	}
@@ -265,7 +268,7 @@ func TestARenameKeepsAStaleCopyStaleThoughAnotherServiceTakesTheName(t *testing.
 	c.WriteFile("position@"+second.Name, "900")
 	first.MustSmd("replica", "mark-stale", "db", "--node", second.Name, "--reason", "it has diverged")
 	renamed := strings.NewReplacer("name: db", "name: old-db", "[db]", "[old-db]").Replace(copiesConfig)
-	applyBody(c, first, renamed+"      - {name: db, exec: {command: [$STANDIN, -everywhere, -listen, ':8081']}, replica: {promote: [/bin/true], follow: [/bin/true], position: [/bin/echo, '0']}}\n")
+	applyBody(c, first, renamed+"  - {name: more, mode: all-active, services: [{name: db, exec: {command: [$STANDIN, -everywhere, -listen, ':8081']}}]}\n")
 	neverPromoted(c, second)
 }
 
