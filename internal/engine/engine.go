@@ -254,6 +254,7 @@ func (e *Engine) decide() {
 	}
 	e.configureGuard()
 	e.decideFences()
+	e.recordReturns()
 	e.decidePair()
 	e.storeReadings()
 	e.publish()

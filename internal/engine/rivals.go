@@ -38,6 +38,8 @@ type Heard struct {
 	swact.Introduction
 	// Rev is the revision of this node's view at that time.
 	Rev ha.Revision
+	// fence is the revision that the peer's fence record had then.
+	fence ha.Revision
 	// at is when it was heard, and since when the peer has had this ID.
 	at, since clock.Instant
 }
@@ -82,23 +84,25 @@ func (e *Engine) PeerIntroduced(node string, said swact.Introduction) {
 		e.hearOfOwnEnd(node, said)
 		said.Ended = nil
 		last, known := e.rivals.heard[node]
-		h := Heard{Introduction: said, Rev: e.view.Rev, at: e.now, since: e.now}
+		h := Heard{Introduction: said, Rev: e.view.Rev, fence: e.view.Fences.Rev(node), at: e.now, since: e.now}
 		if known && last.Lineage.ID == said.Lineage.ID {
 			h.since = last.since
 		}
 		e.rivals.heard[node] = h
-		e.stale = e.stale || !known || !reflect.DeepEqual(last.Introduction, said) || e.offSince(node, last.Rev)
+		e.stale = e.stale || !known || !reflect.DeepEqual(last.Introduction, said) || last.fence != h.fence
 	})
 }
 
-// returned lists the nodes that have been heard since the store recorded them as off.
-func (e *Engine) returned() (nodes []string) {
-	for node, h := range e.rivals.heard {
-		if e.view.StillOff(node) && !e.offSince(node, h.Rev) {
-			nodes = append(nodes, node)
+// recordReturns stores that a node is on again. It starts all that needs no quorum, and may be unable to say so itself.
+func (e *Engine) recordReturns() {
+	for _, node := range slices.Sorted(maps.Keys(e.rivals.heard)) {
+		if e.calls.fresh && e.view.StillOff(node) && e.rivals.heard[node].fence == e.view.Fences.Rev(node) {
+			c := &state.Change{}
+			e.view.Fences.RequireUnchanged(c, node)
+			e.view.Returns.Swap(c, node, state.Return{HeardBy: e.Node})
+			e.propose("return/"+node, c)
 		}
 	}
-	return nodes
 }
 
 // PeerAsked says that a peer has answered an introduction under a cluster ID, or cannot be reached.
@@ -292,6 +296,7 @@ func (e *Engine) rememberRival(node string, h Heard) {
 	}
 	h.at = 0
 	h.since = 0
+	h.fence = 0
 	e.memory.Rivals[node] = h
 }
 

@@ -43,8 +43,6 @@ type Snapshot struct {
 	AloneSaid string
 	// MayBeStale says that the node has held no lease since it started, so its peer may have gone on without it.
 	MayBeStale bool
-	// Returned lists the nodes that this one has heard since the store recorded them as off.
-	Returned []string
 	// Quitting says that the guard was told to exit.
 	Quitting bool
 	// InTouchAt is a wall time at which the node is known to have had a quorum, perhaps before it started.
@@ -66,7 +64,6 @@ func (e *Engine) Snapshot() *Snapshot {
 		Serving: map[string]uint64{}, Quitting: e.ending.quitting, Alone: e.pair.why, AloneSaid: e.pair.said, boot: e.Boot, era: e.time.era, offset: e.time.offset,
 	}
 	s.Readings = e.allReadings()
-	s.Returned = e.returned()
 	s.MayBeStale = !e.pair.inStep
 	s.InTouchAt = e.memory.InTouchAt
 	s.lasting = e.outages.lasting

@@ -18,13 +18,6 @@ type Cluster struct {
 	Now    state.Time
 	// Members is the store's membership. Without it, every node counts as a voter.
 	Members []ha.MemberStatus
-	// Returned lists the nodes that have been heard since the store recorded them as off.
-	Returned []string
-}
-
-// stillOff is false of a node that is on again and cannot tell the store, since it starts all that needs no quorum.
-func (c Cluster) stillOff(node string) bool {
-	return c.View.StillOff(node) && !slices.Contains(c.Returned, node)
 }
 
 // Check refuses a config that makes no sense for this cluster, or that is not safe to go to now.
@@ -171,7 +164,7 @@ func (c Cluster) drops(next *config.Config, node string) bool {
 func (c Cluster) checkAllActive(next *config.Config) error {
 	for _, node := range c.Config.Controllers() {
 		report, reported := c.View.Reports.Get(node)
-		if !reported || !c.drops(next, node) || c.View.Online(node) || c.stillOff(node) || !c.allActiveSince(report.BootsBy()) {
+		if !reported || !c.drops(next, node) || c.View.Online(node) || c.View.StillOff(node) || !c.allActiveSince(report.BootsBy()) {
 			continue
 		}
 		return state.Refuse(state.NotNow, "%s may still run all-active services, and cannot hear that it is to stop them; "+

@@ -185,7 +185,7 @@ func (c Cluster) nodeBehind(domain string, version uint64) string {
 		case !reported:
 		case c.View.Sessions.Rev(node) != 0 && report.Config <= version:
 			return node // even a standby, since it may yet take over, and the guard of a node whose daemon is away
-		case !online && domain == "" && !c.stillOff(node):
+		case !online && domain == "" && !c.View.StillOff(node):
 			return node
 		}
 	}

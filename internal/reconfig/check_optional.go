@@ -23,7 +23,7 @@ func (c Cluster) checkOptionalQuorum(next *config.Config) error {
 		for _, node := range c.Config.NodesOf(was) {
 			switch {
 			case c.View.Online(node), stays && slices.Contains(next.NodesOf(will), node):
-			case !c.stillOff(node):
+			case !c.View.StillOff(node):
 				return state.Refuse(state.NotNow, "%s would not hear of this change, and may hold %s without quorum; bring it back, "+
 					"or if it is off, say so with 'smd node confirm-down %[1]s'", node, s.Name)
 			}

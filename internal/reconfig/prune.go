@@ -43,6 +43,7 @@ func Prune(cfg *config.Config, v *state.View, limit int) *state.Change {
 	}
 	// A takeover from a node that was removed still needs the proof that it is off.
 	sweep(c, limit, &v.Fences, func(node string) bool { return goneNode(node) && !holders[node] && !reports[node] })
+	sweep(c, limit, &v.Returns, func(node string) bool { return v.Fences.Rev(node) == 0 })
 	sweep(c, limit, &v.Devices, goneNode)
 	sweep(c, limit, &v.Leftovers, goneNode)
 	// Nobody else knows what a node that fell silent may still run.

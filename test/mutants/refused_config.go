@@ -47,8 +47,12 @@ func init() {
 		old: `s.world.OnlyExclusive != "" && !svc.exclusive(v):`, replacement: `s.world.OnlyExclusive != "":`,
 		pkg: chaos, test: "TestANodeThatHasMissedAnAllActiveServiceStillTakesAnAddressWithoutQuorum", symptom: "the survivor has the address",
 	}, {
-		name: "a-node-that-is-heard-is-not-off", file: "internal/engine/snapshot.go",
-		old: "s.Returned = e.returned()", replacement: "",
+		name: "a-node-that-is-heard-is-not-off", file: "internal/engine/engine.go",
+		old: "e.recordReturns()", replacement: "",
 		pkg: chaos, test: "TestANodeThatIsHeardAgainNoLongerCountsAsOff", symptom: "the agent runs once",
+	}, {
+		name: "a-return-is-stored", file: "internal/state/fence.go",
+		old: "max(v.Reports.Rev(node), v.Returns.Rev(node))", replacement: "v.Reports.Rev(node)",
+		pkg: chaos, test: "TestThatANodeWasHeardAgainOutlastsTheDaemonThatHeardIt", symptom: "the agent runs once",
 	}}...)
 }
