@@ -173,8 +173,11 @@ func TestAnUnmanagedStandbyThatIsDownBecomesStale(t *testing.T) {
 // The replica is synchronous, since otherwise its removal alone would make the standby's copy stale.
 func TestACopyThatNeverRanThePlainServiceIsNotPromoted(t *testing.T) {
 	t.Parallel()
-	c := rig.Start(t, rig.Options{Config: copiesConfig + "          synchronous: true\n"})
+	c := rig.New(t, rig.Options{Config: copiesConfig + "          synchronous: true\n"})
 	first, second := c.Nodes[0], c.Nodes[1]
+	c.Boot()
+	c.AwaitRunning("web", first)
+	c.Eventually("the copy follows, and is marked current", func() bool { return first.Smd("replica", "mark-current", "db", "--node", second.Name).Code == 0 })
 	first.Await("all is well", rig.AllIsWell)
 	for _, body := range []string{noDB, plainDB} {
 		first.MustSmd("config", "apply", c.WriteFile("next.yaml", c.Header(c.Nodes...)+body))
