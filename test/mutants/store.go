@@ -92,13 +92,9 @@ func init() {
 		name: "a-diverged-replica-writes-nothing", file: "internal/ha/raftstore/leadership.go",
 		old: "req.State != nil && ", replacement: "false && ",
 		pkg: "./internal/ha/raftstore", test: "TestAReplicaThatHasDivergedGetsNoWriteIn", symptom: "its write ended with",
-	}}...)
-}
-
-func init() {
-	mutants = append(mutants, mutant{
+	}, {
 		name: "an-unconfirmed-file-starts-nothing", file: "internal/engine/domains.go",
 		old: " && e.mayGoByConfig()", replacement: "",
 		pkg: chaos, test: "TestAWipedNodeStartsNothingByAnOldFile", symptom: "the agent runs once",
-	})
+	}}...)
 }
