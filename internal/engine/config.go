@@ -195,9 +195,6 @@ func (e *Engine) doubtsAllActive() string {
 	if node := e.peerWithLater(func(_ string, later swact.ConfigOutline) bool { return later.AllActive != e.configs.outline.AllActive }); node != "" {
 		return "waiting for the store, as " + node + " has a newer config with other all-active services"
 	}
-	if !e.rivals.roundOver {
-		return cmp.Or(e.rivals.otherServices, "making sure that no other cluster has this name")
-	}
 	return e.rivals.otherServices
 }
 

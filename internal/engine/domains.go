@@ -230,7 +230,8 @@ func (e *Engine) supervise() {
 	}
 	out := e.services.Step(services.World{
 		Now: e.now, Time: e.clusterTime(), View: e.view, Roles: roles, Copies: e.replicas.tasks, Evict: e.eviction(),
-		Informed: e.informed() && e.readinessKnown() && e.mayGoByConfig(), OnlyExclusive: e.doubtsAllActive(),
+		Informed:      e.informed() && e.readinessKnown() && e.mayGoByConfig(),
+		OnlyExclusive: e.doubtsAllActive(), Asking: !e.rivals.roundOver,
 	})
 	e.configs.supervised = e.configs.whole
 	for _, act := range out.Acts {

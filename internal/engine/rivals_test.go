@@ -99,12 +99,12 @@ func TestOnlyAControllersWordStopsServicesOrHoldsUpAFailover(t *testing.T) {
 func TestNoAllActiveServiceStartsBeforeThePeersHaveHadTheirSay(t *testing.T) {
 	a := newAsker(t)
 	a.hears("w", swact.Introduction{})
-	if a.doubtsAllActive() == "" {
+	if a.rivals.roundOver {
 		t.Fatal("it may start them before b has answered")
 	}
 	a.after(AskInterval)
-	if why := a.doubtsAllActive(); why != "" {
-		t.Fatal(why)
+	if why := a.doubtsAllActive(); why != "" || !a.rivals.roundOver {
+		t.Fatal("it still may not start them: ", why)
 	}
 }
 

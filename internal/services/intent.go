@@ -52,6 +52,8 @@ func (s *Supervisor) applyHold(svc *service, v *vertex) {
 	case s.world.OnlyExclusive != "" && !svc.exclusive(v):
 		held.Parked = true
 		held.Why = s.world.OnlyExclusive
+	case s.world.Asking && !svc.exclusive(v):
+		held.Why = "making sure that no other cluster has this name"
 	case !svc.established:
 		old := s.awaitedBy(svc)
 		held.Parked = old.base.Phase == Stuck

@@ -42,6 +42,8 @@ type World struct {
 	Informed bool
 	// OnlyExclusive says why the node must start nothing that also runs on a standby.
 	OnlyExclusive string
+	// Asking holds the same starts for the moment in which the peers can object.
+	Asking bool
 }
 
 // Act asks for an action of a driver. Its result comes back to Done.
@@ -182,7 +184,10 @@ func (s *Supervisor) Step(w World) Output {
 }
 
 func (w World) differs(old World) bool {
-	if old.View == nil || w.Evict != old.Evict || w.Informed != old.Informed || w.OnlyExclusive != old.OnlyExclusive || !maps.Equal(w.Roles, old.Roles) {
+	if old.View == nil || w.Evict != old.Evict || w.Informed != old.Informed || !maps.Equal(w.Roles, old.Roles) {
+		return true
+	}
+	if w.OnlyExclusive != old.OnlyExclusive || w.Asking != old.Asking {
 		return true
 	}
 	if len(w.Copies)+len(old.Copies) > 0 && !reflect.DeepEqual(w.Copies, old.Copies) {

@@ -30,6 +30,8 @@ type bench struct {
 	now  clock.Instant
 	role Role
 	acts map[string]Act
+	// asking is World.Asking.
+	asking bool
 }
 
 func newBench(t *testing.T, specs ...*config.Service) *bench {
@@ -40,7 +42,7 @@ func newBench(t *testing.T, specs ...*config.Service) *bench {
 
 func (b *bench) expect(want string) {
 	b.t.Helper()
-	out := b.Step(World{Now: b.now, View: state.NewView(), Roles: map[string]Role{"d": b.role}, Informed: true})
+	out := b.Step(World{Now: b.now, View: state.NewView(), Roles: map[string]Role{"d": b.role}, Informed: true, Asking: b.asking})
 	var got []string
 	for _, act := range out.Acts {
 		b.acts[act.Unit.Service.Name] = act
@@ -133,4 +135,18 @@ func TestTheWaitForChecksGoesByTheAgentsStartTimeout(t *testing.T) {
 	if len(out.Events) == 0 || !strings.Contains(out.Events[0].Reason, "not ready within 2m") {
 		t.Errorf("got %+v", out.Events)
 	}
+}
+
+// A copy that is down would cost its node the domain, even if that is the preferred one or had the last primary.
+func TestACopyWaitsForThePeersWordWithoutCountingAsDown(t *testing.T) {
+	b := newBench(t, &config.Service{Name: "db", Domain: "d", OCF: &config.OCF{Promotable: true}})
+	b.role = Role{}
+	b.asking = true
+	b.expect("probe db")
+	b.answer("db", isAbsent, "")
+	if r := b.Copy("db").Reading; r.Role != state.CopyStarting {
+		t.Errorf("the waiting copy is %+v", r)
+	}
+	b.asking = false
+	b.expect("start db")
 }

@@ -35,9 +35,13 @@ func init() {
 		old: "if yields && ", replacement: "if yields && false && ",
 		pkg: chaos, test: "TestTheOldMajorityStartsNothingThatTheRecoveredClusterHasInADomain", symptom: "the agent runs once",
 	}, {
-		name: "all-active-starts-wait-for-the-peers-word", file: "internal/engine/config.go",
-		old: "if !e.rivals.roundOver {", replacement: "if false {",
-		pkg: "./internal/engine", test: "TestNoAllActiveServiceStartsBeforeThePeersHaveHadTheirSay", symptom: "before b has answered",
+		name: "all-active-starts-wait-for-the-peers-word", file: "internal/services/intent.go",
+		old: "case s.world.Asking &&", replacement: "case false &&",
+		pkg: "./internal/services", test: "TestACopyWaitsForThePeersWordWithoutCountingAsDown", symptom: `got ["start db"]`,
+	}, {
+		name: "a-copy-that-waits-for-the-peers-is-not-down", file: "internal/services/intent.go",
+		old: `held.Why = "making sure that no other`, replacement: `held.Parked, held.Why = true, "making sure that no other`,
+		pkg: "./internal/services", test: "TestACopyWaitsForThePeersWordWithoutCountingAsDown", symptom: "the waiting copy is",
 	}, {
 		name: "an-active-rival-ends-all-active", file: "internal/engine/config.go",
 		old: "if e.rivals.mayRunThem {", replacement: "if false {",
