@@ -90,9 +90,16 @@ func exhaust(t *testing.T, worker string, limit func(*rig.Node), suffered func(s
 //
 // The test runs alone. At the limit smd waits for memory until a worker has been killed, which is work done at the
 // workers' own priority, and the daemons of other tests would take the processor from them.
+//
+// The workers' program is read before the limit is set. If its pages counted against the limit, the kernel would drop
+// and reread them for seconds before it killed anything, and smd does not keep its lease through that.
 func TestAMinorServiceThatExhaustsTheMemorySuffersAlone(t *testing.T) {
-	const worker = `(perl -e '$held = "x" x 3e6; sleep' || echo >>$DIR/killed)`
-	exhaust(t, worker, func(n *rig.Node) { n.LimitMemory(150 << 20) }, func(s site) bool {
+	const hold = `$held = "x" x 3e6`
+	limit := func(n *rig.Node) {
+		n.MustRun("perl", "-e", hold+"; sleep 0")
+		n.LimitMemory(150 << 20)
+	}
+	exhaust(t, "(perl -e '"+hold+"; sleep' || echo >>$DIR/killed)", limit, func(s site) bool {
 		killed, _ := os.ReadFile(s.Path("killed"))
 		return len(killed) >= 20
 	})
