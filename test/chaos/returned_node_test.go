@@ -62,7 +62,8 @@ func TestAnOldNodeStartsNothingThatTheRestoredClusterHasInADomain(t *testing.T) 
 	staysSingle(c)
 }
 
-func TestANodeThatIsHeardAgainNoLongerCountsAsOff(t *testing.T) {
+// countsAsOnAgain brings a node that was confirmed down back without its store. Whatever happens next, no domain may get its service.
+func countsAsOnAgain(t *testing.T, next func(first, second *rig.Node)) {
 	t.Parallel()
 	c := rig.Start(t, rig.Options{Config: agentOnSecond, Etcd: true, Nodes: rig.TwoControllers})
 	first, second := c.Nodes[0], c.Nodes[1]
@@ -72,15 +73,28 @@ func TestANodeThatIsHeardAgainNoLongerCountsAsOff(t *testing.T) {
 	second.CutFromEtcd()
 	second.Boot()
 	c.AwaitRunning("agent", second)
+	next(first, second)
 	applyBody(c, first, agentless)
 	if tryApply(t, c, first, agentInDomain) {
 		staysSingle(c)
-		return
+		t.Fatal("the change was accepted")
 	}
 	second.Kill()
 	confirmDown(c, first, second)
 	applyBody(c, first, agentInDomain)
 	c.AwaitRunning("agent", first)
+}
+
+func TestANodeThatIsHeardAgainNoLongerCountsAsOff(t *testing.T) {
+	countsAsOnAgain(t, func(_, _ *rig.Node) {})
+}
+
+func TestThatANodeWasHeardAgainOutlastsTheDaemonThatHeardIt(t *testing.T) {
+	countsAsOnAgain(t, func(first, second *rig.Node) {
+		second.Isolate()
+		first.RestartDaemon()
+		first.Await("it is back", rig.Online(first))
+	})
 }
 
 func TestANodeWithoutAStoreHeedsAControllerThatJoinedWhileItWasOff(t *testing.T) {
