@@ -11,8 +11,9 @@ import (
 func (s Set) older(node string) bool {
 	v := s.View
 	kinds := v.Reports.Value(node).Kinds
-	// A store that went back may have the report from before the node's upgrade.
-	outdated := v.Lineages.Value(state.Current).MinEpoch != 0 && v.Reports.Rev(node) <= v.Lineages.Rev(state.Current) && v.Sessions.Rev(node) == 0
+	// A store that went back may have the report from before the node's upgrade. A node joins before it replaces that.
+	_, ofThisSession := v.Report(node)
+	outdated := v.Lineages.Value(state.Current).MinEpoch != 0 && v.Reports.Rev(node) <= v.Lineages.Rev(state.Current) && !ofThisSession
 	return !outdated && len(kinds) > 0 && !slices.Contains(kinds, v.Replicas.Key(""))
 }
 

@@ -28,3 +28,19 @@ func TestOnlyAMarkCountsWhileAControllerKeepsNoTrack(t *testing.T) {
 		t.Error("a mark is forgotten")
 	}
 }
+
+func TestARestoredReportLiftsNoDistrustWhenItsNodeJoins(t *testing.T) {
+	s := newSite(t, false)
+	agent := *s.Service
+	agent.Replica = nil
+	s.Service = &agent
+	s.write(func(c *state.Change) {
+		s.View.Reports.Put(c, "c", state.Report{Session: 100, Kinds: []string{"domain/"}})
+		s.View.Lineages.Put(c, state.Current, state.Lineage{MinEpoch: 1000})
+		Distrust(s.View, "it was restored", c, s.Config)
+	})
+	s.write(func(c *state.Change) { s.View.Sessions.Put(c, "c", state.Session{ID: 101}) })
+	if s.Stale("a") == "" {
+		t.Error("a restored copy is current")
+	}
+}

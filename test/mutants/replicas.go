@@ -71,6 +71,10 @@ func init() {
 		old: "!s.View.Online(rec.Primary)", replacement: "false",
 		pkg: sim, test: "TestScenarios", symptom: "restart_of_the_daemon_hides_no_dead_standby",
 	}, {
+		name: "a-join-revives-no-restored-report", file: "internal/replica/upgrade.go",
+		old: "_, ofThisSession := v.Report(node)", replacement: "_, ofThisSession := v.Sessions.Get(node)",
+		pkg: "./internal/replica", test: "TestARestoredReportLiftsNoDistrustWhenItsNodeJoins", symptom: "a restored copy is current",
+	}, {
 		name: "an-older-node-voids-the-record", file: "internal/replica/upgrade.go",
 		old: "\trec.Used = false\n", replacement: "\trec.Used = true\n",
 		pkg: chaos, test: "TestTheLastPrimaryIsPromotedAfterItsUpgradeByAReboot", symptom: "waited in vain",
