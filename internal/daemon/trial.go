@@ -66,7 +66,7 @@ func (d *daemon) tryEverywhere(ctx context.Context, s *engine.Snapshot, next *co
 		_, member := s.Config.Node(n.Name)
 		var doubts []string
 		switch v := verdicts[i]; {
-		case v.err != nil && s.Stored.Online(n.Name) && diskIsBehind(s, n.Name):
+		case v.err != nil && s.Stored.Online(n.Name) && d.diskStaysBehind(n.Name):
 			answer.Problems = append(answer.Problems, fmt.Sprintf("%s is online, but could not be asked whether it can store the config: %v", n.Name, v.err))
 		case v.err != nil && s.Stored.Online(n.Name):
 			doubts = []string{fmt.Sprintf("it is online, but could not be asked: %v", v.err)}

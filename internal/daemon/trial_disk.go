@@ -50,6 +50,14 @@ func diskIsBehind(s *engine.Snapshot, node string) bool {
 	return s.Stored.Reports.Value(node).Unsaved != 0
 }
 
+// diskStaysBehind gives a sound disk the time to store what its node has just taken up.
+func (d *daemon) diskStaysBehind(node string) bool {
+	ctx, cancel := context.WithTimeout(d.done, diskPatience)
+	defer cancel()
+	_, err := d.await(ctx, func(s *engine.Snapshot) bool { return !diskIsBehind(s, node) })
+	return err != nil
+}
+
 // takesAway names a service that a node starts without quorum under one config, and not as the same thing under the next.
 func takesAway(old, next *config.Config, node string) string {
 	kept := map[string]string{}

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"smd/test/rig"
 )
@@ -85,10 +86,14 @@ func TestNoForcedChangeForgetsASilentNodeWhoseDiskIsBehind(t *testing.T) {
 	if r := force(agentless); r.Code != 0 {
 		t.Fatal(r)
 	}
+	asked := time.Now()
 	if acceptedOrRefusedFor(t, "could not be asked whether it can store", force(agentInDomain)) {
 		bootCutOff(second)
 		agentRunsOnce(c)
 		return
+	}
+	if took := time.Since(asked); took < 3*time.Second {
+		t.Errorf("the refusal came after %s, which leaves a slow disk no time", took)
 	}
 	second.MendDisk()
 	c.Eventually("the change is accepted", func() bool { return force(agentInDomain).Code == 0 })

@@ -15,8 +15,12 @@ func init() {
 		old: "c.Config, current = c.inForce(r.Node, current)", replacement: "",
 		pkg: chaos, test: "TestAReturningNodeThatRefusesTheConfigOfNewControllersTakesNoDomain", symptom: "web runs once after the change",
 	}, {
+		name: "a-slow-disk-has-time-to-catch-up", file: "internal/daemon/trial.go",
+		old: "d.diskStaysBehind(n.Name)", replacement: "diskIsBehind(s, n.Name)",
+		pkg: chaos, test: "TestNoForcedChangeForgetsASilentNodeWhoseDiskIsBehind", symptom: "leaves a slow disk no time",
+	}, {
 		name: "no-force-skips-a-disk-that-is-behind", file: "internal/daemon/trial.go",
-		old: " && diskIsBehind(s, n.Name):", replacement: " && false:",
+		old: " && d.diskStaysBehind(n.Name):", replacement: " && false:",
 		pkg: chaos, test: "TestNoForcedChangeForgetsASilentNodeWhoseDiskIsBehind", symptom: "the agent runs once",
 	}, {
 		name: "a-peers-later-config-holds-starts", file: "internal/engine/config.go",
