@@ -19,6 +19,10 @@ func init() {
 		old: "postFirst(c.link, r)", replacement: "post(c.link, r)",
 		pkg: "./internal/guard", test: "TestARenewalOvertakesABacklogAndBreaksNoMessage", symptom: "has waited for",
 	}, {
+		name: "a-new-connection-shows-the-distance", file: "internal/ha/peer/conn.go",
+		old: "n.noteDistance(node, leastRoundTrip(conn.NetConn()))", replacement: "",
+		pkg: "./internal/ha/peer", test: "TestANewConnectionShowsTheDistanceBeforeAnyCall", symptom: "knows the round trip",
+	}, {
 		name: "timeouts-follow-the-round-trip", file: "internal/ha/peer/roundtrip.go",
 		old: "return slices.Min(last[:])", replacement: "return min(slices.Min(last[:]), 0)",
 		pkg: chaos, test: "TestAFarWitnessStillGivesAFailover", symptom: "controller-1 has no quorum",

@@ -21,6 +21,7 @@ type Conn struct {
 func (n *Network) track(conn *tls.Conn) (*Conn, error) {
 	node := conn.ConnectionState().PeerCertificates[0].Subject.CommonName
 	c := &Conn{Conn: conn, Node: node, tls: conn, opened: time.Now(), network: n}
+	n.noteDistance(node, leastRoundTrip(conn.NetConn()))
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	if n.ctx.Err() != nil {

@@ -14,6 +14,7 @@ import (
 	"slices"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"smd/internal/ha"
 	"smd/internal/ha/pki"
@@ -71,6 +72,7 @@ func Listen(opts Options) (*Network, error) {
 		opts: opts, log: cmp.Or(opts.Logger, slog.New(slog.DiscardHandler)), members: opts.Members,
 		ports: map[string]net.Listener{}, channels: map[string]*listener{}, conns: map[*Conn]struct{}{},
 		relinked: make(chan struct{}), names: newNames(opts.Hosts),
+		roundTrips: roundTrips{byNode: map[string][3]time.Duration{}},
 	}
 	n.identity.Store(identity)
 	n.addresses = merge(opts.Members)

@@ -247,3 +247,9 @@ func TestListenRefusesAnotherMachinesAddress(t *testing.T) {
 		t.Fatalf("Listen: %v", err)
 	}
 }
+
+func TestANewConnectionShowsTheDistanceBeforeAnyCall(t *testing.T) {
+	t.Parallel()
+	p := newPair(t, 1)
+	storetest.Eventually(t, "the node that was dialled knows the round trip", func() bool { return p.b.RoundTrip("a") > 0 })
+}

@@ -17,11 +17,18 @@ func (n *Network) NoteRoundTrip(node string, took time.Duration) {
 	r := &n.roundTrips
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if r.byNode == nil {
-		r.byNode = map[string][3]time.Duration{}
-	}
 	last := r.byNode[node]
 	r.byNode[node] = [3]time.Duration{took, last[0], last[1]}
+}
+
+// noteDistance raises them all to what the kernel has measured on a new connection. The calls
+// take seconds to show that a peer has come back far away, and it may stand for election sooner.
+func (n *Network) noteDistance(node string, least time.Duration) {
+	r := &n.roundTrips
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	last := r.byNode[node]
+	r.byNode[node] = [3]time.Duration{max(last[0], least), max(last[1], least), max(last[2], least)}
 }
 
 // RoundTrip is the shortest of those, so that a stall does not count as distance.

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math"
 	"net"
 	"net/netip"
 	"slices"
@@ -31,6 +32,25 @@ func setDeadTimeout(conn net.Conn, timeout time.Duration) {
 	if raw, err := tcp.SyscallConn(); err == nil {
 		_ = setOption(raw, unix.IPPROTO_TCP, unix.TCP_USER_TIMEOUT, int(timeout.Milliseconds()))
 	}
+}
+
+// leastRoundTrip is the shortest that the kernel has seen on a connection, or zero if it has seen none.
+func leastRoundTrip(conn net.Conn) (least time.Duration) {
+	tcp, ok := conn.(*net.TCPConn)
+	if !ok {
+		return 0
+	}
+	raw, err := tcp.SyscallConn()
+	if err != nil {
+		return 0
+	}
+	_ = raw.Control(func(fd uintptr) { // fails only on a connection that is closed already
+		info, err := unix.GetsockoptTCPInfo(int(fd), unix.IPPROTO_TCP, unix.TCP_INFO)
+		if err == nil && info.Min_rtt != math.MaxUint32 {
+			least = time.Duration(info.Min_rtt) * time.Microsecond
+		}
+	})
+	return least
 }
 
 func setOption(raw syscall.RawConn, level, option, value int) error {
