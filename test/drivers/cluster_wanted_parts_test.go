@@ -105,3 +105,25 @@ func TestRunningPartMovesToNoTargetThatItsNodeLacks(t *testing.T) {
 	s.Boxes[1].Run("sh", "-ec", "mv $0/units/app.target /etc/systemd/system/web.target; systemctl daemon-reload", s.Boxes[1].Dir)
 	s.refusedUntilStopped("app", 1, appService, "", "{name: two", webService+"{name: two")
 }
+
+// The application's inner target stops with the engine, but the engine never starts it, nor what it wants.
+func TestWhatAnInnerTargetWantsStaysWithTheActive(t *testing.T) {
+	s := startSiteWith(t, mainGroup+engineGroup, systemdbox.Options{Units: map[string]string{
+		"app.target":     "[Unit]\nWants=inner.target\n",
+		"inner.target":   "[Unit]\nBindsTo=engine.service\nAfter=engine.service\n",
+		"db.service":     dbUnit,
+		"engine.service": boundDB["engine.service"],
+	}})
+	first := s.Boxes[0]
+	first.Eventually("all is well", func() bool { return first.Command(s.Smd, "status", "--check").Run() == nil })
+	for _, box := range s.Boxes[:2] {
+		// systemd keeps an enabled target loaded, and so its ties show while it is down too.
+		box.Run("systemctl", "add-wants", "multi-user.target", "app.target")
+		box.Run("systemctl", "add-wants", "inner.target", "db.service")
+	}
+	first.Eventually("db may start", func() bool { return hasPermit(first, "db.service") })
+	first.Run("systemctl", "start", "db")
+	s.awaitRun(1, 0, true)
+	first.Run(s.Smd, "swact")
+	s.awaitRun(2, 1, false)
+}

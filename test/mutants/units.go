@@ -187,12 +187,16 @@ func init() {
 		pkg: "./test/drivers", test: "TestServiceUnderAnAliasIsNoPartOfAnother", symptom: "has restarted the all-active target",
 	}, {
 		name: "what-a-replica-wants-stays-its-part", file: "internal/driver/systemd/parts.go",
-		old: "started.has(p.id) {", replacement: "false && started.has(p.id) {",
+		old: "return !actives", replacement: "return false && !actives",
 		pkg: "./test/drivers", test: "TestWhatAReplicaWantsIsNoPartOfTheActive", symptom: "the standby's server does not run",
 	}, {
 		name: "what-an-all-active-target-wants-is-shared", file: "internal/driver/systemd/parts.go",
 		old: "if onlyOnActive(&s) {", replacement: "if !s.Promotable() {",
 		pkg: "./test/drivers", test: "TestWhatAnAllActiveTargetWantsIsNoPartOfTheActive", symptom: "the standby's server does not run",
+	}, {
+		name: "what-an-inner-target-wants-stays-a-part", file: "internal/driver/systemd/parts.go",
+		old: `g.has(q.id) || q.keeper() != ""`, replacement: "false",
+		pkg: "./test/drivers", test: "TestWhatAnInnerTargetWantsStaysWithTheActive", symptom: "overlap",
 	}, {
 		name: "a-running-part-moves-to-no-unseen-target", file: "internal/driver/systemd/regroup.go",
 		old: "unseen && movesOver", replacement: "false && unseen && movesOver",

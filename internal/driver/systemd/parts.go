@@ -206,17 +206,22 @@ func (v *surveyor) usedOutside(ctx context.Context, p part, g group) bool {
 		return !user.needsPermit() && (user.is(".target") || user.enabled() || !user.down())
 	})
 	own := v.services[g[0].name]
-	return used || onlyOnActive(&own) && v.wantedOnStandby(ctx, p)
+	return used || onlyOnActive(&own) && v.wantedOnStandby(ctx, p, g)
 }
 
-// wantedOnStandby reports whether the target of an all-active service or of a replica starts a unit.
-// The unit's own ties do not show a target that systemd has not loaded.
-func (v *surveyor) wantedOnStandby(ctx context.Context, p part) bool {
+// wantedOnStandby reports whether the target of an all-active service or of a replica starts a part of g.
+// The part's own ties do not show a target that systemd has not loaded.
+func (v *surveyor) wantedOnStandby(ctx context.Context, p part, g group) bool {
+	wants := func(q part) bool {
+		// A target of the active's may be tied to such a service too, and still runs on no standby.
+		actives := g.has(q.id) || q.keeper() != ""
+		return !actives && q.onlyGroups() && slices.Contains(q.list(startsToo...), p.id)
+	}
 	for unit, s := range v.services {
 		if onlyOnActive(&s) {
 			continue
 		}
-		if _, started := v.gather(ctx, unit, nil, nil); started.has(p.id) {
+		if theirs, _ := v.gather(ctx, unit, nil, nil); slices.ContainsFunc(theirs, wants) {
 			return true
 		}
 	}
