@@ -2,8 +2,12 @@ package main
 
 func init() {
 	mutants = append(mutants, []mutant{{
+		name: "many-domains-delay-no-kill", file: "internal/guard/core/evict.go",
+		old: "g.evict(units[domain], cause)", replacement: "g.evict(g.inStopOrder(func(u *unit) bool { return slices.Contains(units[domain], u) }), cause)",
+		pkg: "./internal/guard/core", test: "TestManyDomainsDelayNoKill", symptom: "allocations",
+	}, {
 		name: "each-domain-is-evicted-by-itself", file: "internal/guard/core/evict.go",
-		old: "return u.spec.Service.Domain == domain }", replacement: "return domain == domains[0] }",
+		old: "domain := u.spec.Service.Domain", replacement: `domain := ""`,
 		pkg: chaos, test: "TestASlowStopInOneDomainDelaysNoStopInAnother", symptom: "the judge found",
 	}, {
 		name: "an-inherited-agent-counts-as-started", file: "internal/guard/act.go",

@@ -11,24 +11,28 @@ import (
 // that domain's own stops, so none waits for another's.
 func (g *Guard) evictClosed(cause error) {
 	var domains []string
-	for _, u := range g.latestFirst(func(u *unit) bool { return u.spec.Epoch != 0 }) {
-		if domain := u.spec.Service.Domain; g.authority.Armed[domain] == 0 && !slices.Contains(domains, domain) {
+	units := map[string][]*unit{}
+	// The kills wait for this, so the order is worked out once for all domains.
+	for _, u := range g.inStopOrder(func(u *unit) bool { return u.spec.Epoch != 0 && g.authority.Armed[u.spec.Service.Domain] == 0 }) {
+		domain := u.spec.Service.Domain
+		if units[domain] == nil {
 			domains = append(domains, domain)
 		}
+		units[domain] = append(units[domain], u)
 	}
 	for _, domain := range domains {
-		g.evict(func(u *unit) bool { return u.spec.Service.Domain == domain }, cause)
+		g.evict(units[domain], cause)
 	}
 	if len(domains) == 0 {
 		g.evictions = append(g.evictions, &teardown{}) // a stop may have yet to be confirmed
 	}
 }
 
-// evict ends what the chosen units run under an epoch, which must be closed.
+// evict ends what the units run under an epoch, which must be closed. They are in their stop order.
 // The kills are ordered at once. The callers get their reply when all is over.
-func (g *Guard) evict(chosen func(*unit) bool, cause error, callers ...caller) {
+func (g *Guard) evict(units []*unit, cause error, callers ...caller) {
 	t := &teardown{callers: callers}
-	for _, u := range g.inStopOrder(func(u *unit) bool { return u.spec.Epoch != 0 && chosen(u) }) {
+	for _, u := range units {
 		u.evicted = true
 		g.cut(u, cause, driver.Start, driver.Promote, driver.Probe, driver.Follow, driver.Reload)
 		stop := g.ownAction(u, driver.Stop, u.spec.Epoch)

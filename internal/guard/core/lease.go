@@ -78,8 +78,10 @@ func (g *Guard) enforceDeadline(why string) {
 // disarm closes an epoch, and replies once what ran under it has been ended.
 func (g *Guard) disarm(from caller, domain string, epoch uint64) {
 	g.authority.Close(domain, epoch)
-	closed := func(u *unit) bool { return u.spec.Service.Domain == domain && u.spec.Epoch <= epoch }
-	g.evict(closed, fmt.Errorf("epoch %d of domain %s is closed", epoch, domain), from)
+	closed := func(u *unit) bool {
+		return u.spec.Service.Domain == domain && u.spec.Epoch != 0 && u.spec.Epoch <= epoch
+	}
+	g.evict(g.inStopOrder(closed), fmt.Errorf("epoch %d of domain %s is closed", epoch, domain), from)
 }
 
 // copyAuthority returns a copy that later steps do not change.

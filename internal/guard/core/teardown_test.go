@@ -1,10 +1,12 @@
 package core
 
 import (
+	"fmt"
 	"slices"
 	"testing"
 
 	"smd/internal/config"
+	"smd/internal/ha"
 )
 
 func TestTheStopOrderIsTheConfigsAndOtherwiseTheLatestFirst(t *testing.T) {
@@ -30,5 +32,24 @@ func TestTheStopOrderIsTheConfigsAndOtherwiseTheLatestFirst(t *testing.T) {
 		if !slices.Equal(got, c.want) {
 			t.Errorf("%s: got %v, want %v", name, got, c.want)
 		}
+	}
+}
+
+// Allocations stand for the time before the first kill, which a busy machine cannot measure.
+func TestManyDomainsDelayNoKill(t *testing.T) {
+	cost := func(domains int) float64 {
+		return testing.AllocsPerRun(1, func() {
+			g := New(Options{})
+			for i := range 1000 {
+				u := g.unit(fmt.Sprint(i))
+				u.spec.Service = config.Service{Name: fmt.Sprint(i), Domain: fmt.Sprint(i % domains), Needs: []string{fmt.Sprint(i - domains)}, Exec: &config.Exec{}}
+				u.spec.Epoch = 1
+				g.markStarted(u)
+			}
+			g.evictClosed(ha.ErrLapsed)
+		})
+	}
+	if one, many := cost(1), cost(config.MaxDomains); many > 2*one {
+		t.Errorf("the same services take %v allocations in one domain, and %v in many", one, many)
 	}
 }
