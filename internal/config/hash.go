@@ -31,8 +31,8 @@ func (f *Fence) Fingerprint() string {
 // ResourceDigest stands for Resource where that would be stored.
 func (s *Service) ResourceDigest() string { return digest(new(s.Resource())) }
 
-// AllActiveDigest changes when an all-active or promotable service comes, goes, changes its nodes or becomes another thing.
-func (c *Config) AllActiveDigest() string {
+// LeaselessDigest changes when an all-active or promotable service comes, goes, changes its nodes or becomes another thing.
+func (c *Config) LeaselessDigest() string {
 	var all []string
 	for _, node := range c.Nodes {
 		for s := range c.asWritten().Services() {

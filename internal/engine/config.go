@@ -245,7 +245,7 @@ func (e *Engine) useConfig(p *Parsed, version uint64) {
 	if p.whole == c.whole {
 		return
 	}
-	c.outline.Controllers, c.outline.AllActive = p.whole.Controllers(), p.whole.AllActiveDigest()
+	c.outline.Controllers, c.outline.AllActive = p.whole.Controllers(), p.whole.LeaselessDigest()
 	if live && !e.onEtcd() && p.whole.Timing.Election != c.whole.Timing.Election {
 		c.retimed = retimed{from: c.whole.Timing, at: e.now}
 	}

@@ -30,7 +30,7 @@ type Introduction struct {
 type ConfigOutline struct {
 	Version     uint64
 	Controllers []string
-	// AllActive is the config's AllActiveDigest.
+	// AllActive is the config's LeaselessDigest, which also covers the promotable services.
 	AllActive string
 }
 

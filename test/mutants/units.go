@@ -147,7 +147,7 @@ func init() {
 		pkg: "./test/chaos", test: "TestAnAddressThatIsPutBackAfterTheGuardRemovedItIsRemovedAgain", symptom: "has left the address",
 	}, {
 		name: "a-running-service-is-left-to-no-target", file: "internal/driver/systemd/regroup.go",
-		old: "(before[owner] == nil || !movesOver)", replacement: "true",
+		old: "(was == nil || !movesOver)", replacement: "true",
 		pkg: "./test/drivers", test: "TestRunningServiceIsNotLeftToATargetInAnotherDomain", symptom: "overlap",
 	}, {
 		name: "an-alias-moves-no-running-unit", file: "internal/driver/systemd/regroup.go",
@@ -155,11 +155,11 @@ func init() {
 		pkg: "./test/drivers", test: "TestRunningServiceMovesToNoOtherDomainUnderAnAlias", symptom: "overlap",
 	}, {
 		name: "a-part-of-the-active-is-no-other-part", file: "internal/driver/systemd/shared.go",
-		old: "if onlyOnActive(s) {\n\t\treturn g", replacement: "if true {\n\t\treturn g",
+		old: "if !s.NeedsNoLease() {\n\t\treturn g", replacement: "if true {\n\t\treturn g",
 		pkg: "./test/drivers", test: "TestPartOfTheActiveIsNoPartOfAnAllActiveUnit", symptom: "overlap",
 	}, {
 		name: "a-part-of-the-active-is-no-part-of-a-replica", file: "internal/driver/systemd/shared.go",
-		old: "if onlyOnActive(s) {\n\t\treturn g", replacement: "if s.Domain != \"\" {\n\t\treturn g",
+		old: "if !s.NeedsNoLease() {\n\t\treturn g", replacement: "if s.Domain != \"\" {\n\t\treturn g",
 		pkg: "./test/drivers", test: "TestPartOfTheActiveIsNoPartOfAReplica", symptom: "overlap",
 	}, {
 		name: "a-ceded-part-loses-its-permit", file: "internal/driver/systemd/shared.go",
@@ -191,7 +191,7 @@ func init() {
 		pkg: "./test/drivers", test: "TestWhatAReplicaWantsIsNoPartOfTheActive", symptom: "the standby's server does not run",
 	}, {
 		name: "what-an-all-active-target-wants-is-shared", file: "internal/driver/systemd/parts.go",
-		old: "if onlyOnActive(&s) {", replacement: "if !s.Promotable() {",
+		old: "if !s.NeedsNoLease() {", replacement: "if !s.Promotable() {",
 		pkg: "./test/drivers", test: "TestWhatAnAllActiveTargetWantsIsNoPartOfTheActive", symptom: "the standby's server does not run",
 	}, {
 		name: "a-running-part-moves-to-no-unseen-target", file: "internal/driver/systemd/regroup.go",

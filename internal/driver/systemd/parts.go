@@ -206,14 +206,14 @@ func (v *surveyor) usedOutside(ctx context.Context, p part, g group) bool {
 		return !user.needsPermit() && (user.is(".target") || user.enabled() || !user.down())
 	})
 	own := v.services[g[0].name]
-	return used || onlyOnActive(&own) && v.wantedOnStandby(ctx, p)
+	return used || !own.NeedsNoLease() && v.wantedOnStandby(ctx, p)
 }
 
 // wantedOnStandby reports whether the target of an all-active service or of a replica starts a unit.
 // The unit's own ties do not show a target that systemd has not loaded.
 func (v *surveyor) wantedOnStandby(ctx context.Context, p part) bool {
 	for unit, s := range v.services {
-		if onlyOnActive(&s) {
+		if !s.NeedsNoLease() {
 			continue
 		}
 		if _, started := v.gather(ctx, unit, nil, nil); started.has(p.id) {

@@ -23,49 +23,67 @@ func WouldRunTwice(old, next iter.Seq[*config.Service], runs func(service string
 	}
 	ctx, cancel := context.WithTimeout(context.Background(), host.KillWait)
 	defer cancel()
-	before, after := unitsOf(old), unitsOf(next)
-	surveyed := map[string]group{}
-	partsOf := func(unit string) group {
-		if surveyed[unit] == nil {
-			g, err := survey(ctx, unit, nil)
-			if err != nil {
-				g = group{{name: unit, role: roleNamed}}
+	c := regrouping{before: unitsOf(old), after: unitsOf(next), surveyed: map[string]group{}}
+	owners := c.owners(ctx, runs)
+	for _, owner := range slices.Sorted(maps.Keys(owners)) {
+		for _, unit := range slices.Sorted(maps.Keys(c.after)) {
+			if why := c.takes(ctx, unit, owner, owners[owner]); why != "" {
+				findings = append(findings, fmt.Sprintf("service %s: %s, and so could run twice; first stop that with 'smd service stop'", c.after[unit].Name, why))
 			}
-			surveyed[unit] = g
 		}
-		return surveyed[unit]
 	}
+	return findings
+}
+
+// regrouping is a change of the config. Its maps are by unit.
+type regrouping struct {
+	before, after map[string]*config.Service
+	surveyed      map[string]group
+}
+
+// partsOf asks systemd only once for each unit.
+func (c regrouping) partsOf(ctx context.Context, unit string) group {
+	if c.surveyed[unit] == nil {
+		g, err := survey(ctx, unit, nil)
+		if err != nil {
+			g = group{{name: unit, role: roleNamed}}
+		}
+		c.surveyed[unit] = g
+	}
+	return c.surveyed[unit]
+}
+
+// owners returns the parts of each service that runs on this node, or that runs on another and is leaving.
+func (c regrouping) owners(ctx context.Context, runs func(service string) bool) map[string]record {
 	owners := localRecords()
-	for unit, s := range before {
-		if after[unit] == nil && owners[unit] == nil && runs(s.Name) {
+	for unit, s := range c.before {
+		if c.after[unit] == nil && owners[unit] == nil && runs(s.Name) {
 			owners[unit] = record{}
-			for _, p := range partsOf(unit) {
-				if p.role == roleNamed || before[p.name] == nil {
+			for _, p := range c.partsOf(ctx, unit) {
+				if p.role == roleNamed || c.before[p.name] == nil {
 					owners[unit][p.name] = entry{Role: p.role, OwnName: p.id}
 				}
 			}
 		}
 	}
-	for _, owner := range slices.Sorted(maps.Keys(owners)) {
-		for _, unit := range slices.Sorted(maps.Keys(after)) {
-			s := after[unit]
-			// Within a domain, a new service waits for the stop of those that leave.
-			movesOver := after[owner] == nil && s.Domain != "" && (before[owner] == nil || before[owner].Domain != s.Domain)
-			// A service that stays can gain only what this change lets go of.
-			if before[unit] != nil && (before[owner] == nil || !movesOver) {
-				continue
-			}
-			why := owners[owner].losesTo(partsOf(unit), owner, movesOver)
-			// The nodes that have the new unit's file may lack the owner's, and so see no tie either.
-			if unseen := before[unit] == nil && partsOf(unit)[0].load == "not-found"; unseen && movesOver && len(owners[owner]) > 1 {
-				why = fmt.Sprintf("this node lacks %s, which may have a running part of %s", unit, owner)
-			}
-			if why != "" {
-				findings = append(findings, fmt.Sprintf("service %s: %s, and so could run twice; first stop that with 'smd service stop'", s.Name, why))
-			}
-		}
+	return owners
+}
+
+// takes says which of an owner's running parts a unit of the next config would take.
+func (c regrouping) takes(ctx context.Context, unit, owner string, parts record) string {
+	s, was, stays := c.after[unit], c.before[owner], c.before[unit] != nil
+	// Within a domain, a new service waits for the stop of those that leave.
+	movesOver := c.after[owner] == nil && s.Domain != "" && (was == nil || was.Domain != s.Domain)
+	// A service that stays can gain only what this change lets go of.
+	if stays && (was == nil || !movesOver) {
+		return ""
 	}
-	return findings
+	g := c.partsOf(ctx, unit)
+	// The nodes that have the new unit's file may lack the owner's, and so see no tie either.
+	if unseen := !stays && g[0].load == "not-found"; unseen && movesOver && len(parts) > 1 {
+		return fmt.Sprintf("this node lacks %s, which may have a running part of %s", unit, owner)
+	}
+	return parts.losesTo(g, owner, movesOver)
 }
 
 // localRecords returns the record of each service that runs on this node, by its unit.

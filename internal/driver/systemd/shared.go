@@ -13,8 +13,6 @@ import (
 	"smd/internal/driver/host"
 )
 
-func onlyOnActive(s *config.Service) bool { return s.Domain != "" && !s.Promotable() }
-
 // owners lists the services that have claimed the unit as a part.
 func (s state) owners() (owners []*config.Service) {
 	for _, path := range s.dropIns {
@@ -28,16 +26,17 @@ func (s state) owners() (owners []*config.Service) {
 
 // keeper names the unit of the service that keeps the part to the active, if there is one.
 func (p part) keeper() string {
-	owners := p.owners()
-	if i := slices.IndexFunc(owners, onlyOnActive); i >= 0 {
-		return owners[i].Systemd.Unit
+	for _, owner := range p.owners() {
+		if !owner.NeedsNoLease() {
+			return owner.Systemd.Unit
+		}
 	}
 	return ""
 }
 
 // splitFor sets apart the parts that a service which also runs on a standby must leave to another. Its permit would let them start there.
 func (g group) splitFor(s *config.Service) (own, ceded group) {
-	if onlyOnActive(s) {
+	if !s.NeedsNoLease() {
 		return g, nil
 	}
 	own = slices.Clone(g[:1])
@@ -81,7 +80,7 @@ func sharedParts(ctx context.Context, services map[string]*config.Service) (find
 	domains := map[string]bool{}
 	for unit, s := range services {
 		v.services[unit] = *s
-		if onlyOnActive(s) {
+		if !s.NeedsNoLease() {
 			domains[s.Domain] = true
 		}
 	}
@@ -91,7 +90,7 @@ func sharedParts(ctx context.Context, services map[string]*config.Service) (find
 	first := map[string]*config.Service{}
 	for _, unit := range slices.Sorted(maps.Keys(services)) {
 		s := services[unit]
-		if !onlyOnActive(s) {
+		if s.NeedsNoLease() {
 			continue
 		}
 		g, _ := v.survey(ctx, unit, nil) // the preflight tells of a systemd that is silent
@@ -110,7 +109,7 @@ func sharedParts(ctx context.Context, services map[string]*config.Service) (find
 func (g group) sharedNow(ctx context.Context, s *config.Service) string {
 	for _, p := range g {
 		for _, other := range p.owners() {
-			if !onlyOnActive(s) || !onlyOnActive(other) || other.Domain == s.Domain {
+			if s.NeedsNoLease() || other.NeedsNoLease() || other.Domain == s.Domain {
 				continue
 			}
 			// A drop-in can outlast the tie that it was written for.
