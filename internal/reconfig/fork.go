@@ -37,7 +37,7 @@ func (c Cluster) AllActiveAcrossFork(self string, own state.Report, domain strin
 			continue
 		}
 		for s := range c.Config.Services() {
-			if s.Domain == domain && c.outlivesLease(state.OnNode(node, s.Name), s) {
+			if key := state.OnNode(node, s.Name); s.Domain == domain && c.outlivesLease(key, s) && c.View.Services.Value(key).State != state.Disabled {
 				return node, s.Name
 			}
 		}

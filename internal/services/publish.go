@@ -57,7 +57,9 @@ func (s *Supervisor) keepEarlier(view *state.View, service string, c *state.Chan
 		r.AllActive = true
 		r.State = state.Unknown
 	}
-	if r.NeedsNoLease() && r.State != state.Disabled && !s.Identity.Continues(r.Of) && !offSince {
+	// Another machine starts again what it had stopped, if it boots cut off. This one has lost the data to do so.
+	ended := r.State == state.Disabled && s.Identity.SameMachine(r.Of)
+	if r.NeedsNoLease() && !ended && !s.Identity.Continues(r.Of) && !offSince {
 		view.Services.Put(c, state.OnNode(state.Earlier(s.node), service), r)
 	}
 }

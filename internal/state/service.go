@@ -74,10 +74,10 @@ func (r ServiceReport) NeedsNoLease() bool { return r.AllActive || r.Copy }
 func Earlier(node string) string { return node + "@earlier" }
 
 // MayOutliveLease reports whether the service under a key may run on though its node holds no lease.
+// One that was stopped counts too, since a node that boots cut off starts it again and cannot say so.
 func (v *View) MayOutliveLease(key string) bool {
 	node, _, _ := strings.Cut(key, "/")
-	r := v.Services.Value(key)
-	return r.NeedsNoLease() && r.State != Disabled && !v.StillOff(node)
+	return v.Services.Value(key).NeedsNoLease() && !v.StillOff(node)
 }
 
 // MayRunWithoutLease reports whether that holds for any service of a node.

@@ -55,7 +55,7 @@ func init() {
 		pkg: chaos, test: "TestAfterEtcdWentBackANewMachineStartsNothingThatIsNoLongerAllActive", symptom: "on one node at most",
 	}, {
 		name: "all-active-counts-across-a-fork", file: "internal/reconfig/fork.go",
-		old: "s.Domain == domain && c.outlivesLease(state.OnNode(node, s.Name), s)", replacement: "false",
+		old: "s.Domain == domain && c.outlivesLease(key, s)", replacement: "false",
 		pkg: chaos, test: "TestAfterEtcdWentBackNoDomainStartsWhatAnOlderConfigRunsAsAllActive", symptom: "on one node at most",
 	}, {
 		name: "each-node-remembers-removed-copies", file: "internal/engine/lineage.go",

@@ -1,0 +1,14 @@
+package main
+
+// These protect against what a node does while the others cannot see it.
+func init() {
+	mutants = append(mutants, []mutant{{
+		name: "a-stopped-service-outlives-its-lease", file: "internal/state/service.go",
+		old: ".NeedsNoLease() && !v.StillOff(node)", replacement: ".NeedsNoLease() && !v.StillOff(node) && v.Services.Value(key).State != Disabled",
+		pkg: chaos, test: "TestASpareDoesNotSpeakForANodeThatWasShutDown", symptom: "the agent runs once",
+	}, {
+		name: "a-replaced-machine-starts-what-it-stopped", file: "internal/services/publish.go",
+		old: " && s.Identity.SameMachine(r.Of)", replacement: "",
+		pkg: chaos, test: "TestASpareDoesNotSpeakForANodeThatWasShutDown", symptom: "the agent runs once",
+	}}...)
+}
