@@ -99,7 +99,7 @@ func (e *Engine) recordReturns() {
 		if e.calls.fresh && e.view.StillOff(node) && e.rivals.heard[node].fence == e.view.Fences.Rev(node) {
 			c := &state.Change{}
 			e.view.Fences.RequireUnchanged(c, node)
-			e.view.Returns.Swap(c, node, state.Return{HeardBy: e.Node})
+			e.view.Returns.Swap(c, node, state.Return{HeardBy: e.Node, Of: e.rivals.heard[node].Identity})
 			e.propose("return/"+node, c)
 		}
 	}
@@ -236,6 +236,7 @@ func (e *Engine) introduction() swact.Introduction {
 	if own.Session == 0 || !own.Quorum {
 		own.Seen = e.memory.seen(e.Node)
 	}
+	own.Identity = e.Identity
 	own.InService = own.Active || (e.rivals.inService && own.Session != 0)
 	return own
 }

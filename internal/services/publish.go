@@ -51,7 +51,6 @@ func (s *Supervisor) Sweep(view *state.View, c *state.Change, limit int) {
 func (s *Supervisor) keepEarlier(view *state.View, service string, c *state.Change) {
 	key := state.OnNode(s.node, service)
 	r := view.Services.Value(key)
-	offSince := view.Fences.Value(s.node).Phase == state.Done && view.Fences.Rev(s.node) > view.Services.Rev(key)
 	if r.NeedsNoQuorum {
 		// Whatever it last said, it may hold the address, as if that were all-active.
 		r.AllActive = true
@@ -59,7 +58,7 @@ func (s *Supervisor) keepEarlier(view *state.View, service string, c *state.Chan
 	}
 	// Another machine starts again what it had stopped, if it boots cut off. This one has lost the data to do so.
 	ended := r.State == state.Disabled && s.Identity.SameMachine(r.Of)
-	if r.NeedsNoLease() && !ended && !s.Identity.Continues(r.Of) && !offSince {
+	if r.NeedsNoLease() && !ended && !s.Identity.Continues(r.Of) && !view.OffSince(s.node, r.Of, view.Services.Rev(key)) {
 		view.Services.Put(c, state.OnNode(state.Earlier(s.node), service), r)
 	}
 }

@@ -39,6 +39,8 @@ type Fence struct {
 // Return is a peer's word that a node which was off is on again. The node itself may reach no store.
 type Return struct {
 	HeardBy string
+	// Of is the node that was heard, which may be a spare under that name.
+	Of Identity `json:",omitzero"`
 }
 
 // Device is what is known of a node's fence device.
@@ -81,4 +83,10 @@ func (v *View) KnownOff(domain string) bool {
 // StillOff reports whether a node is known to be off, and has not been heard from since.
 func (v *View) StillOff(node string) bool {
 	return v.Fences.Value(node).Phase == Done && max(v.Reports.Rev(node), v.Returns.Rev(node)) < v.Fences.Rev(node)
+}
+
+// OffSince reports whether the node of an identity is known to have been off after a revision, and has not been heard from since.
+func (v *View) OffSince(node string, id Identity, rev ha.Revision) bool {
+	heard := v.Returns.Rev(node) > v.Fences.Rev(node) && v.Returns.Value(node).Of.Continues(id)
+	return v.Fences.Value(node).Phase == Done && v.Fences.Rev(node) > rev && !heard
 }

@@ -24,6 +24,8 @@ type Introduction struct {
 	Ended map[string]ha.SessionID `json:",omitempty"`
 	// Config is for a peer that cannot reach the store, and may have missed a change.
 	Config ConfigOutline `json:",omitzero"`
+	// Identity tells a node that is back from a spare under its name.
+	Identity state.Identity `json:",omitzero"`
 }
 
 // ConfigOutline is what a node says of the config that it runs.

@@ -44,3 +44,19 @@ func TestASpareDoesNotSpeakForANodeThatWasShutDown(t *testing.T) {
 	first.MustSmd("node", "confirm-down", "controller-1@earlier")
 	first.MustSmd("config", "apply", c.Path("floating.yaml"))
 }
+
+func TestASpareDoesNotSpeakForANodeThatWasConfirmedDownAndHeardAgain(t *testing.T) {
+	c, r := replaceSecond(t, func(c *rig.Cluster, first, second *rig.Node) {
+		second.Kill()
+		confirmDown(c, first, second)
+		second.PowerOn()
+		second.CutFromEtcd()
+		second.Boot()
+		c.Eventually("its return is stored", func() bool { return strings.Contains(c.Etcdctl("get", "", "--prefix", "--keys-only"), "return/") })
+		second.Isolate()
+	})
+	if acceptedOrRefusedFor(t, "confirm-down controller-1@earlier", r) {
+		c.Eventually("the old node runs the agent", func() bool { return c.RunsOn("agent", c.Nodes[1]) })
+		staysSingle(c)
+	}
+}

@@ -10,5 +10,9 @@ func init() {
 		name: "a-replaced-machine-starts-what-it-stopped", file: "internal/services/publish.go",
 		old: " && s.Identity.SameMachine(r.Of)", replacement: "",
 		pkg: chaos, test: "TestASpareDoesNotSpeakForANodeThatWasShutDown", symptom: "the agent runs once",
+	}, {
+		name: "a-spare-keeps-the-return-of-its-original", file: "internal/state/fence.go",
+		old: "> rev && !heard", replacement: "> rev && (!heard || true)",
+		pkg: chaos, test: "TestASpareDoesNotSpeakForANodeThatWasConfirmedDownAndHeardAgain", symptom: "the agent runs once",
 	}}...)
 }
