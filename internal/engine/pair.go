@@ -26,6 +26,8 @@ type pair struct {
 	// answered is when the last request that a quorum has answered was sent.
 	answered clock.Instant
 	inStep   bool
+	// byOrderSince is since when this daemon has known that the node fences only by order.
+	byOrderSince clock.Instant
 	// order is an operator's request that has yet to be answered.
 	order    *FenceOrder
 	attempt  *guardTask
@@ -133,7 +135,7 @@ func (e *Engine) pairFacts() swact.Pair {
 	cfg := e.configs.whole
 	return swact.Pair{
 		Config: cfg, View: e.view, Node: e.Node, Store: e.store, InStep: e.pair.inStep, Leaving: e.ending.leaving,
-		Leads: len(cfg.Domains) > 0 && e.domain(cfg.Domains[0].Name).armed != 0,
+		Leads: len(cfg.Domains) > 0 && e.domain(cfg.Domains[0].Name).armed != 0, ByOrderFor: e.pair.lostAt.Sub(e.pair.byOrderSince),
 	}
 }
 
@@ -159,6 +161,7 @@ func (e *Engine) maySelfRenew() bool {
 func (e *Engine) decidePair() {
 	p := &e.pair
 	p.inStep = p.inStep || e.sessionID() != 0
+	p.byOrderSince = e.trueSince(e.configs.whole.Pair() && e.pairFacts().FencesOnlyByOrder() != "", p.byOrderSince)
 	switch {
 	case p.shrinking:
 	case p.shrunk && !e.configs.whole.Pair():
@@ -255,7 +258,7 @@ func (e *Engine) isOwnTurn(facts swact.Pair) bool {
 		p.probeAt = e.now.Add(swact.ProbePause)
 		if !answer.OK {
 			e.pairFailed(peer.Name+" cannot be fenced: "+answer.Outcome, answer.Said)
-		} else if why := facts.NoTurnAfterBoot(); why != "" && answer.On && !p.inStep {
+		} else if why := facts.NoTurn(); why != "" && answer.On {
 			p.device = swact.DeviceWatch{}
 			e.pairFailed(why+"; power it off by hand, then run 'smd node confirm-down "+peer.Name+"'", "")
 			return false

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"time"
 
 	"smd/internal/config"
 	"smd/internal/ha"
@@ -23,6 +24,8 @@ type Pair struct {
 	// Leads says that the node runs the first domain.
 	Leads   bool
 	Leaving bool
+	// ByOrderFor is for how long FencesOnlyByOrder had held when quorum was lost.
+	ByOrderFor time.Duration
 }
 
 // Peer is the other node.
@@ -77,22 +80,26 @@ func (p Pair) MayNotFence() string {
 	case p.OutOfTurn() != "":
 		return p.OutOfTurn()
 	}
-	return cmp.Or(p.fencesOnlyByOrder(), Fencing{View: p.View, Target: peer}.doubt())
+	return cmp.Or(p.FencesOnlyByOrder(), Fencing{View: p.View, Target: peer}.doubt())
 }
 
-// NoTurnAfterBoot says why a node that has booted has no safe turn against a peer that is on. A quiet round
-// shows nothing of a peer that fences only by order, and the turns that it keeps for one may fall anywhere.
-func (p Pair) NoTurnAfterBoot() string {
+// NoTurn says why the node has no safe turn against a peer that is on. A node that has booted cannot know the other's turns, and
+// a quiet round shows it nothing of one that fences only by order. So it refuses if it knows of that, and the other if it may not know.
+func (p Pair) NoTurn() string {
 	peer := Pair{Config: p.Config, View: p.View, Node: p.Peer().Name}
 	peer.Leads = len(p.Config.Domains) > 0 && p.View.Active(p.Config.Domains[0].Name) == peer.Node
-	if why := peer.fencesOnlyByOrder(); why != "" {
-		return fmt.Sprintf("%s is on, and %s has booted and cannot know its turns while %s, so the two could fence at once", peer.Node, p.Node, why)
+	switch own, theirs := p.FencesOnlyByOrder(), peer.FencesOnlyByOrder(); {
+	case !p.InStep && theirs != "":
+		return fmt.Sprintf("%s is on, and %s has booted and cannot know its turns while %s, so the two could fence at once", peer.Node, p.Node, theirs)
+	case p.InStep && own != "" && p.ByOrderFor < p.Config.Timing.Lease:
+		// A power cut costs a node the last moment of what it knew.
+		return fmt.Sprintf("%s is on, and may have missed that %s, so the two could fence at once", peer.Node, own)
 	}
 	return ""
 }
 
-// fencesOnlyByOrder says what the store has against the node's going on alone.
-func (p Pair) fencesOnlyByOrder() string {
+// FencesOnlyByOrder says what the store has against the node's going on alone.
+func (p Pair) FencesOnlyByOrder() string {
 	switch {
 	case p.View.Paused():
 		return "automatic recovery is paused"

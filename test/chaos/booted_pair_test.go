@@ -3,6 +3,7 @@
 package chaos
 
 import (
+	"strings"
 	"testing"
 	"time"
 
@@ -55,4 +56,26 @@ func TestFencesFromBothSidesOfAPausedPairLeaveOneOnAfterOneHasBooted(t *testing.
 	c.Throughout(time.Until(lost.Add(2*round-delay)), "nothing is fenced", c.Unfenced)
 	first.SpawnSmd("node", "fence", second.Name)
 	neverBothOff(t, c)
+}
+
+// The standby then takes the active's quiet round for its death, and would carry out an order of its own at any time.
+func TestNoFenceFollowsAPauseThatAPowerCutMadeThePeerForget(t *testing.T) {
+	t.Parallel()
+	c := rig.Start(t, rig.Options{Config: rig.WebConfig, Nodes: rig.TwoControllers, Fences: true, FenceDelay: time.Second, Disks: true})
+	first, second := c.Nodes[0], c.Nodes[1]
+	first.MustSmd("pause")
+	second.Kill()
+	second.PowerOn()
+	second.Isolate()
+	second.Boot()
+	first.Await("it says why it does not fence", func(s rig.Status) bool {
+		found := s.AlarmsOf("no-quorum")
+		return len(found) == 1 && strings.Contains(found[0].Reason, "paused")
+	})
+	if second.Await("it answers", func(s rig.Status) bool { return len(s.Nodes) > 0 }).Paused {
+		return // its disk was quicker than the power cut, so it is the one to refuse
+	}
+	if acceptedOrRefusedFor(t, "may have missed", first.Smd("node", "fence", second.Name)) {
+		t.Error("the order was taken")
+	}
 }

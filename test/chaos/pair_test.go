@@ -110,6 +110,7 @@ func TestFencesFromBothSidesOfAPausedPairTakeTurns(t *testing.T) {
 	first, second := c.Nodes[0], c.Nodes[1]
 	first.MustSmd("pause")
 	second.Await("it is paused", func(s rig.Status) bool { return s.Paused })
+	c.Throughout(lease, "nothing is fenced", c.Unfenced) // both would refuse after a pause that is newer
 	first.Isolate()
 	for _, n := range c.Nodes {
 		n.SlowFence()

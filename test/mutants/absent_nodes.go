@@ -14,5 +14,9 @@ func init() {
 		name: "a-spare-keeps-the-return-of-its-original", file: "internal/state/fence.go",
 		old: "> rev && !heard", replacement: "> rev && (!heard || true)",
 		pkg: chaos, test: "TestASpareDoesNotSpeakForANodeThatWasConfirmedDownAndHeardAgain", symptom: "the agent runs once",
+	}, {
+		name: "a-peer-may-have-missed-the-pause", file: "internal/swact/pair.go",
+		old: `p.InStep && own != ""`, replacement: "false",
+		pkg: chaos, test: "TestNoFenceFollowsAPauseThatAPowerCutMadeThePeerForget", symptom: "the order was taken",
 	}}...)
 }

@@ -52,8 +52,8 @@ func init() {
 		old: "byWall.First -= t.Round / 2", replacement: "",
 		pkg: "./internal/swact", test: "TestNodesThatHaveBootedNeverSendWithinALandingOfEachOther", symptom: "are sent at",
 	}, {
-		name: "a-booted-node-has-no-turn-against-a-paused-peer", file: "internal/engine/pair.go",
-		old: "answer.On && !p.inStep {", replacement: "false {",
+		name: "a-booted-node-has-no-turn-against-a-paused-peer", file: "internal/swact/pair.go",
+		old: `!p.InStep && theirs != ""`, replacement: "false",
 		pkg: chaos, test: "TestFencesFromBothSidesOfAPausedPairLeaveOneOnAfterOneHasBooted", symptom: "both nodes are off",
 	}}...)
 }
