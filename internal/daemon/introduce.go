@@ -14,6 +14,7 @@ import (
 	"smd/internal/engine"
 	"smd/internal/ha/peer"
 	"smd/internal/swact"
+	"smd/internal/sys/clock"
 )
 
 const (
@@ -85,7 +86,7 @@ func (d *daemon) keepIntroducing(ctx context.Context, node string) {
 		}
 		reused := link != nil
 		if !reused {
-			link = d.dialIntro(ctx, node)
+			link = d.dialIntro(ctx, node, relinked)
 		}
 		pause := engine.AskInterval
 		asked := time.Now()
@@ -116,12 +117,26 @@ func (d *daemon) keepIntroducing(ctx context.Context, node string) {
 }
 
 // dialIntro returns nil if the peer cannot be reached. Other alarms say why.
-func (d *daemon) dialIntro(ctx context.Context, node string) *introLink {
+// A call that hangs begins again once a link has come up, since TCP would not retry before the node has claimed.
+func (d *daemon) dialIntro(ctx context.Context, node string, relinked <-chan struct{}) *introLink {
 	network := d.network.Load()
 	if network == nil {
 		return nil
 	}
-	conn, err := network.Dial(ctx, node, introChannel)
+	first, giveUp := context.WithCancel(ctx)
+	defer giveUp()
+	go func() {
+		clock.Sleep(first, introRedial)
+		select {
+		case <-relinked:
+			giveUp()
+		case <-first.Done():
+		}
+	}()
+	conn, err := network.Dial(first, node, introChannel)
+	if err != nil && first.Err() != nil {
+		conn, err = network.Dial(ctx, node, introChannel)
+	}
 	if err != nil {
 		return nil
 	}

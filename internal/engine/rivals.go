@@ -52,6 +52,8 @@ type rivals struct {
 	roundBegan clock.Instant
 	roundOver  bool
 	asked      map[string]string
+	// roundFresh says that the round began after the node had reached the store.
+	roundFresh bool
 	inService  bool
 
 	// noClaim says why the node may not found or claim. unfit is the same, if the cause will not pass by itself.
@@ -169,11 +171,16 @@ func (e *Engine) roundOver() bool {
 	r, own, cfg := &e.rivals, e.lineage.own, e.configs.whole
 	// The survivor of a pair gets a new ID when its peer is known to be off, so there is nobody to ask.
 	survived := r.roundOver && !e.onEtcd() && own.DescendsFrom(r.roundFor)
-	if r.roundBegan == 0 || (own.ID != r.roundFor && !survived) {
+	// Until the node reaches the store, a peer's silence may only mean that its own network is not up yet.
+	linked := e.calls.fresh && !r.roundFresh
+	if linked {
+		maps.DeleteFunc(r.asked, func(node, _ string) bool { return r.heard[node].at == 0 })
+	}
+	if r.roundBegan == 0 || linked || (own.ID != r.roundFor && !survived) {
 		r.roundBegan = e.now
 		r.roundOver = false
 	}
-	r.roundFor = own.ID
+	r.roundFor, r.roundFresh = own.ID, e.calls.fresh
 	if r.roundOver {
 		return true
 	}

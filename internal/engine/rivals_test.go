@@ -83,6 +83,23 @@ func TestTheFirstRoundEndsWithTheLastAnswerOrAfterASecond(t *testing.T) {
 	}
 }
 
+func TestASilentPeerIsAskedAgainOnceTheNodeReachesTheStore(t *testing.T) {
+	a := newAsker(t)
+	a.calls.fresh = false
+	a.hears("w", swact.Introduction{})
+	a.PeerAsked("b", "x")
+	a.after(AskInterval)
+	a.calls.freshAt = a.view.Rev
+	a.after(0)
+	if a.mayNotClaim() == "" {
+		t.Fatal("it may claim, though b was last asked while the network may have been down")
+	}
+	a.hears("b", swact.Introduction{})
+	if why := a.mayNotClaim(); why != "" {
+		t.Fatal(why)
+	}
+}
+
 func TestOnlyAControllersWordStopsServicesOrHoldsUpAFailover(t *testing.T) {
 	for node, believed := range map[string]bool{"b": true, "w": false, "removed": false} {
 		a := newAsker(t)

@@ -4,7 +4,9 @@ package chaos
 
 import (
 	"strings"
+	"syscall"
 	"testing"
+	"time"
 
 	"smd/test/rig"
 )
@@ -133,4 +135,29 @@ func TestANodeThatHasMissedAnAllActiveServiceStillTakesAnAddressWithoutQuorum(t 
 	c.Throughout(longEnough, "the address stays", func() bool { return len(second.Floating()) == 0 })
 	first.Kill()
 	c.Eventually("the survivor has the address", func() bool { return len(second.Floating()) == 1 })
+}
+
+// Its first round of questions has found nobody, and the witness gives it a quorum at once.
+func TestAnOldNodeWhoseLinkComesUpLateAsksAgainBeforeItClaims(t *testing.T) {
+	t.Parallel()
+	c := rig.Start(t, rig.Options{Config: rig.WebConfig})
+	old, survivor, witness := c.Nodes[0], c.Nodes[1], c.Nodes[2]
+	survivor.StopDaemon(syscall.SIGINT)
+	old.StopDaemon(syscall.SIGINT)
+	survivor.CutFrom(witness)
+	survivor.ConfigFile = c.WriteFile("next.yaml", c.Header(survivor, witness)+rig.WebConfig)
+	survivor.MustSmd(survivor.WithPaths("recover", "--confirm-down")...)
+	survivor.Boot()
+	c.AwaitRunning("web", survivor)
+	old.Isolate()
+	// A call then repeats its SYN after 1 s and no more, as on a kernel that lacks this setting.
+	old.Run("sh", "-c", "echo 0 >/proc/sys/net/ipv4/tcp_syn_linear_timeouts")
+	old.Reboot()
+	old.Await("it has started", func(s rig.Status) bool { return !s.Quorum })
+	c.Throughout(1200*time.Millisecond, "its round passes", func() bool { return c.RunsOn("web", survivor) })
+	c.Heal()
+	old.Await("it has met the recovered cluster", rig.Raised("second-cluster"))
+	if runs := c.Runs("web"); len(runs) != 2 {
+		t.Errorf("the old node has started web: %+v", runs)
+	}
 }

@@ -18,5 +18,13 @@ func init() {
 		name: "a-peer-may-have-missed-the-pause", file: "internal/swact/pair.go",
 		old: `p.InStep && own != ""`, replacement: "false",
 		pkg: chaos, test: "TestNoFenceFollowsAPauseThatAPowerCutMadeThePeerForget", symptom: "the order was taken",
+	}, {
+		name: "the-peers-are-asked-again-once-the-store-answers", file: "internal/engine/rivals.go",
+		old: "e.calls.fresh && !r.roundFresh", replacement: "false",
+		pkg: "./internal/engine", test: "TestASilentPeerIsAskedAgainOnceTheNodeReachesTheStore", symptom: "it may claim",
+	}, {
+		name: "a-hanging-call-begins-again", file: "internal/daemon/introduce.go",
+		old: "d.dialIntro(ctx, node, relinked)", replacement: "d.dialIntro(ctx, node, nil)",
+		pkg: chaos, test: "TestAnOldNodeWhoseLinkComesUpLateAsksAgainBeforeItClaims", symptom: "the old node has started web",
 	}}...)
 }
