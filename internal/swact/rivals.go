@@ -24,13 +24,15 @@ type Introduction struct {
 	Ended map[string]ha.SessionID `json:",omitempty"`
 	// Config is for a peer that cannot reach the store, and may have missed a change.
 	Config ConfigOutline `json:",omitzero"`
+	// Identity tells a node that is back from a spare under its name.
+	Identity state.Identity `json:",omitzero"`
 }
 
 // ConfigOutline is what a node says of the config that it runs.
 type ConfigOutline struct {
 	Version     uint64
 	Controllers []string
-	// AllActive is the config's AllActiveDigest.
+	// AllActive is the config's LeaselessDigest, which also covers the promotable services.
 	AllActive string
 }
 

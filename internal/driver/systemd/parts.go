@@ -206,7 +206,7 @@ func (v *surveyor) usedOutside(ctx context.Context, p part, g group) bool {
 		return !user.needsPermit() && (user.is(".target") || user.enabled() || !user.down())
 	})
 	own := v.services[g[0].name]
-	return used || onlyOnActive(&own) && v.wantedOnStandby(ctx, p, g)
+	return used || !own.NeedsNoLease() && v.wantedOnStandby(ctx, p, g)
 }
 
 // wantedOnStandby reports whether the target of an all-active service or of a replica starts a part of g.
@@ -218,7 +218,7 @@ func (v *surveyor) wantedOnStandby(ctx context.Context, p part, g group) bool {
 		return !actives && q.onlyGroups() && slices.Contains(q.list(startsToo...), p.id)
 	}
 	for unit, s := range v.services {
-		if onlyOnActive(&s) {
+		if !s.NeedsNoLease() {
 			continue
 		}
 		if theirs, _ := v.gather(ctx, unit, nil, nil); slices.ContainsFunc(theirs, wants) {

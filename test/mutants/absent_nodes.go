@@ -1,0 +1,30 @@
+package main
+
+// These protect against what a node does while the others cannot see it.
+func init() {
+	mutants = append(mutants, []mutant{{
+		name: "a-stopped-service-outlives-its-lease", file: "internal/state/service.go",
+		old: ".NeedsNoLease() && !v.StillOff(node)", replacement: ".NeedsNoLease() && !v.StillOff(node) && v.Services.Value(key).State != Disabled",
+		pkg: chaos, test: "TestASpareDoesNotSpeakForANodeThatWasShutDown", symptom: "the agent runs once",
+	}, {
+		name: "a-replaced-machine-starts-what-it-stopped", file: "internal/services/publish.go",
+		old: " && s.Identity.SameMachine(r.Of)", replacement: "",
+		pkg: chaos, test: "TestASpareDoesNotSpeakForANodeThatWasShutDown", symptom: "the agent runs once",
+	}, {
+		name: "a-spare-keeps-the-return-of-its-original", file: "internal/state/fence.go",
+		old: "> rev && !heard", replacement: "> rev && (!heard || true)",
+		pkg: chaos, test: "TestASpareDoesNotSpeakForANodeThatWasConfirmedDownAndHeardAgain", symptom: "the agent runs once",
+	}, {
+		name: "a-peer-may-have-missed-the-pause", file: "internal/swact/pair.go",
+		old: `p.InStep && own != ""`, replacement: "false",
+		pkg: chaos, test: "TestNoFenceFollowsAPauseThatAPowerCutMadeThePeerForget", symptom: "the order was taken",
+	}, {
+		name: "the-peers-are-asked-again-once-the-store-answers", file: "internal/engine/rivals.go",
+		old: "e.calls.fresh && !r.roundFresh", replacement: "false",
+		pkg: "./internal/engine", test: "TestASilentPeerIsAskedAgainOnceTheNodeReachesTheStore", symptom: "it may claim",
+	}, {
+		name: "a-hanging-call-begins-again", file: "internal/daemon/introduce.go",
+		old: "d.dialIntro(ctx, node, relinked)", replacement: "d.dialIntro(ctx, node, nil)",
+		pkg: chaos, test: "TestAnOldNodeWhoseLinkComesUpLateAsksAgainBeforeItClaims", symptom: "the old node has started web",
+	}}...)
+}
