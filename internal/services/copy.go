@@ -244,7 +244,7 @@ func (s *Supervisor) describeCopy(svc *service) Copy {
 	switch base := svc.base; {
 	case base.Phase < Down || c.last == nil && (svc.promoted() || c.adopted && base.serving() && svc.failure == nil && !doubted):
 		return Copy{}
-	case svc.promoted():
+	case svc.promoted() || s.undemoted(svc) && c.last != nil && c.last.promoted && c.doubt == "":
 		// It may take writes until it is demoted, whatever is wanted of it.
 		r = c.reading(state.CopyPrimary)
 	case svc.failure != nil:
@@ -281,6 +281,11 @@ func (svc *service) promoted() bool {
 	up := svc.top != svc.base && (svc.top.Phase == Up || svc.top.Phase == Checking)
 	ended := svc.failure != nil && svc.failure.Presence == driver.Absent
 	return up && !ended && svc.epoch != 0
+}
+
+// undemoted reports whether the active's copy has failed to be demoted, and waits for the next try. Only a probe shows whether it serves on.
+func (s *Supervisor) undemoted(svc *service) bool {
+	return svc.top != svc.base && svc.top.Phase == Stuck && svc.base.Phase != Stopping && svc.epoch != 0 && svc.epoch == s.role(svc).Epoch
 }
 
 // promotionHold says why the running copy may not be promoted now. Each choice allows one try.

@@ -54,7 +54,7 @@ func (s *Supervisor) runWatches() {
 		unmanaged := svc.control.UnmanagedBy != ""
 		// So is a unit inspected, since a takeover depends on how it ends.
 		inspect := svc.spec.Traits().Inspected && svc.base.present()
-		if unmanaged && !isCopy && !inspect || svc.probeDeferred || !svc.steady() && !svc.promoted() {
+		if unmanaged && !isCopy && !inspect || svc.probeDeferred || !svc.steady() && !svc.promoted() && !s.undemoted(svc) {
 			continue
 		}
 		if svc.watches == nil {

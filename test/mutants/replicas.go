@@ -151,6 +151,10 @@ func init() {
 		old: "if r.Unrecorded {", replacement: "if false {",
 		pkg: chaos, test: "TestAllIsNotWellWhileAStandbysAgentCannotReachTheStore", symptom: "all is not well",
 	}, {
+		name: "a-stuck-primary-is-probed", file: "internal/services/watches.go",
+		old: " && !s.undemoted(svc)", replacement: "",
+		pkg: chaos, test: "TestAPrimaryThatCannotBeStoppedStillFindsThatACopyLags", symptom: "the stale copy is not promoted",
+	}, {
 		name: "no-claim-while-the-store-shrinks", file: "internal/engine/lineage.go",
 		old: " || e.pair.shrinking", replacement: "",
 		pkg: "./internal/engine", test: "TestANodeThatWasOffClaimsNothingUntilItsShrinkIsRecorded", symptom: "while the store shrinks",
