@@ -26,7 +26,7 @@ type replicas struct {
 	heard     map[string]Readings
 	heardAt   map[string]clock.Instant
 	unreached map[string]bool
-	// looked says that a probe of a copy has answered in this step.
+	// looked says that a probe of a copy has answered in this step, or that the store lacks a finding.
 	looked bool
 }
 
@@ -179,6 +179,7 @@ func (e *Engine) storeReadings() {
 		}
 	}
 	if c.Len() > 0 {
+		e.replicas.looked = true
 		e.propose(readingLane, c)
 	}
 }

@@ -140,7 +140,7 @@ func (d *decider) watchStandby(rec state.Replica, node string, w *standby) {
 
 // doubt says why a copy does not show that it keeps up, lag aside, and for how long it stays current all the same.
 func (d *decider) doubt(node string) (why string, patience time.Duration) {
-	stored, _ := d.Set.Reading(node)
+	found := d.latest(node)
 	monitor := d.Service.Traits().Monitor
 	switch why, arriving := d.OutOfStep(node); {
 	case arriving:
@@ -149,11 +149,22 @@ func (d *decider) doubt(node string) (why string, patience time.Duration) {
 		return why, 0
 	case !d.View.Online(node):
 		return "its daemon was away, so nothing showed that it kept up", d.Service.MaxLag()
-	case monitor != nil && d.scoreInDoubt(node, stored):
+	case !d.confirms(node, found):
+		return "its node could not store what it had found of it", d.Service.MaxLag()
+	case monitor != nil && d.scoreInDoubt(node, found):
 		// One monitor may have met an election.
 		return "an agent could not store its score, so nothing showed that it kept up", monitor.Interval + d.Service.MaxLag()
 	}
 	return "", 0
+}
+
+// latest is the newer of what a node has stored and what it has told of its copy. It may be the only one that cannot write.
+func (d *decider) latest(node string) state.Reading {
+	stored, _ := d.Set.Reading(node)
+	if told := d.Heard[node]; told.Session == stored.Session && told.Uptime > stored.Uptime {
+		return told
+	}
+	return stored
 }
 
 // scoreInDoubt reports whether the agent that scores a copy has called for the store in vain. Some score every copy from the primary.

@@ -30,3 +30,40 @@ func TestAllIsNotWellWhileEtcdTakesNoWrites(t *testing.T) {
 		t.Errorf("web ran %d times", len(runs))
 	}
 }
+
+// startWithAUserEach gives each node its own user in etcd, and returns a function that sets what the standby's may do.
+func startWithAUserEach(t *testing.T) (c *rig.Cluster, allow func(permission string)) {
+	t.Helper()
+	t.Parallel()
+	c = rig.New(t, rig.Options{Config: agentCopies, Etcd: true, Nodes: rig.TwoControllers})
+	c.WriteAgent("Copy", troubledAgent)
+	for _, command := range []string{
+		"user add root:secret", "user grant-role root root", "user add controller-0:secret", "user grant-role controller-0 root",
+		"user add controller-1:secret", "role add standby", "role grant-permission standby --prefix readwrite /", "user grant-role controller-1 standby", "auth enable",
+	} {
+		c.Etcdctl(strings.Fields(command)...)
+	}
+	login := "etcd: {user: '${node.name}', password_file: " + c.WriteFile("password", "secret") + ", "
+	c.WriteFile("smd.yaml", strings.Replace(c.Header(c.Nodes...), "etcd: {", login, 1)+agentCopies+"        replica: {interval: 1s, max_lag: 3s}\n")
+	c.Nodes[0].Boot()
+	c.AwaitRunning("web", c.Nodes[0])
+	c.Nodes[1].Boot()
+	c.Nodes[0].Await("all is well", rig.AllIsWell)
+	return c, func(permission string) {
+		c.Etcdctl("--user", "root:secret", "role", "grant-permission", "standby", "--prefix", permission, "/")
+	}
+}
+
+func TestAStandbyThatAloneCannotWriteIsNeitherReadyNorCurrentOnceItIsDown(t *testing.T) {
+	c, allow := startWithAUserEach(t)
+	primary, standby := c.Nodes[0], c.Nodes[1]
+	allow("read")
+	mend := servesAlone(t, c, primary, standby)
+	primary.Kill()
+	standby.Await("the primary is offline", rig.Offline(primary))
+	mend()
+	allow("readwrite")
+	confirmDown(c, standby, primary)
+	standby.Smd("service", "restart", "db", "--node", standby.Name, "--no-wait") // only to skip its backoff
+	decidesAgainst(c, standby)
+}

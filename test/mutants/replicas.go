@@ -155,6 +155,10 @@ func init() {
 		old: " && !s.undemoted(svc)", replacement: "",
 		pkg: chaos, test: "TestAPrimaryThatCannotBeStoppedStillFindsThatACopyLags", symptom: "the stale copy is not promoted",
 	}, {
+		name: "an-unstored-finding-counts", file: "internal/replica/watch.go",
+		old: "case !d.confirms(node, found):", replacement: "case false:",
+		pkg: chaos, test: "TestAStandbyThatAloneCannotWriteIsNeitherReadyNorCurrentOnceItIsDown", symptom: "the stale copy is not promoted",
+	}, {
 		name: "no-claim-while-the-store-shrinks", file: "internal/engine/lineage.go",
 		old: " || e.pair.shrinking", replacement: "",
 		pkg: "./internal/engine", test: "TestANodeThatWasOffClaimsNothingUntilItsShrinkIsRecorded", symptom: "while the store shrinks",
