@@ -228,6 +228,7 @@ func (e *Engine) noteService() {
 
 func (e *Engine) introduction() swact.Introduction {
 	own := swact.Introduction{Lineage: e.lineage.own, Session: e.sessionID(), Quorum: e.store.Quorum, Ended: e.session.othersEnded, Config: e.configs.outline}
+	own.ReadOnly = e.store.ReadOnly != ""
 	for name, d := range e.domains {
 		sum := e.services.Summary(name)
 		own.Active = own.Active || (d.armed != 0 && d.role.Run)

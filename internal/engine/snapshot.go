@@ -37,6 +37,8 @@ type Snapshot struct {
 	Unleased map[string]string
 	// Readings holds the latest that each node has told of its copies, by node.
 	Readings map[string]Readings
+	// ReadOnly lists the peers that say that etcd refuses their writes.
+	ReadOnly []string
 	// Alone says what a node of a pair that has no quorum is doing about its peer.
 	Alone string
 	// AloneSaid is what the fence agent said about that.
@@ -64,6 +66,11 @@ func (e *Engine) Snapshot() *Snapshot {
 		Serving: map[string]uint64{}, Quitting: e.ending.quitting, Alone: e.pair.why, AloneSaid: e.pair.said, boot: e.Boot, era: e.time.era, offset: e.time.offset,
 	}
 	s.Readings = e.allReadings()
+	for node, h := range e.rivals.heard {
+		if h.ReadOnly {
+			s.ReadOnly = append(s.ReadOnly, node)
+		}
+	}
 	s.MayBeStale = !e.pair.inStep
 	s.InTouchAt = e.memory.InTouchAt
 	s.lasting = e.outages.lasting

@@ -62,6 +62,8 @@ func (f Facts) ownDoubt(node string) string {
 		return f.Node + " has no quorum, and cannot tell"
 	case f.Store.ReadOnly != "":
 		return "etcd takes no writes"
+	case slices.Contains(f.ReadOnly, node):
+		return "etcd takes no writes from " + node
 	}
 	return ""
 }

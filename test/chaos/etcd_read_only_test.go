@@ -58,6 +58,7 @@ func TestAStandbyThatAloneCannotWriteIsNeitherReadyNorCurrentOnceItIsDown(t *tes
 	c, allow := startWithAUserEach(t)
 	primary, standby := c.Nodes[0], c.Nodes[1]
 	allow("read")
+	primary.Await("all is not well", func(s rig.Status) bool { return !s.Healthy && len(s.Domains[0].Standbys) == 0 })
 	mend := servesAlone(t, c, primary, standby)
 	primary.Kill()
 	standby.Await("the primary is offline", rig.Offline(primary))

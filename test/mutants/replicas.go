@@ -159,6 +159,10 @@ func init() {
 		old: "case !d.confirms(node, found):", replacement: "case false:",
 		pkg: chaos, test: "TestAStandbyThatAloneCannotWriteIsNeitherReadyNorCurrentOnceItIsDown", symptom: "the stale copy is not promoted",
 	}, {
+		name: "a-read-only-peer-is-not-ready", file: "internal/status/domains.go",
+		old: "case slices.Contains(f.ReadOnly, node):", replacement: "case false:",
+		pkg: chaos, test: "TestAStandbyThatAloneCannotWriteIsNeitherReadyNorCurrentOnceItIsDown", symptom: "all is not well",
+	}, {
 		name: "no-claim-while-the-store-shrinks", file: "internal/engine/lineage.go",
 		old: " || e.pair.shrinking", replacement: "",
 		pkg: "./internal/engine", test: "TestANodeThatWasOffClaimsNothingUntilItsShrinkIsRecorded", symptom: "while the store shrinks",
