@@ -74,10 +74,11 @@ func (r ServiceReport) NeedsNoLease() bool { return r.AllActive || r.Copy }
 func Earlier(node string) string { return node + "@earlier" }
 
 // MayOutliveLease reports whether the service under a key may run on though its node holds no lease.
+// A copy that was stopped counts too. Its node starts it again by itself, and may be removed without a word that it is off.
 func (v *View) MayOutliveLease(key string) bool {
 	node, _, _ := strings.Cut(key, "/")
 	r := v.Services.Value(key)
-	return r.NeedsNoLease() && r.State != Disabled && !v.StillOff(node)
+	return (r.Copy || r.AllActive && r.State != Disabled) && !v.StillOff(node)
 }
 
 // MayRunWithoutLease reports whether that holds for any service of a node.

@@ -4,6 +4,7 @@ package chaos
 
 import (
 	"strings"
+	"syscall"
 	"testing"
 
 	"smd/test/rig"
@@ -57,6 +58,25 @@ func TestTheCopyOfARemovedNodeKeepsItsServiceFromBecomingAPlainOne(t *testing.T)
 	first.MustSmd("config", "apply", c.WriteFile("next.yaml", header+noDB))
 	refusesPlainDB(t, c, header)
 	removed.Kill()
+	confirmDown(c, first, removed)
+	first.MustSmd("config", "apply", c.Path("plain.yaml"))
+}
+
+func TestARemovedNodeThatHadStoppedItsCopyKeepsItsServiceFromBecomingAPlainOne(t *testing.T) {
+	c := startCopies(t, rig.ThreeControllers)
+	first, removed := c.Nodes[0], c.Nodes[1]
+	header := c.Header(first, c.Nodes[2])
+	removed.StopDaemon(syscall.SIGINT)
+	removed.Kill()
+	first.Await("the node is lost", rig.Offline(removed))
+	first.MustSmd("config", "apply", c.WriteFile("next.yaml", header+noDB))
+	if acceptedOrRefusedFor(t, stillRuns, first.Smd("config", "apply", c.WriteFile("plain.yaml", header+plainDB))) {
+		removed.PowerOn()
+		removed.Isolate()
+		removed.Boot()
+		c.Eventually("the copy starts again", func() bool { return c.RunsOn("db", removed) })
+		dbRunsOnce(c)
+	}
 	confirmDown(c, first, removed)
 	first.MustSmd("config", "apply", c.Path("plain.yaml"))
 }

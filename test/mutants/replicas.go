@@ -163,6 +163,10 @@ func init() {
 		old: "case slices.Contains(f.ReadOnly, node):", replacement: "case false:",
 		pkg: chaos, test: "TestAStandbyThatAloneCannotWriteIsNeitherReadyNorCurrentOnceItIsDown", symptom: "all is not well",
 	}, {
+		name: "a-stopped-copy-may-start-again", file: "internal/state/service.go",
+		old: "(r.Copy || r.AllActive && r.State != Disabled)", replacement: "r.NeedsNoLease() && r.State != Disabled",
+		pkg: chaos, test: "TestARemovedNodeThatHadStoppedItsCopyKeepsItsServiceFromBecomingAPlainOne", symptom: "db runs once",
+	}, {
 		name: "no-claim-while-the-store-shrinks", file: "internal/engine/lineage.go",
 		old: " || e.pair.shrinking", replacement: "",
 		pkg: "./internal/engine", test: "TestANodeThatWasOffClaimsNothingUntilItsShrinkIsRecorded", symptom: "while the store shrinks",
