@@ -45,10 +45,12 @@ func startWithAUserEach(t *testing.T) (c *rig.Cluster, allow func(permission str
 	}
 	login := "etcd: {user: '${node.name}', password_file: " + c.WriteFile("password", "secret") + ", "
 	c.WriteFile("smd.yaml", strings.Replace(c.Header(c.Nodes...), "etcd: {", login, 1)+agentCopies+"        replica: {interval: 1s, max_lag: 3s}\n")
-	c.Nodes[0].Boot()
-	c.AwaitRunning("web", c.Nodes[0])
-	c.Nodes[1].Boot()
+	c.Boot()
 	c.Nodes[0].Await("all is well", rig.AllIsWell)
+	if c.Active() != c.Nodes[0] {
+		c.Nodes[0].MustSmd("swact")
+		c.Nodes[0].Await("all is well", rig.AllIsWell)
+	}
 	return c, func(permission string) {
 		c.Etcdctl("--user", "root:secret", "role", "grant-permission", "standby", "--prefix", permission, "/")
 	}
