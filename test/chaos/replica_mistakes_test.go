@@ -285,6 +285,7 @@ func TestAPrimaryThatCannotBeStoppedLeavesNoAbsentCopyCurrent(t *testing.T) {
 	c.WriteFile("demote-fails@"+first.Name, "")
 	c.WriteFile("stop-fails@"+first.Name, "")
 	rig.WantText(t, "the swact", first.Smd("swact").String(), "stays active")
+	c.WriteFile("monitor-fails@"+first.Name, "") // or the primary's node would go on watching the standby
 	c.Eventually("clients reach the primary again", func() bool { return len(first.Floating()) == 1 })
 	second.Kill()
 	first.Await("the standby is offline", rig.Offline(second))
