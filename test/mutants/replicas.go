@@ -155,6 +155,22 @@ func init() {
 		old: "if r.Unrecorded {", replacement: "if false {",
 		pkg: chaos, test: "TestAllIsNotWellWhileAStandbysAgentCannotReachTheStore", symptom: "all is not well",
 	}, {
+		name: "a-stuck-primary-is-probed", file: "internal/services/watches.go",
+		old: " && !s.undemoted(svc)", replacement: "",
+		pkg: chaos, test: "TestAPrimaryThatCannotBeStoppedStillFindsThatACopyLags", symptom: "the stale copy is not promoted",
+	}, {
+		name: "an-unstored-finding-counts", file: "internal/replica/watch.go",
+		old: "case !d.confirms(node, found):", replacement: "case false:",
+		pkg: chaos, test: "TestAStandbyThatAloneCannotWriteIsNeitherReadyNorCurrentOnceItIsDown", symptom: "the stale copy is not promoted",
+	}, {
+		name: "a-read-only-peer-is-not-ready", file: "internal/status/domains.go",
+		old: "case slices.Contains(f.ReadOnly, node):", replacement: "case false:",
+		pkg: chaos, test: "TestAStandbyThatAloneCannotWriteIsNeitherReadyNorCurrentOnceItIsDown", symptom: "all is not well",
+	}, {
+		name: "a-stopped-copy-may-start-again", file: "internal/state/service.go",
+		old: ".NeedsNoLease() && !v.StillOff(node)", replacement: ".NeedsNoLease() && !v.StillOff(node) && v.Services.Value(key).State != Disabled",
+		pkg: chaos, test: "TestARemovedNodeThatHadStoppedItsCopyKeepsItsServiceFromBecomingAPlainOne", symptom: "db runs once",
+	}, {
 		name: "no-claim-while-the-store-shrinks", file: "internal/engine/lineage.go",
 		old: " || e.pair.shrinking", replacement: "",
 		pkg: "./internal/engine", test: "TestANodeThatWasOffClaimsNothingUntilItsShrinkIsRecorded", symptom: "while the store shrinks",
