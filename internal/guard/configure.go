@@ -18,6 +18,7 @@ func (g *guard) applySettings(s wire.Settings) {
 	g.unitsToClaim = s.Units
 	systemd.Declare(s.Units)
 	g.env = slices.Concat(ownEnvironment(), []string{"SMD_NODE=" + s.Node, "SMD_SOCKET=" + cmp.Or(s.Socket, g.opts.Socket)})
+	g.journal.rewrite() // for the stop order
 	g.reconfigured.Raise()
 	g.watchdog.wake.Raise()
 }

@@ -12,6 +12,7 @@ import (
 	"smd/internal/driver"
 	"smd/internal/driver/host"
 	"smd/internal/guard/core"
+	"smd/internal/guard/wire"
 	"smd/internal/sys/proc"
 )
 
@@ -21,7 +22,8 @@ type leftovers struct {
 	Boot  string
 	Scope proc.Scope
 	// Units run under an epoch and outlive the guard, in the order of their starts.
-	Units []driver.Unit
+	Units     []driver.Unit
+	StopOrder wire.StopOrder `json:",omitzero"`
 	// ResetWithin is that of a watchdog that is left armed.
 	ResetWithin time.Duration `json:",omitzero"`
 }
@@ -60,7 +62,7 @@ func (g *guard) inherit(old leftovers) {
 	if err != nil {
 		survivors = slices.Concat(g.scope.Survivors(), old.Scope.Survivors())
 	}
-	g.step(core.Started{Left: old.Units, Swept: err == nil, Survivors: len(survivors) > 0})
+	g.step(core.Started{Left: old.Units, StopOrder: old.StopOrder, Swept: err == nil, Survivors: len(survivors) > 0})
 	if len(survivors) > 0 {
 		go g.awaitSurvivors(survivors)
 	}

@@ -36,6 +36,55 @@ func TestLeftoversEndInTheOrderOfTheirNeeds(t *testing.T) {
 	applyBody(c, standby, body+assuming("6s"))
 	c.AwaitFile("smd stops the user", "stopping")
 	active.SignalDaemon(syscall.SIGSTOP)
+	awaitBusyAlone(t, c, standby)
+}
+
+// startAgentsAroundAProgram runs busy last. The keys are those of the program. The stop of user lasts until loseDaemon.
+func startAgentsAroundAProgram(t *testing.T, keys string) *rig.Cluster {
+	t.Parallel()
+	c := newWithBusyScript(t, rig.Options{Config: agentsAroundAProgram(keys)})
+	c.WriteFile("user", strings.Replace(userScript, "sleep 3", "until [ -e $DIR/lost ]; do sleep 0.01; done", 1))
+	c.Boot()
+	c.AwaitHealthy()
+	return c
+}
+
+// loseDaemon lets the stop of user end only after the lease, so that an early stop of busy has failed by then.
+func loseDaemon(c *rig.Cluster, active, standby *rig.Node) {
+	active.SignalDaemon(syscall.SIGSTOP)
+	standby.Await("the lease has ended", func(st rig.Status) bool { return len(st.AlarmsOf("node-offline")) > 0 })
+	c.WriteFile("lost", "")
+}
+
+func agentsAroundAProgram(keys string) string {
+	return rig.WebConfig + `
+      - {name: user, lsb: {script: $DIR/user}}
+      - {name: between, ` + keys + `exec: {command: [$STANDIN]}}
+      - {name: busy, stop_after: [between], start_after: [user], lsb: {script: $DIR/busy}}
+` + assuming("6s")
+}
+
+// A new guard inherits the agents, and not the program.
+func TestAgentsThatAGuardHasLeftEndInTheOrderOfTheConfig(t *testing.T) {
+	c := startAgentsAroundAProgram(t, "stop_after: [user], ")
+	active, standby := c.Active(), c.Standby()
+	active.SignalGuard(syscall.SIGKILL)
+	c.AwaitFile("the next guard stops the user", "stopping")
+	loseDaemon(c, active, standby)
+	awaitBusyAlone(t, c, standby)
+}
+
+// The change restarts nothing, and a program is never probed. So no action tells the guard of it.
+func TestAgentsEndInTheOrderThatAChangeHasGiven(t *testing.T) {
+	c := startAgentsAroundAProgram(t, "")
+	active, standby := c.Active(), c.Standby()
+	active.MustSmd("config", "apply", c.WriteFile("next.yaml", c.Header(c.Nodes...)+agentsAroundAProgram("stop_after: [user], ")))
+	loseDaemon(c, active, standby)
+	awaitBusyAlone(t, c, standby)
+}
+
+func awaitBusyAlone(t *testing.T, c *rig.Cluster, standby *rig.Node) {
+	t.Helper()
 	c.Eventually("the standby runs busy", func() bool { return c.RunsOn("busy", standby) || len(c.Running("busy")) > 1 })
 	if on := c.Running("busy"); len(on) > 1 {
 		t.Errorf("busy runs twice: %v", on)

@@ -6,6 +6,14 @@ func init() {
 		old: "g.evict(units[domain], cause)", replacement: "g.evict(g.inStopOrder(func(u *unit) bool { return slices.Contains(units[domain], u) }), cause)",
 		pkg: "./internal/guard/core", test: "TestManyDomainsDelayNoKill", symptom: "allocations",
 	}, {
+		name: "a-change-of-the-stop-order-reaches-the-guard", file: "internal/guard/wire/wire.go",
+		old: "s.StopOrder.Add(service)", replacement: "",
+		pkg: chaos, test: "TestAgentsEndInTheOrderThatAChangeHasGiven", symptom: "busy runs twice",
+	}, {
+		name: "a-new-guard-inherits-the-stop-order", file: "internal/guard/core/journal.go",
+		old: "g.settings.StopOrder = e.StopOrder", replacement: "",
+		pkg: chaos, test: "TestAgentsThatAGuardHasLeftEndInTheOrderOfTheConfig", symptom: "busy runs twice",
+	}, {
 		name: "each-domain-is-evicted-by-itself", file: "internal/guard/core/evict.go",
 		old: "domain := u.spec.Service.Domain", replacement: `domain := ""`,
 		pkg: chaos, test: "TestASlowStopInOneDomainDelaysNoStopInAnother", symptom: "the judge found",

@@ -15,6 +15,8 @@ type ID uint64
 type Started struct {
 	// Left is the journal of the last guard of this boot, if there was one.
 	Left []driver.Unit
+	// StopOrder is the one that the last guard went by.
+	StopOrder wire.StopOrder
 	// Swept says that the shell has ended all of those that a kill can end.
 	Swept bool
 	// Survivors says that some processes of the last guard have not ended. SurvivorsGone follows once they have.

@@ -6,6 +6,7 @@ import (
 
 	"smd/internal/config"
 	"smd/internal/driver"
+	"smd/internal/guard/wire"
 )
 
 // Journaled reports whether a service belongs in the journal: it runs under
@@ -25,6 +26,9 @@ func (g *Guard) Journal() []driver.Unit {
 	return units
 }
 
+// StopOrder belongs in the journal too, since the ties between two agents may run through services that are not in it.
+func (g *Guard) StopOrder() wire.StopOrder { return g.settings.StopOrder }
+
 // pruneJournal has the unit's record dropped, if it no longer needs one.
 func (g *Guard) pruneJournal(u *unit) {
 	if u.epochInUse() == 0 && Journaled(&u.spec.Service) {
@@ -36,6 +40,7 @@ func (g *Guard) pruneJournal(u *unit) {
 // and evicts it. A new guard has no open epoch.
 func (g *Guard) inherit(e Started) {
 	g.survivors = e.Survivors
+	g.settings.StopOrder = e.StopOrder
 	for _, spec := range e.Left {
 		if e.Swept && !spec.Service.Agent() {
 			continue

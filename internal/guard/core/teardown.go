@@ -1,12 +1,14 @@
 package core
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
 	"strings"
 
 	"smd/internal/driver"
+	"smd/internal/guard/wire"
 )
 
 // teardown ends several units in a safe order, for an eviction or a shutdown.
@@ -37,36 +39,37 @@ type step struct {
 // inStopOrder lists the chosen units, each after those that the config stops before it, and otherwise the latest first.
 // The starts alone do not give that order: a leftover had none, and a need may have restarted without its dependents.
 func (g *Guard) inStopOrder(chosen func(*unit) bool) (units []*unit) {
-	before := map[*unit][]*unit{}
+	// A service that has left the config keeps its own ties. So do all under a daemon that is too old to send the order.
+	own := wire.StopOrder{}
 	for _, name := range slices.Sorted(maps.Keys(g.units)) {
-		u := g.units[name]
-		s := &u.spec.Service
-		for _, later := range slices.Concat(s.Needs, s.After) {
-			before[g.units[later]] = append(before[g.units[later]], u)
-		}
-		for _, earlier := range s.StopAfter {
-			if other := g.units[earlier]; other != nil {
-				before[u] = append(before[u], other)
-			}
+		if _, configured := g.settings.StopOrder[name]; !configured {
+			own.Add(&g.units[name].spec.Service)
 		}
 	}
-	seen := map[*unit]bool{}
-	var visit func(*unit)
-	visit = func(u *unit) {
-		if seen[u] {
+	order := func(name string) uint64 {
+		if u := g.units[name]; u != nil {
+			return u.order
+		}
+		return 0
+	}
+	seen := map[string]bool{}
+	var visit func(string)
+	visit = func(name string) {
+		if seen[name] {
 			return
 		}
-		seen[u] = true
-		slices.SortStableFunc(before[u], byLatestStart)
-		for _, earlier := range before[u] {
+		seen[name] = true
+		before := slices.Concat(g.settings.StopOrder[name], own[name])
+		slices.SortStableFunc(before, func(a, b string) int { return cmp.Compare(order(b), order(a)) })
+		for _, earlier := range before {
 			visit(earlier)
 		}
-		if chosen(u) {
+		if u := g.units[name]; u != nil && chosen(u) {
 			units = append(units, u)
 		}
 	}
 	for _, u := range g.latestFirst(chosen) {
-		visit(u)
+		visit(u.spec.Service.Name)
 	}
 	return units
 }

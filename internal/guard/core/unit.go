@@ -54,11 +54,9 @@ func (g *Guard) latestFirst(chosen func(*unit) bool) []*unit {
 			units = append(units, u)
 		}
 	}
-	slices.SortFunc(units, byLatestStart)
+	slices.SortFunc(units, func(a, b *unit) int { return cmp.Compare(b.order, a.order) })
 	return units
 }
-
-func byLatestStart(a, b *unit) int { return cmp.Compare(b.order, a.order) }
 
 func (u *unit) state() wire.UnitState {
 	s := wire.UnitState{Unit: u.spec, Last: u.last}

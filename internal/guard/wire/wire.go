@@ -5,6 +5,7 @@
 package wire
 
 import (
+	"slices"
 	"syscall"
 	"time"
 
@@ -72,6 +73,8 @@ type Settings struct {
 	Paused bool `json:",omitzero"`
 	// Units are the services that systemd runs. Nothing but smd may start them.
 	Units []config.Service
+	// StopOrder has every service. An action brings only its own service's ties, and a change of those alone needs no action.
+	StopOrder StopOrder `json:",omitzero"`
 	// LostHooks run whenever an epoch has been closed, and what ran under it has been ended.
 	LostHooks []config.Hook `json:",omitzero"`
 	// Socket is the daemon's, which may have changed since the guard started. The client fills it in.
@@ -80,18 +83,30 @@ type Settings struct {
 
 // SettingsOf picks a node's settings from the config.
 func SettingsOf(cfg *config.Config, name string) *Settings {
-	s := &Settings{Node: name, Renew: cfg.Timing.Renew}
+	s := &Settings{Node: name, Renew: cfg.Timing.Renew, StopOrder: StopOrder{}}
 	local := cfg.ForNode(name)
 	s.LostHooks = local.HooksOn(config.DomainLost)
 	if node, member := cfg.Node(name); member && !node.Witness {
 		s.Watchdog = node.Watchdog
 		for service := range local.Services() {
+			s.StopOrder.Add(service)
 			if service.Systemd != nil {
 				s.Units = append(s.Units, *service)
 			}
 		}
 	}
 	return s
+}
+
+// StopOrder lists, for each service, those that stop before it.
+type StopOrder map[string][]string
+
+// Add enters the ties that a service declares.
+func (o StopOrder) Add(s *config.Service) {
+	o[s.Name] = append(o[s.Name], s.StopAfter...)
+	for _, later := range slices.Concat(s.Needs, s.After) {
+		o[later] = append(o[later], s.Name)
+	}
 }
 
 // Task is a command that runs once, such as a hook or a step of a strategy.
