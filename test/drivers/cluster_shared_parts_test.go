@@ -77,3 +77,14 @@ func TestPartThatTheActiveGainsLosesItsPermitOnTheStandby(t *testing.T) {
 	second.Run("systemctl", "start", "db")
 	s.awaitRun(1, 0, false)
 }
+
+// The standby's engine runs without db, and each swact stops the active's.
+func TestAnAllActiveUnitThatRequiresAPartOfTheActiveIsAnAlarm(t *testing.T) {
+	s := startSiteWith(t, mainGroup+engineGroup, systemdbox.Options{Units: map[string]string{
+		"app.target":     "[Unit]\nWants=db.service\n",
+		"db.service":     dbUnit,
+		"engine.service": "[Unit]\nRequires=db.service\n" + boundDB["engine.service"],
+	}})
+	s.await("an alarm tells of the required part", hasAlarm("service-degraded"))
+	s.awaitRun(1, 0, false)
+}

@@ -182,6 +182,10 @@ func init() {
 		old: "theirs.has(p.id) {", replacement: "false && theirs.has(p.id) {",
 		pkg: "./test/drivers", test: "TestPartThatASecondDomainGainsIsAnAlarm", symptom: "an alarm tells of the shared part",
 	}, {
+		name: "a-required-part-of-the-active-is-an-alarm", file: "internal/driver/systemd/shared.go",
+		old: `p.list("Requires", "BindsTo")`, replacement: "p.list()",
+		pkg: "./test/drivers", test: "TestAnAllActiveUnitThatRequiresAPartOfTheActiveIsAnAlarm", symptom: "an alarm tells of the required part",
+	}, {
 		name: "a-service-under-an-alias-is-no-part", file: "internal/driver/systemd/parts.go",
 		old: `.list("Names")`, replacement: ".list()",
 		pkg: "./test/drivers", test: "TestServiceUnderAnAliasIsNoPartOfAnother", symptom: "has restarted the all-active target",

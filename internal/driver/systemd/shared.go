@@ -121,6 +121,23 @@ func (g group) sharedNow(ctx context.Context, s *config.Service) string {
 	return ""
 }
 
+// requiresActive says which part of the active a service requires that also runs on a standby. systemd
+// skips that part there, and stops the service with it at a swact. Only the operator knows whether it may run twice.
+func (g group) requiresActive(ctx context.Context, s *config.Service) string {
+	var v surveyor
+	for _, p := range g {
+		if !s.NeedsNoLease() || !p.staysUp() {
+			continue
+		}
+		for _, name := range p.list("Requires", "BindsTo") {
+			if keeper := (part{state: v.state(ctx, name)}).keeper(); keeper != "" {
+				return fmt.Sprintf("%s requires %s, which runs only on the active, as a part of %s; if it may run on every controller, make it an all-active service", p.name, name, keeper)
+			}
+		}
+	}
+	return ""
+}
+
 func (p part) sharedWith(other *config.Service) string {
 	return fmt.Sprintf("%s also belongs to %s in domain %s, and so could run twice; make it a service of its own", p.id, other.Name, other.Domain)
 }

@@ -114,7 +114,7 @@ func (u *Unit) probe(ctx context.Context) driver.Result {
 	named := g[0]
 	if named.active == "active" {
 		r := driver.Result{Presence: driver.Running, Health: driver.Healthy, PID: named.pid}
-		if why := g.sharedNow(ctx, &u.service); why != "" {
+		if why := cmp.Or(g.sharedNow(ctx, &u.service), g.requiresActive(ctx, &u.service)); why != "" {
 			r.Health = driver.Degraded
 			r.Reason = why
 		}
