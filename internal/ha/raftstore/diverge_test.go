@@ -149,9 +149,15 @@ func TestAReplicaThatHasDivergedGetsNoWriteIn(t *testing.T) {
 	follower.machine.mu.Unlock()
 	_, err = follower.Grant(briefly(t), time.Minute)
 	release()
-	if !errors.Is(err, ha.ErrUnavailable) {
-		t.Fatalf("its write ended with %v", err)
+	if err == nil {
+		t.Fatal("its write ended with success")
 	}
 	storetest.Put(t, follower, "key", "healed")
 	c.agree()
+	// The error leaves the write in doubt if its time ran out during a try.
+	follower.machine.mu.Lock()
+	defer follower.machine.mu.Unlock()
+	if leases := follower.machine.state.Leases(); len(leases) > 0 {
+		t.Fatalf("its write ended with the leases %v", leases)
+	}
 }
