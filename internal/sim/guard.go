@@ -43,7 +43,7 @@ func newGuard(n *Node) *guard {
 		actions:   map[core.ID]core.RunAction{},
 		tasks:     map[core.ID]*task{},
 	}
-	g.step(core.Started{Left: n.journal, Swept: n.sweep()})
+	g.step(core.Started{Left: n.journal, StopOrder: n.stopOrder, Swept: n.sweep()})
 	n.journal = g.core.Journal()
 	return g
 }
@@ -81,8 +81,10 @@ func (g *guard) carryOut(effect core.Effect) {
 		g.killTask(e)
 	case core.PruneJournal:
 		n.journal = g.core.Journal()
-	case core.ApplySettings, core.DeadlineMoved:
-		// Only real drivers need these, for systemd's drop-ins and for an address's lifetime.
+	case core.ApplySettings:
+		n.stopOrder = g.core.StopOrder()
+	case core.DeadlineMoved:
+		// Only the real driver needs this, for an address's lifetime.
 	case core.ReportLapse:
 		for _, domain := range e.Domains {
 			w.note(n.Name, "the guard's deadline ends domain %s", domain)

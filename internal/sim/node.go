@@ -7,6 +7,7 @@ import (
 
 	"smd/internal/driver"
 	"smd/internal/engine"
+	"smd/internal/guard/wire"
 	"smd/internal/state"
 	"smd/internal/sys/clock"
 )
@@ -44,8 +45,9 @@ type Node struct {
 	machine, disk, dir string
 	daemon             *daemon
 	guard              *guard
-	// journal is the guard's file, and watchdogs its devices. Both outlast the guard, but not a reboot.
+	// journal and stopOrder are the guard's file, and watchdogs its devices. All outlast the guard, but not a reboot.
 	journal   []driver.Unit
+	stopOrder wire.StopOrder
 	watchdogs []*watchdogDevice
 	// programs is what really runs here, whatever any process believes.
 	programs map[string]*program
@@ -101,6 +103,7 @@ func (n *Node) Crash() {
 	n.guard = nil
 	clear(n.programs)
 	n.journal = nil
+	n.stopOrder = nil
 	n.watchdogs = nil
 	n.KillDaemon()
 	if !slices.ContainsFunc(n.w.Nodes, n.w.store.quorate) {
