@@ -11,18 +11,8 @@ import (
 	"smd/internal/state"
 )
 
-// lastConfigs lists the configs that the old cluster may have run last, the stored one first.
-// The data may be old, so a file that it does not know may be a later version.
-func (r Request) lastConfigs(stored *config.Config, v *state.View) []*config.Config {
-	configs := []*config.Config{stored}
-	if !slices.ContainsFunc(reconfig.History(v), func(past state.Config) bool { return past.Source == r.File.Source }) {
-		configs = append(configs, r.File)
-	}
-	return configs
-}
-
-// otherControllers lists the controllers of those configs, apart from this node. The data may be old, so any
-// may have joined a domain's nodes since. Those that are known to be among them come first.
+// otherControllers lists the controllers that the old cluster may have had last, apart from this node. The data may be old,
+// so any may have joined a domain's nodes since. Those that are known to be among them come first.
 func (r Request) otherControllers(configs []*config.Config, domain string) (others []string) {
 	d, _ := configs[0].Domain(domain)
 	nodes := configs[0].NodesOf(d)

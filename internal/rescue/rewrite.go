@@ -83,7 +83,8 @@ func (r Request) plan(verb string, entries []ha.Entry) (*Plan, error) {
 	if err := r.chooseConfig(p, v, c, vouched); err != nil {
 		return nil, err
 	}
-	configs := r.lastConfigs(old, v)
+	// The old cluster may have run either last. The data may be old, and even an earlier version may have been applied again since.
+	configs := []*config.Config{old, r.File}
 	for _, last := range configs {
 		if err := r.checkDropped(last, p.Config); err != nil {
 			return nil, err

@@ -168,3 +168,32 @@ func TestARestoreWaitsForAnAddressThatNeedsNoQuorumByTheFile(t *testing.T) {
 	second.Await("the takeover is blocked", rig.Raised("takeover-blocked"))
 	c.Throughout(longEnough, "the address has one holder", func() bool { return len(first.Floating())+len(second.Floating()) <= 1 })
 }
+
+// The file is the latest, though the backup knows it only as an earlier version.
+func TestARestoreWaitsForAControllerThatWasPutBackAfterTheBackup(t *testing.T) {
+	t.Parallel()
+	c := rig.Start(t, rig.Options{Config: rig.WebConfig})
+	first, second, witness := c.Nodes[0], c.Nodes[1], c.Nodes[2]
+	second.Kill()
+	first.Await("the standby is offline", rig.Offline(second))
+	c.AwaitRunning("web", first)
+	first.MustSmd("config", "apply", "--force", c.WriteFile("next.yaml", c.Header(first, witness)+rig.WebConfig))
+	backup := c.Path("backup.json")
+	first.MustSmd("backup", backup)
+	first.MustSmd("config", "apply", "--no-wait", "--force", c.ConfigFile)
+	second.Wipe()
+	second.Boot()
+	c.AwaitHealthy()
+	first.MustSmd("swact", "--to", second.Name)
+	first.Isolate()
+	first.Kill()
+	first.Wipe()
+	first.PowerOn()
+	if acceptedOrRefusedFor(t, stillRuns, first.Smd(first.WithPaths("restore", backup)...)) {
+		first.Boot()
+		first.Await("it has a lease", rig.Online(first))
+		first.MustSmd("node", "confirm-down", first.Name)
+		rig.Poll(rig.Patience, func() bool { return c.RunsOn("web", first) })
+	}
+	c.Throughout(lease/2, "web runs once", func() bool { return len(c.Running("web")) <= 1 })
+}

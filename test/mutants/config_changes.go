@@ -19,9 +19,13 @@ func init() {
 		old: "other.Domain != s.Domain", replacement: "false",
 		pkg: "./internal/config", test: "TestOneThingIsRefusedInTwoDomains", symptom: "got <nil>",
 	}, {
-		name: "a-restore-reads-the-file-too", file: "internal/rescue/awaited.go",
-		old: "append(configs, r.File)", replacement: "append(configs, stored)",
+		name: "a-restore-reads-the-file-too", file: "internal/rescue/rewrite.go",
+		old: "{old, r.File}", replacement: "{old}",
 		pkg: "./internal/rescue", test: "TestADomainWaitsForWhatAnOldNodeMayStillRun", symptom: "a controller in the file",
+	}, {
+		name: "an-earlier-version-may-be-the-latest", file: "internal/rescue/rewrite.go",
+		old: "{old, r.File}", replacement: "{old, p.Config}",
+		pkg: chaos, test: "TestARestoreWaitsForAControllerThatWasPutBackAfterTheBackup", symptom: "web runs once",
 	}, {
 		name: "a-silent-node-keeps-its-all-active-services", file: "internal/reconfig/check.go",
 		old: " c.checkAllActive(next),", replacement: "",
