@@ -216,6 +216,11 @@ func (s *Supervisor) confirmStop(svc *service, before vertex) {
 		}
 		r.Reason = reporter + " reported success, but " + r.Reason
 		s.markStuck(svc, v, r)
+		if before.Phase == Stuck {
+			// This was the full stop after a failed demotion. Without a pause before the next, nothing would probe a primary that serves on.
+			svc.base.Phase = Stuck
+			svc.base.notBefore = v.notBefore
+		}
 	})
 	v.ticket = ticket
 	s.out.Acts = append(s.out.Acts, Act{Ticket: ticket, Action: driver.Probe, Unit: s.unit(svc)})

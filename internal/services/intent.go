@@ -45,7 +45,7 @@ func (s *Supervisor) applyHold(svc *service, v *vertex) {
 	delayApplies := svc.spec.Domain == "" || entry.Last.Epoch == role.Epoch
 	held := Intent{Run: true, Hold: true}
 	switch {
-	case v.confirming():
+	case svc.top.confirming():
 		held.Why = "making sure that it has stopped"
 	case !s.world.Informed:
 		held.Why = "waiting to hear from the cluster"

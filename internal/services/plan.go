@@ -177,8 +177,8 @@ func (p *planner) stop(i int) {
 		return
 	}
 	for _, first := range v.StopAfter {
-		// After a failed demote, the full stop goes ahead: it is the only stronger thing to try.
-		escalate := p.instances[first].Phase == Stuck && p.g.Vertices[first].Service == v.Service
+		// After a failed demote, the full stop goes ahead: it is the only stronger thing to try. A demote that is due again comes first.
+		escalate := p.instances[first].Phase == Stuck && p.intents[first].Hold && p.g.Vertices[first].Service == v.Service
 		if p.unprobed(first) || (p.out[first].StopReason != "" && !escalate) {
 			d.Cause = AwaitsStop
 			d.Other = first
