@@ -46,7 +46,7 @@ type Stamp struct {
 type Copy struct {
 	// Reading has no Role while nothing is known.
 	Reading state.Reading
-	// Changing says that a promotion or a demotion is under way.
+	// Changing says that a promotion or a demotion is under way, or has yet to be confirmed.
 	Changing bool
 	// Tried is the last promotion that was asked of the driver.
 	Tried uint64
@@ -265,7 +265,7 @@ func (s *Supervisor) describeCopy(svc *service) Copy {
 	default:
 		r = c.reading(state.CopyStandby)
 	}
-	return Copy{Reading: r, Changing: svc.top.present() && !svc.promoted(), Tried: svc.promotionTried, SeenAt: c.seenAt}
+	return Copy{Reading: r, Changing: svc.top.present() && !svc.promoted() || svc.top.confirming(), Tried: svc.promotionTried, SeenAt: c.seenAt}
 }
 
 func (c *localCopy) reading(role state.CopyRole) state.Reading {
@@ -283,9 +283,9 @@ func (svc *service) promoted() bool {
 	return up && !ended && svc.epoch != 0
 }
 
-// undemoted reports whether the active's copy has failed to be demoted, and waits for the next try. Only a probe shows whether it serves on.
+// undemoted reports whether the primary has failed to be demoted, and waits for the next try. Only a probe shows whether it serves on.
 func (s *Supervisor) undemoted(svc *service) bool {
-	return svc.top != svc.base && svc.top.Phase == Stuck && svc.base.Phase != Stopping && svc.epoch != 0 && svc.epoch == s.role(svc).Epoch
+	return svc.top != svc.base && svc.top.Phase == Stuck && svc.base.Phase != Stopping && s.task(svc).Copies.Primary == s.node
 }
 
 // promotionHold says why the running copy may not be promoted now. Each choice allows one try.

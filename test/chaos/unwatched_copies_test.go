@@ -14,12 +14,13 @@ import (
 
 // troubledAgent is copyAgent with faults, each of which lasts while a file FAULT@NODE exists. With down, the copy is down and does not start.
 // With blind, the monitor fails though the copy runs. With note it stores an attribute, and with mute it cannot reach the daemon for that.
-// With stuck, it can be neither demoted nor stopped.
+// With stuck, it can be neither demoted nor stopped. With deaf, only its monitor does anything, and all else reports success.
 var troubledAgent = strings.Replace(copyAgent, "case $1 in", `[ -e $DIR/down@$SMD_NODE ] && rm -f "$state" && [ $1 = start ] && exit 1
 [ -e $DIR/blind@$SMD_NODE ] && [ $1 = monitor ] && echo >>$DIR/blinded && exit 1
 [ -e $DIR/mute@$SMD_NODE ] && [ $1 = monitor ] && { SMD_SOCKET=$DIR/nowhere crm_attribute -l forever -n note -v 1; echo >>$DIR/muted; }
 [ -e $DIR/note@$SMD_NODE ] && [ $1 = monitor ] && { crm_attribute -l forever -n note -v 1; echo >>$DIR/noted; }
 [ -e $DIR/stuck@$SMD_NODE ] && { [ $1 = demote ] || [ $1 = stop ]; } && exit 1
+[ -e $DIR/deaf@$SMD_NODE ] && [ $1 != monitor ] && exit 0
 case $1 in`, 1)
 
 // positionedAgentCopies has the position of copiesConfig.
@@ -88,14 +89,19 @@ func TestAPausedPrimaryWhoseProbeFailsKeepsNoCopyCurrent(t *testing.T) {
 }
 
 func TestAPrimaryThatCannotBeStoppedStillFindsThatACopyLags(t *testing.T) {
-	c, primary, standby := startTroubled(t, rig.Options{Config: strings.Replace(positionedAgentCopies, "replica: {", "replica: {interval: 1s, max_lag: 3s, ", 1)})
-	c.WriteFile("stuck@"+primary.Name, "")
-	rig.WantText(t, "the swact", primary.Smd("swact").String(), "stays active")
-	c.WriteFile("position@"+primary.Name, "500")
-	rig.Poll(rig.Patience, func() bool { return copyIs(standby, false)(primary.Status()) })
-	primary.Kill()
-	confirmDown(c, standby, primary)
-	decidesAgainst(c, standby)
+	t.Parallel()
+	for _, fault := range []string{"stuck", "deaf"} {
+		t.Run(fault, func(t *testing.T) {
+			c, primary, standby := startTroubled(t, rig.Options{Config: strings.Replace(positionedAgentCopies, "replica: {", "replica: {interval: 1s, max_lag: 3s, ", 1)})
+			c.WriteFile(fault+"@"+primary.Name, "")
+			rig.WantText(t, "the swact", primary.Smd("swact").String(), "stays active")
+			c.WriteFile("position@"+primary.Name, "500")
+			rig.Poll(rig.Patience, func() bool { return copyIs(standby, false)(primary.Status()) })
+			primary.Kill()
+			confirmDown(c, standby, primary)
+			decidesAgainst(c, standby)
+		})
+	}
 }
 
 // decidesAgainst waits for the outcome of a failover, which must not be the promotion of the node's copy.

@@ -157,7 +157,19 @@ func init() {
 	}, {
 		name: "a-stuck-primary-is-probed", file: "internal/services/watches.go",
 		old: " && !s.undemoted(svc)", replacement: "",
-		pkg: chaos, test: "TestAPrimaryThatCannotBeStoppedStillFindsThatACopyLags", symptom: "the stale copy is not promoted",
+		pkg: chaos, test: "TestAPrimaryThatCannotBeStoppedStillFindsThatACopyLags/stuck", symptom: "the stale copy is not promoted",
+	}, {
+		name: "no-choice-before-a-demotion-is-confirmed", file: "internal/services/copy.go",
+		old: " || svc.top.confirming(),", replacement: ",",
+		pkg: chaos, test: "TestAPrimaryThatCannotBeStoppedStillFindsThatACopyLags/deaf", symptom: "the stale copy is not promoted",
+	}, {
+		name: "a-false-stop-of-a-copy-waits-for-its-next-try", file: "internal/services/actions.go",
+		old: "if before.Phase == Stuck {", replacement: "if false {",
+		pkg: "./internal/sim", test: "TestScenarios/false_stop_of_a_primary_is_never_believed", symptom: "the output differs",
+	}, {
+		name: "a-demotion-that-is-due-comes-before-the-stop", file: "internal/services/plan.go",
+		old: " && p.intents[first].Hold", replacement: "",
+		pkg: "./internal/sim", test: "TestScenarios/false_stop_of_a_primary_is_never_believed", symptom: "the output differs",
 	}, {
 		name: "an-unstored-finding-counts", file: "internal/replica/watch.go",
 		old: "case !d.confirms(node, found):", replacement: "case false:",
