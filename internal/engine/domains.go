@@ -165,6 +165,8 @@ func (e *Engine) eviction() string {
 		return e.Node + " is not a controller"
 	case e.notReady() != "":
 		return e.Node + " is not ready: " + e.notReady()
+	case e.replaced():
+		return "another machine holds the lease of " + e.Node
 	}
 	return e.configs.superseded
 }

@@ -14,6 +14,35 @@ func (e *Engine) nameTaken() bool {
 	return e.view.Sessions.Rev(e.Node) != 0 && !slices.Contains(e.session.held, e.view.Sessions.Value(e.Node).ID)
 }
 
+// replaced reports whether another machine holds the node's lease, by the store or else by a controller's word.
+// That matters only if this one has held none since it booted, since the cluster then has no record of what it would start.
+func (e *Engine) replaced() bool {
+	switch {
+	case e.pair.inStep:
+		return false
+	case e.calls.fresh:
+		return !e.Continues(e.view.Sessions.Value(e.Node).Identity)
+	}
+	return slices.ContainsFunc(e.configs.outline.Controllers, func(node string) bool {
+		said, id := e.rivals.heard[node], e.lineage.own.ID
+		return (said.Lineage.ID == id || said.Lineage.DescendsFrom(id)) && !e.Continues(said.Holders[e.Node])
+	})
+}
+
+// holders names the machine behind each other node's lease.
+func (e *Engine) holders() map[string]state.Identity {
+	if e.sessionID() == 0 {
+		return nil
+	}
+	all := map[string]state.Identity{}
+	for node, session := range e.view.Sessions.All() {
+		if node != e.Node {
+			all[node] = session.Identity
+		}
+	}
+	return all
+}
+
 // nameProblems tells of a session of this name that somebody else keeps renewing.
 func (e *Engine) nameProblems() []state.Alarm {
 	s := &e.session

@@ -306,6 +306,7 @@ func (e *Engine) rememberRival(node string, h Heard) {
 	h.at = 0
 	h.since = 0
 	h.fence = 0
+	h.Holders = nil
 	e.memory.Rivals[node] = h
 }
 
@@ -357,7 +358,9 @@ func (e *Engine) secondCluster(subject, discard, reason string) state.Alarm {
 // tellOfCluster gives the shell what the node says to its peers, and what it must remember, when either has changed.
 func (e *Engine) tellOfCluster() {
 	r := &e.rivals
-	if own := e.introduction(); !reflect.DeepEqual(&own, r.introduced) {
+	own := e.introduction()
+	own.Holders = e.holders()
+	if !reflect.DeepEqual(&own, r.introduced) {
 		r.introduced = &own
 		e.out.Introduction = &own
 	}

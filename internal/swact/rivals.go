@@ -28,6 +28,8 @@ type Introduction struct {
 	Config ConfigOutline `json:",omitzero"`
 	// Identity tells a node that is back from a spare under its name.
 	Identity state.Identity `json:",omitzero"`
+	// Holders tells a peer that reaches no store which machine holds the lease of its name.
+	Holders map[string]state.Identity `json:",omitempty"`
 }
 
 // ConfigOutline is what a node says of the config that it runs.

@@ -6,6 +6,7 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+	"time"
 
 	"smd/test/rig"
 )
@@ -59,4 +60,39 @@ func TestASpareDoesNotSpeakForANodeThatWasConfirmedDownAndHeardAgain(t *testing.
 		c.Eventually("the old node runs the agent", func() bool { return c.RunsOn("agent", c.Nodes[1]) })
 		staysSingle(c)
 	}
+}
+
+// returnAfterASpare boots a machine that was confirmed down, once a spare has its name. The cluster has no record of it by then.
+func returnAfterASpare(t *testing.T, opts rig.Options) {
+	t.Helper()
+	t.Parallel()
+	c := rig.Start(t, opts)
+	first, second := c.Nodes[0], c.Nodes[1]
+	second.StopDaemon(syscall.SIGINT)
+	second.Kill()
+	confirmDown(c, first, second)
+	spare := second.Twin(false)
+	header := strings.ReplaceAll(c.Header(c.Nodes...), second.Address, spare.Address)
+	first.MustSmd("config", "apply", "--force", spare.ConfigFile)
+	spare.Boot()
+	first.Await("the spare has settled", func(s rig.Status) bool { return rig.Online(second)(s) && s.Settled() })
+	second.PowerOn()
+	second.Boot()
+	// If it never gives way, the rest shows what that leads to.
+	rig.Poll(30*time.Second, func() bool {
+		s, err := second.TryStatus()
+		return err == nil && strings.Contains(s.String(), "another machine holds") && len(c.Running("agent")) == 1
+	})
+	second.Isolate()
+	first.MustSmd("config", "apply", c.WriteFile("next.yaml", header+agentless))
+	first.MustSmd("config", "apply", c.WriteFile("next.yaml", header+agentInDomain))
+	staysSingle(c)
+}
+
+func TestAReplacedMachineThatReturnsRunsNothing(t *testing.T) {
+	returnAfterASpare(t, rig.Options{Config: agentOnSecond})
+}
+
+func TestAReplacedMachineThatReturnsToEtcdRunsNothing(t *testing.T) {
+	returnAfterASpare(t, rig.Options{Config: agentOnSecond, Etcd: true, Nodes: rig.TwoControllers})
 }

@@ -26,5 +26,13 @@ func init() {
 		name: "a-hanging-call-begins-again", file: "internal/daemon/introduce.go",
 		old: "d.dialIntro(ctx, node, relinked)", replacement: "d.dialIntro(ctx, node, nil)",
 		pkg: chaos, test: "TestAnOldNodeWhoseLinkComesUpLateAsksAgainBeforeItClaims", symptom: "the old node has started web",
+	}, {
+		name: "a-peer-tells-a-machine-that-it-is-replaced", file: "internal/engine/rivals.go",
+		old: "own.Holders = e.holders()", replacement: "",
+		pkg: chaos, test: "TestAReplacedMachineThatReturnsRunsNothing", symptom: "the agent runs once",
+	}, {
+		name: "the-store-tells-a-machine-that-it-is-replaced", file: "internal/engine/name.go",
+		old: "return !e.Continues(e.view.Sessions.Value(e.Node).Identity)", replacement: "return false",
+		pkg: chaos, test: "TestAReplacedMachineThatReturnsToEtcdRunsNothing", symptom: "the agent runs once",
 	}}...)
 }
