@@ -98,10 +98,11 @@ func (e *Engine) PeerIntroduced(node string, said swact.Introduction) {
 // recordReturns stores that a node is on again. It starts all that needs no quorum, and may be unable to say so itself.
 func (e *Engine) recordReturns() {
 	for _, node := range slices.Sorted(maps.Keys(e.rivals.heard)) {
-		if e.calls.fresh && e.view.StillOff(node) && e.rivals.heard[node].fence == e.view.Fences.Rev(node) {
+		h := e.rivals.heard[node]
+		if of, news := e.view.Returned(node, h.Identity); news && e.calls.fresh && h.fence == e.view.Fences.Rev(node) {
 			c := &state.Change{}
 			e.view.Fences.RequireUnchanged(c, node)
-			e.view.Returns.Swap(c, node, state.Return{HeardBy: e.Node, Of: e.rivals.heard[node].Identity})
+			e.view.Returns.Swap(c, node, state.Return{HeardBy: e.Node, Of: of})
 			e.propose("return/"+node, c)
 		}
 	}

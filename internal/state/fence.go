@@ -39,7 +39,7 @@ type Fence struct {
 // Return is a peer's word that a node which was off is on again. The node itself may reach no store.
 type Return struct {
 	HeardBy string
-	// Of is the node that was heard, which may be a spare under that name.
+	// Of is the node that was heard, which may be a spare under that name. It is zero, and so stands for any, if two were.
 	Of Identity `json:",omitzero"`
 }
 
@@ -83,6 +83,14 @@ func (v *View) KnownOff(domain string) bool {
 // StillOff reports whether a node is known to be off, and has not been heard from since.
 func (v *View) StillOff(node string) bool {
 	return v.Fences.Value(node).Phase == Done && max(v.Reports.Rev(node), v.Returns.Rev(node)) < v.Fences.Rev(node)
+}
+
+// Returned gives the Of that a node's Return needs now that a machine has been heard under its name, and whether that is news.
+func (v *View) Returned(node string, heard Identity) (of Identity, news bool) {
+	if v.StillOff(node) {
+		return heard, true
+	}
+	return Identity{}, v.Returns.Rev(node) > max(v.Fences.Rev(node), v.Reports.Rev(node)) && !heard.Continues(v.Returns.Value(node).Of)
 }
 
 // OffSince reports whether the node of an identity is known to have been off after a revision, and has not been heard from since.

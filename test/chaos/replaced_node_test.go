@@ -6,7 +6,6 @@ import (
 	"strings"
 	"syscall"
 	"testing"
-	"time"
 
 	"smd/test/rig"
 )
@@ -79,7 +78,7 @@ func returnAfterASpare(t *testing.T, opts rig.Options) {
 	second.PowerOn()
 	second.Boot()
 	// If it never gives way, the rest shows what that leads to.
-	rig.Poll(30*time.Second, func() bool {
+	rig.Poll(rig.Patience, func() bool {
 		s, err := second.TryStatus()
 		return err == nil && strings.Contains(s.String(), "another machine holds") && len(c.Running("agent")) == 1
 	})
@@ -95,4 +94,35 @@ func TestAReplacedMachineThatReturnsRunsNothing(t *testing.T) {
 
 func TestAReplacedMachineThatReturnsToEtcdRunsNothing(t *testing.T) {
 	returnAfterASpare(t, rig.Options{Config: agentOnSecond, Etcd: true, Nodes: rig.TwoControllers})
+}
+
+// The spare's file has the wrong port for etcd, so the old machine is switched on again meanwhile.
+func TestASpareThatWasHeardFirstHidesNoReturnOfItsOriginal(t *testing.T) {
+	t.Parallel()
+	c := rig.Start(t, rig.Options{Config: agentOnSecond, Etcd: true, Nodes: rig.TwoControllers})
+	first, second := c.Nodes[0], c.Nodes[1]
+	second.StopDaemon(syscall.SIGINT)
+	second.Kill()
+	confirmDown(c, first, second)
+	spare := second.Twin(false)
+	header := strings.ReplaceAll(c.Header(c.Nodes...), second.Address, spare.Address)
+	spare.ConfigFile = c.WriteFile("twin.yaml", strings.ReplaceAll(header, ":12379", ":12378")+agentless)
+	spare.Boot()
+	var heard string
+	stored := func() string { return c.Etcdctl("get", "/smd/test/return/", "--prefix") }
+	c.Eventually("the spare is heard", func() bool { heard = stored(); return heard != "" })
+	second.PowerOn()
+	second.CutFromEtcd()
+	second.Boot()
+	c.AwaitRunning("agent", second)
+	rig.Poll(rig.Patience, func() bool { return stored() != heard })
+	second.Isolate()
+	spare.StopDaemon(syscall.SIGTERM)
+	first.MustSmd("config", "apply", "--force", c.WriteFile("twin.yaml", header+agentless))
+	spare.Boot()
+	first.Await("the spare has settled", func(s rig.Status) bool { return rig.Online(second)(s) && s.Settled() })
+	first.MustSmd("config", "apply", c.WriteFile("next.yaml", header+agentless+"# again\n"))
+	if acceptedOrRefusedFor(t, "confirm-down controller-1@earlier", first.Smd("config", "apply", c.WriteFile("floating.yaml", header+agentInDomain))) {
+		staysSingle(c)
+	}
 }

@@ -34,5 +34,9 @@ func init() {
 		name: "the-store-tells-a-machine-that-it-is-replaced", file: "internal/engine/name.go",
 		old: "return !e.Continues(e.view.Sessions.Value(e.Node).Identity)", replacement: "return false",
 		pkg: chaos, test: "TestAReplacedMachineThatReturnsToEtcdRunsNothing", symptom: "the agent runs once",
+	}, {
+		name: "a-second-machine-is-heard-too", file: "internal/state/fence.go",
+		old: "!heard.Continues(v.Returns.Value(node).Of)", replacement: "false",
+		pkg: chaos, test: "TestASpareThatWasHeardFirstHidesNoReturnOfItsOriginal", symptom: "the agent runs once",
 	}}...)
 }
