@@ -24,8 +24,7 @@ func (e *Engine) replaced() bool {
 		return !e.Continues(e.view.Sessions.Value(e.Node).Identity)
 	}
 	return slices.ContainsFunc(e.configs.outline.Controllers, func(node string) bool {
-		said, id := e.rivals.heard[node], e.lineage.own.ID
-		return (said.Lineage.ID == id || said.Lineage.DescendsFrom(id)) && !e.Continues(said.Holders[e.Node])
+		return !e.Continues(e.rivals.heard[node].Holders[e.Node])
 	})
 }
 

@@ -6,6 +6,7 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+	"time"
 
 	"smd/test/rig"
 )
@@ -67,8 +68,13 @@ func returnAfterASpare(t *testing.T, opts rig.Options) {
 	t.Parallel()
 	c := rig.Start(t, opts)
 	first, second := c.Nodes[0], c.Nodes[1]
-	second.StopDaemon(syscall.SIGINT)
-	second.Kill()
+	if opts.Fences {
+		second.Kill()
+		first.Await("it has fenced its peer", func(s rig.Status) bool { return s.Quorum && rig.Offline(second)(s) })
+	} else {
+		second.StopDaemon(syscall.SIGINT)
+		second.Kill()
+	}
 	confirmDown(c, first, second)
 	spare := second.Twin(false)
 	header := strings.ReplaceAll(c.Header(c.Nodes...), second.Address, spare.Address)
@@ -88,8 +94,9 @@ func returnAfterASpare(t *testing.T, opts rig.Options) {
 	staysSingle(c)
 }
 
+// It reaches no store, and the survivor of the pair has a new cluster ID.
 func TestAReplacedMachineThatReturnsRunsNothing(t *testing.T) {
-	returnAfterASpare(t, rig.Options{Config: agentOnSecond})
+	returnAfterASpare(t, rig.Options{Config: agentOnSecond, Nodes: rig.TwoControllers, Fences: true, FenceDelay: time.Second})
 }
 
 func TestAReplacedMachineThatReturnsToEtcdRunsNothing(t *testing.T) {
