@@ -33,7 +33,7 @@ const suServer = `#!/bin/sh
 cd "$1"; exec 9>lock; flock -n 9 || echo overlap >>runs; cat /proc/self/cgroup >cgroup; echo $NODE >>runs; exec sleep 600
 `
 
-// startSuSite runs a script as db, in which SERVER stands for suServer, and waits until that runs in a session.
+// startSuSite runs a script as db, in which SERVER stands for suServer, and waits until that runs in a session or another scope.
 func startSuSite(t *testing.T, kind, script string) site {
 	return startSuSiteWith(t, kind, script, systemdbox.Options{})
 }
@@ -64,7 +64,7 @@ func startSuSiteWith(t *testing.T, kind, script string, opts systemdbox.Options)
 		t.Fatal(err)
 	}
 	s.awaitRun(1, 0, true)
-	if cgroup, _ := os.ReadFile(dir + "/cgroup"); !strings.Contains(string(cgroup), "session-") {
+	if cgroup, _ := os.ReadFile(dir + "/cgroup"); !strings.Contains(string(cgroup), ".scope\n") {
 		t.Fatalf("su has opened no session; is libpam-systemd installed?\n%s", cgroup)
 	}
 	return s
@@ -96,6 +96,18 @@ func TestAServiceUnderSuThatTheReleaseStartedEndsAtASwact(t *testing.T) {
 				return first.Run("sh", "-c", "cat /proc/$(pgrep -u nobody -x sleep)/timerslack_ns") != "50000"
 			})
 			first.Run(s.Smd, "swact")
+			s.awaitRun(2, 1, false)
+		})
+	}
+}
+
+// Only the script hears the stop, as the server has left its cgroup.
+func TestAServiceInAScopeOfItsOwnEndsAtASwact(t *testing.T) {
+	t.Parallel()
+	for _, kind := range []string{"exec", "unit"} {
+		t.Run(kind, func(t *testing.T) {
+			s := startSuSite(t, kind, "systemd-run --scope --unit=limited SERVER")
+			s.Boxes[0].Run(s.Smd, "swact")
 			s.awaitRun(2, 1, false)
 		})
 	}

@@ -52,8 +52,12 @@ func init() {
 		pkg: "./test/drivers", test: "TestGuardReportsANewLingeringPartUnasked", symptom: "no inspected came",
 	}, {
 		name: "a-kill-covers-a-login", file: "internal/sys/proc/session.go",
-		old: `if users == "" {`, replacement: `if true {`,
+		old: `if dir == "" {`, replacement: `if true {`,
 		pkg: "./test/drivers", test: "TestAServiceUnderSuEndsAtTheDeadline", symptom: "overlap",
+	}, {
+		name: "a-stop-covers-a-scope", file: "internal/sys/proc/session.go",
+		old: `, sessionsIn("/system.slice", "*.scope")`, replacement: "",
+		pkg: "./test/drivers", test: "TestAServiceInAScopeOfItsOwnEndsAtASwact", symptom: "overlap",
 	}, {
 		name: "a-sweep-covers-a-login", file: "internal/sys/proc/scope.go",
 		old: "logins.outside(s.Cgroup, s.marks()...)", replacement: "logins.outside(s.Cgroup)",

@@ -3,6 +3,7 @@ package proc
 import (
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"sync"
@@ -10,6 +11,7 @@ import (
 
 // A program that logs in, as su does, is moved by logind into a cgroup of that session's own.
 // So a kill of the cgroup that it was started in would miss it, with all that it starts.
+// The scope that 'systemd-run --scope' moves a program to counts as a session too.
 
 // session is a login session, with the timer slacks of its processes.
 type session struct {
@@ -20,14 +22,23 @@ type session struct {
 var sessions = scanner[session]{list: allSessions}
 
 func allSessions() []session {
-	users := CgroupDir("/user.slice")
-	if users == "" {
+	// A process can move from a login to a scope, so the logins come first.
+	return slices.Concat(sessionsIn("/user.slice", "user-*.slice/session-*.scope"), sessionsIn("/system.slice", "*.scope"))
+}
+
+// containerID shows the scope of a container. That is its engine's to end, and may have too many processes to look at before a kill.
+var containerID = regexp.MustCompile(`[0-9a-f]{64}`)
+
+func sessionsIn(slice, pattern string) (found []session) {
+	dir := CgroupDir(slice)
+	if dir == "" {
 		return nil
 	}
-	var found []session
-	cgroups, _ := filepath.Glob(users + "/user-*.slice/session-*.scope")
+	cgroups, _ := filepath.Glob(filepath.Join(dir, pattern))
 	for _, cgroup := range cgroups {
-		found = append(found, session{cgroup: cgroup, slacks: slacksIn(cgroup)})
+		if !containerID.MatchString(filepath.Base(cgroup)) {
+			found = append(found, session{cgroup: cgroup, slacks: slacksIn(cgroup)})
+		}
 	}
 	return found
 }
