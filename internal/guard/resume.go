@@ -17,6 +17,7 @@ import (
 
 	"smd/internal/driver/output"
 	"smd/internal/guard/core"
+	"smd/internal/guard/wire"
 	"smd/internal/version"
 )
 
@@ -116,4 +117,5 @@ func (g *guard) restore(h *handover, daemon *link) {
 			g.services[name].instance.Resume(u.Instance)
 		}
 	}
+	post(daemon, wire.Event{Kind: wire.Upgraded})
 }

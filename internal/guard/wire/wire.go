@@ -39,7 +39,7 @@ const (
 	Forget Op = "forget"
 	// Lost says that the node held Epoch of Domain and no longer does, in case that was under an earlier guard.
 	Lost Op = "lost"
-	// Configure passes on Settings. A daemon sends it first, and whenever its config changes.
+	// Configure passes on Settings. A daemon sends it first, whenever its config changes, and after Upgraded.
 	Configure Op = "configure"
 	// Quit makes the guard stop whatever is left, reply, and exit.
 	Quit Op = "quit"
@@ -170,6 +170,8 @@ const (
 	Leaving Kind = "leaving"
 	// Protected says that the guard's Protection has changed.
 	Protected Kind = "protected"
+	// Upgraded says that the guard has replaced its program. It needs its Settings again, since the last program dropped those that it did not know.
+	Upgraded Kind = "upgraded"
 	// HookEnded gives in Task the outcome of a Hook for the loss of Domain.
 	HookEnded Kind = "hook-ended"
 )
