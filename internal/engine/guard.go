@@ -116,6 +116,8 @@ func (e *Engine) FromGuard(event wire.Event) {
 		case wire.Protected:
 			e.guard.protection = event.Protection
 			e.stale = true
+		case wire.Upgraded:
+			e.ask(wire.Request{Op: wire.Configure, Settings: e.guard.settings}, nil)
 		case wire.HookEnded:
 			e.lostHookEnded(event)
 		case wire.Leaving:
