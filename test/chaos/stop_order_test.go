@@ -3,6 +3,7 @@
 package chaos
 
 import (
+	"os"
 	"strings"
 	"syscall"
 	"testing"
@@ -39,11 +40,16 @@ func TestLeftoversEndInTheOrderOfTheirNeeds(t *testing.T) {
 	awaitBusyAlone(t, c, standby)
 }
 
-// startAgentsAroundAProgram runs busy last. The keys are those of the program. The stop of user lasts until loseDaemon.
-func startAgentsAroundAProgram(t *testing.T, keys string) *rig.Cluster {
+// newAgentsAroundAProgram will run busy last. The keys are those of the program. The stop of user lasts until loseDaemon.
+func newAgentsAroundAProgram(t *testing.T, keys string) *rig.Cluster {
 	t.Parallel()
 	c := newWithBusyScript(t, rig.Options{Config: agentsAroundAProgram(keys)})
 	c.WriteFile("user", strings.Replace(userScript, "sleep 3", "until [ -e $DIR/lost ]; do sleep 0.01; done", 1))
+	return c
+}
+
+func startAgentsAroundAProgram(t *testing.T, keys string) *rig.Cluster {
+	c := newAgentsAroundAProgram(t, keys)
 	c.Boot()
 	c.AwaitHealthy()
 	return c
@@ -66,7 +72,35 @@ func agentsAroundAProgram(keys string) string {
 
 // A new guard inherits the agents, and not the program.
 func TestAgentsThatAGuardHasLeftEndInTheOrderOfTheConfig(t *testing.T) {
-	c := startAgentsAroundAProgram(t, "stop_after: [user], ")
+	loseGuardAndDaemon(t, startAgentsAroundAProgram(t, "stop_after: [user], "))
+}
+
+// The release's guard drops the order from its settings, and only then becomes this build.
+func TestAgentsThatAnUpgradedGuardHasLeftEndInTheOrderOfTheConfig(t *testing.T) {
+	c := newAgentsAroundAProgram(t, "stop_after: [user], ")
+	controllers := c.Nodes[:2]
+	for _, n := range controllers {
+		n.Binary = rig.ReleasedBinary(t)
+	}
+	c.Boot()
+	c.Eventually("busy runs", func() bool { return len(c.Running("busy")) > 0 })
+	for _, n := range controllers {
+		n.Await("it has settled", rig.Status.Settled)
+		n.Binary = ""
+		n.RestartDaemon()
+	}
+	c.AwaitHealthy()
+	journal := c.Active().Socket + ".guard/journal"
+	// If the order never comes, the rest shows what that leads to.
+	rig.Poll(rig.Patience, func() bool {
+		text, _ := os.ReadFile(journal)
+		return strings.Contains(string(text), "StopOrder")
+	})
+	loseGuardAndDaemon(t, c)
+}
+
+func loseGuardAndDaemon(t *testing.T, c *rig.Cluster) {
+	t.Helper()
 	active, standby := c.Active(), c.Standby()
 	active.SignalGuard(syscall.SIGKILL)
 	c.AwaitFile("the next guard stops the user", "stopping")

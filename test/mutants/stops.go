@@ -10,6 +10,10 @@ func init() {
 		old: "s.StopOrder.Add(service)", replacement: "",
 		pkg: chaos, test: "TestAgentsEndInTheOrderThatAChangeHasGiven", symptom: "busy runs twice",
 	}, {
+		name: "an-upgraded-guard-gets-its-settings-again", file: "internal/guard/resume.go",
+		old: "wire.Event{Kind: wire.Upgraded}", replacement: "wire.Event{}",
+		pkg: chaos, test: "TestAgentsThatAnUpgradedGuardHasLeftEndInTheOrderOfTheConfig", symptom: "busy runs twice",
+	}, {
 		name: "a-new-guard-inherits-the-stop-order", file: "internal/guard/core/journal.go",
 		old: "g.settings.StopOrder = e.StopOrder", replacement: "",
 		pkg: chaos, test: "TestAgentsThatAGuardHasLeftEndInTheOrderOfTheConfig", symptom: "busy runs twice",
