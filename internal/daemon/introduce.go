@@ -75,17 +75,20 @@ func (d *daemon) introduceToPeers() {
 
 // keepIntroducing asks one peer at intervals, and at once when the node has something new to say.
 // So it does when a link is back, since a pause of the whole machine shows in nothing but broken links.
+// A failure counts only if two calls in a row fail while the node has nothing new to say. The peer may have restarted, or
+// the node may just have reached the store, with the kernel still waiting for an ARP reply from before the network was up.
 func (d *daemon) keepIntroducing(ctx context.Context, node string) {
 	var link *introLink
 	defer func() { link.close() }()
+	// failed is what the last call was to say, if it failed.
+	var failed *introduction
 	for ctx.Err() == nil {
 		own := d.introducer.current.Load()
 		var relinked <-chan struct{}
 		if network := d.network.Load(); network != nil {
 			relinked = network.Relinked()
 		}
-		reused := link != nil
-		if !reused {
+		if link == nil {
 			link = d.dialIntro(ctx, node, relinked)
 		}
 		pause := engine.AskInterval
@@ -93,12 +96,14 @@ func (d *daemon) keepIntroducing(ctx context.Context, node string) {
 		said, err := link.exchange(own.Introduction)
 		if err == nil {
 			d.network.Load().NoteRoundTrip(node, time.Since(asked))
+			failed = nil
 		} else {
 			link.close()
 			link = nil
 			pause = introRedial
-			if reused {
-				continue // the peer may have restarted
+			if failed != d.introducer.current.Load() {
+				failed = own
+				continue
 			}
 		}
 		d.tell(func(e *engine.Engine) {

@@ -19,6 +19,8 @@ const (
 	AskInterval = time.Second
 	// callerPatience is how long a node that lists only itself waits to be called by nodes that list it.
 	callerPatience = 2 * AskInterval
+	// arpInterval is how long the kernel waits before it looks again for a host that did not answer.
+	arpInterval = time.Second
 	// silentAfter is when a peer has stopped answering.
 	silentAfter = 4 * AskInterval
 )
@@ -54,7 +56,9 @@ type rivals struct {
 	asked      map[string]string
 	// roundFresh says that the round began after the node had reached the store.
 	roundFresh bool
-	inService  bool
+	// reachableAt is when the kernel will have looked for each peer again, if the node was late to reach the store.
+	reachableAt clock.Instant
+	inService   bool
 
 	// noClaim says why the node may not found or claim. unfit is the same, if the cause will not pass by itself.
 	noClaim, unfit string
@@ -176,6 +180,9 @@ func (e *Engine) roundOver() bool {
 	linked := e.calls.fresh && !r.roundFresh
 	if linked {
 		maps.DeleteFunc(r.asked, func(node, _ string) bool { return r.heard[node].at == 0 })
+		if r.roundBegan != 0 && e.now >= r.roundBegan.Add(arpInterval) {
+			r.reachableAt = e.now.Add(arpInterval)
+		}
 	}
 	if r.roundBegan == 0 || linked || (own.ID != r.roundFor && !survived) {
 		r.roundBegan = e.now
@@ -194,7 +201,7 @@ func (e *Engine) roundOver() bool {
 	})
 	// A long election timeout stands for a slow link.
 	patience := min(max(AskInterval, 2*cfg.Timing.Election), 3*AskInterval)
-	r.roundOver = !unasked || !e.waitsUntil(r.roundBegan.Add(patience))
+	r.roundOver = !unasked || !e.waitsUntil(max(r.roundBegan, r.reachableAt).Add(patience))
 	return r.roundOver
 }
 

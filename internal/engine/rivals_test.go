@@ -94,6 +94,10 @@ func TestASilentPeerIsAskedAgainOnceTheNodeReachesTheStore(t *testing.T) {
 	if a.mayNotClaim() == "" {
 		t.Fatal("it may claim, though b was last asked while the network may have been down")
 	}
+	a.after(arpInterval)
+	if a.mayNotClaim() == "" {
+		t.Fatal("it may claim, though the kernel has only now looked for b again")
+	}
 	a.hears("b", swact.Introduction{})
 	if why := a.mayNotClaim(); why != "" {
 		t.Fatal(why)

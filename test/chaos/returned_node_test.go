@@ -137,11 +137,12 @@ func TestANodeThatHasMissedAnAllActiveServiceStillTakesAnAddressWithoutQuorum(t 
 	c.Eventually("the survivor has the address", func() bool { return len(second.Floating()) == 1 })
 }
 
-// Its first round of questions has found nobody, and the witness gives it a quorum at once.
-func TestAnOldNodeWhoseLinkComesUpLateAsksAgainBeforeItClaims(t *testing.T) {
+// bootCutOffAfterARecovery boots the old active, which gets a quorum from the witness as soon as its network is up.
+func bootCutOffAfterARecovery(t *testing.T) (c *rig.Cluster, old, survivor, witness *rig.Node) {
+	t.Helper()
 	t.Parallel()
-	c := rig.Start(t, rig.Options{Config: rig.WebConfig})
-	old, survivor, witness := c.Nodes[0], c.Nodes[1], c.Nodes[2]
+	c = rig.Start(t, rig.Options{Config: rig.WebConfig})
+	old, survivor, witness = c.Nodes[0], c.Nodes[1], c.Nodes[2]
 	survivor.StopDaemon(syscall.SIGINT)
 	old.StopDaemon(syscall.SIGINT)
 	survivor.CutFrom(witness)
@@ -154,10 +155,41 @@ func TestAnOldNodeWhoseLinkComesUpLateAsksAgainBeforeItClaims(t *testing.T) {
 	old.Run("sh", "-c", "echo 0 >/proc/sys/net/ipv4/tcp_syn_linear_timeouts")
 	old.Reboot()
 	old.Await("it has started", func(s rig.Status) bool { return !s.Quorum })
-	c.Throughout(1200*time.Millisecond, "its round passes", func() bool { return c.RunsOn("web", survivor) })
-	c.Heal()
-	old.Await("it has met the recovered cluster", rig.Raised("second-cluster"))
+	return c, old, survivor, witness
+}
+
+func meetsBeforeItStarts(t *testing.T, c *rig.Cluster, old *rig.Node) {
+	t.Helper()
+	// The alarm would not do, since the witness may have raised it.
+	c.Eventually("it has met the recovered cluster", func() bool { return strings.Contains(old.Log(), "while "+old.Name+" has") })
 	if runs := c.Runs("web"); len(runs) != 2 {
 		t.Errorf("the old node has started web: %+v", runs)
 	}
+}
+
+// Its first round of questions has found nobody.
+func TestAnOldNodeWhoseLinkComesUpLateAsksAgainBeforeItClaims(t *testing.T) {
+	c, old, survivor, _ := bootCutOffAfterARecovery(t)
+	c.Throughout(1200*time.Millisecond, "its round passes", func() bool { return c.RunsOn("web", survivor) })
+	c.Heal()
+	// A call that began only once the hanging one had timed out would then be too late.
+	survivor.DelayTo(old, 250*time.Millisecond)
+	meetsBeforeItStarts(t, c, old)
+}
+
+// The link comes up after the kernel's last ARP request for the survivor, so even a call that begins then fails.
+func TestAnOldNodeTakesNoFailureFromBeforeItsLinkCameUpForAnAnswer(t *testing.T) {
+	c, old, survivor, witness := bootCutOffAfterARecovery(t)
+	old.Split()
+	c.Heal()
+	survivor.DelayTo(old, 20*time.Millisecond)
+	old.MustRun("ip", "neighbour", "flush", "all")
+	// The kernel counts these three requests from 4.
+	c.Eventually("the last request is sent", func() bool {
+		entry := old.MustRun("ip", "-s", "neighbour", "show", survivor.IP)
+		return strings.Contains(entry, "probes 6") && strings.Contains(entry, "INCOMPLETE")
+	})
+	old.Rejoin()
+	witness.MustRun("ip", "neighbour", "flush", "all")
+	meetsBeforeItStarts(t, c, old)
 }

@@ -27,6 +27,14 @@ func init() {
 		old: "d.dialIntro(ctx, node, relinked)", replacement: "d.dialIntro(ctx, node, nil)",
 		pkg: chaos, test: "TestAnOldNodeWhoseLinkComesUpLateAsksAgainBeforeItClaims", symptom: "the old node has started web",
 	}, {
+		name: "a-call-that-fails-as-a-link-comes-up-is-no-answer", file: "internal/daemon/introduce.go",
+		old: "failed != d.introducer.current.Load()", replacement: "failed == nil && err == nil",
+		pkg: chaos, test: "TestAnOldNodeTakesNoFailureFromBeforeItsLinkCameUpForAnAnswer", symptom: "the old node has started web",
+	}, {
+		name: "a-late-round-outlasts-the-next-arp-request", file: "internal/engine/rivals.go",
+		old: "max(r.roundBegan, r.reachableAt)", replacement: "r.roundBegan",
+		pkg: "./internal/engine", test: "TestASilentPeerIsAskedAgainOnceTheNodeReachesTheStore", symptom: "only now looked",
+	}, {
 		name: "a-peer-tells-a-machine-that-it-is-replaced", file: "internal/engine/rivals.go",
 		old: "own.Holders = e.holders()", replacement: "",
 		pkg: chaos, test: "TestAReplacedMachineThatReturnsRunsNothing", symptom: "the agent runs once",
