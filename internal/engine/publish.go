@@ -156,7 +156,7 @@ func (e *Engine) publishLeftovers(c *state.Change, limit int) {
 			// The domain's own record speaks for its holder, unless it is from a state that went back.
 		case fitness.Leftover && found != stored:
 			e.view.Leftovers.Put(c, key, found)
-		case exists && e.services.Summary(name).Stopped():
+		case exists && (e.services.Summary(name).Stopped() || e.holdsAddresses(name)):
 			e.view.Leftovers.Delete(c, key)
 		}
 	}
@@ -165,6 +165,12 @@ func (e *Engine) publishLeftovers(c *state.Change, limit int) {
 	if stored, exists := e.view.Leftovers.Get(key); exists && e.Continues(stored.Identity) && c.Len() < limit {
 		e.view.Leftovers.Delete(c, key)
 	}
+}
+
+// holdsAddresses reports whether the node runs a domain that needs no quorum. It was clean when it took that, though it could not say so.
+func (e *Engine) holdsAddresses(name string) bool {
+	spec, _ := e.configs.whole.Domain(name)
+	return spec.QuorumOptional && e.domains[name].armed != 0 && e.domains[name].role.Run
 }
 
 // mustShowLife reports whether a session or a wait for every controller has begun since this node last reported,

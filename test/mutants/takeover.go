@@ -34,6 +34,10 @@ func init() {
 		old: "	return g.protection.ResetWithin\n", replacement: "	return wanted.Timeout\n",
 		pkg: sim, test: "TestScenarios", symptom: "two actives",
 	}, {
+		name: "a-link-holder-takes-back-its-leftover", file: "internal/engine/publish.go",
+		old: " || e.holdsAddresses(name)", replacement: "",
+		pkg: sim, test: "TestScenarios", symptom: "link_holder_takes_back_its_leftover",
+	}, {
 		name: "a-node-refutes-its-fence", file: "internal/swact/fence.go",
 		old: "case mine && x.Off && rec.Session != 0", replacement: "case false && rec.Session != 0",
 		pkg: chaos, test: "TestAFenceDeviceThatSaysOffOfARunningNodeDoesNotCount", symptom: "a fence that switched nothing",
