@@ -67,7 +67,9 @@ func (c *Cluster) SaveEtcd() (snapshot string) {
 // Etcdctl runs a command of etcd's client that must succeed, and returns its standard output.
 func (c *Cluster) Etcdctl(args ...string) string {
 	c.tb.Helper()
-	return c.Client.MustRun(testenv.Program(c.tb, "etcdctl"), append([]string{"--endpoints", c.Etcd[0].Endpoint}, args...)...)
+	// On a busy machine, etcd can take longer to check a password than the client waits by default.
+	flags := []string{"--endpoints", c.Etcd[0].Endpoint, "--dial-timeout", Patience.String(), "--command-timeout", Patience.String()}
+	return c.Client.MustRun(testenv.Program(c.tb, "etcdctl"), append(flags, args...)...)
 }
 
 // RestoreEtcd starts every member again from a snapshot. Without further flags for
