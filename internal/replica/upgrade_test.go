@@ -6,12 +6,19 @@ import (
 	"smd/internal/state"
 )
 
-// An older controller may have promoted a copy without a word to the record.
-func TestOnlyAMarkCountsWhileAControllerKeepsNoTrack(t *testing.T) {
+// newAgentSite has a service without a replica key, as the older nodes can run.
+func newAgentSite(t *testing.T) *site {
+	t.Helper()
 	s := newSite(t, false)
 	agent := *s.Service
 	agent.Replica = nil
 	s.Service = &agent
+	return s
+}
+
+// An older controller may have promoted a copy without a word to the record.
+func TestOnlyAMarkCountsWhileAControllerKeepsNoTrack(t *testing.T) {
+	s := newAgentSite(t)
 	s.write(func(c *state.Change) {
 		s.View.Replicas.Put(c, "db", state.Replica{Used: true, Copies: map[string]state.Copy{"a": {Stale: "it lagged"}, "b": {Stale: "by order", Marked: true}}})
 	})
@@ -30,10 +37,7 @@ func TestOnlyAMarkCountsWhileAControllerKeepsNoTrack(t *testing.T) {
 }
 
 func TestARestoredReportLiftsNoDistrustWhenItsNodeJoins(t *testing.T) {
-	s := newSite(t, false)
-	agent := *s.Service
-	agent.Replica = nil
-	s.Service = &agent
+	s := newAgentSite(t)
 	s.write(func(c *state.Change) {
 		s.View.Reports.Put(c, "c", state.Report{Session: 100, Kinds: []string{"domain/"}})
 		s.View.Lineages.Put(c, state.Current, state.Lineage{MinEpoch: 1000})
