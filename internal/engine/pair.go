@@ -287,8 +287,7 @@ func (e *Engine) isOwnTurn(facts swact.Pair) bool {
 	if p.device.Answers || p.failures == 0 {
 		p.why, p.said = fmt.Sprintf("%s will fence %s once it has been silent for %s", e.Node, peer.Name, next.Round(time.Second)), ""
 	}
-	// A status that is taking long may have met the start of an outage.
-	hangs := p.probe != nil && e.now.Sub(p.probeBegan) > 2*turns.Window
+	hangs := p.probe != nil && turns.Hangs(e.now.Sub(p.probeBegan))
 	return !e.waitsUntil(p.lostAt.Add(next)) && p.device.Answers && !hangs
 }
 

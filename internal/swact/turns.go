@@ -137,6 +137,12 @@ func (t Turns) Next(now time.Duration, device DeviceWatch) time.Duration {
 	return max(now, round+t.Offset)
 }
 
+// Hangs reports whether a status that has run for so long may have met an outage, in which the peer's power-off is stuck too.
+// That was sent two windows ago at the latest, and the device last answered a pause before this status began.
+func (t Turns) Hangs(running time.Duration) bool {
+	return running > max(2*t.Window-ProbePause, t.Window)
+}
+
 // chanceFrom is from when a turn that the peer has by this node's count shows that it has had its chance.
 func (t Turns) chanceFrom(device DeviceWatch) time.Duration {
 	if t.Held > 0 {

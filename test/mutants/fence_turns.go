@@ -36,6 +36,10 @@ func init() {
 		old: "device.since + t.Round", replacement: "device.since",
 		pkg: "./internal/sim", test: "TestScenarios/pair_standby_that_glimpses_quorum_sits_out_a_round", symptom: "powered each other off",
 	}, {
+		name: "a-hung-status-counts-from-the-last-answer", file: "internal/swact/turns.go",
+		old: "2*t.Window-ProbePause", replacement: "2*t.Window",
+		pkg: "./internal/sim", test: "TestScenarios/pair_standby_sends_nothing_into_an_outage", symptom: "powered each other off",
+	}, {
 		name: "a-turn-is-the-longer-delay", file: "internal/swact/turns.go",
 		old: "t.Offset = turn\n", replacement: "t.Offset = peer.Fence.Delay\n",
 		pkg: "./internal/sim", test: "TestScenarios/pair_turns_follow_the_longer_delay", symptom: "powered each other off",
