@@ -38,8 +38,9 @@ func startSuSite(t *testing.T, kind, script string) site {
 	return startSuSiteWith(t, kind, script, systemdbox.Options{})
 }
 
-func startSuSiteWith(t *testing.T, kind, script string, opts systemdbox.Options) site {
-	dir := t.TempDir()
+// writeSuScripts returns a directory with suServer, and with the script as "start".
+func writeSuScripts(t *testing.T, script string) (dir string) {
+	dir = t.TempDir()
 	script = "#!/bin/sh\n" + strings.ReplaceAll(script, "SERVER", dir+"/server "+dir) + "\n"
 	err := errors.Join(
 		os.WriteFile(dir+"/server", []byte(suServer), 0o755),
@@ -51,6 +52,11 @@ func startSuSiteWith(t *testing.T, kind, script string, opts systemdbox.Options)
 	if err != nil {
 		t.Fatal(err)
 	}
+	return dir
+}
+
+func startSuSiteWith(t *testing.T, kind, script string, opts systemdbox.Options) site {
+	dir := writeSuScripts(t, script)
 	units, config := loginUnits(), oneDB
 	units["db.service"] = "[Service]\nEnvironmentFile=/etc/default/smd\nExecStart=" + dir + "/start\n"
 	if kind == "exec" {
@@ -111,6 +117,27 @@ func TestAServiceInAScopeOfItsOwnEndsAtASwact(t *testing.T) {
 			s.awaitRun(2, 1, false)
 		})
 	}
+}
+
+// Both services give the part a drop-in, and systemd goes by the one that sorts last.
+func TestAScopeOfAPartThatTwoServicesShareEndsWithEither(t *testing.T) {
+	dir := writeSuScripts(t, "systemd-run --scope SERVER")
+	const config = `groups:
+  - name: main
+    services:
+      - {name: a, systemd: {unit: a.target}}
+      - {name: slow, needs: [a], exec: {command: [sleep, infinity], notify: true}, start_timeout: 10m}
+      - {name: b, needs: [slow], systemd: {unit: b.target}}
+`
+	s := startSiteWith(t, config, systemdbox.Options{Writable: []string{dir}, Units: map[string]string{
+		"db.service": "[Unit]\nPartOf=a.target b.target\n[Service]\nEnvironmentFile=/etc/default/smd\nExecStart=" + dir + "/start\n",
+		"a.target":   "[Unit]\nWants=db.service\n",
+		"b.target":   "[Unit]\nWants=db.service\n",
+	}})
+	rig.Must(t, os.Symlink(dir+"/runs", s.Dir+"/runs"))
+	s.awaitRun(1, 0, false)
+	signalUnit(s.Boxes[0], "smd", "STOP")
+	s.awaitRun(2, 1, false)
 }
 
 // leftBySu leaves a server of which no ancestor shows whose it is.

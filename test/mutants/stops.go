@@ -63,6 +63,10 @@ func init() {
 		old: `, sessionsIn("/system.slice", "*.scope")`, replacement: "",
 		pkg: "./test/drivers", test: "TestAServiceInAScopeOfItsOwnEndsAtASwact", symptom: "overlap",
 	}, {
+		name: "a-shared-part-has-its-own-mark", file: "internal/driver/systemd/mark.go",
+		old: "return chooseMark(name, markOf(unit))", replacement: "return markOf(unit)",
+		pkg: "./test/drivers", test: "TestAScopeOfAPartThatTwoServicesShareEndsWithEither", symptom: "overlap",
+	}, {
 		name: "a-sweep-covers-a-login", file: "internal/sys/proc/scope.go",
 		old: "logins.outside(s.Cgroup, s.marks()...)", replacement: "logins.outside(s.Cgroup)",
 		pkg: "./test/drivers", test: "TestADaemonThatSuLeftBehindEndsWithItsGuard", symptom: "overlap",

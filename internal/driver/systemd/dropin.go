@@ -56,7 +56,7 @@ func controlOf(s config.Service, name string, r role) dropIn {
 	if filepath.Ext(name) != ".service" {
 		return d
 	}
-	d.text += fmt.Sprintf("\n[Service]\n%s%d\n", markSetting, markOf(s.Systemd.Unit).Slack(s.Domain == ""))
+	d.text += fmt.Sprintf("\n[Service]\n%s%d\n", markSetting, markOfPart(s.Systemd.Unit, name).Slack(s.Domain == ""))
 	if restarted {
 		d.text += "Restart=no\nRestartForceExitStatus=\n"
 	}

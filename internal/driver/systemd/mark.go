@@ -3,7 +3,9 @@ package systemd
 import (
 	"context"
 	"fmt"
+	"maps"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -23,28 +25,33 @@ var marks struct {
 	choosing sync.Mutex
 }
 
-// markOf returns the mark of all parts of a unit's service: the one in their drop-ins, or else one that no other has.
-func markOf(unit string) proc.Mark {
+// maxPartMarks keeps marks for the services, even if parts with ever new names come and go.
+const maxPartMarks = 2000
+
+// markOf returns a service's own mark.
+func markOf(unit string) proc.Mark { return chooseMark(unit, 0) }
+
+// markOfPart gives each part a mark of its own, since two services can share a part, and it has only one timer slack.
+func markOfPart(unit, name string) proc.Mark { return chooseMark(name, markOf(unit)) }
+
+// chooseMark returns the mark in a unit's drop-ins, or else one that no other has, or the spare one if few are left.
+func chooseMark(unit string, spare proc.Mark) proc.Mark {
 	if m, known := marks.byUnit.Load(unit); known {
 		return m.(proc.Mark)
 	}
 	marks.choosing.Lock()
 	defer marks.choosing.Unlock()
-	var own proc.Mark
-	var taken []proc.Mark
 	for _, path := range dropInPaths() {
-		switch m := readMark(path); {
-		case m == 0:
-		case writtenFor(path, unit):
-			own = m
-		default:
-			taken = append(taken, m)
+		if m := readMark(path); m != 0 {
+			marks.byUnit.LoadOrStore(strings.TrimSuffix(filepath.Base(filepath.Dir(path)), ".d"), m)
 		}
 	}
+	var taken []proc.Mark
 	for _, m := range marks.byUnit.Range {
 		taken = append(taken, m.(proc.Mark))
 	}
-	if own == 0 {
+	own := spare
+	if spare == 0 || len(taken) < maxPartMarks {
 		own = proc.UnitMark(unit, taken)
 	}
 	m, _ := marks.byUnit.LoadOrStore(unit, own)
@@ -61,22 +68,51 @@ func readMark(dropIn string) proc.Mark {
 
 // adopt marks the parts that were started before they had smd's drop-in.
 func (u *Unit) adopt(g group) {
-	var pids []int
 	for _, p := range g {
+		var pids []int
 		if p.cgroup != "" {
-			pids = append(pids, proc.CgroupPIDs(p.cgroup)...)
+			pids = proc.CgroupPIDs(p.cgroup)
 		}
 		if p.pid > 0 {
 			pids = append(pids, p.pid)
 		}
+		switch {
+		case len(pids) == 0:
+		case p.takesDropIns() && p.is(".service"):
+			markOfPart(u.name, p.name).Adopt(pids)
+		default:
+			markOf(u.name).Adopt(pids)
+		}
 	}
-	if len(pids) > 0 {
-		markOf(u.name).Adopt(pids)
+}
+
+// noteParts keeps the names of the parts, since the record drops one that is gone while its login may last. It needs the lock.
+func (u *Unit) noteParts(own, ceded group) {
+	for _, p := range own {
+		if p.takesDropIns() {
+			u.seen[p.name] = true
+		}
+	}
+	for _, p := range ceded {
+		delete(u.seen, p.name)
 	}
 }
 
 // sessions returns the cgroups of the parts' logins, which systemd does not count as theirs.
-func (u *Unit) sessions() []string { return u.logins.Of(markOf(u.name)) }
+func (u *Unit) sessions() []string {
+	// This one comes first, as it reads the others' from the disk if need be.
+	own := []proc.Mark{markOf(u.name)}
+	names := slices.Collect(maps.Keys(u.remembered()))
+	u.mu.Lock()
+	names = slices.AppendSeq(names, maps.Keys(u.seen))
+	u.mu.Unlock()
+	for _, name := range names {
+		if m, known := marks.byUnit.Load(name); known && !isService(name) {
+			own = append(own, m.(proc.Mark))
+		}
+	}
+	return u.logins.Of(own...)
+}
 
 // killSessions returns nil once the parts' logins are gone.
 func (u *Unit) killSessions(ctx context.Context, g group) error {

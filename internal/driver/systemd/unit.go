@@ -37,6 +37,8 @@ type Unit struct {
 	unwatch context.CancelFunc
 	// permits holds the parts that may start. It is nil unless the service is meant to run.
 	permits map[string]bool
+	// seen holds the parts of this life.
+	seen map[string]bool
 	// inspected and lingers are those of every result.
 	inspected bool
 	lingers   string
@@ -45,7 +47,7 @@ type Unit struct {
 
 // New returns a unit that has not been looked at.
 func New(h host.Host, s config.Service) host.Instance {
-	return &Unit{host: h, service: s, name: s.Systemd.Unit, surveying: make(chan struct{}, 1)}
+	return &Unit{host: h, service: s, name: s.Systemd.Unit, surveying: make(chan struct{}, 1), seen: map[string]bool{}}
 }
 
 // running reports whether systemd manages this machine.
@@ -164,6 +166,7 @@ func (u *Unit) look(ctx context.Context) (group, error) {
 	u.mu.Lock()
 	defer u.mu.Unlock()
 	u.cede(ceded)
+	u.noteParts(g, ceded)
 	before := u.record
 	watched := u.permits != nil
 	u.setRecord(before.forgive(g).after(g, watched))
