@@ -166,6 +166,21 @@ func TestADaemonThatSuLeftBehindEndsWithItsGuard(t *testing.T) {
 	}
 }
 
+func TestADaemonThatSuLeftBehindEndsThoughTheListOfMarksWasRemoved(t *testing.T) {
+	s := startSuSite(t, "exec", leftBySu)
+	first, second := s.Boxes[0], s.Boxes[1]
+	// A file in its place keeps the guard from putting the list back.
+	first.Run("sh", "-ec", "rm -r /run/smd-marks; touch /run/smd-marks")
+	first.Run(s.Smd, "swact")
+	s.awaitRun(2, 1, true)
+
+	second.Run("rm", "-r", "/run/smd-marks")
+	second.Eventually("the list is back", func() bool { return second.Command("sh", "-c", "ls /run/smd-marks | grep -q .").Run() == nil })
+	signalUnit(second, "smd", "STOP")
+	signalUnit(second, "smd-guard", "KILL")
+	s.awaitRun(3, 0, false)
+}
+
 func TestADaemonThatSuLeftBehindEndsWithItsWrapper(t *testing.T) {
 	t.Parallel()
 	for kind, end := range map[string]string{"exec": "kill $(cat /run/wrapper)", "unit": "systemctl stop db"} {

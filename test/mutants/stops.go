@@ -67,6 +67,14 @@ func init() {
 		old: "return chooseMark(name, markOf(unit))", replacement: "return markOf(unit)",
 		pkg: "./test/drivers", test: "TestAScopeOfAPartThatTwoServicesShareEndsWithEither", symptom: "overlap",
 	}, {
+		name: "a-stop-needs-no-list-of-marks", file: "internal/sys/proc/tree.go",
+		old: "t.id.Mark != 0 && !t.released.Load()", replacement: "t.id.Mark.holder() == t.id.Cgroup",
+		pkg: "./test/drivers", test: "TestADaemonThatSuLeftBehindEndsThoughTheListOfMarksWasRemoved", symptom: "overlap",
+	}, {
+		name: "the-list-of-marks-is-put-back", file: "internal/sys/proc/supervisor.go",
+		old: "\t\t\ts.restoreMarks()\n", replacement: "",
+		pkg: "./test/drivers", test: "TestADaemonThatSuLeftBehindEndsThoughTheListOfMarksWasRemoved", symptom: "the list is back",
+	}, {
 		name: "a-sweep-covers-a-login", file: "internal/sys/proc/scope.go",
 		old: "logins.outside(s.Cgroup, s.marks()...)", replacement: "logins.outside(s.Cgroup)",
 		pkg: "./test/drivers", test: "TestADaemonThatSuLeftBehindEndsWithItsGuard", symptom: "overlap",

@@ -108,12 +108,24 @@ func takeMark(cgroup string) Mark {
 	return 0
 }
 
-// heldBy is false once a tree has given up its mark, which another may have by now.
-func (m Mark) heldBy(cgroup string) bool { return m != 0 && m.holder() == cgroup }
+// restoreMarks puts back the links that someone has removed, since a sweep has nothing else to go by.
+func (s *Supervisor) restoreMarks() {
+	for _, t := range s.liveTrees() {
+		if m := t.id.Mark; m != 0 && m.holder() == "" {
+			// Under the lock the leader is not reaped, and so the tree is not released.
+			s.mu.Lock()
+			if s.leaders[t.id.PID] == t {
+				_ = os.Mkdir(markDir, 0o700)
+				_ = os.Symlink(t.id.Cgroup, m.link())
+			}
+			s.mu.Unlock()
+		}
+	}
+}
 
 // release takes the mark from a tree. It stays out of use while what is left of the tree may still log in.
 func (m Mark) release(cgroup string) {
-	if !m.heldBy(cgroup) {
+	if m == 0 || m.holder() != cgroup {
 		return
 	}
 	_ = os.Remove(m.link())

@@ -1,38 +1,25 @@
 package proc
 
 import (
-	"context"
 	"fmt"
-	"maps"
 	"os"
 	"path/filepath"
-	"slices"
 	"strconv"
 	"strings"
 	"syscall"
-	"time"
-
-	"smd/internal/sys/clock"
 )
 
-const roomInterval = time.Second
-
 // keepRoom kills a tree that has most of the node's PIDs, once those run out. Until then nothing else could start, not even a check.
-func (s *Supervisor) keepRoom(ctx context.Context) {
-	for clock.Sleep(ctx, roomInterval) {
-		limit := exhaustedLimit()
-		if limit == 0 {
-			continue
-		}
-		s.mu.Lock()
-		trees := slices.Collect(maps.Values(s.leaders))
-		s.mu.Unlock()
-		for _, t := range trees {
-			if tasks := UsageOf(t.PIDs()).Tasks; 2*tasks > limit {
-				t.killedFor.Store(new(fmt.Sprintf("was killed for having %d processes and threads, as its node has run out of its %d", tasks, limit)))
-				t.Strike()
-				t.SignalAll(syscall.SIGKILL)
-			}
+func (s *Supervisor) keepRoom() {
+	limit := exhaustedLimit()
+	if limit == 0 {
+		return
+	}
+	for _, t := range s.liveTrees() {
+		if tasks := UsageOf(t.PIDs()).Tasks; 2*tasks > limit {
+			t.killedFor.Store(new(fmt.Sprintf("was killed for having %d processes and threads, as its node has run out of its %d", tasks, limit)))
+			t.Strike()
+			t.SignalAll(syscall.SIGKILL)
 		}
 	}
 }

@@ -10,13 +10,18 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"math/rand/v2"
 	"os"
 	"os/signal"
 	"runtime"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"syscall"
+	"time"
+
+	"smd/internal/sys/clock"
 
 	"golang.org/x/sys/unix"
 )
@@ -74,7 +79,12 @@ func (s *Supervisor) Serve(ctx context.Context) {
 	children := make(chan os.Signal, 1)
 	signal.Notify(children, syscall.SIGCHLD)
 	defer signal.Stop(children)
-	go s.keepRoom(ctx)
+	go func() {
+		for clock.Sleep(ctx, upkeepInterval) {
+			s.keepRoom()
+			s.restoreMarks()
+		}
+	}()
 	go func() {
 		for {
 			s.reap()
@@ -93,6 +103,15 @@ func (s *Supervisor) Serve(ctx context.Context) {
 			return
 		}
 	}
+}
+
+const upkeepInterval = time.Second
+
+// liveTrees lists the trees whose leaders have not been reaped.
+func (s *Supervisor) liveTrees() []*Tree {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return slices.Collect(maps.Values(s.leaders))
 }
 
 // BackedUp reports whether a start waits for the fork of another.

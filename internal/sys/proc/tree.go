@@ -32,6 +32,8 @@ type Tree struct {
 	status    Status
 	sessions  Sessions
 	killedFor atomic.Pointer[string]
+	// released says that the tree has given up its mark, which another may have by now.
+	released atomic.Bool
 }
 
 // ID identifies the tree.
@@ -152,7 +154,7 @@ func (t *Tree) busyCgroups() []string {
 	if Populated(t.id.Cgroup) {
 		busy = append(busy, t.id.Cgroup)
 	}
-	if t.id.Mark.heldBy(t.id.Cgroup) {
+	if t.id.Mark != 0 && !t.released.Load() {
 		busy = append(busy, t.sessions.outside(t.id.Cgroup, t.id.Mark)...)
 	}
 	return busy
@@ -175,6 +177,7 @@ func (t *Tree) Release() {
 		}
 		return
 	}
+	t.released.Store(true)
 	defer t.id.Mark.release(t.id.Cgroup)
 	if RemoveCgroup(t.id.Cgroup) == nil {
 		return
