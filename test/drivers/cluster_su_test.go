@@ -119,6 +119,26 @@ func TestAServiceInAScopeOfItsOwnEndsAtASwact(t *testing.T) {
 	}
 }
 
+// The unit runs on both nodes before smd has it, and so without a mark.
+func TestAScopeOfAUnitThatIsFoundRunningEndsOnTheStandby(t *testing.T) {
+	const idle = "name: idle, exec: {command: [sleep, infinity]}"
+	const db = "name: db, systemd: {unit: db}"
+	s := startSiteWith(t, strings.Replace(oneDB, db, idle, 1), systemdbox.Options{Units: map[string]string{
+		"db.service": "[Service]\nExecStart=/bin/sh /run/start\n",
+	}})
+	s.await("the cluster has settled", settled)
+	standby := s.Boxes[1]
+	serves := func() bool { return standby.Command("pgrep", "-fx", "[^ ]*sleep 601").Run() == nil }
+	for _, box := range s.Boxes[:2] {
+		box.Run("sh", "-ec", "echo 'systemd-run --scope sleep 601; exit' >/run/start; systemctl start db")
+	}
+	standby.Eventually("the server runs", serves)
+	if out, err := s.apply(idle, db); err != nil {
+		t.Fatal(out)
+	}
+	standby.Eventually("the standby's server has ended", func() bool { return !serves() })
+}
+
 // Both services give the part a drop-in, and systemd goes by the one that sorts last.
 func TestAScopeOfAPartThatTwoServicesShareEndsWithEither(t *testing.T) {
 	dir := writeSuScripts(t, "systemd-run --scope SERVER")

@@ -75,6 +75,10 @@ func init() {
 		old: "\t\t\ts.restoreMarks()\n", replacement: "",
 		pkg: "./test/drivers", test: "TestADaemonThatSuLeftBehindEndsThoughTheListOfMarksWasRemoved", symptom: "the list is back",
 	}, {
+		name: "a-stop-covers-an-adopted-scope", file: "internal/driver/systemd/unit.go",
+		old: `AllScopes: s.Domain != ""`, replacement: "",
+		pkg: "./test/drivers", test: "TestAScopeOfAUnitThatIsFoundRunningEndsOnTheStandby", symptom: "server has ended",
+	}, {
 		name: "a-sweep-covers-a-login", file: "internal/sys/proc/scope.go",
 		old: "logins.outside(s.Cgroup, s.marks()...)", replacement: "logins.outside(s.Cgroup)",
 		pkg: "./test/drivers", test: "TestADaemonThatSuLeftBehindEndsWithItsGuard", symptom: "overlap",

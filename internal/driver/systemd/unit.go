@@ -47,7 +47,10 @@ type Unit struct {
 
 // New returns a unit that has not been looked at.
 func New(h host.Host, s config.Service) host.Instance {
-	return &Unit{host: h, service: s, name: s.Systemd.Unit, surveying: make(chan struct{}, 1), seen: map[string]bool{}}
+	return &Unit{
+		host: h, service: s, name: s.Systemd.Unit, surveying: make(chan struct{}, 1), seen: map[string]bool{},
+		logins: proc.Sessions{AllScopes: s.Domain != ""},
+	}
 }
 
 // running reports whether systemd manages this machine.

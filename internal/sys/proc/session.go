@@ -70,9 +70,11 @@ func slacksIn(cgroup string) map[int]bool {
 
 func (s session) carries(m Mark) bool { return s.slacks[m.Slack(false)] || s.slacks[m.Slack(true)] }
 
-func (s session) belongsTo(m Mark) bool {
-	return m != 0 && (s.slacks[m.Slack(false)] || s.slacks[m.Slack(true)] && s.switchesUser())
+func (s session) belongsTo(m Mark, allScopes bool) bool {
+	return m != 0 && (s.slacks[m.Slack(false)] || s.slacks[m.Slack(true)] && s.switchesUser() || allScopes && !s.isLogin() && s.carries(m))
 }
+
+func (s session) isLogin() bool { return filepath.Base(filepath.Dir(s.cgroup)) != "system.slice" }
 
 // switchesUser asks logind's file, which names the PAM service even when its program has exited.
 func (s session) switchesUser() bool {
@@ -86,6 +88,9 @@ func (s session) switchesUser() bool {
 // Sessions finds login sessions by their marks. It keeps one until it is empty,
 // since a process that exits is no longer listed while it still holds its locks and ports.
 type Sessions struct {
+	// AllScopes takes in the scopes of processes whose mark spares logins, as one that was adopted does.
+	AllScopes bool
+
 	mu    sync.Mutex
 	found []string
 }
@@ -101,7 +106,7 @@ func (f *Sessions) Of(marks ...Mark) []string {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	for _, s := range open {
-		if slices.ContainsFunc(marks, s.belongsTo) && !slices.Contains(f.found, s.cgroup) {
+		if slices.ContainsFunc(marks, func(m Mark) bool { return s.belongsTo(m, f.AllScopes) }) && !slices.Contains(f.found, s.cgroup) {
 			f.found = append(f.found, s.cgroup)
 		}
 	}
