@@ -38,8 +38,9 @@ func startSuSite(t *testing.T, kind, script string) site {
 	return startSuSiteWith(t, kind, script, systemdbox.Options{})
 }
 
-func startSuSiteWith(t *testing.T, kind, script string, opts systemdbox.Options) site {
-	dir := t.TempDir()
+// writeSuScripts returns a directory with suServer, and with the script as "start".
+func writeSuScripts(t *testing.T, script string) (dir string) {
+	dir = t.TempDir()
 	script = "#!/bin/sh\n" + strings.ReplaceAll(script, "SERVER", dir+"/server "+dir) + "\n"
 	err := errors.Join(
 		os.WriteFile(dir+"/server", []byte(suServer), 0o755),
@@ -51,6 +52,11 @@ func startSuSiteWith(t *testing.T, kind, script string, opts systemdbox.Options)
 	if err != nil {
 		t.Fatal(err)
 	}
+	return dir
+}
+
+func startSuSiteWith(t *testing.T, kind, script string, opts systemdbox.Options) site {
+	dir := writeSuScripts(t, script)
 	units, config := loginUnits(), oneDB
 	units["db.service"] = "[Service]\nEnvironmentFile=/etc/default/smd\nExecStart=" + dir + "/start\n"
 	if kind == "exec" {
@@ -113,6 +119,47 @@ func TestAServiceInAScopeOfItsOwnEndsAtASwact(t *testing.T) {
 	}
 }
 
+// The unit runs on both nodes before smd has it, and so without a mark.
+func TestAScopeOfAUnitThatIsFoundRunningEndsOnTheStandby(t *testing.T) {
+	const idle = "name: idle, exec: {command: [sleep, infinity]}"
+	const db = "name: db, systemd: {unit: db}"
+	s := startSiteWith(t, strings.Replace(oneDB, db, idle, 1), systemdbox.Options{Units: map[string]string{
+		"db.service": "[Service]\nExecStart=/bin/sh /run/start\n",
+	}})
+	s.await("the cluster has settled", settled)
+	standby := s.Boxes[1]
+	serves := func() bool { return standby.Command("pgrep", "-fx", "[^ ]*sleep 601").Run() == nil }
+	for _, box := range s.Boxes[:2] {
+		box.Run("sh", "-ec", "echo 'systemd-run --scope sleep 601; exit' >/run/start; systemctl start db")
+	}
+	standby.Eventually("the server runs", serves)
+	if out, err := s.apply(idle, db); err != nil {
+		t.Fatal(out)
+	}
+	standby.Eventually("the standby's server has ended", func() bool { return !serves() })
+}
+
+// Both services give the part a drop-in, and systemd goes by the one that sorts last.
+func TestAScopeOfAPartThatTwoServicesShareEndsWithEither(t *testing.T) {
+	dir := writeSuScripts(t, "systemd-run --scope SERVER")
+	const config = `groups:
+  - name: main
+    services:
+      - {name: a, systemd: {unit: a.target}}
+      - {name: slow, needs: [a], exec: {command: [sleep, infinity], notify: true}, start_timeout: 10m}
+      - {name: b, needs: [slow], systemd: {unit: b.target}}
+`
+	s := startSiteWith(t, config, systemdbox.Options{Writable: []string{dir}, Units: map[string]string{
+		"db.service": "[Unit]\nPartOf=a.target b.target\n[Service]\nEnvironmentFile=/etc/default/smd\nExecStart=" + dir + "/start\n",
+		"a.target":   "[Unit]\nWants=db.service\n",
+		"b.target":   "[Unit]\nWants=db.service\n",
+	}})
+	rig.Must(t, os.Symlink(dir+"/runs", s.Dir+"/runs"))
+	s.awaitRun(1, 0, false)
+	signalUnit(s.Boxes[0], "smd", "STOP")
+	s.awaitRun(2, 1, false)
+}
+
 // leftBySu leaves a server of which no ancestor shows whose it is.
 const leftBySu = "su -s /bin/sh nobody -c 'SERVER &'\necho $$ >/run/wrapper\nexec sleep 600"
 
@@ -137,6 +184,21 @@ func TestADaemonThatSuLeftBehindEndsWithItsGuard(t *testing.T) {
 			s.awaitRun(2, 1, false)
 		})
 	}
+}
+
+func TestADaemonThatSuLeftBehindEndsThoughTheListOfMarksWasRemoved(t *testing.T) {
+	s := startSuSite(t, "exec", leftBySu)
+	first, second := s.Boxes[0], s.Boxes[1]
+	// A file in its place keeps the guard from putting the list back.
+	first.Run("sh", "-ec", "rm -r /run/smd-marks; touch /run/smd-marks")
+	first.Run(s.Smd, "swact")
+	s.awaitRun(2, 1, true)
+
+	second.Run("rm", "-r", "/run/smd-marks")
+	second.Eventually("the list is back", func() bool { return second.Command("sh", "-c", "ls /run/smd-marks | grep -q .").Run() == nil })
+	signalUnit(second, "smd", "STOP")
+	signalUnit(second, "smd-guard", "KILL")
+	s.awaitRun(3, 0, false)
 }
 
 func TestADaemonThatSuLeftBehindEndsWithItsWrapper(t *testing.T) {
