@@ -13,13 +13,14 @@ import (
 
 // placements maps a service's name, and each resource that it has on some node, to the services that have it.
 type placements struct {
+	config     *config.Config
 	byName     serviceMap
 	byResource map[string][]*config.Service
 	resources  map[string][]string // by name
 }
 
 func placementsOf(cfg *config.Config) placements {
-	p := placements{byName: servicesByName(cfg), byResource: map[string][]*config.Service{}, resources: map[string][]string{}}
+	p := placements{config: cfg, byName: servicesByName(cfg), byResource: map[string][]*config.Service{}, resources: map[string][]string{}}
 	for _, node := range cfg.Controllers() {
 		for s := range cfg.ForNode(node).Services() {
 			for _, resource := range s.Resources() {

@@ -220,3 +220,18 @@ func TestQuorumDoesNotBecomeRequiredWhileANodeIsOff(t *testing.T) {
 	s.active.MustSmd("config", "apply", s.WriteFile("none.yaml", s.Header(s.Nodes...)+withoutAddress))
 	rig.WantText(t, "the refusal of a later change", s.active.Smd("config", "apply", required).String(), "remove it from the cluster first")
 }
+
+func TestAnAbsentNodeMayTakeAnAddressHoweverItIsWritten(t *testing.T) {
+	t.Parallel()
+	c := rig.Start(t, rig.Options{Config: optionalAddress, Disks: true})
+	first, second := c.Nodes[0], c.Nodes[1]
+	second.Kill()
+	confirmDown(c, first, second)
+	first.MustSmd("config", "apply", c.WriteFile("next.yaml", c.Header(c.Nodes...)+agentless))
+	narrower := c.WriteFile("next.yaml", c.Header(c.Nodes...)+strings.Replace(oneAddress, "/24", "/32", 1))
+	if acceptedOrRefusedFor(t, "would not hear of this change", first.Smd("config", "apply", narrower)) {
+		bootCutOff(second)
+		second.Split()
+		c.Throughout(2*longEnough, "the address is in one place", func() bool { return len(second.Floating()) == 0 })
+	}
+}

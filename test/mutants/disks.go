@@ -32,7 +32,7 @@ func init() {
 		pkg: chaos, test: "TestANodeThatCaughtUpOnAFullDiskTakesNoAddressThatNeedsQuorum", symptom: "the address is in one place",
 	}, {
 		name: "quorum-becomes-required-in-two-changes", file: "internal/reconfig/check_optional.go",
-		old: "case needsQuorum(c.Config, address) || !needsQuorum(next, address):", replacement: "case true:",
+		old: "case before.needsQuorum(address) || !after.needsQuorum(address):", replacement: "case true:",
 		pkg: chaos, test: "TestANodeThatIsLostDuringAChangeTakesNoAddressThatNeedsQuorum", symptom: "the address is in one place",
 	}, {
 		name: "a-refused-config-confirms-no-file", file: "internal/engine/config.go",

@@ -49,8 +49,12 @@ func init() {
 		pkg: "./internal/sim", test: "TestStormsWithoutQuorum", symptom: "two holders", effort: "-seeds=800",
 	}, {
 		name: "an-absent-node-keeps-quorum-optional", file: "internal/reconfig/check_optional.go",
-		old: "case needsQuorum(next, address):", replacement: "case false:",
+		old: "case after.needsQuorum(address):", replacement: "case false:",
 		pkg: chaos, test: "TestQuorumDoesNotBecomeRequiredWhileANodeIsOff", symptom: "the refusal",
+	}, {
+		name: "an-address-is-the-same-with-any-prefix", file: "internal/config/driver_ip.go",
+		old: `return "the address " + host`, replacement: `return "the address " + host + text[strings.IndexByte(text+"/", '/'):]`,
+		pkg: chaos, test: "TestAnAbsentNodeMayTakeAnAddressHoweverItIsWritten", symptom: "the address is in one place",
 	}, {
 		name: "an-absent-node-keeps-its-old-addresses", file: "internal/reconfig/check_optional.go",
 		old: "c.View.Reports.Value(node).BootsBy()", replacement: "present",
