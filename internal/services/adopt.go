@@ -16,9 +16,10 @@ func (s *Supervisor) Forget() {
 	s.inbox = nil
 	clear(s.tickets)
 	for _, svc := range s.services {
-		replacement := svc.replacement
+		// One that was established may still run, so its probe must not wait for an outgoing service.
+		replacement, established := svc.replacement, svc.established
 		svc.reset(svc.spec)
-		svc.replacement = replacement
+		svc.replacement, svc.established = replacement, established
 		svc.pid = 0
 	}
 	s.link()

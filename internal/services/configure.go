@@ -123,7 +123,7 @@ func (s *Supervisor) finishConfigChanges() {
 	changed := false
 	s.services = slices.DeleteFunc(s.services, func(svc *service) bool {
 		// One that has yet to be looked for may have outlasted an earlier guard.
-		unknown := svc.removed && svc.base.Phase < Down
+		unknown := svc.base.Phase < Down
 		if unknown || svc.base.present() || svc.top.confirming() || (!svc.removed && svc.replacement == nil) {
 			return false
 		}

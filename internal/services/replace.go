@@ -24,7 +24,8 @@ func (s *Supervisor) orderReplacements() {
 	for _, svc := range s.services {
 		svc.established = svc.established || svc.base.present() || s.awaitedBy(svc) == nil
 		svc.added = svc.added && !svc.established
-		defers := !svc.established && slices.ContainsFunc(s.outgoing, func(old *service) bool { return mayFind(svc.spec, old.spec) })
+		// An outgoing service would wait for itself, and be dropped unseen.
+		defers := !svc.established && !svc.removed && svc.replacement == nil && slices.ContainsFunc(s.outgoing, func(old *service) bool { return mayFind(svc.spec, old.spec) })
 		switch {
 		case defers && svc.base.Phase == Unprobed:
 			svc.probeDeferred = true

@@ -138,3 +138,51 @@ func TestAWipedNodeSaysNothingOfAnAllActiveServiceThatFailedToStop(t *testing.T)
 	tryApply(t, c, first, busyInA)
 	busyRunsOnce(c, longEnough)
 }
+
+// busyChanged gives the name of busy to another program.
+var busyChanged = strings.Replace(busyOnSecond, busyEntry, "{name: busy, exec: {command: [$STANDIN, -name, successor]}}", 1)
+
+const busyMoved = "  - {name: floating, domain: a, services: [{name: moved, lsb: {script: $DIR/busy}}]}\n"
+
+func replaceGuard(c *rig.Cluster, n *rig.Node) {
+	n.SignalGuard(syscall.SIGKILL)
+	c.Eventually("it has a lease again", func() bool {
+		_, since, _ := strings.Cut(n.Log(), "the guard is gone")
+		return strings.Contains(since, "holding a lease")
+	})
+}
+
+func TestAnOutgoingAllActiveServiceIsLookedForAfterItsGuardHasDied(t *testing.T) {
+	t.Parallel()
+	for name, next := range map[string]string{"removed": idleInA, "changed": busyChanged} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			c, first, second := startStuck(t, busyOnSecond)
+			applyBody(c, first, next)
+			first.Await("the stop has failed", rig.Raised("stop-failed"))
+			replaceGuard(c, second)
+			busyRunsOnce(c, lease)
+			tryApply(t, c, first, next+busyMoved)
+			busyRunsOnce(c, longEnough)
+			c.WriteFile("stop@"+second.Name, "0")
+			c.Eventually("the next guard has stopped it", func() bool { return !c.RunsOn("busy", second) })
+		})
+	}
+}
+
+// A failed stop holds back only what is new. What it would hold back is not looked for, and would be forgotten at its removal.
+func TestAFailedStopHidesNoOtherServiceFromTheNextGuard(t *testing.T) {
+	t.Parallel()
+	const other = "  - {name: more, mode: all-active, nodes: [controller-1], services: [{name: other, lsb: {script: $DIR/other}}]}\n"
+	c := newWithBusyScript(t, rig.Options{Fences: true, Config: busyOnSecond + other})
+	c.WriteFile("other", strings.NewReplacer("busy", "other", "stop@", "other-stop@").Replace(busyScript))
+	c.Boot()
+	c.AwaitHealthy()
+	first, second := c.Nodes[0], c.Nodes[1]
+	c.WriteFile("stop@"+second.Name, "fails")
+	applyBody(c, first, idleInA+other)
+	first.Await("the stop has failed", rig.Raised("stop-failed"))
+	replaceGuard(c, second)
+	applyBody(c, first, idleInA)
+	c.Eventually("the other service has stopped", func() bool { return !c.RunsOn("other", second) })
+}

@@ -46,5 +46,18 @@ func init() {
 		name: "a-second-machine-is-heard-too", file: "internal/state/fence.go",
 		old: "!heard.Continues(v.Returns.Value(node).Of)", replacement: "false",
 		pkg: chaos, test: "TestASpareThatWasHeardFirstHidesNoReturnOfItsOriginal", symptom: "the agent runs once",
+	}, {
+		name: "a-changed-service-is-looked-for-first", file: "internal/services/configure.go",
+		old: "unknown := svc.base.Phase < Down", replacement: "unknown := svc.removed && svc.base.Phase < Down",
+		pkg: chaos, test: "TestAnOutgoingAllActiveServiceIsLookedForAfterItsGuardHasDied", symptom: "busy runs once",
+	}, {
+		name: "an-outgoing-service-waits-for-no-other-to-be-probed", file: "internal/services/replace.go",
+		old: " && !svc.removed && svc.replacement == nil", replacement: "",
+		also: edit{"internal/services/adopt.go", "= replacement, established", "= replacement, established && false"},
+		pkg:  chaos, test: "TestAnOutgoingAllActiveServiceIsLookedForAfterItsGuardHasDied", symptom: "busy runs once",
+	}, {
+		name: "a-new-guard-looks-for-what-was-established", file: "internal/services/adopt.go",
+		old: "= replacement, established", replacement: "= replacement, established && false",
+		pkg: chaos, test: "TestAFailedStopHidesNoOtherServiceFromTheNextGuard", symptom: "the other service has stopped",
 	}}...)
 }
