@@ -40,6 +40,7 @@ func (s *Supervisor) Adopt(units map[string]wire.UnitState) {
 			svc.reset(spec)
 			svc.configure(wanted, func(need string) bool { return units[need].Last.OK() })
 		}
+		s.accounted[name] = s.accounted[name] || svc.removed || svc.replacement != nil
 		svc.copy.adopted = true
 		svc.epoch = unit.Unit.Epoch
 		svc.pid = unit.Last.PID

@@ -94,7 +94,7 @@ func (s *Supervisor) takeTurns() {
 // noteOutdated tells the cluster of a copy that keeps what the config has given up, so that no domain is given that meanwhile.
 func (s *Supervisor) noteOutdated(svc *service) {
 	switch t := &svc.turn; {
-	case !s.defersChange(svc):
+	case svc.replacement == nil:
 		t.Outdated = 0
 	case t.Outdated == 0:
 		// The node has yet to report the new version.

@@ -4,6 +4,7 @@ package chaos
 
 import (
 	"os"
+	"path/filepath"
 	"strings"
 	"syscall"
 	"testing"
@@ -168,6 +169,27 @@ func TestAnOutgoingAllActiveServiceIsLookedForAfterItsGuardHasDied(t *testing.T)
 			c.Eventually("the next guard has stopped it", func() bool { return !c.RunsOn("busy", second) })
 		})
 	}
+}
+
+func TestAChangedAllActiveServiceThatFailedToStopIsRememberedAfterAShutdown(t *testing.T) {
+	t.Parallel()
+	c, first, second := startStuck(t, busyOnSecond)
+	applyBody(c, first, busyChanged)
+	first.Await("the stop has failed", rig.Raised("stop-failed"))
+	// Otherwise the next daemon would begin with the earlier config, and find the service by that.
+	c.Eventually("the node has saved the change", func() bool {
+		return strings.Contains(rig.ReadFile(t, filepath.Join(second.DataDir, "cluster.yaml")), "successor")
+	})
+	second.StopDaemon(syscall.SIGINT)
+	second.Boot()
+	first.Await("the new program runs", func(s rig.Status) bool { return s.Service("busy", second).State == "enabled-active" })
+	tryApply(t, c, first, busyChanged+busyMoved)
+	busyRunsOnce(c, longEnough)
+	first.Await("the alarm says what to do", func(s rig.Status) bool { return strings.Contains(s.Summary, "reboot the node") })
+	second.Reboot()
+	first.Await("the reboot has ended it", func(s rig.Status) bool { return rig.Online(second)(s) && s.Settled() && rig.Cleared("stop-failed")(s) })
+	c.Eventually("the change is accepted", func() bool { return tryApply(t, c, first, busyChanged+busyMoved) })
+	c.AwaitRunning("busy", first)
 }
 
 // A failed stop holds back only what is new. What it would hold back is not looked for, and would be forgotten at its removal.

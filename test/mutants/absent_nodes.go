@@ -59,5 +59,9 @@ func init() {
 		name: "a-new-guard-looks-for-what-was-established", file: "internal/services/adopt.go",
 		old: "= replacement, established", replacement: "= replacement, established && false",
 		pkg: chaos, test: "TestAFailedStopHidesNoOtherServiceFromTheNextGuard", symptom: "the other service has stopped",
+	}, {
+		name: "a-changed-service-outlasts-a-shutdown", file: "internal/services/publish.go",
+		old: "if s.accounted[service] ||", replacement: "if true ||",
+		pkg: chaos, test: "TestAChangedAllActiveServiceThatFailedToStopIsRememberedAfterAShutdown", symptom: "busy runs once",
 	}}...)
 }
