@@ -7,7 +7,7 @@ import (
 )
 
 // abandoned is the reason of a record that keepAbandoned has set aside.
-const abandoned = "its stop for a change had failed when smd was stopped, so it may still run as the earlier config had it; reboot the node"
+const abandoned = "smd ended before it had stopped it for a change, so it may still run as the earlier config had it; reboot the node"
 
 // Publish finds, up to limit writes, whatever the store does not yet know of this node's services. It returns
 // their reports, and adds the rest to a change. The ledger goes first, since the decision to swact depends on it.
@@ -70,14 +70,15 @@ func (s *Supervisor) keepEarlier(view *state.View, service string, c *state.Chan
 	}
 }
 
-// keepAbandoned sets the record of a service aside if an earlier guard of this boot failed to stop it for a change.
+// keepAbandoned sets the record of a service aside if an earlier guard of this boot left it running, after a failed stop or a halted change.
 // The node has only the new config, by which it cannot find what still runs.
 func (s *Supervisor) keepAbandoned(view *state.View, service string, c *state.Change) {
 	r := view.Services.Value(state.OnNode(s.node, service))
-	if s.accounted[service] || !r.NeedsNoLease() || r.Of != s.Identity || r.Condition != state.ActionFailure || r.Turn.Outdated == 0 {
+	left := r.Turn.OutlivesGuard && (r.Condition == state.ActionFailure || r.Turn.Phase == state.TurnHalted)
+	if s.accounted[service] || !left || !r.NeedsNoLease() || r.Of != s.Identity {
 		return
 	}
-	r.Reason = abandoned
+	r.State, r.Condition, r.Reason = state.Disabling, state.ActionFailure, abandoned
 	r.Turn = state.Turn{}
 	view.Services.Put(c, state.OnNode(s.node, state.Earlier(service)), r)
 }

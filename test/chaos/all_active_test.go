@@ -5,6 +5,7 @@ package chaos
 import (
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"syscall"
 	"testing"
@@ -178,7 +179,7 @@ func TestAChangedAllActiveServiceThatFailedToStopIsRememberedAfterAShutdown(t *t
 	first.Await("the stop has failed", rig.Raised("stop-failed"))
 	// Otherwise the next daemon would begin with the earlier config, and find the service by that.
 	c.Eventually("the node has saved the change", func() bool {
-		return strings.Contains(rig.ReadFile(t, filepath.Join(second.DataDir, "cluster.yaml")), "successor")
+		return strings.Contains(savedConfig(t, second), "successor")
 	})
 	second.StopDaemon(syscall.SIGINT)
 	second.Boot()
@@ -207,4 +208,36 @@ func TestAFailedStopHidesNoOtherServiceFromTheNextGuard(t *testing.T) {
 	replaceGuard(c, second)
 	applyBody(c, first, idleInA)
 	c.Eventually("the other service has stopped", func() bool { return !c.RunsOn("other", second) })
+}
+
+func TestACopyThatAHaltedChangeHasSparedIsRememberedAfterSmdIsKilled(t *testing.T) {
+	t.Parallel()
+	onTwo := strings.Replace(busyOnSecond, "nodes: [controller-1]", "nodes: [controller-1, controller-2]", 1)
+	c := newWithBusyScript(t, rig.Options{Fences: true, Nodes: rig.ThreeControllers, Config: onTwo})
+	c.WriteFile("busy", strings.Replace(busyScript, "-name busy", "-name busy -everywhere", 1))
+	c.Boot()
+	c.AwaitHealthy()
+	first := c.Nodes[0]
+	broken := strings.Replace(onTwo, busyEntry, "{name: busy, exec: {command: [/bin/false]}}", 1)
+	applyBody(c, first, broken)
+	var spared *rig.Node
+	halted := func(s rig.Status) bool {
+		return strings.Contains(s.Service("busy", spared).Reason, "under the earlier config")
+	}
+	first.Await("the change has halted", func(s rig.Status) bool {
+		return slices.ContainsFunc(c.Nodes, func(n *rig.Node) bool { spared = n; return halted(s) })
+	})
+	c.Eventually("the node has saved the change", func() bool { return strings.Contains(savedConfig(t, spared), "/bin/false") })
+	spared.SignalDaemon(syscall.SIGSTOP)
+	spared.SignalGuard(syscall.SIGKILL)
+	spared.StopDaemon(syscall.SIGKILL)
+	spared.Boot()
+	first.Await("the next daemon has reported", func(s rig.Status) bool { return s.Service("busy", spared).Status == "failed" })
+	tryApply(t, c, first, broken+busyMoved)
+	busyRunsOnce(c, longEnough)
+}
+
+func savedConfig(t *testing.T, n *rig.Node) string {
+	t.Helper()
+	return rig.ReadFile(t, filepath.Join(n.DataDir, "cluster.yaml"))
 }

@@ -63,5 +63,9 @@ func init() {
 		name: "a-changed-service-outlasts-a-shutdown", file: "internal/services/publish.go",
 		old: "if s.accounted[service] ||", replacement: "if true ||",
 		pkg: chaos, test: "TestAChangedAllActiveServiceThatFailedToStopIsRememberedAfterAShutdown", symptom: "busy runs once",
+	}, {
+		name: "a-halted-change-outlasts-guard-and-daemon", file: "internal/services/publish.go",
+		old: " || r.Turn.Phase == state.TurnHalted", replacement: "",
+		pkg: chaos, test: "TestACopyThatAHaltedChangeHasSparedIsRememberedAfterSmdIsKilled", symptom: "busy runs once",
 	}}...)
 }
