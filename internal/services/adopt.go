@@ -16,9 +16,10 @@ func (s *Supervisor) Forget() {
 	s.inbox = nil
 	clear(s.tickets)
 	for _, svc := range s.services {
-		replacement := svc.replacement
+		// One that was established may still run, so its probe must not wait for an outgoing service.
+		replacement, established := svc.replacement, svc.established
 		svc.reset(svc.spec)
-		svc.replacement = replacement
+		svc.replacement, svc.established = replacement, established
 		svc.pid = 0
 	}
 	s.link()
@@ -39,6 +40,7 @@ func (s *Supervisor) Adopt(units map[string]wire.UnitState) {
 			svc.reset(spec)
 			svc.configure(wanted, func(need string) bool { return units[need].Last.OK() })
 		}
+		s.accounted[name] = s.accounted[name] || svc.removed || svc.replacement != nil
 		svc.copy.adopted = true
 		svc.epoch = unit.Unit.Epoch
 		svc.pid = unit.Last.PID

@@ -4,6 +4,8 @@ package chaos
 
 import (
 	"os"
+	"path/filepath"
+	"slices"
 	"strings"
 	"syscall"
 	"testing"
@@ -137,4 +139,105 @@ func TestAWipedNodeSaysNothingOfAnAllActiveServiceThatFailedToStop(t *testing.T)
 	time.Sleep(longEnough)
 	tryApply(t, c, first, busyInA)
 	busyRunsOnce(c, longEnough)
+}
+
+// busyChanged gives the name of busy to another program.
+var busyChanged = strings.Replace(busyOnSecond, busyEntry, "{name: busy, exec: {command: [$STANDIN, -name, successor]}}", 1)
+
+const busyMoved = "  - {name: floating, domain: a, services: [{name: moved, lsb: {script: $DIR/busy}}]}\n"
+
+func replaceGuard(c *rig.Cluster, n *rig.Node) {
+	n.SignalGuard(syscall.SIGKILL)
+	c.Eventually("it has a lease again", func() bool {
+		_, since, _ := strings.Cut(n.Log(), "the guard is gone")
+		return strings.Contains(since, "holding a lease")
+	})
+}
+
+func TestAnOutgoingAllActiveServiceIsLookedForAfterItsGuardHasDied(t *testing.T) {
+	t.Parallel()
+	for name, next := range map[string]string{"removed": idleInA, "changed": busyChanged} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			c, first, second := startStuck(t, busyOnSecond)
+			applyBody(c, first, next)
+			first.Await("the stop has failed", rig.Raised("stop-failed"))
+			replaceGuard(c, second)
+			busyRunsOnce(c, lease)
+			tryApply(t, c, first, next+busyMoved)
+			busyRunsOnce(c, longEnough)
+			c.WriteFile("stop@"+second.Name, "0")
+			c.Eventually("the next guard has stopped it", func() bool { return !c.RunsOn("busy", second) })
+		})
+	}
+}
+
+func TestAChangedAllActiveServiceThatFailedToStopIsRememberedAfterAShutdown(t *testing.T) {
+	t.Parallel()
+	c, first, second := startStuck(t, busyOnSecond)
+	applyBody(c, first, busyChanged)
+	first.Await("the stop has failed", rig.Raised("stop-failed"))
+	// Otherwise the next daemon would begin with the earlier config, and find the service by that.
+	c.Eventually("the node has saved the change", func() bool {
+		return strings.Contains(savedConfig(t, second), "successor")
+	})
+	second.StopDaemon(syscall.SIGINT)
+	second.Boot()
+	first.Await("the new program runs", func(s rig.Status) bool { return s.Service("busy", second).State == "enabled-active" })
+	tryApply(t, c, first, busyChanged+busyMoved)
+	busyRunsOnce(c, longEnough)
+	first.Await("the alarm says what to do", func(s rig.Status) bool { return strings.Contains(s.Summary, "reboot the node") })
+	second.Reboot()
+	first.Await("the reboot has ended it", func(s rig.Status) bool { return rig.Online(second)(s) && s.Settled() && rig.Cleared("stop-failed")(s) })
+	c.Eventually("the change is accepted", func() bool { return tryApply(t, c, first, busyChanged+busyMoved) })
+	c.AwaitRunning("busy", first)
+}
+
+// A failed stop holds back only what is new. What it would hold back is not looked for, and would be forgotten at its removal.
+func TestAFailedStopHidesNoOtherServiceFromTheNextGuard(t *testing.T) {
+	t.Parallel()
+	const other = "  - {name: more, mode: all-active, nodes: [controller-1], services: [{name: other, lsb: {script: $DIR/other}}]}\n"
+	c := newWithBusyScript(t, rig.Options{Fences: true, Config: busyOnSecond + other})
+	c.WriteFile("other", strings.NewReplacer("busy", "other", "stop@", "other-stop@").Replace(busyScript))
+	c.Boot()
+	c.AwaitHealthy()
+	first, second := c.Nodes[0], c.Nodes[1]
+	c.WriteFile("stop@"+second.Name, "fails")
+	applyBody(c, first, idleInA+other)
+	first.Await("the stop has failed", rig.Raised("stop-failed"))
+	replaceGuard(c, second)
+	applyBody(c, first, idleInA)
+	c.Eventually("the other service has stopped", func() bool { return !c.RunsOn("other", second) })
+}
+
+func TestACopyThatAHaltedChangeHasSparedIsRememberedAfterSmdIsKilled(t *testing.T) {
+	t.Parallel()
+	onTwo := strings.Replace(busyOnSecond, "nodes: [controller-1]", "nodes: [controller-1, controller-2]", 1)
+	c := newWithBusyScript(t, rig.Options{Fences: true, Nodes: rig.ThreeControllers, Config: onTwo})
+	c.WriteFile("busy", strings.Replace(busyScript, "-name busy", "-name busy -everywhere", 1))
+	c.Boot()
+	c.AwaitHealthy()
+	first := c.Nodes[0]
+	broken := strings.Replace(onTwo, busyEntry, "{name: busy, exec: {command: [/bin/false]}}", 1)
+	applyBody(c, first, broken)
+	var spared *rig.Node
+	halted := func(s rig.Status) bool {
+		return strings.Contains(s.Service("busy", spared).Reason, "under the earlier config")
+	}
+	first.Await("the change has halted", func(s rig.Status) bool {
+		return slices.ContainsFunc(c.Nodes, func(n *rig.Node) bool { spared = n; return halted(s) })
+	})
+	c.Eventually("the node has saved the change", func() bool { return strings.Contains(savedConfig(t, spared), "/bin/false") })
+	spared.SignalDaemon(syscall.SIGSTOP)
+	spared.SignalGuard(syscall.SIGKILL)
+	spared.StopDaemon(syscall.SIGKILL)
+	spared.Boot()
+	first.Await("the next daemon has reported", func(s rig.Status) bool { return s.Service("busy", spared).Status == "failed" })
+	tryApply(t, c, first, broken+busyMoved)
+	busyRunsOnce(c, longEnough)
+}
+
+func savedConfig(t *testing.T, n *rig.Node) string {
+	t.Helper()
+	return rig.ReadFile(t, filepath.Join(n.DataDir, "cluster.yaml"))
 }
