@@ -38,13 +38,13 @@ func (c *Cluster) startEtcd() {
 
 func (m *EtcdMember) peerURL() string { return "http://" + m.IP + ":12380" }
 
-// Start starts the member, for the first time or after Kill.
-func (m *EtcdMember) Start() {
+// Start starts the member, for the first time or after Kill. The flags are added to etcd's.
+func (m *EtcdMember) Start(flags ...string) {
 	m.c.tb.Helper()
 	m.c.Note("%s starts", m)
 	// It keeps etcd's default timeouts, which smd's own defaults must stand.
-	m.Process = m.Spawn(testenv.Program(m.c.tb, "etcd"), append(m.identity(),
-		"--listen-peer-urls", m.peerURL(), "--listen-client-urls", m.Endpoint, "--advertise-client-urls", m.Endpoint)...)
+	m.Process = m.Spawn(testenv.Program(m.c.tb, "etcd"), slices.Concat(m.identity(),
+		[]string{"--listen-peer-urls", m.peerURL(), "--listen-client-urls", m.Endpoint, "--advertise-client-urls", m.Endpoint}, flags)...)
 }
 
 // identity is the flags that both etcd and a restore take.

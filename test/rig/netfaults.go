@@ -79,7 +79,13 @@ func (n *Node) Isolate() {
 // CutFromEtcd drops what etcd sends to n.
 func (n *Node) CutFromEtcd() {
 	n.c.tb.Helper()
-	for _, m := range n.c.Etcd {
+	n.CutFromMembers(n.c.Etcd...)
+}
+
+// CutFromMembers drops what some members of etcd send to n.
+func (n *Node) CutFromMembers(members ...*EtcdMember) {
+	n.c.tb.Helper()
+	for _, m := range members {
 		n.changeFilter(func(f *filter) { f.deafTo[m.IP] = true })
 	}
 }
