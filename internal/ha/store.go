@@ -69,6 +69,14 @@ type Lease struct {
 	TTL time.Duration
 }
 
+// Place tells one etcd from another.
+type Place struct {
+	// Name is the ID of the etcd cluster, and the prefix.
+	Name string
+	// Voters holds the IDs of its voting members, sorted. It is empty if etcd does not tell.
+	Voters []string
+}
+
 var (
 	// ErrConflict means that a condition did not hold. Nothing was changed.
 	ErrConflict = errors.New("the state changed meanwhile")

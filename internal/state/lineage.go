@@ -22,6 +22,8 @@ type Lineage struct {
 	Rank int `json:",omitempty"`
 	// Place names the etcd and the prefix that the record belongs in. Found anywhere else, it is a copy.
 	Place string `json:",omitempty"`
+	// Voters holds the members of that etcd, as a node last found them.
+	Voters []string `json:",omitempty"`
 	// MinEpoch is below every epoch from now on. It passes those that a copy does not know of.
 	MinEpoch uint64 `json:",omitempty"`
 	// Alone says that the cluster has never listed a second node.
@@ -54,6 +56,13 @@ func (l Lineage) child(id string) Lineage {
 		next.Ancestors = slices.Concat([]string{l.ID}, l.Ancestors[:min(len(l.Ancestors), maxAncestors-1)])
 	}
 	return next
+}
+
+// SplitFrom reports whether an etcd with these voters lacks so many of the recorded ones that those could go on without it.
+// A member that was started with --force-new-cluster keeps etcd's ID and its revisions, so nothing else shows that it is a copy.
+func (l Lineage) SplitFrom(voters []string) bool {
+	gone := slices.DeleteFunc(slices.Clone(l.Voters), func(id string) bool { return slices.Contains(voters, id) })
+	return len(voters) > 0 && 2*len(gone) > len(l.Voters)
 }
 
 // DescendsFrom reports whether the cluster once had an ID.
