@@ -19,9 +19,10 @@ const recheckLane = "recheck"
 type lineage struct {
 	// raftID is the Raft store's ID of the cluster.
 	raftID string
-	// place names the node's etcd. It is empty from each reset of the view until the store has answered question.
-	place    string
+	// place is the node's etcd. It is empty until the store has answered question, which was put when the view was at askedAt.
+	place    ha.Place
 	question uint64
+	askedAt  ha.Revision
 	// behind says that etcd has been seen to lack a change that a node remembers.
 	behind bool
 	// doubted says that a peer remembers a change that the view lacks. rechecked holds such words from before the last read of etcd.
@@ -45,8 +46,8 @@ func (e *Engine) SetRaftID(id string) {
 	})
 }
 
-// Located brings the answer to Output.Locate.
-func (e *Engine) Located(question uint64, place string) {
+// Located brings the answer to Output.Locate, and each change of it.
+func (e *Engine) Located(question uint64, place ha.Place) {
 	e.queue(func() {
 		if question == e.lineage.question {
 			e.lineage.place = place
@@ -55,15 +56,20 @@ func (e *Engine) Located(question uint64, place string) {
 	})
 }
 
+func (e *Engine) locate(rev ha.Revision) {
+	e.lineage.place = ha.Place{}
+	e.lineage.askedAt = rev
+	e.lineage.question++
+	e.out.Locate = e.lineage.question
+}
+
 // noticeReset runs before an update is applied. After a reset the store may be another, or an older one.
 func (e *Engine) noticeReset(u ha.Update) {
 	if !u.Reset {
 		return
 	}
 	if e.onEtcd() {
-		e.lineage.place = ""
-		e.lineage.question++
-		e.out.Locate = e.lineage.question
+		e.locate(u.Rev)
 	}
 	if u.Rev < e.view.Rev {
 		// A lane would wait for a revision that this store has yet to reach.
@@ -88,7 +94,7 @@ func (e *Engine) newLineage() state.Lineage {
 	l := state.Lineage{ID: e.lineage.raftID, Alone: len(e.configs.whole.Nodes) == 1 && e.configs.version <= 1}
 	if e.onEtcd() {
 		l.ID = e.newClusterID()
-		l.Place = e.lineage.place
+		l = e.lineage.placed(l)
 	}
 	return l
 }
@@ -113,8 +119,11 @@ func (e *Engine) followLineage() {
 	l.wrongStore = ""
 	l.awaited = ""
 	l.doubted = false
+	if len(l.place.Voters) > 0 && !slices.Equal(l.place.Voters, stored.Voters) && e.view.Lineages.Rev(state.Current) > l.askedAt {
+		e.locate(e.view.Rev) // the node that wrote the record may have looked later
+	}
 	// A store that shrinks takes writes under its new ID before the engine hears of that.
-	l.pending = !e.calls.fresh || (e.onEtcd() && l.place == "") || (!e.onEtcd() && l.raftID == "") || e.pair.shrinking
+	l.pending = !e.calls.fresh || (e.onEtcd() && l.place.Name == "") || (!e.onEtcd() && l.raftID == "") || e.pair.shrinking
 	var want state.Lineage
 	if e.onEtcd() {
 		want = e.lineageOnEtcd(stored)
@@ -203,7 +212,7 @@ func (e *Engine) lineageOnEtcd(stored state.Lineage) state.Lineage {
 	case e.inForeignEtcd():
 		l.wrongStore = fmt.Sprintf("%s belongs to the cluster with ID %s, but its etcd holds the one with ID %s", e.Node, known.ID, stored.ID)
 		return state.Lineage{}
-	case stored.Place != "" && stored.Place != l.place:
+	case stored.Place != "" && stored.Place != l.place.Name, stored.SplitFrom(l.place.Voters):
 		return l.placed(stored.Copy(e.newClusterID(), e.wall))
 	case stored.ID != known.ID && e.distrustForgottenCopies():
 		l.pending = true
@@ -249,7 +258,10 @@ func (e *Engine) rememberEtcd(stored state.Lineage) {
 }
 
 func (l *lineage) placed(record state.Lineage) state.Lineage {
-	record.Place = l.place
+	record.Place = l.place.Name
+	if len(l.place.Voters) > 0 {
+		record.Voters = l.place.Voters
+	}
 	return record
 }
 

@@ -25,8 +25,12 @@ func init() {
 		pkg: ops, test: "TestOfTwoActivesThatMeetTheOneThatWasReplacedGivesWay", symptom: "waited in vain",
 	}, {
 		name: "notice-a-copy-of-etcd", file: "internal/engine/lineage.go",
-		old: `case stored.Place != "" && stored.Place != l.place:`, replacement: "case false:",
+		old: `stored.Place != l.place.Name, stored.SplitFrom(l.place.Voters):`, replacement: "false:",
 		pkg: ops, test: "TestACopyOfEtcdIsASecondCluster", symptom: "store-went-back alarm",
+	}, {
+		name: "notice-a-member-of-etcd-that-goes-on-alone", file: "internal/engine/lineage.go",
+		old: ", stored.SplitFrom(l.place.Voters):", replacement: ":",
+		pkg: chaos, test: "TestAMemberOfEtcdThatIsForcedToGoOnAloneIsACopy", symptom: "on one node at most",
 	}, {
 		name: "notice-that-etcd-takes-no-writes", file: "internal/ha/etcdstore/store.go",
 		old: "\tgo s.keepTryingToWrite()\n", replacement: "",
