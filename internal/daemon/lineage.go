@@ -3,6 +3,7 @@ package daemon
 import (
 	"context"
 	"crypto/rand"
+	"reflect"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -10,6 +11,7 @@ import (
 
 	"smd/internal/datadir"
 	"smd/internal/engine"
+	"smd/internal/ha"
 	"smd/internal/ha/etcdstore"
 	"smd/internal/sys/clock"
 	"smd/internal/sys/wakeup"
@@ -20,6 +22,8 @@ const (
 	memoryInterval = 250 * time.Millisecond
 	// locateTimeout bounds one try at asking etcd which one it is.
 	locateTimeout = time.Second
+	// locateInterval is how often it is asked again, since its members change without notice.
+	locateInterval = 5 * time.Second
 )
 
 // clusterFacts is the shell's part in telling one cluster from another of the same name.
@@ -85,14 +89,19 @@ func (d *daemon) writeMemory() {
 // locate asks until etcd answers, or the engine has a newer question.
 func (d *daemon) locate(question uint64) {
 	store, ok := d.store.(*etcdstore.Store)
+	var told ha.Place
 	for ok && d.cluster.question.Load() == question {
 		ctx, cancel := context.WithTimeout(d.done, locateTimeout)
 		place, err := store.Place(ctx)
 		cancel()
-		if err == nil {
-			d.tell(func(e *engine.Engine) { e.Located(question, place) })
-			return
+		if err != nil {
+			ok = clock.Sleep(d.done, locateTimeout/20)
+			continue
 		}
-		ok = clock.Sleep(d.done, locateTimeout/20)
+		if !reflect.DeepEqual(place, told) {
+			told = place
+			d.tell(func(e *engine.Engine) { e.Located(question, place) })
+		}
+		ok = clock.Sleep(d.done, locateInterval)
 	}
 }
