@@ -40,6 +40,10 @@ func init() {
 		old: "holder.Outdate()", replacement: "_ = holder",
 		pkg: ops, test: "TestOnEtcdFreezingItsLeaderStopsNothing", symptom: "the old leader's return",
 	}, {
+		name: "notice-an-election-after-a-restore-of-etcd", file: "internal/ha/etcdstore/store.go",
+		old: "s.term != header.GetRaftTerm() {", replacement: "s.term < header.GetRaftTerm() {",
+		pkg: "./test/etcd", test: "TestAnElectionIsNoticedAfterTheTermWentBack", symptom: "unnoticed",
+	}, {
 		name: "fresh-login", file: "internal/ha/etcdstore/login.go",
 		old: "l.token.CompareAndSwap(token, nil)", replacement: "_ = token",
 		pkg: "./test/etcd", test: "TestAnExpiredTokenLeadsToAFreshLogin", symptom: "invalid auth token",

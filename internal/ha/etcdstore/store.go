@@ -145,7 +145,7 @@ func (s *Store) answered(header *etcdserverpb.ResponseHeader) ha.Revision {
 	if s.term != header.GetRaftTerm() || time.Since(s.heard) >= silenceLimit {
 		s.checkNow.Raise()
 	}
-	if s.term < header.GetRaftTerm() {
+	if s.term != header.GetRaftTerm() { // a restore sets the term back
 		s.term = header.GetRaftTerm()
 		s.leaders++
 	}
