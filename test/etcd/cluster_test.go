@@ -135,10 +135,16 @@ func (c *cluster) relay(ctx context.Context, in net.Conn, to int) {
 
 func (c *cluster) open(t *testing.T, dir string, auth config.EtcdAuth, members ...int) *etcdstore.Store {
 	t.Helper()
-	e := config.Etcd{Prefix: prefix, EtcdAuth: auth}
+	var endpoints []string
 	for _, i := range members {
-		e.Endpoints = append(e.Endpoints, c.endpoint(i))
+		endpoints = append(endpoints, c.endpoint(i))
 	}
+	return openAt(t, dir, auth, endpoints...)
+}
+
+func openAt(t *testing.T, dir string, auth config.EtcdAuth, endpoints ...string) *etcdstore.Store {
+	t.Helper()
+	e := config.Etcd{Prefix: prefix, Endpoints: endpoints, EtcdAuth: auth}
 	s, err := etcdstore.Open(etcdstore.Options{Etcd: e, Dir: dir})
 	rig.Must(t, err)
 	t.Cleanup(func() { _ = s.Close() })

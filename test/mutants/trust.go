@@ -44,6 +44,10 @@ func init() {
 		old: "s.term != header.GetRaftTerm() {", replacement: "s.term < header.GetRaftTerm() {",
 		pkg: "./test/etcd", test: "TestAnElectionIsNoticedAfterTheTermWentBack", symptom: "unnoticed",
 	}, {
+		name: "refuse-a-member-of-another-etcd", file: "internal/ha/etcdstore/stranger.go",
+		old: "return s.cluster == cluster", replacement: "return true",
+		pkg: "./test/etcd", test: "TestAMemberOfAnotherEtcdIsUsedOnlyOnceTheFirstIsGone", symptom: "another etcd",
+	}, {
 		name: "fresh-login", file: "internal/ha/etcdstore/login.go",
 		old: "l.token.CompareAndSwap(token, nil)", replacement: "_ = token",
 		pkg: "./test/etcd", test: "TestAnExpiredTokenLeadsToAFreshLogin", symptom: "invalid auth token",

@@ -78,10 +78,11 @@ func tlsConfig(auth config.EtcdAuth) (*tls.Config, error) {
 }
 
 // connect does not wait for etcd. The first call logs in.
-func connect(ctx context.Context, endpoint string, auth config.EtcdAuth) (*clientv3.Client, error) {
+func connect(ctx context.Context, endpoint string, auth config.EtcdAuth, options ...grpc.DialOption) (*clientv3.Client, error) {
 	c, err := clientConfig(ctx, endpoint, auth)
 	if err != nil {
 		return nil, err
 	}
+	c.DialOptions = append(c.DialOptions, options...)
 	return clientv3.New(c)
 }

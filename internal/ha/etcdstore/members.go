@@ -31,6 +31,7 @@ type member struct {
 	endpoint string
 	client   atomic.Pointer[clientv3.Client]
 	fault    atomic.Pointer[string] // of the last call; nil if it was answered
+	cluster  uint64                 // the ID in its last answer, under Store.mu
 }
 
 func (m *member) fail(err error) {
@@ -46,7 +47,7 @@ func (m *member) fail(err error) {
 
 func (s *Store) keepConnecting(m *member) {
 	for s.ctx.Err() == nil {
-		client, err := connect(s.ctx, m.endpoint, s.opts.Etcd.EtcdAuth)
+		client, err := connect(s.ctx, m.endpoint, s.opts.Etcd.EtcdAuth, s.refuseStrangers(m))
 		if err == nil {
 			m.client.Store(client)
 			<-s.ctx.Done()

@@ -55,6 +55,7 @@ type Store struct {
 	heard   time.Time
 	term    uint64 // zero until etcd has answered
 	leaders uint64
+	cluster uint64 // the ID of the etcd in use
 	// readOnly is why etcd refused the last write that it answered, if it did.
 	readOnly string
 }
