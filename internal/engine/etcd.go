@@ -8,5 +8,8 @@ func (e *Engine) EtcdLeaderChanged() {
 		if holder := e.session.holder; holder != nil {
 			holder.Outdate()
 		}
+		if e.calls.fresh {
+			e.locate(e.view.Rev) // the new leader may have been forced to go on alone
+		}
 	})
 }

@@ -49,9 +49,14 @@ func (e *Engine) SetRaftID(id string) {
 // Located brings the answer to Output.Locate, and each change of it.
 func (e *Engine) Located(question uint64, place ha.Place) {
 	e.queue(func() {
-		if question == e.lineage.question {
-			e.lineage.place = place
-			e.stale = true
+		if question != e.lineage.question {
+			return
+		}
+		e.lineage.place = place
+		e.stale = true
+		// Such an etcd renews the lease, while the members that it has left let that run out.
+		if known := e.memory.Lineage; known.Place == place.Name && known.SplitFrom(place.Voters) {
+			e.lapse("etcd has lost most of its members, which may go on without it", true)
 		}
 	})
 }

@@ -8,22 +8,36 @@ import (
 	"smd/test/rig"
 )
 
-// The first node and one member of etcd are a site that is cut off. Its operator takes the other site for dead.
-func TestAMemberOfEtcdThatIsForcedToGoOnAloneIsACopy(t *testing.T) {
+// cutOffASite cuts off the active, and kills the only member of etcd that it reaches. force starts that member as an etcd of its own.
+func cutOffASite(t *testing.T) (c *rig.Cluster, force func()) {
+	t.Helper()
 	t.Parallel()
-	c := rig.Start(t, rig.Options{Config: rig.WebConfig, Etcd: true, Nodes: rig.TwoControllers})
+	c = rig.Start(t, rig.Options{Config: rig.WebConfig, Etcd: true, Nodes: rig.TwoControllers})
 	first, second, alone := c.Nodes[0], c.Nodes[1], c.Etcd[0]
 	c.AwaitRunning("web", first)
 	second.CutFromMembers(alone)
-	alone.Kill()
-	first.CutFromMembers(c.Etcd[1:]...)
 	first.CutFrom(second)
-	c.AwaitRunning("web", second)
-
+	first.CutFromMembers(c.Etcd[1:]...)
+	alone.Kill()
 	// On another port for peers, it stays out of reach of the other members.
-	alone.Start("--force-new-cluster", "--listen-peer-urls", "http://"+alone.IP+":12381")
+	return c, func() { alone.Start("--force-new-cluster", "--listen-peer-urls", "http://"+alone.IP+":12381") }
+}
+
+func TestAMemberOfEtcdThatIsForcedToGoOnAloneIsACopy(t *testing.T) {
+	c, force := cutOffASite(t)
+	first, second := c.Nodes[0], c.Nodes[1]
+	c.AwaitRunning("web", second)
+	force()
 	first.Await("it is alone in its etcd", rig.Offline(second))
 	runsAtMostOnce(c, "web")
 	first.Await("it waits for the second", rig.Raised("store-went-back"))
 	confirmDownEndsTheWait(c, second)
+}
+
+// The member is back before the active's lease has ended, as after a restart with the flag left in place.
+func TestAMemberOfEtcdThatIsForcedToGoOnAloneKeepsNoActiveRunning(t *testing.T) {
+	c, force := cutOffASite(t)
+	force()
+	c.Eventually("the second takes over", func() bool { return c.RunsOn("web", c.Nodes[1]) })
+	runsAtMostOnce(c, "web")
 }

@@ -32,6 +32,10 @@ func init() {
 		old: ", stored.SplitFrom(l.place.Voters):", replacement: ":",
 		pkg: chaos, test: "TestAMemberOfEtcdThatIsForcedToGoOnAloneIsACopy", symptom: "on one node at most",
 	}, {
+		name: "give-up-a-lease-that-a-forced-etcd-renews", file: "internal/engine/lineage.go",
+		old: "known.Place == place.Name &&", replacement: "false &&",
+		pkg: chaos, test: "TestAMemberOfEtcdThatIsForcedToGoOnAloneKeepsNoActiveRunning", symptom: "on one node at most",
+	}, {
 		name: "notice-that-etcd-takes-no-writes", file: "internal/ha/etcdstore/store.go",
 		old: "\tgo s.keepTryingToWrite()\n", replacement: "",
 		pkg: chaos, test: "TestAllIsNotWellWhileEtcdTakesNoWrites", symptom: "all is not well",
