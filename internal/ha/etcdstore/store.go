@@ -55,6 +55,7 @@ type Store struct {
 	heard   time.Time
 	term    uint64 // zero until etcd has answered
 	leaders uint64
+	cluster uint64 // the ID of the etcd in use
 	// readOnly is why etcd refused the last write that it answered, if it did.
 	readOnly string
 }
@@ -145,7 +146,7 @@ func (s *Store) answered(header *etcdserverpb.ResponseHeader) ha.Revision {
 	if s.term != header.GetRaftTerm() || time.Since(s.heard) >= silenceLimit {
 		s.checkNow.Raise()
 	}
-	if s.term < header.GetRaftTerm() {
+	if s.term != header.GetRaftTerm() { // a restore sets the term back
 		s.term = header.GetRaftTerm()
 		s.leaders++
 	}
