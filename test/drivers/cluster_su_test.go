@@ -4,6 +4,7 @@ package drivers
 
 import (
 	"errors"
+	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
@@ -59,8 +60,8 @@ func startSuSiteWith(t *testing.T, kind, script string, opts systemdbox.Options)
 	dir := writeSuScripts(t, script)
 	units, config := loginUnits(), oneDB
 	units["db.service"] = "[Service]\nEnvironmentFile=/etc/default/smd\nExecStart=" + dir + "/start\n"
-	if kind == "exec" {
-		config = "groups: [{name: main, services: [{name: db, exec: {command: [" + dir + "/start]}}]}]\n"
+	if kind != "unit" {
+		config = fmt.Sprintf("groups: [{name: main, services: [{name: db, exec: {command: [%s/start], notify: %v}}]}]\n", dir, kind == "notify")
 	}
 	opts.Writable = []string{dir}
 	opts.Units = units
@@ -199,6 +200,19 @@ func TestADaemonThatSuLeftBehindEndsThoughTheListOfMarksWasRemoved(t *testing.T)
 	signalUnit(second, "smd", "STOP")
 	signalUnit(second, "smd-guard", "KILL")
 	s.awaitRun(3, 0, false)
+}
+
+func TestTheListOfMarksIsPutBackForARunWhoseFirstProcessHasGone(t *testing.T) {
+	s := startSuSite(t, "notify", "su -s /bin/sh nobody -c 'SERVER &'\necho $$ >/run/wrapper\nsleep 600 &\nsystemd-notify --ready MAINPID=$!")
+	first := s.Boxes[0]
+	first.Eventually("the wrapper has gone", func() bool {
+		return first.Command("sh", "-c", "test -s /run/wrapper && test ! -e /proc/$(cat /run/wrapper)").Run() == nil
+	})
+	first.Run("mv", "/run/smd-marks", "/run/removed")
+	first.Eventually("the list is back", func() bool { return first.Command("sh", "-c", "ls /run/smd-marks | grep -q .").Run() == nil })
+	signalUnit(first, "smd", "STOP")
+	signalUnit(first, "smd-guard", "KILL")
+	s.awaitRun(2, 1, false)
 }
 
 func TestADaemonThatSuLeftBehindEndsWithItsWrapper(t *testing.T) {

@@ -102,5 +102,9 @@ func init() {
 		name: "a-node-that-is-being-fenced-sits-out", file: "internal/engine/pair.go",
 		old: "settledIn = max(settledIn, turns.Round)", replacement: "",
 		pkg: chaos, test: "TestANodeThatIsBeingFencedDoesNotFenceBack", symptom: "the standby stays on",
+	}, {
+		name: "a-mark-is-put-back-without-a-leader", file: "internal/sys/proc/mark.go",
+		old: "if s.marked[t] {", replacement: "if s.leaders[t.id.PID] == t {",
+		pkg: "./test/drivers", test: "TestTheListOfMarksIsPutBackForARunWhoseFirstProcessHasGone", symptom: "the list is back",
 	}}...)
 }

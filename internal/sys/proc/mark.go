@@ -4,6 +4,7 @@ import (
 	"errors"
 	"hash/crc32"
 	"io/fs"
+	"maps"
 	"math/rand/v2"
 	"os"
 	"path/filepath"
@@ -108,13 +109,23 @@ func takeMark(cgroup string) Mark {
 	return 0
 }
 
+// noteMarked has a tree's mark kept until its release. Its leader may go long before that. It needs the lock.
+func (s *Supervisor) noteMarked(t *Tree) {
+	if t.id.Mark != 0 {
+		s.marked[t] = true
+	}
+}
+
 // restoreMarks puts back the links that someone has removed, since a sweep has nothing else to go by.
 func (s *Supervisor) restoreMarks() {
-	for _, t := range s.liveTrees() {
-		if m := t.id.Mark; m != 0 && m.holder() == "" {
-			// Under the lock the leader is not reaped, and so the tree is not released.
+	s.mu.Lock()
+	trees := slices.Collect(maps.Keys(s.marked))
+	s.mu.Unlock()
+	for _, t := range trees {
+		if m := t.id.Mark; m.holder() == "" {
+			// Under the lock the tree is not released.
 			s.mu.Lock()
-			if s.leaders[t.id.PID] == t {
+			if s.marked[t] {
 				_ = os.Mkdir(markDir, 0o700)
 				_ = os.Symlink(t.id.Cgroup, m.link())
 			}

@@ -120,6 +120,7 @@ func (s *Supervisor) fork(t *Tree, path string, c Command, attr *syscall.ProcAtt
 	}
 	t.id.PID = pid
 	s.leaders[pid] = t
+	s.noteMarked(t)
 	if over {
 		s.exited(t, status)
 	}

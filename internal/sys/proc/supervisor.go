@@ -39,6 +39,7 @@ type Supervisor struct {
 	serial   uint64
 	leaders  map[int]*Tree
 	heirs    map[int]*Heir
+	marked   map[*Tree]bool
 	forking  bool
 	early    map[int]syscall.WaitStatus // reaped while a fork had not yet returned its PID
 	reaped   chan struct{}              // closed and replaced after each round of reaping
@@ -65,6 +66,7 @@ func NewSupervisor(scope Scope) (*Supervisor, error) {
 		serial:  rand.Uint64(),
 		leaders: map[int]*Tree{},
 		heirs:   map[int]*Heir{},
+		marked:  map[*Tree]bool{},
 		early:   map[int]syscall.WaitStatus{},
 		reaped:  make(chan struct{}),
 	}, nil
@@ -204,13 +206,17 @@ func (s *Supervisor) Adopt(id ID) *Tree {
 	}
 	t := &Tree{sup: s, id: id, exited: make(chan struct{})}
 	s.leaders[id.PID] = t
+	s.noteMarked(t)
 	return t
 }
 
 // AdoptLeaderless is Adopt for a tree whose leader has been reaped already.
 func (s *Supervisor) AdoptLeaderless(id ID) *Tree {
+	s.mu.Lock()
+	defer s.mu.Unlock()
 	t := &Tree{sup: s, id: id, exited: make(chan struct{})}
 	close(t.exited)
+	s.noteMarked(t)
 	return t
 }
 

@@ -178,6 +178,9 @@ func (t *Tree) Release() {
 		return
 	}
 	t.released.Store(true)
+	t.sup.mu.Lock()
+	delete(t.sup.marked, t)
+	t.sup.mu.Unlock()
 	defer t.id.Mark.release(t.id.Cgroup)
 	if RemoveCgroup(t.id.Cgroup) == nil {
 		return
