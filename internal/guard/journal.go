@@ -22,6 +22,8 @@ const (
 	journalWait = 20 * time.Millisecond
 	// pruneDelay lets several stops share one rewrite. A record that stays too long costs at worst a needless stop.
 	pruneDelay = 100 * time.Millisecond
+	// journalCheck is how often the guard looks whether the file is still there.
+	journalCheck = time.Second
 	// journalReserve is set aside for the records of starts, in case the file system fills up. It holds a few hundred.
 	journalReserve = 256 << 10
 )
@@ -140,6 +142,15 @@ func (g *guard) runJournal() {
 			turn.lost = err
 		}
 		close(turn.done)
+	}
+}
+
+// keepJournal puts back a journal that someone has removed, since a sweep has nothing else to go by.
+func (g *guard) keepJournal() {
+	for range time.Tick(journalCheck) {
+		if _, err := os.Stat(g.journal.path); errors.Is(err, os.ErrNotExist) && g.home.prepare() == nil {
+			g.journal.rewrite()
+		}
 	}
 }
 

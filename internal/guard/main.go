@@ -123,6 +123,7 @@ func newGuard(o Options, h home, scope proc.Scope, quit context.CancelFunc) (*gu
 func (g *guard) runLoops() {
 	go g.runTimer()
 	go g.runJournal()
+	go g.keepJournal()
 	go g.runWatchdog()
 	go g.claimUnits()
 }

@@ -96,7 +96,9 @@ func TestUnitThatTheJournalCannotHoldIsNotStarted(t *testing.T) {
 	s := startSite(t, "")
 	s.awaitRun(1, 0, true)
 	second := s.Boxes[1]
-	second.Run("sh", "-ec", "rm /run/smd/*.guard/journal; mount -o remount,size=32M /run; head -c 32M /dev/zero >/run/filler || true")
+	// A directory in the way keeps the guard from putting the journal back before /run is full.
+	second.Run("sh", "-ec", `cd /run/smd/*.guard; until mkdir -p journal.new/obstacle; do :; done; rm journal
+mount -o remount,size=32M /run; head -c 32M /dev/zero >/run/filler || true; rm -r journal.new`)
 	_ = second.Command(s.Smd, "swact").Run() // it fails
 	s.awaitRun(2, 0, false)
 }

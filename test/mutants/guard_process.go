@@ -26,5 +26,9 @@ func init() {
 		name: "no-start-without-a-record", file: "internal/guard/journal.go",
 		old: "turn.lost = err", replacement: "turn.lost = nil",
 		pkg: "./test/drivers", test: "TestUnitThatTheJournalCannotHoldIsNotStarted", symptom: "want run 2 on controller-0",
+	}, {
+		name: "the-journal-is-put-back", file: "internal/guard/main.go",
+		old: "\tgo g.keepJournal()\n", replacement: "",
+		pkg: "./test/drivers", test: "TestAUnitEndsWithItsGuardThoughTheJournalWasRemoved", symptom: "the journal is back",
 	}}...)
 }
