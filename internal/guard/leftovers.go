@@ -83,7 +83,7 @@ func Sweep(ctx context.Context, o Options) error {
 	if err != nil {
 		return err
 	}
-	h := o.findHome()
+	h := o.findHomeUnderUnit()
 	if err := h.prepare(); err != nil {
 		return err
 	}

@@ -54,6 +54,17 @@ func (o Options) findHome() home {
 	return last
 }
 
+// findHomeUnderUnit is findHome for a guard or a sweep. The guard's unit is not given the daemon's flags, but has them in a variable.
+func (o Options) findHomeUnderUnit() home {
+	h := o.findHome()
+	words := strings.FieldsFunc(os.Getenv("SMD_OPTIONS"), func(r rune) bool { return strings.ContainsRune(" \t\n=\"'", r) })
+	if at := slices.Index(words, "--data-dir") + 1; h == homeOf(o.Socket) && os.Getenv(UnitVar) != "" && at > 0 && at < len(words) {
+		o.DataDir = words[at]
+		return o.findHome()
+	}
+	return h
+}
+
 // recordHome makes findHome return h.
 func (o Options) recordHome(h home) error {
 	return errors.Join(writeNote(h.path(ownerFile), identity(o.DataDir)), writeNote(filepath.Join(o.DataDir, homeFile), string(h)))

@@ -133,7 +133,7 @@ func start(o Options, quit context.CancelFunc) (*guard, error) {
 	if from := os.Getenv(handoverVar); from != "" {
 		return resume(o, from, quit)
 	}
-	h := o.findHome()
+	h := o.findHomeUnderUnit()
 	if pid, other := o.findUnrecorded(); pid != 0 && other.holder() == pid {
 		return nil, fmt.Errorf("a guard is running already for %s", other)
 	}

@@ -23,3 +23,19 @@ func TestAUnitEndsWithItsGuardThoughTheJournalWasRemoved(t *testing.T) {
 	loseSmd(first)
 	s.awaitRun(2, 1, false)
 }
+
+// The guard's unit is given the new socket, and not the daemon's flags.
+func TestAUnitEndsWithItsGuardAfterTheSocketOfAnotherDataDirectoryHasMoved(t *testing.T) {
+	s := startSite(t, "")
+	s.awaitRun(1, 0, true)
+	second := s.Boxes[1]
+	second.Run("sh", "-ec", `systemctl stop smd smd-guard; mkdir -m 700 /run/data; mv /var/lib/smd/* /run/data
+sed -i 's,^SMD_OPTIONS=,&--data-dir /run/data ,' /etc/default/smd; systemctl start smd`)
+	second.Run("sh", "-ec", `echo SMD_SOCKET=/run/smd/other.sock >>/etc/default/smd; systemctl restart smd`)
+	second.Run(s.Smd, "--socket", "/run/smd/other.sock", "wait", "--timeout", "60s")
+	s.awaitRun(1, 0, true)
+	s.Boxes[0].Run(s.Smd, "swact")
+	s.awaitRun(2, 1, true)
+	loseSmd(second)
+	s.awaitRun(3, 0, false)
+}

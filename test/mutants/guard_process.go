@@ -30,5 +30,9 @@ func init() {
 		name: "the-journal-is-put-back", file: "internal/guard/main.go",
 		old: "\tgo g.keepJournal()\n", replacement: "",
 		pkg: "./test/drivers", test: "TestAUnitEndsWithItsGuardThoughTheJournalWasRemoved", symptom: "the journal is back",
+	}, {
+		name: "a-sweep-knows-the-daemons-data-directory", file: "internal/guard/locate.go",
+		old: "o.DataDir = words[at]", replacement: "",
+		pkg: "./test/drivers", test: "TestAUnitEndsWithItsGuardAfterTheSocketOfAnotherDataDirectoryHasMoved", symptom: "overlap",
 	}}...)
 }
