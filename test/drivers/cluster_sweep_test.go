@@ -39,3 +39,25 @@ sed -i 's,^SMD_OPTIONS=,&--data-dir /run/data ,' /etc/default/smd; systemctl sta
 	loseSmd(second)
 	s.awaitRun(3, 0, false)
 }
+
+func TestAnAllActiveUnitThatATargetWantsOutlivesTheGuard(t *testing.T) {
+	const config = `groups:
+  - {name: base, mode: all-active, services: [{name: cache, systemd: {unit: cache}}]}
+  - {name: main, services: [{name: app, systemd: {unit: app.target}}]}
+`
+	s := startSiteWith(t, config, systemdbox.Options{Units: map[string]string{
+		"db.service":    dbUnit,
+		"cache.service": "[Service]\nExecStart=/bin/sleep 600\n",
+		"app.target":    "[Unit]\nWants=db.service cache.service\n",
+	}})
+	s.awaitRun(1, 0, true)
+	first := s.Boxes[0]
+	cache, guard := first.Show("cache", "MainPID"), first.Show("smd-guard", "MainPID")
+	signalUnit(first, "smd-guard", "KILL")
+	first.Eventually("a new guard has swept", func() bool {
+		return first.Show("smd-guard", "MainPID") != guard && first.Show("smd-guard", "ActiveState") == "active" && len(s.runs()) > 1
+	})
+	if now := first.Show("cache", "MainPID"); now != cache {
+		t.Errorf("the cache's process %s has become %s", cache, now)
+	}
+}

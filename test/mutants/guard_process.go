@@ -34,5 +34,9 @@ func init() {
 		name: "a-sweep-knows-the-daemons-data-directory", file: "internal/guard/locate.go",
 		old: "o.DataDir = words[at]", replacement: "",
 		pkg: "./test/drivers", test: "TestAUnitEndsWithItsGuardAfterTheSocketOfAnotherDataDirectoryHasMoved", symptom: "overlap",
+	}, {
+		name: "a-sweep-spares-an-all-active-unit", file: "internal/driver/systemd/unit.go",
+		old: ", byDropIns: declared() == nil", replacement: "",
+		pkg: "./test/drivers", test: "TestAnAllActiveUnitThatATargetWantsOutlivesTheGuard", symptom: "has become",
 	}}...)
 }

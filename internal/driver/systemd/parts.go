@@ -3,6 +3,7 @@ package systemd
 import (
 	"context"
 	"maps"
+	"path/filepath"
 	"slices"
 	"strings"
 
@@ -64,8 +65,10 @@ var (
 type surveyor struct {
 	// services are those of the config that the survey goes by, by their units.
 	services map[string]config.Service
-	known    map[string]state
-	err      error
+	// byDropIns is for a sweep, which has no config. It tells an all-active service by smd's drop-in.
+	byDropIns bool
+	known     map[string]state
+	err       error
 }
 
 // service returns the service that the config makes of a unit, under any of its names.
@@ -83,7 +86,11 @@ func (v *surveyor) service(ctx context.Context, unit string) (config.Service, bo
 
 func (v *surveyor) isService(ctx context.Context, unit string) bool {
 	_, found := v.service(ctx, unit)
-	return found
+	return found || v.byDropIns && v.state(ctx, unit).claimedAsAllActive()
+}
+
+func (s state) claimedAsAllActive() bool {
+	return !s.needsPermit() && slices.ContainsFunc(s.dropIns, func(path string) bool { return filepath.Base(path) == namedDropIn })
 }
 
 func (v *surveyor) state(ctx context.Context, unit string) state {

@@ -154,7 +154,8 @@ func (u *Unit) look(ctx context.Context) (group, error) {
 	case <-ctx.Done():
 		return nil, noAnswerError{context.Cause(ctx)}
 	}
-	g, err := survey(ctx, u.name, u.remembered().roles())
+	v := surveyor{services: declared(), byDropIns: declared() == nil}
+	g, err := v.survey(ctx, u.name, u.remembered().roles())
 	if err != nil {
 		return nil, err
 	}
