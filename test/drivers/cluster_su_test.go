@@ -161,6 +161,25 @@ func TestAScopeOfAPartThatTwoServicesShareEndsWithEither(t *testing.T) {
 	s.awaitRun(2, 1, false)
 }
 
+// A part without a unit file loses its drop-in, which has its mark.
+func TestALoginOfAPartThatWasMaskedEndsWithItsGuard(t *testing.T) {
+	dir := writeSuScripts(t, "su -s /bin/sh nobody -c 'SERVER'")
+	units := loginUnits()
+	units["app.target"] = "[Unit]\nWants=db.service\n"
+	units["db.service"] = "[Service]\nEnvironmentFile=/etc/default/smd\nExecStart=" + dir + "/start\n"
+	s := startSiteWith(t, "groups: [{name: main, services: [{name: app, systemd: {unit: app.target}}]}]\n",
+		systemdbox.Options{Writable: []string{dir}, Units: units, Enabled: []string{"systemd-logind.service"}})
+	rig.Must(t, os.Symlink(dir+"/runs", s.Dir+"/runs"))
+	s.awaitRun(1, 0, true)
+	first := s.Boxes[0]
+	first.Run("systemctl", "mask", "db")
+	first.Run("systemctl", "restart", "smd")
+	first.Eventually("the drop-in has gone", func() bool { return first.Command("test", "-e", "/etc/systemd/system/db.service.d").Run() != nil })
+	s.awaitRun(1, 0, true)
+	loseSmd(first)
+	s.awaitRun(2, 1, false)
+}
+
 // leftBySu leaves a server of which no ancestor shows whose it is.
 const leftBySu = "su -s /bin/sh nobody -c 'SERVER &'\necho $$ >/run/wrapper\nexec sleep 600"
 

@@ -67,6 +67,10 @@ func init() {
 		old: "return chooseMark(name, markOf(unit))", replacement: "return markOf(unit)",
 		pkg: "./test/drivers", test: "TestAScopeOfAPartThatTwoServicesShareEndsWithEither", symptom: "overlap",
 	}, {
+		name: "a-part-keeps-its-mark-without-a-drop-in", file: "internal/driver/systemd/unit.go",
+		old: "\t\tu.record.recallMarks()\n", replacement: "",
+		pkg: "./test/drivers", test: "TestALoginOfAPartThatWasMaskedEndsWithItsGuard", symptom: "overlap",
+	}, {
 		name: "a-stop-needs-no-list-of-marks", file: "internal/sys/proc/tree.go",
 		old: "t.id.Mark != 0 && !t.released.Load()", replacement: "t.id.Mark.holder() == t.id.Cgroup",
 		pkg: "./test/drivers", test: "TestADaemonThatSuLeftBehindEndsThoughTheListOfMarksWasRemoved", symptom: "overlap",

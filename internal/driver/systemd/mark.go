@@ -58,6 +58,22 @@ func chooseMark(unit string, spare proc.Mark) proc.Mark {
 	return m.(proc.Mark)
 }
 
+// knownMark is zero for a unit whose mark has been neither read nor chosen.
+func knownMark(unit string) proc.Mark {
+	stored, _ := marks.byUnit.Load(unit)
+	m, _ := stored.(proc.Mark)
+	return m
+}
+
+// recallMarks leaves out the service's own, whose lack makes chooseMark read the drop-ins.
+func (r record) recallMarks() {
+	for name, e := range r {
+		if e.Mark != 0 && e.Role != roleNamed {
+			marks.byUnit.LoadOrStore(name, e.Mark)
+		}
+	}
+}
+
 func readMark(dropIn string) proc.Mark {
 	text, _ := textfile.Read(dropIn, 4096)
 	_, value, _ := strings.Cut(text, markSetting)
@@ -89,7 +105,7 @@ func (u *Unit) adopt(g group) {
 // noteParts keeps the names of the parts, since the record drops one that is gone while its login may last. It needs the lock.
 func (u *Unit) noteParts(own, ceded group) {
 	for _, p := range own {
-		if p.takesDropIns() {
+		if p.role != roleConnection {
 			u.seen[p.name] = true
 		}
 	}
@@ -107,8 +123,8 @@ func (u *Unit) sessions() []string {
 	names = slices.AppendSeq(names, maps.Keys(u.seen))
 	u.mu.Unlock()
 	for _, name := range names {
-		if m, known := marks.byUnit.Load(name); known && !isService(name) {
-			own = append(own, m.(proc.Mark))
+		if m := knownMark(name); m != 0 && !isService(name) {
+			own = append(own, m)
 		}
 	}
 	return u.logins.Of(own...)

@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"slices"
 
+	"smd/internal/sys/proc"
 	"smd/internal/text/textfile"
 )
 
@@ -25,6 +26,8 @@ type entry struct {
 	OwnName string `json:",omitempty"`
 	Cgroup  string `json:",omitempty"`
 	PID     int    `json:",omitempty"`
+	// Mark is kept here too, since a part loses its drop-in with its unit file.
+	Mark proc.Mark `json:",omitempty"`
 	// Lingers says why a kill is not sure to end the part.
 	Lingers string `json:",omitempty"`
 	// Spared says that a kill would leave the part's work with nothing to end it.
@@ -93,6 +96,7 @@ func (r record) after(g group, watched bool) record {
 			Role:   p.role,
 			Cgroup: cmp.Or(p.cgroup, old.Cgroup),
 			PID:    p.pid,
+			Mark:   knownMark(p.name),
 			// What was started under an earlier unit file still needs its stop.
 			Lingers:  cmp.Or(p.lingers(), old.Lingers),
 			Spared:   p.endsBySignalAlone(),

@@ -192,6 +192,7 @@ func (u *Unit) remembered() record {
 	defer u.mu.Unlock()
 	if u.record == nil {
 		u.record = readRecord(u.name)
+		u.record.recallMarks()
 	}
 	return u.record
 }
