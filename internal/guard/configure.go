@@ -17,10 +17,15 @@ import (
 func (g *guard) applySettings(s wire.Settings) {
 	g.unitsToClaim = s.Units
 	systemd.Declare(s.Units)
-	g.env = slices.Concat(ownEnvironment(), []string{"SMD_NODE=" + s.Node, "SMD_SOCKET=" + cmp.Or(s.Socket, g.opts.Socket)})
-	g.journal.rewrite() // for the stop order
+	g.setEnvironment(s.Node, cmp.Or(s.Socket, g.opts.Socket))
+	g.journal.rewrite() // for the stop order and the node's name
 	g.reconfigured.Raise()
 	g.watchdog.wake.Raise()
+}
+
+func (g *guard) setEnvironment(node, socket string) {
+	g.node = node
+	g.env = slices.Concat(ownEnvironment(), []string{"SMD_NODE=" + node, "SMD_SOCKET=" + socket})
 }
 
 // claimUnits keeps systemd's drop-ins in step with the settings. It lists the

@@ -61,8 +61,9 @@ type guard struct {
 	services map[string]*service
 	// cancels holds the way to end each action and task under way.
 	cancels map[core.ID]context.CancelCauseFunc
-	// env is the environment of all that the guard starts.
-	env []string
+	// env is the environment of all that the guard starts, and node the name in it.
+	env  []string
+	node string
 	// unitsToClaim are the services that systemd runs.
 	unitsToClaim  []config.Service
 	deadlineMoved chan struct{}

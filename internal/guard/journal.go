@@ -129,7 +129,7 @@ func (g *guard) runJournal() {
 		sound = sound && j.append(added) == nil
 		if stale || failing || !sound {
 			g.mu.Lock()
-			l := leftovers{Boot: boot, Scope: g.scope, Units: g.core.Journal(), StopOrder: g.core.StopOrder(), ResetWithin: g.resetWithin}
+			l := leftovers{Boot: boot, Scope: g.scope, Node: g.node, Units: g.core.Journal(), StopOrder: g.core.StopOrder(), ResetWithin: g.resetWithin}
 			g.mu.Unlock()
 			err = j.write(l)
 		}

@@ -21,6 +21,8 @@ import (
 type leftovers struct {
 	Boot  string
 	Scope proc.Scope
+	// Node is the name that agents were given. A guard under a unit has no other until its daemon is back.
+	Node string `json:",omitzero"`
 	// Units run under an epoch and outlive the guard, in the order of their starts.
 	Units     []driver.Unit
 	StopOrder wire.StopOrder `json:",omitzero"`
@@ -47,6 +49,7 @@ func (l leftovers) sweep(ctx context.Context) error {
 
 // inherit ends what an earlier guard left, and hands the core what will not end that way.
 func (g *guard) inherit(old leftovers) {
+	g.setEnvironment(cmp.Or(old.Node, g.opts.Node), g.opts.Socket)
 	g.noteReset(old.ResetWithin)
 	ctx, cancel := host.KillContext(context.Background())
 	defer cancel()

@@ -98,7 +98,7 @@ func newGuard(o Options, h home, scope proc.Scope, quit context.CancelFunc) (*gu
 	if err != nil {
 		return nil, err
 	}
-	return &guard{
+	g := &guard{
 		opts:          o,
 		home:          h,
 		log:           o.Logger,
@@ -115,9 +115,10 @@ func newGuard(o Options, h home, scope proc.Scope, quit context.CancelFunc) (*gu
 		core:          core.New(core.Options{Patience: o.Patience, Persistent: os.Getenv(UnitVar) != ""}),
 		services:      map[string]*service{},
 		cancels:       map[core.ID]context.CancelCauseFunc{},
-		env:           append(ownEnvironment(), "SMD_NODE="+o.Node, "SMD_SOCKET="+o.Socket),
 		deadlineMoved: make(chan struct{}),
-	}, nil
+	}
+	g.setEnvironment(o.Node, o.Socket)
+	return g, nil
 }
 
 func (g *guard) runLoops() {

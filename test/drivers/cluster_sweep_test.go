@@ -3,8 +3,10 @@
 package drivers
 
 import (
+	"os"
 	"testing"
 
+	"smd/test/rig"
 	"smd/test/systemdbox"
 )
 
@@ -59,5 +61,29 @@ func TestAnAllActiveUnitThatATargetWantsOutlivesTheGuard(t *testing.T) {
 	})
 	if now := first.Show("cache", "MainPID"); now != cache {
 		t.Errorf("the cache's process %s has become %s", cache, now)
+	}
+}
+
+// The script stands for one that attaches a volume to its node. The guard's unit is not told the node's name.
+func TestANewGuardStopsAnAgentUnderItsNodesName(t *testing.T) {
+	dir := t.TempDir()
+	const script = `#!/bin/sh
+cd "${0%/*}"
+case $1 in
+start) touch on-$SMD_NODE; echo $SMD_NODE >>runs ;;
+stop) rm -f on-$SMD_NODE; echo for $SMD_NODE >>stops ;;
+status) test -e on-$SMD_NODE || exit 3 ;;
+esac
+`
+	rig.Must(t, os.WriteFile(dir+"/volume", []byte(script), 0o755))
+	config := longAssumption + "groups: [{name: main, services: [{name: db, lsb: {script: " + dir + "/volume}}]}]\n"
+	s := startSiteWith(t, config, systemdbox.Options{Writable: []string{dir}})
+	rig.Must(t, os.Symlink(dir+"/runs", s.Dir+"/runs"))
+	s.awaitRun(1, 0, true)
+	first := s.Boxes[0]
+	loseSmd(first)
+	first.Eventually("the new guard has stopped the agent", func() bool { return first.Command("test", "-s", dir+"/stops").Run() == nil })
+	if name := first.Run("cat", dir+"/stops"); name != "for controller-0" {
+		t.Errorf("the stop was %q", name)
 	}
 }

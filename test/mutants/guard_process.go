@@ -38,5 +38,9 @@ func init() {
 		name: "a-sweep-spares-an-all-active-unit", file: "internal/driver/systemd/unit.go",
 		old: ", byDropIns: declared() == nil", replacement: "",
 		pkg: "./test/drivers", test: "TestAnAllActiveUnitThatATargetWantsOutlivesTheGuard", symptom: "has become",
+	}, {
+		name: "a-new-guard-inherits-the-nodes-name", file: "internal/guard/leftovers.go",
+		old: "cmp.Or(old.Node, g.opts.Node)", replacement: "g.opts.Node",
+		pkg: "./test/drivers", test: "TestANewGuardStopsAnAgentUnderItsNodesName", symptom: "the stop was",
 	}}...)
 }
