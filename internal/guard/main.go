@@ -98,7 +98,7 @@ func newGuard(o Options, h home, scope proc.Scope, quit context.CancelFunc) (*gu
 	if err != nil {
 		return nil, err
 	}
-	return &guard{
+	g := &guard{
 		opts:          o,
 		home:          h,
 		log:           o.Logger,
@@ -115,14 +115,16 @@ func newGuard(o Options, h home, scope proc.Scope, quit context.CancelFunc) (*gu
 		core:          core.New(core.Options{Patience: o.Patience, Persistent: os.Getenv(UnitVar) != ""}),
 		services:      map[string]*service{},
 		cancels:       map[core.ID]context.CancelCauseFunc{},
-		env:           append(ownEnvironment(), "SMD_NODE="+o.Node, "SMD_SOCKET="+o.Socket),
 		deadlineMoved: make(chan struct{}),
-	}, nil
+	}
+	g.setEnvironment(o.Node, o.Socket)
+	return g, nil
 }
 
 func (g *guard) runLoops() {
 	go g.runTimer()
 	go g.runJournal()
+	go g.keepJournal()
 	go g.runWatchdog()
 	go g.claimUnits()
 }
@@ -132,7 +134,7 @@ func start(o Options, quit context.CancelFunc) (*guard, error) {
 	if from := os.Getenv(handoverVar); from != "" {
 		return resume(o, from, quit)
 	}
-	h := o.findHome()
+	h := o.findHomeUnderUnit()
 	if pid, other := o.findUnrecorded(); pid != 0 && other.holder() == pid {
 		return nil, fmt.Errorf("a guard is running already for %s", other)
 	}

@@ -4,6 +4,7 @@ package drivers
 
 import (
 	"errors"
+	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
@@ -59,8 +60,8 @@ func startSuSiteWith(t *testing.T, kind, script string, opts systemdbox.Options)
 	dir := writeSuScripts(t, script)
 	units, config := loginUnits(), oneDB
 	units["db.service"] = "[Service]\nEnvironmentFile=/etc/default/smd\nExecStart=" + dir + "/start\n"
-	if kind == "exec" {
-		config = "groups: [{name: main, services: [{name: db, exec: {command: [" + dir + "/start]}}]}]\n"
+	if kind != "unit" {
+		config = fmt.Sprintf("groups: [{name: main, services: [{name: db, exec: {command: [%s/start], notify: %v}}]}]\n", dir, kind == "notify")
 	}
 	opts.Writable = []string{dir}
 	opts.Units = units
@@ -160,6 +161,25 @@ func TestAScopeOfAPartThatTwoServicesShareEndsWithEither(t *testing.T) {
 	s.awaitRun(2, 1, false)
 }
 
+// A part without a unit file loses its drop-in, which has its mark.
+func TestALoginOfAPartThatWasMaskedEndsWithItsGuard(t *testing.T) {
+	dir := writeSuScripts(t, "su -s /bin/sh nobody -c 'SERVER'")
+	units := loginUnits()
+	units["app.target"] = "[Unit]\nWants=db.service\n"
+	units["db.service"] = "[Service]\nEnvironmentFile=/etc/default/smd\nExecStart=" + dir + "/start\n"
+	s := startSiteWith(t, "groups: [{name: main, services: [{name: app, systemd: {unit: app.target}}]}]\n",
+		systemdbox.Options{Writable: []string{dir}, Units: units, Enabled: []string{"systemd-logind.service"}})
+	rig.Must(t, os.Symlink(dir+"/runs", s.Dir+"/runs"))
+	s.awaitRun(1, 0, true)
+	first := s.Boxes[0]
+	first.Run("systemctl", "mask", "db")
+	first.Run("systemctl", "restart", "smd")
+	first.Eventually("the drop-in has gone", func() bool { return first.Command("test", "-e", "/etc/systemd/system/db.service.d").Run() != nil })
+	s.awaitRun(1, 0, true)
+	loseSmd(first)
+	s.awaitRun(2, 1, false)
+}
+
 // leftBySu leaves a server of which no ancestor shows whose it is.
 const leftBySu = "su -s /bin/sh nobody -c 'SERVER &'\necho $$ >/run/wrapper\nexec sleep 600"
 
@@ -199,6 +219,19 @@ func TestADaemonThatSuLeftBehindEndsThoughTheListOfMarksWasRemoved(t *testing.T)
 	signalUnit(second, "smd", "STOP")
 	signalUnit(second, "smd-guard", "KILL")
 	s.awaitRun(3, 0, false)
+}
+
+func TestTheListOfMarksIsPutBackForARunWhoseFirstProcessHasGone(t *testing.T) {
+	s := startSuSite(t, "notify", "su -s /bin/sh nobody -c 'SERVER &'\necho $$ >/run/wrapper\nsleep 600 &\nsystemd-notify --ready MAINPID=$!")
+	first := s.Boxes[0]
+	first.Eventually("the wrapper has gone", func() bool {
+		return first.Command("sh", "-c", "test -s /run/wrapper && test ! -e /proc/$(cat /run/wrapper)").Run() == nil
+	})
+	first.Run("mv", "/run/smd-marks", "/run/removed")
+	first.Eventually("the list is back", func() bool { return first.Command("sh", "-c", "ls /run/smd-marks | grep -q .").Run() == nil })
+	signalUnit(first, "smd", "STOP")
+	signalUnit(first, "smd-guard", "KILL")
+	s.awaitRun(2, 1, false)
 }
 
 func TestADaemonThatSuLeftBehindEndsWithItsWrapper(t *testing.T) {

@@ -26,5 +26,21 @@ func init() {
 		name: "no-start-without-a-record", file: "internal/guard/journal.go",
 		old: "turn.lost = err", replacement: "turn.lost = nil",
 		pkg: "./test/drivers", test: "TestUnitThatTheJournalCannotHoldIsNotStarted", symptom: "want run 2 on controller-0",
+	}, {
+		name: "the-journal-is-put-back", file: "internal/guard/main.go",
+		old: "\tgo g.keepJournal()\n", replacement: "",
+		pkg: "./test/drivers", test: "TestAUnitEndsWithItsGuardThoughTheJournalWasRemoved", symptom: "the journal is back",
+	}, {
+		name: "a-sweep-knows-the-daemons-data-directory", file: "internal/guard/locate.go",
+		old: "o.DataDir = words[at]", replacement: "",
+		pkg: "./test/drivers", test: "TestAUnitEndsWithItsGuardAfterTheSocketOfAnotherDataDirectoryHasMoved", symptom: "overlap",
+	}, {
+		name: "a-sweep-spares-an-all-active-unit", file: "internal/driver/systemd/unit.go",
+		old: ", byDropIns: declared() == nil", replacement: "",
+		pkg: "./test/drivers", test: "TestAnAllActiveUnitThatATargetWantsOutlivesTheGuard", symptom: "has become",
+	}, {
+		name: "a-new-guard-inherits-the-nodes-name", file: "internal/guard/leftovers.go",
+		old: "cmp.Or(old.Node, g.opts.Node)", replacement: "g.opts.Node",
+		pkg: "./test/drivers", test: "TestANewGuardStopsAnAgentUnderItsNodesName", symptom: "the stop was",
 	}}...)
 }

@@ -67,6 +67,10 @@ func init() {
 		old: "return chooseMark(name, markOf(unit))", replacement: "return markOf(unit)",
 		pkg: "./test/drivers", test: "TestAScopeOfAPartThatTwoServicesShareEndsWithEither", symptom: "overlap",
 	}, {
+		name: "a-part-keeps-its-mark-without-a-drop-in", file: "internal/driver/systemd/unit.go",
+		old: "\t\tu.record.recallMarks()\n", replacement: "",
+		pkg: "./test/drivers", test: "TestALoginOfAPartThatWasMaskedEndsWithItsGuard", symptom: "overlap",
+	}, {
 		name: "a-stop-needs-no-list-of-marks", file: "internal/sys/proc/tree.go",
 		old: "t.id.Mark != 0 && !t.released.Load()", replacement: "t.id.Mark.holder() == t.id.Cgroup",
 		pkg: "./test/drivers", test: "TestADaemonThatSuLeftBehindEndsThoughTheListOfMarksWasRemoved", symptom: "overlap",
@@ -102,5 +106,9 @@ func init() {
 		name: "a-node-that-is-being-fenced-sits-out", file: "internal/engine/pair.go",
 		old: "settledIn = max(settledIn, turns.Round)", replacement: "",
 		pkg: chaos, test: "TestANodeThatIsBeingFencedDoesNotFenceBack", symptom: "the standby stays on",
+	}, {
+		name: "a-mark-is-put-back-without-a-leader", file: "internal/sys/proc/mark.go",
+		old: "if s.marked[t] {", replacement: "if s.leaders[t.id.PID] == t {",
+		pkg: "./test/drivers", test: "TestTheListOfMarksIsPutBackForARunWhoseFirstProcessHasGone", symptom: "the list is back",
 	}}...)
 }

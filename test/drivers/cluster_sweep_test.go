@@ -1,0 +1,89 @@
+//go:build chaos
+
+package drivers
+
+import (
+	"os"
+	"testing"
+
+	"smd/test/rig"
+	"smd/test/systemdbox"
+)
+
+// loseSmd leaves the ending of a box's services to the sweep of the guard's unit.
+func loseSmd(box *systemdbox.Box) {
+	signalUnit(box, "smd", "STOP")
+	signalUnit(box, "smd-guard", "KILL")
+}
+
+func TestAUnitEndsWithItsGuardThoughTheJournalWasRemoved(t *testing.T) {
+	s := startSite(t, "")
+	s.awaitRun(1, 0, true)
+	first := s.Boxes[0]
+	first.Run("mv", "/run/smd", "/run/removed")
+	first.Eventually("the journal is back", func() bool { return first.Command("test", "-s", "/run/smd/smd.sock.guard/journal").Run() == nil })
+	loseSmd(first)
+	s.awaitRun(2, 1, false)
+}
+
+// The guard's unit is given the new socket, and not the daemon's flags.
+func TestAUnitEndsWithItsGuardAfterTheSocketOfAnotherDataDirectoryHasMoved(t *testing.T) {
+	s := startSite(t, "")
+	s.awaitRun(1, 0, true)
+	second := s.Boxes[1]
+	second.Run("sh", "-ec", `systemctl stop smd smd-guard; mkdir -m 700 /run/data; mv /var/lib/smd/* /run/data
+sed -i 's,^SMD_OPTIONS=,&--data-dir /run/data ,' /etc/default/smd; systemctl start smd`)
+	second.Run("sh", "-ec", `echo SMD_SOCKET=/run/smd/other.sock >>/etc/default/smd; systemctl restart smd`)
+	second.Run(s.Smd, "--socket", "/run/smd/other.sock", "wait", "--timeout", "60s")
+	s.awaitRun(1, 0, true)
+	s.Boxes[0].Run(s.Smd, "swact")
+	s.awaitRun(2, 1, true)
+	loseSmd(second)
+	s.awaitRun(3, 0, false)
+}
+
+func TestAnAllActiveUnitThatATargetWantsOutlivesTheGuard(t *testing.T) {
+	const config = `groups:
+  - {name: base, mode: all-active, services: [{name: cache, systemd: {unit: cache}}]}
+  - {name: main, services: [{name: app, systemd: {unit: app.target}}]}
+`
+	s := startSiteWith(t, config, systemdbox.Options{Units: map[string]string{
+		"db.service":    dbUnit,
+		"cache.service": "[Service]\nExecStart=/bin/sleep 600\n",
+		"app.target":    "[Unit]\nWants=db.service cache.service\n",
+	}})
+	s.awaitRun(1, 0, true)
+	first := s.Boxes[0]
+	cache, guard := first.Show("cache", "MainPID"), first.Show("smd-guard", "MainPID")
+	signalUnit(first, "smd-guard", "KILL")
+	first.Eventually("a new guard has swept", func() bool {
+		return first.Show("smd-guard", "MainPID") != guard && first.Show("smd-guard", "ActiveState") == "active" && len(s.runs()) > 1
+	})
+	if now := first.Show("cache", "MainPID"); now != cache {
+		t.Errorf("the cache's process %s has become %s", cache, now)
+	}
+}
+
+// The script stands for one that attaches a volume to its node. The guard's unit is not told the node's name.
+func TestANewGuardStopsAnAgentUnderItsNodesName(t *testing.T) {
+	dir := t.TempDir()
+	const script = `#!/bin/sh
+cd "${0%/*}"
+case $1 in
+start) touch on-$SMD_NODE; echo $SMD_NODE >>runs ;;
+stop) rm -f on-$SMD_NODE; echo for $SMD_NODE >>stops ;;
+status) test -e on-$SMD_NODE || exit 3 ;;
+esac
+`
+	rig.Must(t, os.WriteFile(dir+"/volume", []byte(script), 0o755))
+	config := longAssumption + "groups: [{name: main, services: [{name: db, lsb: {script: " + dir + "/volume}}]}]\n"
+	s := startSiteWith(t, config, systemdbox.Options{Writable: []string{dir}})
+	rig.Must(t, os.Symlink(dir+"/runs", s.Dir+"/runs"))
+	s.awaitRun(1, 0, true)
+	first := s.Boxes[0]
+	loseSmd(first)
+	first.Eventually("the new guard has stopped the agent", func() bool { return first.Command("test", "-s", dir+"/stops").Run() == nil })
+	if name := first.Run("cat", dir+"/stops"); name != "for controller-0" {
+		t.Errorf("the stop was %q", name)
+	}
+}
