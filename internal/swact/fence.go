@@ -100,6 +100,10 @@ func (f Fencing) consider(x Executor, rec state.Fence) FenceDecision {
 	if o.Why == "" || (f.executor() != x.Node && !overdue) {
 		return FenceDecision{}
 	}
+	// No quorum would be left to store the proof, and a boot proves nothing of the earlier node. So each return would be fenced again.
+	if o.Replaced && (Cluster{Config: f.Config, View: f.View, Now: f.Now}).quorumDiesWith(f.Target.Name, x.Node) != "" {
+		return FenceDecision{}
+	}
 	var from state.Time
 	if f.retries(rec) {
 		from = rec.Ended.Add(fenceRetry(rec.Failures))

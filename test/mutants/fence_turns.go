@@ -40,6 +40,10 @@ func init() {
 		old: "2*t.Window-ProbePause", replacement: "2*t.Window",
 		pkg: "./internal/sim", test: "TestScenarios/pair_standby_sends_nothing_into_an_outage", symptom: "powered each other off",
 	}, {
+		name: "a-wiped-voter-is-not-fenced-in-vain", file: "internal/swact/fence.go",
+		old: "if o.Replaced && (", replacement: "if false && (",
+		pkg: "./internal/sim", test: "TestScenarios/replaced_voter_is_not_fenced_in_vain", symptom: "is powered off",
+	}, {
 		name: "a-turn-is-the-longer-delay", file: "internal/swact/turns.go",
 		old: "t.Offset = turn\n", replacement: "t.Offset = peer.Fence.Delay\n",
 		pkg: "./internal/sim", test: "TestScenarios/pair_turns_follow_the_longer_delay", symptom: "powered each other off",
