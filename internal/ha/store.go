@@ -75,6 +75,8 @@ type Place struct {
 	Name string
 	// Voters holds the IDs of its voting members, sorted. It is empty if etcd does not tell.
 	Voters []string
+	// Seen holds those too, and the earlier voters that the answering member has listed since it last started.
+	Seen []string
 }
 
 var (
