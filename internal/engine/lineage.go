@@ -55,7 +55,7 @@ func (e *Engine) Located(question uint64, place ha.Place) {
 		e.lineage.place = place
 		e.stale = true
 		// Such an etcd renews the lease, while the members that it has left let that run out.
-		if known := e.memory.Lineage; known.Place == place.Name && known.SplitFrom(place.Voters) {
+		if known := e.memory.Lineage; known.Place == place.Name && known.SplitFrom(place.Seen) {
 			e.lapse("etcd has lost most of its members, which may go on without it", true)
 		}
 	})
@@ -217,7 +217,7 @@ func (e *Engine) lineageOnEtcd(stored state.Lineage) state.Lineage {
 	case e.inForeignEtcd():
 		l.wrongStore = fmt.Sprintf("%s belongs to the cluster with ID %s, but its etcd holds the one with ID %s", e.Node, known.ID, stored.ID)
 		return state.Lineage{}
-	case stored.Place != "" && stored.Place != l.place.Name, stored.SplitFrom(l.place.Voters):
+	case stored.Place != "" && stored.Place != l.place.Name, stored.SplitFrom(l.place.Seen):
 		return l.placed(stored.Copy(e.newClusterID(), e.wall))
 	case stored.ID != known.ID && e.distrustForgottenCopies():
 		l.pending = true

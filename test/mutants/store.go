@@ -25,16 +25,24 @@ func init() {
 		pkg: ops, test: "TestOfTwoActivesThatMeetTheOneThatWasReplacedGivesWay", symptom: "waited in vain",
 	}, {
 		name: "notice-a-copy-of-etcd", file: "internal/engine/lineage.go",
-		old: `stored.Place != l.place.Name, stored.SplitFrom(l.place.Voters):`, replacement: "false:",
+		old: `stored.Place != l.place.Name, stored.SplitFrom(l.place.Seen):`, replacement: "false:",
 		pkg: ops, test: "TestACopyOfEtcdIsASecondCluster", symptom: "store-went-back alarm",
 	}, {
 		name: "notice-a-member-of-etcd-that-goes-on-alone", file: "internal/engine/lineage.go",
-		old: ", stored.SplitFrom(l.place.Voters):", replacement: ":",
+		old: ", stored.SplitFrom(l.place.Seen):", replacement: ":",
 		pkg: chaos, test: "TestAMemberOfEtcdThatIsForcedToGoOnAloneIsACopy", symptom: "on one node at most",
 	}, {
 		name: "give-up-a-lease-that-a-forced-etcd-renews", file: "internal/engine/lineage.go",
 		old: "known.Place == place.Name &&", replacement: "false &&",
 		pkg: chaos, test: "TestAMemberOfEtcdThatIsForcedToGoOnAloneKeepsNoActiveRunning", symptom: "on one node at most",
+	}, {
+		name: "know-members-that-etcd-has-removed", file: "internal/ha/etcdstore/place.go",
+		old: "if m.connection != connection {", replacement: "if true {",
+		pkg: chaos, test: "TestShrinkingEtcdToOneMemberStopsNothing", symptom: "taken for a copy",
+	}, {
+		name: "forget-what-etcd-listed-before-its-restart", file: "internal/ha/etcdstore/place.go",
+		old: "if m.connection != connection {", replacement: "if false {",
+		pkg: chaos, test: "TestAMemberOfEtcdThatIsForcedToGoOnAloneIsACopy", symptom: "on one node at most",
 	}, {
 		name: "notice-that-etcd-takes-no-writes", file: "internal/ha/etcdstore/store.go",
 		old: "\tgo s.keepTryingToWrite()\n", replacement: "",

@@ -3,6 +3,7 @@ package etcdstore
 import (
 	"context"
 	"errors"
+	"net"
 	"sync/atomic"
 	"time"
 
@@ -32,6 +33,9 @@ type member struct {
 	client   atomic.Pointer[clientv3.Client]
 	fault    atomic.Pointer[string] // of the last call; nil if it was answered
 	cluster  uint64                 // the ID in its last answer, under Store.mu
+	// seen holds every voter that it has listed over connection. Both are under Store.mu.
+	seen       []string
+	connection net.Addr
 }
 
 func (m *member) fail(err error) {

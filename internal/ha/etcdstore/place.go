@@ -3,33 +3,75 @@ package etcdstore
 import (
 	"context"
 	"fmt"
+	"net"
 	"slices"
+	"time"
 
 	"go.etcd.io/etcd/api/v3/etcdserverpb"
 	clientv3 "go.etcd.io/etcd/client/v3"
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/peer"
 
 	"smd/internal/ha"
+	"smd/internal/sys/clock"
 )
+
+// listInterval is how often each member is asked for the voters. etcd removes none until the rest have been connected for 5 s.
+const listInterval = 2 * time.Second
 
 // Place says where the keys are. It waits until etcd answers.
 func (s *Store) Place(ctx context.Context) (ha.Place, error) {
-	return callAnyMember(ctx, s, func(ctx context.Context, c *clientv3.Client) (ha.Place, error) {
-		// A member lists what it has applied, which this read brings up to date.
-		header, err := readHeader(ctx, c, s.opts.Etcd.Prefix)
-		if err != nil {
-			return ha.Place{}, err
+	return callAnyMember(ctx, s, s.place)
+}
+
+// keepListing asks a member that is not in use too, since it may be the one that is left.
+func (s *Store) keepListing(m *member) {
+	for clock.Sleep(s.ctx, listInterval) {
+		_, _ = try(clientv3.WithRequireLeader(s.ctx), m, listInterval, s.place) // the next try makes up for it
+	}
+}
+
+func (s *Store) place(ctx context.Context, c *clientv3.Client) (ha.Place, error) {
+	// A member lists what it has applied, which this read brings up to date.
+	header, err := readHeader(ctx, c, s.opts.Etcd.Prefix)
+	if err != nil {
+		return ha.Place{}, err
+	}
+	var over peer.Peer
+	list, err := etcdserverpb.NewClusterClient(c.ActiveConnection()).MemberList(ctx, &etcdserverpb.MemberListRequest{}, failFast, grpc.Peer(&over))
+	if err != nil && !denied(err) {
+		return ha.Place{}, err
+	}
+	place := ha.Place{Name: fmt.Sprintf("%x %s", header.GetClusterId(), s.opts.Etcd.Prefix)}
+	var ownURLs []string
+	for _, m := range list.GetMembers() {
+		if m.ID != 0 && !m.IsLearner { // a proxy lists itself, without an ID
+			place.Voters = append(place.Voters, fmt.Sprintf("%x", m.ID))
 		}
-		list, err := etcdserverpb.NewClusterClient(c.ActiveConnection()).MemberList(ctx, &etcdserverpb.MemberListRequest{}, failFast)
-		if err != nil && !denied(err) {
-			return ha.Place{}, err
+		if m.ID == list.GetHeader().GetMemberId() {
+			ownURLs = m.ClientURLs
 		}
-		place := ha.Place{Name: fmt.Sprintf("%x %s", header.GetClusterId(), s.opts.Etcd.Prefix)}
-		for _, m := range list.GetMembers() {
-			if m.ID != 0 && !m.IsLearner { // a proxy lists itself, without an ID
-				place.Voters = append(place.Voters, fmt.Sprintf("%x", m.ID))
-			}
+	}
+	slices.Sort(place.Voters)
+	place.Seen = place.Voters
+	for _, m := range s.members {
+		// Any other endpoint may be a proxy, whose connection outlasts the member.
+		if m.client.Load() == c && slices.Contains(ownURLs, m.endpoint) {
+			place.Seen = s.noteVoters(m, over.LocalAddr, place.Voters)
 		}
-		slices.Sort(place.Voters)
-		return place, nil
-	})
+	}
+	return place, nil
+}
+
+// noteVoters returns all that a member has listed over one connection. It takes a restart
+// to force a member to go on alone, so those that it no longer lists were removed by consensus.
+func (s *Store) noteVoters(m *member, connection net.Addr, voters []string) []string {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if m.connection != connection { // by pointer, since a port can come again
+		m.seen = nil
+	}
+	m.connection = connection
+	m.seen = slices.Compact(slices.Sorted(slices.Values(slices.Concat(m.seen, voters))))
+	return m.seen
 }
