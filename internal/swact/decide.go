@@ -52,6 +52,8 @@ type Local struct {
 	Leave string
 	// NoClaim says why the node may claim nothing now, whatever its stored report says.
 	NoClaim string
+	// LeaseInDoubt says that the store may have ended the holder's lease before the holder's own deadline.
+	LeaseInDoubt bool
 	// GiveWay says why it must stop at once, since another cluster runs the domain too.
 	GiveWay string
 	// Blocker names what a planned swact is waiting for.

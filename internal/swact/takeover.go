@@ -11,6 +11,10 @@ import (
 
 // takeOver decides for a node that sees no live holder.
 func (d *decider) takeOver() {
+	if d.LeaseInDoubt { // first, since every other wait counts from the lease's end
+		d.Why = "waiting for the holder's lease to run out, since etcd's old leader may have ended it early"
+		return
+	}
 	if o := d.holderObstacle(); o.Wait != 0 && d.awaitsHolder(o) {
 		d.Why = o.Why
 		return
