@@ -23,6 +23,7 @@ type lineage struct {
 	place    ha.Place
 	question uint64
 	askedAt  ha.Revision
+	election election
 	// behind says that etcd has been seen to lack a change that a node remembers.
 	behind bool
 	// doubted says that a peer remembers a change that the view lacks. rechecked holds such words from before the last read of etcd.

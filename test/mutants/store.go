@@ -44,6 +44,10 @@ func init() {
 		old: "if m.connection != connection {", replacement: "if false {",
 		pkg: chaos, test: "TestAMemberOfEtcdThatIsForcedToGoOnAloneIsACopy", symptom: "on one node at most",
 	}, {
+		name: "wait-out-a-lease-after-an-election-in-etcd", file: "internal/engine/etcd.go",
+		old: "(last.moving || e.waitsUntil(last.settledAt))", replacement: "last.moving",
+		pkg: chaos, test: "TestALeaseThatEtcdsOldLeaderRevokesIsWaitedOut", symptom: "the judge found",
+	}, {
 		name: "notice-that-etcd-takes-no-writes", file: "internal/ha/etcdstore/store.go",
 		old: "\tgo s.keepTryingToWrite()\n", replacement: "",
 		pkg: chaos, test: "TestAllIsNotWellWhileEtcdTakesNoWrites", symptom: "all is not well",
