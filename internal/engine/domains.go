@@ -132,6 +132,7 @@ func (e *Engine) local(name string, d *domain) swact.Local {
 	l.YieldTo = d.yieldTo
 	l.YieldWhy = d.yieldWhy
 	l.NoClaim = e.whyNoClaim()
+	l.LeaseInDoubt = e.leaseInDoubt(e.view.Domains.Value(name).Holder)
 	l.GiveWay = e.rivals.giveWay
 	if holder := e.session.holder; holder != nil {
 		// A lease that a restarted daemon inherited may have been renewing itself too.
