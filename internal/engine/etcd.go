@@ -37,9 +37,20 @@ func (e *Engine) EtcdLeaderChanged() {
 // leaseInDoubt reports whether the old leader may have ended a node's lease early. A node that is cut off before its
 // move runs on by its last renewal. This node's own move shows from when etcd, which may have been full, allowed one.
 func (e *Engine) leaseInDoubt(node string) bool {
+	if e.lineage.runsOutAt == nil {
+		e.lineage.runsOutAt = map[string]clock.Instant{}
+	}
 	last := &e.lineage.election
 	if rev := e.view.Sessions.Rev(e.Node); last.moving && rev != 0 && rev != last.session {
 		*last = election{settledAt: e.now.Add(e.configs.whole.Timing.Lease + moveSlack)}
 	}
-	return node != "" && node != e.Node && e.view.Sessions.Rev(node) == 0 && (last.moving || e.waitsUntil(last.settledAt))
+	if node == "" || node == e.Node || e.view.Sessions.Rev(node) != 0 {
+		delete(e.lineage.runsOutAt, node)
+		return false
+	}
+	// A node that alone may not write has never moved, so it may have renewed the lease until it ended.
+	if e.rivals.heard[node].ReadOnly && e.lineage.runsOutAt[node] == 0 {
+		e.lineage.runsOutAt[node] = e.now.Add(e.configs.whole.Timing.Lease + moveSlack)
+	}
+	return last.moving || e.waitsUntil(max(last.settledAt, e.lineage.runsOutAt[node]))
 }

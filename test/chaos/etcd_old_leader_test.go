@@ -30,3 +30,23 @@ func TestALeaseThatEtcdsOldLeaderRevokesIsWaitedOut(t *testing.T) {
 	leader.Revoke(known)
 	c.AwaitRunning("web", second)
 }
+
+// The standby's own move says nothing of an active that alone may not write.
+func TestALeaseThatItsHolderMayNotMoveIsWaitedOut(t *testing.T) {
+	c, allow := startConfigWithAUserEach(t, rig.WebConfig)
+	first, second := c.Nodes[0], c.Nodes[1]
+	first.MustSmd("swact")
+	c.AwaitRunning("web", second)
+	first.Await("all is well", rig.AllIsWell)
+	allow("read")
+	second.Await("it may not write", rig.Raised("store-read-only"))
+	leader := c.AwaitEtcd()
+	leader.Env = append(leader.Env, "ETCDCTL_USER=root:secret")
+	known := leader.Leases()
+	leader.Kill()
+	leader.Start()
+	c.Throughout(etcdWait, "web outlasts the election", func() bool { return c.RunsOn("web", second) })
+	second.Isolate()
+	leader.Revoke(known)
+	c.AwaitRunning("web", first)
+}

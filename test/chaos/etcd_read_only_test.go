@@ -34,8 +34,13 @@ func TestAllIsNotWellWhileEtcdTakesNoWrites(t *testing.T) {
 // startWithAUserEach gives each node its own user in etcd, and returns a function that sets what the standby's may do.
 func startWithAUserEach(t *testing.T) (c *rig.Cluster, allow func(permission string)) {
 	t.Helper()
+	return startConfigWithAUserEach(t, agentCopies+"        replica: {interval: 1s, max_lag: 3s}\n")
+}
+
+func startConfigWithAUserEach(t *testing.T, config string) (c *rig.Cluster, allow func(permission string)) {
+	t.Helper()
 	t.Parallel()
-	c = rig.New(t, rig.Options{Config: agentCopies, Etcd: true, Nodes: rig.TwoControllers})
+	c = rig.New(t, rig.Options{Config: config, Etcd: true, Nodes: rig.TwoControllers})
 	c.WriteAgent("Copy", troubledAgent)
 	for _, command := range []string{
 		"user add root:secret", "user grant-role root root", "user add controller-0:secret", "user grant-role controller-0 root",
@@ -44,7 +49,7 @@ func startWithAUserEach(t *testing.T) (c *rig.Cluster, allow func(permission str
 		c.Etcdctl(strings.Fields(command)...)
 	}
 	login := "etcd: {user: '${node.name}', password_file: " + c.WriteFile("password", "secret") + ", "
-	c.WriteFile("smd.yaml", strings.Replace(c.Header(c.Nodes...), "etcd: {", login, 1)+agentCopies+"        replica: {interval: 1s, max_lag: 3s}\n")
+	c.WriteFile("smd.yaml", strings.Replace(c.Header(c.Nodes...), "etcd: {", login, 1)+config)
 	c.Boot()
 	c.Nodes[0].Await("all is well", rig.AllIsWell)
 	if c.Active() != c.Nodes[0] {

@@ -44,9 +44,13 @@ func init() {
 		old: "if m.connection != connection {", replacement: "if false {",
 		pkg: chaos, test: "TestAMemberOfEtcdThatIsForcedToGoOnAloneIsACopy", symptom: "on one node at most",
 	}, {
-		name: "wait-out-a-lease-after-an-election-in-etcd", file: "internal/engine/etcd.go",
-		old: "(last.moving || e.waitsUntil(last.settledAt))", replacement: "last.moving",
+		name: "wait-out-a-lease-after-an-election-in-etcd", file: "internal/engine/domains.go",
+		old: "l.LeaseInDoubt = ", replacement: "_ = ",
 		pkg: chaos, test: "TestALeaseThatEtcdsOldLeaderRevokesIsWaitedOut", symptom: "the judge found",
+	}, {
+		name: "wait-out-a-lease-that-its-holder-may-not-move", file: "internal/engine/etcd.go",
+		old: "e.rivals.heard[node].ReadOnly &&", replacement: "false &&",
+		pkg: chaos, test: "TestALeaseThatItsHolderMayNotMoveIsWaitedOut", symptom: "the judge found",
 	}, {
 		name: "notice-that-etcd-takes-no-writes", file: "internal/ha/etcdstore/store.go",
 		old: "\tgo s.keepTryingToWrite()\n", replacement: "",
