@@ -235,3 +235,22 @@ func TestAnAbsentNodeMayTakeAnAddressHoweverItIsWritten(t *testing.T) {
 		c.Throughout(2*longEnough, "the address is in one place", func() bool { return len(second.Floating()) == 0 })
 	}
 }
+
+func TestANodeWithAnOldListTakesNoAddressThatItsHolderAnswersFor(t *testing.T) {
+	t.Parallel()
+	const retired = "192.0.2.101/24"
+	c := rig.Start(t, rig.Options{Config: strings.Replace(gateway, "$VIP/24", "["+retired+", $VIP/24]", 1)})
+	first, second := c.Nodes[0], c.Nodes[1]
+	second.Kill()
+	confirmDown(c, first, second)
+	first.MustSmd("config", "apply", c.WriteFile("next.yaml", c.Header(c.Nodes...)+gateway))
+	spans := len(c.AddressSpans())
+	second.PowerOn()
+	second.Isolate()
+	second.Boot()
+	holder := first.Link("eth0").Attrs().HardwareAddr.String()
+	c.Eventually("it has asked the link", func() bool {
+		return len(c.AddressSpans()) != spans || strings.Contains(second.Smd("why", "controller").String(), holder)
+	})
+	staysOn(c, first)
+}

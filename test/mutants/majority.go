@@ -67,5 +67,9 @@ func init() {
 		name: "only-addresses-waive-the-wait", file: "internal/swact/obstacle.go",
 		old: "case c.Domain.QuorumOptional && rec.OnlyAddresses:", replacement: "case c.Domain.QuorumOptional:",
 		pkg: chaos, test: "TestMakingQuorumOptionalFreesNothingThatAPauseKeeps", symptom: "web runs once",
+	}, {
+		name: "ask-for-every-address", file: "internal/driver/ip/whohas.go",
+		old: "range s.IP.Addresses() {", replacement: "range s.IP.Addresses()[:1] {",
+		pkg: chaos, test: "TestANodeWithAnOldListTakesNoAddressThatItsHolderAnswersFor", symptom: "the address stays on",
 	}}...)
 }

@@ -14,25 +14,29 @@ import (
 // questions is how often WhoHas asks, so that a lost packet is not taken for silence.
 const questions = 5
 
-// WhoHas asks the link about the first address of each service, until a host answers or the time is over.
+// WhoHas asks the link about every address of the services, until a host answers or the time is over.
 // The result is Running with that host as its Rival, Absent after silence, and Unsure if the link cannot be asked.
 func WhoHas(ctx context.Context, services []config.Service, patience time.Duration) driver.Result {
 	answered := wakeup.New()
 	var addresses []*Address
 	for _, s := range services {
-		prefix, err := netip.ParsePrefix(s.IP.Address)
+		link, err := findLink(s.IP.Interface)
 		if err != nil {
 			return host.Unsure(err.Error())
 		}
-		a := newAddress(host.Host{Tenure: func() host.Tenure { return host.Tenure{} }}, s, prefix)
-		a.answered = answered
-		a.link, err = findLink(s.IP.Interface)
-		if err != nil {
-			return host.Unsure(err.Error())
+		// The holder may have another list, if this node has missed a change.
+		for _, text := range s.IP.Addresses() {
+			prefix, err := netip.ParsePrefix(text)
+			if err != nil {
+				return host.Unsure(err.Error())
+			}
+			a := newAddress(host.Host{Tenure: func() host.Tenure { return host.Tenure{} }}, s, prefix)
+			a.answered = answered
+			a.link = link
+			a.rival.asking(link.Attrs().Index)
+			defer a.listen()()
+			addresses = append(addresses, a)
 		}
-		a.rival.asking(a.link.Attrs().Index)
-		defer a.listen()()
-		addresses = append(addresses, a)
 	}
 	for range questions {
 		for _, a := range addresses {
