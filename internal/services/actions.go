@@ -76,8 +76,9 @@ func (s *Supervisor) probed(svc *service, _ *vertex, r driver.Result, refused st
 	svc.healthySince = s.world.Now
 	svc.unwatched = true
 	switch {
-	case r.Presence == driver.Unknown && svc.spec.Domain == "" && svc.base.intent.Run:
+	case r.Presence == driver.Unknown && svc.spec.Domain == "" && svc.base.intent.Run && !svc.outdated():
 		// Treat it as down. If it is running after all, a start does no harm, but a stop would.
+		// An outdated one would get no start, and be forgotten.
 		svc.base.markDown()
 		svc.unwatched = false
 	case !r.OK():

@@ -29,18 +29,7 @@ func (s *Supervisor) Forget() {
 func (s *Supervisor) Adopt(units map[string]wire.UnitState) {
 	for _, name := range slices.Sorted(maps.Keys(units)) {
 		unit := units[name]
-		svc := s.byName[name]
-		spec := &unit.Unit.Service
-		if svc == nil {
-			svc = s.newService(withEdgesOf(spec, &config.Service{Needs: spec.Needs}))
-			svc.removed = true
-			s.services = append(s.services, svc)
-		} else {
-			wanted := cmp.Or(svc.replacement, svc.spec)
-			svc.reset(spec)
-			svc.configure(wanted, func(need string) bool { return units[need].Last.OK() })
-		}
-		s.accounted[name] = s.accounted[name] || svc.removed || svc.replacement != nil
+		svc := s.startedAs(&unit.Unit.Service, func(need string) bool { return units[need].Last.OK() })
 		svc.copy.adopted = true
 		svc.epoch = unit.Unit.Epoch
 		svc.pid = unit.Last.PID
@@ -57,6 +46,21 @@ func (s *Supervisor) Adopt(units map[string]wire.UnitState) {
 		s.inbox = append(s.inbox, func() { s.resume(svc, unit) })
 	}
 	s.link()
+}
+
+// startedAs gives a service the spec under which an earlier daemon ran it. The config's then waits, if it differs.
+func (s *Supervisor) startedAs(spec *config.Service, isUp func(name string) bool) *service {
+	svc := s.byName[spec.Name]
+	if svc == nil {
+		svc = s.newService(withEdgesOf(spec, &config.Service{Needs: spec.Needs}))
+		svc.removed = true
+		s.services = append(s.services, svc)
+		return svc
+	}
+	wanted := cmp.Or(svc.replacement, svc.spec)
+	svc.reset(spec)
+	svc.configure(wanted, isUp)
+	return svc
 }
 
 // resume picks up an action that the last daemon began, or a failure that no daemon saw.

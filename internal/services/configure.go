@@ -124,7 +124,7 @@ func (s *Supervisor) finishConfigChanges() {
 	s.services = slices.DeleteFunc(s.services, func(svc *service) bool {
 		// One that has yet to be looked for may have outlasted an earlier guard.
 		unknown := svc.base.Phase < Down
-		if unknown || svc.base.present() || svc.top.confirming() || (!svc.removed && svc.replacement == nil) {
+		if unknown || svc.base.present() || svc.top.confirming() || !svc.outdated() {
 			return false
 		}
 		changed = true

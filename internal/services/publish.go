@@ -6,9 +6,6 @@ import (
 	"smd/internal/state"
 )
 
-// abandoned is the reason of a record that keepAbandoned has set aside.
-const abandoned = "smd ended before it had stopped it for a change, so it may still run as the earlier config had it; reboot the node"
-
 // Publish finds, up to limit writes, whatever the store does not yet know of this node's services. It returns
 // their reports, and adds the rest to a change. The ledger goes first, since the decision to swact depends on it.
 func (s *Supervisor) Publish(view *state.View, c *state.Change, limit int) (reports []state.KeyedReport) {
@@ -26,10 +23,7 @@ func (s *Supervisor) Publish(view *state.View, c *state.Change, limit int) (repo
 		}
 		if r := s.describe(svc); r != view.Services.Value(svc.key) {
 			s.keepEarlier(view, svc.spec.Name, c)
-			s.keepAbandoned(view, svc.spec.Name, c)
 			reports = append(reports, state.KeyedReport{Key: svc.key, Report: r})
-		} else {
-			s.accounted[svc.spec.Name] = true
 		}
 	}
 	return reports
@@ -44,10 +38,10 @@ func (s *Supervisor) Sweep(view *state.View, c *state.Change, limit int) {
 		case !mine || s.byName[name] != nil || c.Len()+3 > limit:
 		case !r.NeedsNoLease() || r.Condition != state.ActionFailure || r.Of != s.Identity || s.dropped[name]:
 			s.keepEarlier(view, name, c)
-			s.keepAbandoned(view, name, c)
 			view.Services.Delete(c, key)
 			view.Ledger.Delete(c, key)
-		case r.Reason != forgotten && r.Reason != abandoned:
+		case r.Reason != forgotten:
+			// The node's disk has missed the service, so only this record tells of it.
 			r.Reason = forgotten
 			view.Services.Put(c, key, r)
 		}
@@ -68,17 +62,4 @@ func (s *Supervisor) keepEarlier(view *state.View, service string, c *state.Chan
 	if r.NeedsNoLease() && !ended && !s.Identity.Continues(r.Of) && !view.OffSince(s.node, r.Of, view.Services.Rev(key)) {
 		view.Services.Put(c, state.OnNode(state.Earlier(s.node), service), r)
 	}
-}
-
-// keepAbandoned sets the record of a service aside if an earlier guard of this boot left it running, after a failed stop or a halted change.
-// The node has only the new config, by which it cannot find what still runs.
-func (s *Supervisor) keepAbandoned(view *state.View, service string, c *state.Change) {
-	r := view.Services.Value(state.OnNode(s.node, service))
-	left := r.Turn.OutlivesGuard && (r.Condition == state.ActionFailure || r.Turn.Phase == state.TurnHalted)
-	if s.accounted[service] || !left || !r.NeedsNoLease() || r.Of != s.Identity {
-		return
-	}
-	r.State, r.Condition, r.Reason = state.Disabling, state.ActionFailure, abandoned
-	r.Turn = state.Turn{}
-	view.Services.Put(c, state.OnNode(s.node, state.Earlier(service)), r)
 }

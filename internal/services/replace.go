@@ -17,7 +17,7 @@ func (s *Supervisor) orderReplacements() {
 		case s.defersChange(svc) && svc.turn.Phase == state.TurnHalted:
 		case s.defersChange(svc):
 			s.deferred = append(s.deferred, svc)
-		case svc.removed || svc.replacement != nil:
+		case svc.outdated():
 			s.outgoing = append(s.outgoing, svc)
 		}
 	}
@@ -25,7 +25,7 @@ func (s *Supervisor) orderReplacements() {
 		svc.established = svc.established || svc.base.present() || s.awaitedBy(svc) == nil
 		svc.added = svc.added && !svc.established
 		// An outgoing service would wait for itself, and be dropped unseen.
-		defers := !svc.established && !svc.removed && svc.replacement == nil && slices.ContainsFunc(s.outgoing, func(old *service) bool { return mayFind(svc.spec, old.spec) })
+		defers := !svc.established && !svc.outdated() && slices.ContainsFunc(s.outgoing, func(old *service) bool { return mayFind(svc.spec, old.spec) })
 		switch {
 		case defers && svc.base.Phase == Unprobed:
 			svc.probeDeferred = true

@@ -96,6 +96,9 @@ func (svc *service) vertices() []*vertex {
 	return []*vertex{svc.base, svc.top}
 }
 
+// outdated reports whether the config has removed or changed the service.
+func (svc *service) outdated() bool { return svc.removed || svc.replacement != nil }
+
 // exclusive reports whether the vertex may be up on the active node alone.
 func (svc *service) exclusive(v *vertex) bool { return svc.spec.Domain != "" && v == svc.top }
 

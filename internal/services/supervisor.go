@@ -86,14 +86,12 @@ type Supervisor struct {
 	// Controllers are those of the config.
 	Controllers []string
 	// dropped holds the services that this supervisor has seen stop, once they had left the config.
-	dropped map[string]bool
-	// accounted holds the services whose stored record is this supervisor's own, or tells of a run that it has adopted.
-	accounted map[string]bool
-	node      string
-	limit     int
-	services  []*service
-	byName    map[string]*service
-	graph     *Graph
+	dropped  map[string]bool
+	node     string
+	limit    int
+	services []*service
+	byName   map[string]*service
+	graph    *Graph
 	// outgoing holds the services that the config has removed or changed, and that have yet to stop.
 	outgoing []*service
 	// deferred holds the changed services that run on until their turn.
@@ -118,7 +116,7 @@ type Supervisor struct {
 
 // NewSupervisor returns the supervisor of a node, which has no services yet.
 func NewSupervisor(node string) *Supervisor {
-	return &Supervisor{dropped: map[string]bool{}, accounted: map[string]bool{},
+	return &Supervisor{dropped: map[string]bool{},
 		node: node, byName: map[string]*service{}, graph: NewGraph(nil), stale: true,
 		tickets: map[uint64]func(driver.Result, string){},
 	}

@@ -118,6 +118,20 @@ func TestAReplacementIsNeitherProbedNorStartedUntilTheOldServiceHasStopped(t *te
 	b.answer("new", isAbsent, "start new")
 }
 
+func TestTheNextDaemonHoldsASuccessorBackToo(t *testing.T) {
+	old := unitService("old", "db.service")
+	last := newBench(t, old, unitService("changed", "web.service"))
+	last.expect("probe old; probe changed")
+	next := []*config.Service{unitService("new", "db.service"), unitService("changed", "app.service")}
+	last.Configure(next, 0)
+
+	b := newBench(t, next...)
+	b.Recall(last.Unfinished(), true)
+	b.Adopt(map[string]wire.UnitState{"old": {Unit: driver.Unit{Service: *old, Epoch: 1}, Last: isRunning}})
+	b.expect("stop old")
+	b.answer("old", isAbsent, "probe new; probe changed")
+}
+
 func TestTheWaitForChecksGoesByTheAgentsStartTimeout(t *testing.T) {
 	b := newBench(t, &config.Service{
 		Name: "db", Domain: "d", OCF: &config.OCF{Monitor: config.Monitor{Interval: time.Hour}},

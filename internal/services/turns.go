@@ -5,7 +5,6 @@ import (
 	"slices"
 	"strings"
 
-	"smd/internal/config"
 	"smd/internal/health"
 	"smd/internal/state"
 )
@@ -94,9 +93,7 @@ func (s *Supervisor) takeTurns() {
 
 // noteOutdated tells the cluster of a copy that keeps what the config has given up, so that no domain is given that meanwhile.
 func (s *Supervisor) noteOutdated(svc *service) {
-	t := &svc.turn
-	t.OutlivesGuard = svc.replacement != nil && svc.spec.Traits().Undo != config.UndoByKill
-	switch {
+	switch t := &svc.turn; {
 	case svc.replacement == nil:
 		t.Outdated = 0
 	case t.Outdated == 0:

@@ -26,8 +26,6 @@ type Turn struct {
 	Restart, Reload, Order uint64 `json:",omitempty"`
 	// Outdated is set while the copy runs on under an earlier config. It is the last version that the copy is known to match.
 	Outdated uint64 `json:",omitempty"`
-	// OutlivesGuard says that such a copy would run on if its guard died.
-	OutlivesGuard bool `json:",omitempty"`
 	// Culprit is the service that has failed in the turn: this one, or one that needs it.
 	Culprit string `json:",omitempty"`
 	// Failure says why the last turn has failed or was called off, and FailedOrder which order that was.
