@@ -5,6 +5,7 @@ import (
 
 	"smd/internal/ha"
 	"smd/internal/notice"
+	"smd/internal/services"
 	"smd/internal/state"
 	"smd/internal/swact"
 )
@@ -29,6 +30,9 @@ type Memory struct {
 	Notices []notice.Entry      `json:",omitempty"`
 	Raised  map[string]OwnAlarm `json:",omitempty"`
 	Held    map[string]uint64   `json:",omitempty"`
+
+	// Unfinished must be on disk before the config that has led to it.
+	Unfinished services.Unfinished `json:",omitzero"`
 }
 
 // seen is how far the node has seen etcd get, and one node's changes there.
