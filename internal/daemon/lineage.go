@@ -49,9 +49,6 @@ func (d *daemon) followCluster(out engine.Output) {
 	if out.Introduction != nil {
 		d.introducer.set(*out.Introduction)
 	}
-	if out.Memory != nil && d.cluster.unsaved.Swap(out.Memory) == nil {
-		go d.saveMemory()
-	}
 	if out.MemoryIsNews {
 		d.cluster.news.Raise()
 	}
@@ -67,19 +64,25 @@ func (d *daemon) saveMemory() {
 	defer d.cluster.saving.Unlock()
 	for d.cluster.unsaved.Load() != nil {
 		d.cluster.news.Lower()
-		d.writeMemory()
+		_ = d.writeMemory()
 		if !clock.SleepOrWake(d.done, memoryInterval, d.cluster.news) {
 			return
 		}
 	}
 }
 
-func (d *daemon) writeMemory() {
+func (d *daemon) writeMemory() error {
 	d.cluster.writing.Lock()
 	defer d.cluster.writing.Unlock()
-	if memory := d.cluster.unsaved.Load(); memory != nil && datadir.WriteMemory(d.DataDir, *memory) == nil {
+	memory := d.cluster.unsaved.Load()
+	if memory == nil {
+		return nil
+	}
+	err := datadir.WriteMemory(d.DataDir, *memory)
+	if err == nil {
 		d.cluster.unsaved.CompareAndSwap(memory, nil)
 	}
+	return err
 }
 
 // locate asks until etcd answers, or the engine has a newer question.

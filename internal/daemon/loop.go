@@ -64,6 +64,10 @@ func (d *daemon) step() engine.Output {
 	if out.Changed {
 		d.cached = nil
 	}
+	// Whoever reads the engine's config must find the memory that goes with it.
+	if out.Memory != nil && d.cluster.unsaved.Swap(out.Memory) == nil {
+		go d.saveMemory()
+	}
 	d.mu.Unlock()
 
 	client := d.guard.Load()

@@ -1,6 +1,7 @@
 package daemon
 
 import (
+	"errors"
 	"fmt"
 	"reflect"
 	"sync"
@@ -63,6 +64,10 @@ func (d *daemon) saveTrust() error {
 		}
 	}
 	if version != 0 && version != f.version {
+		// Without the earlier copy, only the engine's memory tells of the services that have yet to stop.
+		if err := d.writeMemory(); err != nil {
+			return err
+		}
 		if err := datadir.WriteConfig(d.DataDir, running, version); err != nil {
 			return err
 		}
@@ -96,9 +101,7 @@ func (d *daemon) saveTrustAgain() error {
 func (d *daemon) saveAtExit() {
 	saved := make(chan error, 1)
 	go func() {
-		err := d.saveTrust()
-		d.writeMemory()
-		saved <- err
+		saved <- errors.Join(d.saveTrust(), d.writeMemory())
 	}()
 	select {
 	case <-saved: // a disk that fails has its alarm already

@@ -39,8 +39,11 @@ func WriteMemory(dataDir string, memory engine.Memory) error {
 	return durable.WriteFile(filepath.Join(dataDir, memoryName), data, 0o600)
 }
 
-// ForgetMemory is for a node on which an operator starts the cluster over.
+// ForgetMemory is for a node on which an operator starts the cluster over. That stops no service, so those that have yet to stop are kept.
 func ForgetMemory(dataDir string) error {
+	if memory, _ := ReadMemory(dataDir); len(memory.Unfinished.Outgoing) > 0 {
+		return WriteMemory(dataDir, engine.Memory{Unfinished: memory.Unfinished})
+	}
 	err := os.Remove(filepath.Join(dataDir, memoryName))
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil

@@ -142,7 +142,10 @@ func New(o Options, now clock.Instant) *Engine {
 	if o.Last == nil {
 		e.configs.parsed = Prepare(o.Node, o.File)
 	}
-	e.queue(func() { e.useConfig(e.configs.parsed, 0) })
+	e.queue(func() {
+		e.useConfig(e.configs.parsed, 0)
+		e.services.Recall(e.memory.Unfinished, o.LastVersion != 0)
+	})
 	return e
 }
 
@@ -206,6 +209,7 @@ func (e *Engine) Step(now clock.Instant, wall time.Time) Output {
 		}
 	}
 	if e.out.Changed {
+		e.memory.Unfinished = e.services.Unfinished()
 		e.tellOfCluster()
 	}
 	if e.replicas.looked {

@@ -3,6 +3,7 @@
 package chaos
 
 import (
+	"errors"
 	"os"
 	"path/filepath"
 	"slices"
@@ -22,15 +23,12 @@ func TestAnAllActiveServiceThatFailedToStopIsRememberedAfterAShutdown(t *testing
 	second.StopDaemon(syscall.SIGINT)
 	second.Boot()
 	first.Await("the node is back", rig.Online(second))
-	first.Await("the alarm says what to do", func(s rig.Status) bool { return strings.Contains(s.Summary, "put it back") })
 	floating := c.WriteFile("floating.yaml", c.Header(c.Nodes...)+busyInA)
 	if acceptedOrRefusedFor(t, stillRuns, first.Smd("config", "apply", floating)) {
 		t.Fatal("the change was accepted")
 	}
 	c.WriteFile("stop@"+second.Name, "0")
-	first.MustSmd("config", "rollback")
-	first.MustSmd("config", "apply", c.WriteFile("smd.yaml", c.Header(c.Nodes...)+idleInA))
-	first.MustSmd("config", "apply", floating)
+	c.Eventually("the change is accepted", func() bool { return tryApply(t, c, first, busyInA) })
 	c.AwaitRunning("busy", first)
 }
 
@@ -177,64 +175,178 @@ func TestAChangedAllActiveServiceThatFailedToStopIsRememberedAfterAShutdown(t *t
 	c, first, second := startStuck(t, busyOnSecond)
 	applyBody(c, first, busyChanged)
 	first.Await("the stop has failed", rig.Raised("stop-failed"))
-	// Otherwise the next daemon would begin with the earlier config, and find the service by that.
-	c.Eventually("the node has saved the change", func() bool {
-		return strings.Contains(savedConfig(t, second), "successor")
-	})
+	awaitSaved(t, c, second, c.Path("next.yaml"))
 	second.StopDaemon(syscall.SIGINT)
-	second.Boot()
-	first.Await("the new program runs", func(s rig.Status) bool { return s.Service("busy", second).State == "enabled-active" })
-	tryApply(t, c, first, busyChanged+busyMoved)
-	busyRunsOnce(c, longEnough)
-	first.Await("the alarm says what to do", func(s rig.Status) bool { return strings.Contains(s.Summary, "reboot the node") })
-	second.Reboot()
-	first.Await("the reboot has ended it", func(s rig.Status) bool { return rig.Online(second)(s) && s.Settled() && rig.Cleared("stop-failed")(s) })
-	c.Eventually("the change is accepted", func() bool { return tryApply(t, c, first, busyChanged+busyMoved) })
-	c.AwaitRunning("busy", first)
+	busyMovesOnlyOnceStopped(t, c, second, busyChanged)
 }
 
 // A failed stop holds back only what is new. What it would hold back is not looked for, and would be forgotten at its removal.
 func TestAFailedStopHidesNoOtherServiceFromTheNextGuard(t *testing.T) {
 	t.Parallel()
 	const other = "  - {name: more, mode: all-active, nodes: [controller-1], services: [{name: other, lsb: {script: $DIR/other}}]}\n"
-	c := newWithBusyScript(t, rig.Options{Fences: true, Config: busyOnSecond + other})
-	c.WriteFile("other", strings.NewReplacer("busy", "other", "stop@", "other-stop@").Replace(busyScript))
-	c.Boot()
-	c.AwaitHealthy()
-	first, second := c.Nodes[0], c.Nodes[1]
-	c.WriteFile("stop@"+second.Name, "fails")
-	applyBody(c, first, idleInA+other)
-	first.Await("the stop has failed", rig.Raised("stop-failed"))
-	replaceGuard(c, second)
-	applyBody(c, first, idleInA)
-	c.Eventually("the other service has stopped", func() bool { return !c.RunsOn("other", second) })
+	replaceBoth := func(c *rig.Cluster, n *rig.Node) {
+		killSmd(n)
+		bootAndJoin(c, n)
+	}
+	for name, replace := range map[string]func(*rig.Cluster, *rig.Node){"guard": replaceGuard, "daemon too": replaceBoth} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			c := newWithBusyScript(t, rig.Options{Fences: true, Config: busyOnSecond + other})
+			c.WriteFile("other", strings.NewReplacer("busy", "other", "stop@", "other-stop@").Replace(busyScript))
+			c.Boot()
+			c.AwaitHealthy()
+			first, second := c.Nodes[0], c.Nodes[1]
+			c.WriteFile("stop@"+second.Name, "fails")
+			applyBody(c, first, idleInA+other)
+			first.Await("the stop has failed", rig.Raised("stop-failed"))
+			awaitSaved(t, c, second, c.Path("next.yaml"))
+			replace(c, second)
+			applyBody(c, first, idleInA)
+			c.Eventually("the other service has stopped", func() bool { return !c.RunsOn("other", second) })
+		})
+	}
 }
 
 func TestACopyThatAHaltedChangeHasSparedIsRememberedAfterSmdIsKilled(t *testing.T) {
 	t.Parallel()
+	c, spared, present := haltAndKillSmd(t)
+	bootAndJoin(c, spared)
+	c.Eventually("the next daemon watches it", func() bool { return strings.Contains(spared.Log(), "it was found running") })
+	tryApply(t, c, c.Nodes[0], present+busyMoved)
+	busyRunsOnce(c, longEnough)
+}
+
+func TestAnOutgoingServiceWhoseProbeFailsDoesNotCountAsStopped(t *testing.T) {
+	t.Parallel()
+	c, spared, present := haltAndKillSmd(t)
+	c.WriteFile("busy", strings.Replace(busyScript, "status) ", "status) [ $SMD_NODE != "+spared.Name+" ] || exit 4; ", 1))
+	bootAndJoin(c, spared)
+	busyRunsOnce(c, lease)
+	tryApply(t, c, c.Nodes[0], present+busyMoved)
+	busyRunsOnce(c, longEnough)
+	c.Eventually("it has stopped", func() bool { return !c.RunsOn("busy", spared) })
+}
+
+// haltAndKillSmd leaves busy running on a node whose saved config has another program under that name.
+func haltAndKillSmd(t *testing.T) (c *rig.Cluster, spared *rig.Node, present string) {
+	t.Helper()
 	onTwo := strings.Replace(busyOnSecond, "nodes: [controller-1]", "nodes: [controller-1, controller-2]", 1)
-	c := newWithBusyScript(t, rig.Options{Fences: true, Nodes: rig.ThreeControllers, Config: onTwo})
+	c = newWithBusyScript(t, rig.Options{Fences: true, Nodes: rig.ThreeControllers, Config: onTwo})
 	c.WriteFile("busy", strings.Replace(busyScript, "-name busy", "-name busy -everywhere", 1))
 	c.Boot()
 	c.AwaitHealthy()
-	first := c.Nodes[0]
-	broken := strings.Replace(onTwo, busyEntry, "{name: busy, exec: {command: [/bin/false]}}", 1)
-	applyBody(c, first, broken)
-	var spared *rig.Node
-	halted := func(s rig.Status) bool {
-		return strings.Contains(s.Service("busy", spared).Reason, "under the earlier config")
-	}
-	first.Await("the change has halted", func(s rig.Status) bool {
-		return slices.ContainsFunc(c.Nodes, func(n *rig.Node) bool { spared = n; return halted(s) })
+	present = strings.Replace(onTwo, busyEntry, "{name: busy, exec: {command: [/bin/false]}}", 1)
+	applyBody(c, c.Nodes[0], present)
+	c.Nodes[0].Await("the change has halted", func(s rig.Status) bool {
+		return slices.ContainsFunc(c.Nodes, func(n *rig.Node) bool {
+			spared = n
+			return strings.Contains(s.Service("busy", n).Reason, "under the earlier config")
+		})
 	})
-	c.Eventually("the node has saved the change", func() bool { return strings.Contains(savedConfig(t, spared), "/bin/false") })
-	spared.SignalDaemon(syscall.SIGSTOP)
-	spared.SignalGuard(syscall.SIGKILL)
-	spared.StopDaemon(syscall.SIGKILL)
-	spared.Boot()
-	first.Await("the next daemon has reported", func(s rig.Status) bool { return s.Service("busy", spared).Status == "failed" })
-	tryApply(t, c, first, broken+busyMoved)
+	awaitSaved(t, c, spared, c.Path("next.yaml"))
+	killSmd(spared)
+	return c, spared, present
+}
+
+func TestAFailedStopThatAFullDiskHasMissedIsRememberedByTheStore(t *testing.T) {
+	t.Parallel()
+	c := startWithBusyScript(t, rig.Options{Disks: true, Etcd: true, Nodes: rig.TwoControllers, Config: idleInA})
+	first, second := c.Nodes[0], c.Nodes[1]
+	awaitSaved(t, c, second, c.ConfigFile)
+	c.WriteFile("stop@"+second.Name, "fails")
+	second.FillDisk()
+	applyEach(c, first, busyOnSecond)
+	c.AwaitRunning("busy", second)
+	first.MustSmd("service", "stop", "busy", "--no-wait")
+	first.Await("the stop has failed", rig.Raised("stop-failed"))
+	killSmd(second)
+	first.Await("the node is lost", rig.Offline(second))
+	applyEach(c, first, idleInA)
+	second.MendDisk()
+	bootAndJoin(c, second)
+	first.Await("the alarm says what to do", func(s rig.Status) bool { return strings.Contains(s.Summary, "put it back") })
+	if tryApply(t, c, first, busyInA) {
+		t.Fatal("the change was accepted")
+	}
+	c.WriteFile("stop@"+second.Name, "0")
+	first.MustSmd("config", "rollback")
+	applyEach(c, first, idleInA, busyInA)
+	c.AwaitRunning("busy", first)
+}
+
+func TestANodeSavesNoConfigWithoutWhatItHasYetToStop(t *testing.T) {
+	t.Parallel()
+	c, first, second := startStuck(t, busyOnSecond)
+	awaitSaved(t, c, second, c.ConfigFile)
+	memory := filepath.Join(second.DataDir, "clusters.json")
+	rig.Must(t, errors.Join(os.Remove(memory), os.Mkdir(memory, 0o700)))
+	if acceptedOrRefusedFor(t, "disk", first.Smd("config", "apply", "--no-wait", c.WriteFile("next.yaml", c.Header(c.Nodes...)+idleInA))) {
+		first.Await("the node says that it cannot save it", rig.Raised("disk"))
+	}
+	rig.WantText(t, "the saved config", savedConfig(t, second), "name: busy")
+}
+
+// A daemon that begins in the middle of a change holds back only what its predecessor did.
+func TestAFailedStopKeepsNoDomainFromANodeWhoseDaemonHasRestarted(t *testing.T) {
+	t.Parallel()
+	const fixed = "  - {name: fixed, mode: all-active, nodes: [controller-1], services: [" + busyEntry + "]}\n"
+	c, first, second := startStuck(t, agentless+fixed)
+	applyBody(c, first, agentless)
+	awaitFailedStop(c, second)
+	awaitSaved(t, c, second, c.Path("next.yaml"))
+	second.RestartDaemon()
+	first.Kill()
+	confirmDown(c, second, first)
+	c.AwaitRunning("idle", second)
+}
+
+func killSmd(n *rig.Node) {
+	n.SignalDaemon(syscall.SIGSTOP)
+	n.SignalGuard(syscall.SIGKILL)
+	n.StopDaemon(syscall.SIGKILL)
+}
+
+func bootAndJoin(c *rig.Cluster, n *rig.Node) {
+	before := len(n.Log())
+	n.Boot()
+	c.Eventually("the next daemon has a lease", func() bool { return strings.Contains(n.Log()[before:], "holding a lease") })
+}
+
+// awaitSaved is for a test whose next daemon must begin with the config in a file.
+func awaitSaved(t *testing.T, c *rig.Cluster, n *rig.Node, file string) {
+	t.Helper()
+	c.Eventually("the node has saved the config", func() bool { return strings.HasSuffix(savedConfig(t, n), rig.ReadFile(t, file)) })
+}
+
+// busyMovesOnlyOnceStopped boots a node on which busy has outlived smd, and gives the same script to a domain.
+func busyMovesOnlyOnceStopped(t *testing.T, c *rig.Cluster, n *rig.Node, present string) {
+	t.Helper()
+	first := c.Nodes[0]
+	c.WriteFile("stop@"+n.Name, "fails")
+	bootAndJoin(c, n)
+	busyRunsOnce(c, lease)
+	tryApply(t, c, first, present+busyMoved)
 	busyRunsOnce(c, longEnough)
+	c.WriteFile("stop@"+n.Name, "0")
+	c.Eventually("the change is accepted", func() bool { return tryApply(t, c, first, present+busyMoved) })
+	c.AwaitRunning("busy", first)
+	c.AwaitHealthy()
+}
+
+func TestAnOutgoingAllActiveServiceIsStoppedThoughSmdIsKilledMeanwhile(t *testing.T) {
+	t.Parallel()
+	for name, next := range map[string]string{"removed": idleInA, "changed": busyChanged} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			c, first, second := startStuck(t, busyOnSecond)
+			c.WriteFile("stop@"+second.Name, "600")
+			applyBody(c, first, next)
+			c.Eventually("it is stopping", func() bool { return strings.Contains(second.Log(), "stop: it") })
+			awaitSaved(t, c, second, c.Path("next.yaml"))
+			killSmd(second)
+			busyMovesOnlyOnceStopped(t, c, second, next)
+		})
+	}
 }
 
 func savedConfig(t *testing.T, n *rig.Node) string {

@@ -52,7 +52,7 @@ func init() {
 		pkg: chaos, test: "TestAnOutgoingAllActiveServiceIsLookedForAfterItsGuardHasDied", symptom: "busy runs once",
 	}, {
 		name: "an-outgoing-service-waits-for-no-other-to-be-probed", file: "internal/services/replace.go",
-		old: " && !svc.removed && svc.replacement == nil", replacement: "",
+		old: " && !svc.outdated()", replacement: "",
 		also: edit{"internal/services/adopt.go", "= replacement, established", "= replacement, established && false"},
 		pkg:  chaos, test: "TestAnOutgoingAllActiveServiceIsLookedForAfterItsGuardHasDied", symptom: "busy runs once",
 	}, {
@@ -60,12 +60,36 @@ func init() {
 		old: "= replacement, established", replacement: "= replacement, established && false",
 		pkg: chaos, test: "TestAFailedStopHidesNoOtherServiceFromTheNextGuard", symptom: "the other service has stopped",
 	}, {
-		name: "a-changed-service-outlasts-a-shutdown", file: "internal/services/publish.go",
-		old: "if s.accounted[service] ||", replacement: "if true ||",
-		pkg: chaos, test: "TestAChangedAllActiveServiceThatFailedToStopIsRememberedAfterAShutdown", symptom: "busy runs once",
+		name: "an-outgoing-service-outlasts-guard-and-daemon", file: "internal/services/unfinished.go",
+		old: "s.startedAs(&spec, s.isUp)", replacement: "_ = spec",
+		pkg: chaos, test: "TestAnOutgoingAllActiveServiceIsStoppedThoughSmdIsKilledMeanwhile", symptom: "busy runs once",
 	}, {
-		name: "a-halted-change-outlasts-guard-and-daemon", file: "internal/services/publish.go",
-		old: " || r.Turn.Phase == state.TurnHalted", replacement: "",
-		pkg: chaos, test: "TestACopyThatAHaltedChangeHasSparedIsRememberedAfterSmdIsKilled", symptom: "busy runs once",
+		name: "a-new-daemon-looks-for-what-was-established", file: "internal/services/unfinished.go",
+		old: "= sameConfig &&", replacement: "= false &&",
+		pkg: chaos, test: "TestAFailedStopHidesNoOtherServiceFromTheNextGuard", symptom: "the other service has stopped",
+	}, {
+		name: "a-new-daemon-starts-what-was-established", file: "internal/services/unfinished.go",
+		old: "= sameConfig &&", replacement: "= false &&",
+		pkg: chaos, test: "TestAFailedStopKeepsNoDomainFromANodeWhoseDaemonHasRestarted", symptom: "waited in vain until idle",
+	}, {
+		name: "a-new-daemon-holds-back-what-waited", file: "internal/services/unfinished.go",
+		old: "if !svc.established || ", replacement: "if ",
+		pkg: "./internal/services", test: "TestTheNextDaemonHoldsASuccessorBackToo", symptom: "probe new",
+	}, {
+		name: "a-new-daemon-holds-back-what-was-changed", file: "internal/services/unfinished.go",
+		old: " || svc.replacement != nil {", replacement: " {",
+		pkg: "./internal/services", test: "TestTheNextDaemonHoldsASuccessorBackToo", symptom: "probe changed",
+	}, {
+		name: "the-memory-goes-before-the-config", file: "internal/daemon/trust.go",
+		old: "if err := d.writeMemory(); err != nil {", replacement: "if err := d.writeMemory(); err != nil && false {",
+		pkg: chaos, test: "TestANodeSavesNoConfigWithoutWhatItHasYetToStop", symptom: "cannot save it",
+	}, {
+		name: "the-store-remembers-a-failed-stop", file: "internal/services/publish.go",
+		old: " || s.dropped[name]:", replacement: " || true:",
+		pkg: chaos, test: "TestAFailedStopThatAFullDiskHasMissedIsRememberedByTheStore", symptom: "the alarm says what to do",
+	}, {
+		name: "an-outgoing-service-in-doubt-is-stopped", file: "internal/services/actions.go",
+		old: " && !svc.outdated():", replacement: ":",
+		pkg: chaos, test: "TestAnOutgoingServiceWhoseProbeFailsDoesNotCountAsStopped", symptom: "busy runs once",
 	}}...)
 }
