@@ -21,18 +21,23 @@ import (
 // diskPatience is how long a trial waits for a write.
 const diskPatience = 3 * time.Second
 
-// checkDisk makes sure that the node would not go back to a service that next takes from it.
+// checkDisk makes sure that the node would neither go back to a service that next takes from it, nor forget one that next brings.
 func (d *daemon) checkDisk(running, next *config.Config) error {
 	// The store's log may hold the running config even if the copy is older.
 	service := cmp.Or(takesAway(d.trustFiles.bootsBy.Load(), next, d.Node), takesAway(running, next, d.Node))
+	risk := "after a reboot it could start " + service + " as it was"
+	if service == "" {
+		service = bringsSurvivor(running, next, d.Node)
+		risk = "after a crash it could leave " + service + " running unknown"
+	}
 	if service == "" {
 		return nil
 	}
 	ctx, cancel := context.WithTimeoutCause(d.done, diskPatience, errors.New("writes hang"))
 	defer cancel()
 	if _, err := proc.Abandonable(ctx, func() (any, error) { return nil, d.saveTrustAgain() }); err != nil {
-		return fmt.Errorf("smd cannot store the config in %s (%s), so after a reboot it could start %s as it was; mend that disk first, or power the node off",
-			d.DataDir, durable.Cause(err), service)
+		return fmt.Errorf("smd cannot store the config in %s (%s), so %s; mend that disk first, or power the node off",
+			d.DataDir, durable.Cause(err), risk)
 	}
 	return nil
 }
@@ -66,6 +71,20 @@ func takesAway(old, next *config.Config, node string) string {
 	}
 	for _, s := range startsWithoutQuorum(old, node) {
 		if kept[s.Name] != s.Fingerprint() {
+			return s.Name
+		}
+	}
+	return ""
+}
+
+// bringsSurvivor names a service that is new on a node, and that would run on if guard and daemon died.
+func bringsSurvivor(old, next *config.Config, node string) string {
+	had := map[string]bool{}
+	for _, s := range startsWithoutQuorum(old, node) {
+		had[s.Name] = true
+	}
+	for _, s := range startsWithoutQuorum(next, node) {
+		if !had[s.Name] && s.NeedsNoLease() && s.Traits().Undo != config.UndoByKill {
 			return s.Name
 		}
 	}

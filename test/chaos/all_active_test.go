@@ -248,14 +248,35 @@ func haltAndKillSmd(t *testing.T) (c *rig.Cluster, spared *rig.Node, present str
 	return c, spared, present
 }
 
+func TestNoAllActiveAgentIsAddedToANodeThatCouldForgetIt(t *testing.T) {
+	t.Parallel()
+	c := startWithBusyScript(t, rig.Options{Disks: true, Etcd: true, Nodes: rig.TwoControllers, Config: idleInA})
+	first, second := c.Nodes[0], c.Nodes[1]
+	awaitSaved(t, c, second, c.ConfigFile)
+	second.FillDisk()
+	if !acceptedOrRefusedFor(t, cannotStore, first.Smd("config", "apply", c.WriteFile("next.yaml", c.Header(c.Nodes...)+busyOnSecond))) {
+		return
+	}
+	killSmd(second)
+	first.Await("the node is lost", rig.Offline(second))
+	applyEach(c, first, idleInA)
+	second.MendDisk()
+	bootAndJoin(c, second)
+	busyRunsOnce(c, lease)
+	tryApply(t, c, first, busyInA)
+	busyRunsOnce(c, longEnough)
+}
+
 func TestAFailedStopThatAFullDiskHasMissedIsRememberedByTheStore(t *testing.T) {
 	t.Parallel()
 	c := startWithBusyScript(t, rig.Options{Disks: true, Etcd: true, Nodes: rig.TwoControllers, Config: idleInA})
 	first, second := c.Nodes[0], c.Nodes[1]
 	awaitSaved(t, c, second, c.ConfigFile)
 	c.WriteFile("stop@"+second.Name, "fails")
-	second.FillDisk()
+	second.CutFromEtcd()
+	first.Await("the node is lost", rig.Offline(second))
 	applyEach(c, first, busyOnSecond)
+	returnWithFullDisk(c, second)
 	c.AwaitRunning("busy", second)
 	first.MustSmd("service", "stop", "busy", "--no-wait")
 	first.Await("the stop has failed", rig.Raised("stop-failed"))

@@ -84,6 +84,10 @@ func init() {
 		old: "if err := d.writeMemory(); err != nil {", replacement: "if err := d.writeMemory(); err != nil && false {",
 		pkg: chaos, test: "TestANodeSavesNoConfigWithoutWhatItHasYetToStop", symptom: "cannot save it",
 	}, {
+		name: "a-disk-must-take-a-new-agent", file: "internal/daemon/trial_disk.go",
+		old: "service = bringsSurvivor(running, next, d.Node)", replacement: "",
+		pkg: chaos, test: "TestNoAllActiveAgentIsAddedToANodeThatCouldForgetIt", symptom: "busy runs once",
+	}, {
 		name: "the-store-remembers-a-failed-stop", file: "internal/services/publish.go",
 		old: " || s.dropped[name]:", replacement: " || true:",
 		pkg: chaos, test: "TestAFailedStopThatAFullDiskHasMissedIsRememberedByTheStore", symptom: "the alarm says what to do",
