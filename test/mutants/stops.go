@@ -63,6 +63,14 @@ func init() {
 		old: `, sessionsIn("/system.slice", "*.scope")`, replacement: "",
 		pkg: "./test/drivers", test: "TestAServiceInAScopeOfItsOwnEndsAtASwact", symptom: "overlap",
 	}, {
+		name: "a-sweep-reads-the-marks-once", file: "internal/driver/systemd/mark.go",
+		old: "knownMark(unit) == 0 && !marks.current", replacement: "!marks.current",
+		pkg: "./internal/driver/systemd", test: "TestManyUnitsShareOneReadingOfTheDropIns", symptom: "the drop-ins were read",
+	}, {
+		name: "a-guard-reads-the-marks-once", file: "internal/driver/systemd/mark.go",
+		old: "marks.current = declared() != nil", replacement: "",
+		pkg: "./internal/driver/systemd", test: "TestManyUnitsShareOneReadingOfTheDropIns", symptom: "the drop-ins were read",
+	}, {
 		name: "a-shared-part-has-its-own-mark", file: "internal/driver/systemd/mark.go",
 		old: "return chooseMark(name, markOf(unit))", replacement: "return markOf(unit)",
 		pkg: "./test/drivers", test: "TestAScopeOfAPartThatTwoServicesShareEndsWithEither", symptom: "overlap",

@@ -23,6 +23,8 @@ var marks struct {
 	// byUnit lets a kill do without the disk, and without drop-ins that have been removed.
 	byUnit   sync.Map
 	choosing sync.Mutex
+	// current says that byUnit has the marks of all drop-ins, and will keep them: this process is the one that writes those.
+	current bool
 }
 
 // maxPartMarks keeps marks for the services, even if parts with ever new names come and go.
@@ -41,10 +43,13 @@ func chooseMark(unit string, spare proc.Mark) proc.Mark {
 	}
 	marks.choosing.Lock()
 	defer marks.choosing.Unlock()
-	for _, path := range dropInPaths() {
-		if m := readMark(path); m != 0 {
-			marks.byUnit.LoadOrStore(strings.TrimSuffix(filepath.Base(filepath.Dir(path)), ".d"), m)
-		}
+	// A sweep asks for all its units at once, and the first has read for the rest.
+	if knownMark(unit) == 0 && !marks.current {
+		readMarks()
+		marks.current = declared() != nil
+	}
+	if m := knownMark(unit); m != 0 {
+		return m
 	}
 	var taken []proc.Mark
 	for _, m := range marks.byUnit.Range {
@@ -56,6 +61,15 @@ func chooseMark(unit string, spare proc.Mark) proc.Mark {
 	}
 	m, _ := marks.byUnit.LoadOrStore(unit, own)
 	return m.(proc.Mark)
+}
+
+// readMarks is a variable for the tests.
+var readMarks = func() {
+	for _, path := range dropInPaths() {
+		if m := readMark(path); m != 0 {
+			marks.byUnit.LoadOrStore(strings.TrimSuffix(filepath.Base(filepath.Dir(path)), ".d"), m)
+		}
+	}
 }
 
 // knownMark is zero for a unit whose mark has been neither read nor chosen.
