@@ -57,12 +57,46 @@ func (o Options) findHome() home {
 // findHomeUnderUnit is findHome for a guard or a sweep. The guard's unit is not given the daemon's flags, but has them in a variable.
 func (o Options) findHomeUnderUnit() home {
 	h := o.findHome()
-	words := strings.FieldsFunc(os.Getenv("SMD_OPTIONS"), func(r rune) bool { return strings.ContainsRune(" \t\n=\"'", r) })
-	if at := slices.Index(words, "--data-dir") + 1; h == homeOf(o.Socket) && os.Getenv(UnitVar) != "" && at > 0 && at < len(words) {
-		o.DataDir = words[at]
+	if dir := dataDirIn(os.Getenv("SMD_OPTIONS")); h == homeOf(o.Socket) && os.Getenv(UnitVar) != "" && dir != "" {
+		o.DataDir = dir
 		return o.findHome()
 	}
 	return h
+}
+
+// dataDirIn returns the daemon's --data-dir, of which the last counts.
+func dataDirIn(options string) (dir string) {
+	words := splitAsSystemd(options)
+	for i, word := range words {
+		if value, found := strings.CutPrefix(word, "--data-dir="); found {
+			dir = value
+		} else if i > 0 && words[i-1] == "--data-dir" {
+			dir = word
+		}
+	}
+	return dir
+}
+
+// splitAsSystemd splits a variable as systemd does in a command line. A backslash counts within either kind of quote.
+func splitAsSystemd(text string) []string {
+	words := []string{""}
+	var quote byte
+	for i := 0; i < len(text); i++ {
+		switch c := text[i]; {
+		case c == '\\' && i+1 < len(text):
+			i++
+			words[len(words)-1] += text[i : i+1]
+		case quote != 0 && c == quote:
+			quote = 0
+		case quote == 0 && (c == '"' || c == '\''):
+			quote = c
+		case quote == 0 && strings.IndexByte(" \t\r\n", c) >= 0:
+			words = append(words, "")
+		default:
+			words[len(words)-1] += text[i : i+1]
+		}
+	}
+	return slices.DeleteFunc(words, func(word string) bool { return word == "" })
 }
 
 // recordHome makes findHome return h.

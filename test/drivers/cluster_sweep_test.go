@@ -31,8 +31,8 @@ func TestAUnitEndsWithItsGuardAfterTheSocketOfAnotherDataDirectoryHasMoved(t *te
 	s := startSite(t, "")
 	s.awaitRun(1, 0, true)
 	second := s.Boxes[1]
-	second.Run("sh", "-ec", `systemctl stop smd smd-guard; mkdir -m 700 /run/data; mv /var/lib/smd/* /run/data
-sed -i 's,^SMD_OPTIONS=,&--data-dir /run/data ,' /etc/default/smd; systemctl start smd`)
+	second.Run("sh", "-ec", `systemctl stop smd smd-guard; mkdir -m 700 '/run/my data'; mv /var/lib/smd/* '/run/my data'
+sed -i 's,^SMD_OPTIONS=.*,& --data-dir="/run/my data",' /etc/default/smd; systemctl start smd`)
 	second.Run("sh", "-ec", `echo SMD_SOCKET=/run/smd/other.sock >>/etc/default/smd; systemctl restart smd`)
 	second.Run(s.Smd, "--socket", "/run/smd/other.sock", "wait", "--timeout", "60s")
 	s.awaitRun(1, 0, true)

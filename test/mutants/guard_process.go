@@ -32,7 +32,7 @@ func init() {
 		pkg: "./test/drivers", test: "TestAUnitEndsWithItsGuardThoughTheJournalWasRemoved", symptom: "the journal is back",
 	}, {
 		name: "a-sweep-knows-the-daemons-data-directory", file: "internal/guard/locate.go",
-		old: "o.DataDir = words[at]", replacement: "",
+		old: "o.DataDir = dir", replacement: "",
 		pkg: "./test/drivers", test: "TestAUnitEndsWithItsGuardAfterTheSocketOfAnotherDataDirectoryHasMoved", symptom: "overlap",
 	}, {
 		name: "a-sweep-spares-an-all-active-unit", file: "internal/driver/systemd/unit.go",
@@ -42,5 +42,9 @@ func init() {
 		name: "a-new-guard-inherits-the-nodes-name", file: "internal/guard/leftovers.go",
 		old: "cmp.Or(old.Node, g.opts.Node)", replacement: "g.opts.Node",
 		pkg: "./test/drivers", test: "TestANewGuardStopsAnAgentUnderItsNodesName", symptom: "the stop was",
+	}, {
+		name: "a-data-directory-may-have-a-blank", file: "internal/guard/locate.go",
+		old: "case quote == 0 && strings.IndexByte", replacement: "case strings.IndexByte",
+		pkg: "./test/drivers", test: "TestAUnitEndsWithItsGuardAfterTheSocketOfAnotherDataDirectoryHasMoved", symptom: "overlap",
 	}}...)
 }
