@@ -188,7 +188,7 @@ func TestLapseUndoesAgentsInReverseAfterTheKills(t *testing.T) {
 	if d.Reply(slow).Refused == "" {
 		t.Error("the start in flight was not cut short")
 	}
-	wantCalls(t, d, "start slow, stop slow, stop fs, demote disk")
+	wantCalls(t, d, "start slow, stop slow, stop fs, demote disk, monitor disk")
 	if d.Call(d.Request(driver.Promote, disk)).Refused == "" {
 		t.Error("promoted without a lease")
 	}

@@ -4,6 +4,7 @@ package drivers
 
 import (
 	"os"
+	"strings"
 	"testing"
 
 	"smd/test/rig"
@@ -85,5 +86,46 @@ esac
 	first.Eventually("the new guard has stopped the agent", func() bool { return first.Command("test", "-s", dir+"/stops").Run() == nil })
 	if name := first.Run("cat", dir+"/stops"); name != "for controller-0" {
 		t.Errorf("the stop was %q", name)
+	}
+}
+
+// Like mysql, the agent ends the writing only when a notification names its node.
+func TestANewGuardMakesSureOfADemotionThatItCannotAnnounce(t *testing.T) {
+	const agent = `#!/bin/sh
+cd $OCF_ROOT
+echo $1 >>calls-$SMD_NODE
+case $1 in
+meta-data) [ -e /run/busy ] && sleep 60; echo '<resource-agent name="db"><actions><action name="notify"/></actions></resource-agent>' ;;
+start) touch up-$SMD_NODE ;;
+stop) rm -f up-$SMD_NODE writes-$SMD_NODE ;;
+promote) touch writes-$SMD_NODE; echo $SMD_NODE >>runs ;;
+notify) [ "$OCF_RESKEY_CRM_meta_notify_type $OCF_RESKEY_CRM_meta_notify_demote_uname" != "pre $SMD_NODE" ] || rm -f writes-$SMD_NODE ;;
+monitor) [ -e writes-$SMD_NODE ] && exit 8; [ -e up-$SMD_NODE ] || exit 7 ;;
+esac
+`
+	for name, fault := range map[string]string{
+		"slow":    "touch /run/busy",
+		"removed": "mv /run/smd /run/removed; until test -s /run/smd/smd.sock.guard/journal; do sleep 0.1; done",
+	} {
+		t.Run(name, func(t *testing.T) {
+			dir := t.TempDir()
+			rig.Must(t, os.MkdirAll(dir+"/resource.d/test", 0o755))
+			rig.Must(t, os.WriteFile(dir+"/resource.d/test/db", []byte(agent), 0o755))
+			// Without systemd's watchdog the frozen daemon stays away, and so every later call is the guard's.
+			root := "[Service]\nWatchdogSec=0\nEnvironment=OCF_ROOT=" + dir + "\n"
+			s := startSiteWith(t, `domains: [{name: controller, assume_stopped_after: 10m}]
+groups: [{name: main, services: [{name: db, ocf: {agent: "test:db", promotable: true}}]}]
+`, systemdbox.Options{Writable: []string{dir}, Units: map[string]string{"smd.service.d/ocf.conf": root, "smd-guard.service.d/ocf.conf": root}})
+			rig.Must(t, os.Symlink(dir+"/runs", s.Dir+"/runs"))
+			s.awaitRun(1, 0, true)
+			s.Boxes[0].Run("sh", "-ec", fault)
+			loseSmd(s.Boxes[0])
+			s.Boxes[0].Eventually("a monitor has led to the end of the writing", func() bool {
+				calls, _ := os.ReadFile(dir + "/calls-controller-0")
+				_, later, _ := strings.Cut(string(calls), "demote\n")
+				_, err := os.Stat(dir + "/writes-controller-0")
+				return strings.Contains(later, "monitor") && err != nil
+			})
+		})
 	}
 }

@@ -54,6 +54,14 @@ func init() {
 		old: "announced.OK() || !r.OK()", replacement: "true",
 		pkg: "./internal/guard", test: "TestADemotionWhoseNotificationFailsIsChecked", symptom: "counts as demoted",
 	}, {
+		name: "a-demotion-without-meta-data-is-checked", file: "internal/driver/agent/copy.go",
+		old: "a.description(ctx, call) == nil", replacement: "false",
+		pkg: "./test/drivers", test: "TestANewGuardMakesSureOfADemotionThatItCannotAnnounce", symptom: "the end of the writing",
+	}, {
+		name: "a-demotion-that-names-no-node-is-checked", file: "internal/driver/agent/copy.go",
+		old: "r.OK() && len(call.Copies.Nodes) == 0", replacement: "false",
+		pkg: "./test/drivers", test: "TestANewGuardMakesSureOfADemotionThatItCannotAnnounce", symptom: "the end of the writing",
+	}, {
 		name: "stop-after-a-lapse-is-bounded", file: "internal/driver/agent/timeouts.go",
 		old: "return min(timeout, assumed)", replacement: "return timeout",
 		pkg: "./internal/guard", test: "TestAStopAfterALapseEndsBeforeTheTakeover", symptom: "outlasts the assumption",

@@ -100,7 +100,7 @@ func (a *Agent) transition(call host.Call) transition {
 
 // demote makes sure of its result if the notification failed, since that is where mysql ends the writing.
 func (a *Agent) demote(ctx context.Context, call host.Call) driver.Result {
-	announced := a.notify(ctx, call, notification{"pre", driver.Demote, a.transition(call)})
+	announced := a.announceDemotion(ctx, call)
 	r := a.act(ctx, call)
 	if announced.OK() || !r.OK() {
 		return r
@@ -108,6 +108,19 @@ func (a *Agent) demote(ctx context.Context, call host.Call) driver.Result {
 	call.Action = driver.Probe
 	if !a.act(ctx, call).ConfirmsEnd(true) {
 		return announced
+	}
+	return r
+}
+
+// announceDemotion also fails if the agent may have missed the news. A new guard has
+// yet to get the meta-data, and knows of no nodes to name if the memory has been removed.
+func (a *Agent) announceDemotion(ctx context.Context, call host.Call) driver.Result {
+	if a.description(ctx, call) == nil {
+		return host.Failed(driver.Unknown, "has given no meta-data in time, and so has had no pre-demote notification")
+	}
+	r := a.notify(ctx, call, notification{"pre", driver.Demote, a.transition(call)})
+	if r.OK() && len(call.Copies.Nodes) == 0 {
+		return host.Failed(driver.Unknown, "has had no pre-demote notification that names its node")
 	}
 	return r
 }
