@@ -79,6 +79,12 @@ func (h home) lock() (int, error) {
 	return fd, nil
 }
 
+// passedFrom reports whether another guard has had the directory since it was removed under the holder of a lock.
+func (h home) passedFrom(lock int) bool {
+	var held, present unix.Stat_t
+	return unix.Fstat(lock, &held) == nil && unix.Stat(h.path("lock"), &present) == nil && (held.Dev != present.Dev || held.Ino != present.Ino)
+}
+
 // holder returns the PID of the living guard, or 0. The kernel names it, so it is never stale.
 func (h home) holder() int {
 	fd, err := unix.Open(h.path("lock"), unix.O_RDWR|unix.O_CLOEXEC, 0)

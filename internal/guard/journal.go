@@ -12,6 +12,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"smd/internal/driver"
+	"smd/internal/guard/core"
 	"smd/internal/sys/clock"
 	"smd/internal/sys/wakeup"
 	"smd/internal/text/textfile"
@@ -27,6 +28,8 @@ const (
 	// journalReserve is set aside for the records of starts, in case the file system fills up. It holds a few hundred.
 	journalReserve = 256 << 10
 )
+
+var errReplaced = errors.New("its directory was removed, and another guard has taken that place")
 
 // journal tells the next guard what this one has left. The file holds one JSON value of type leftovers, and
 // then one for each unit that has started since. It is not synced, since nothing in it matters after a reboot.
@@ -126,8 +129,11 @@ func (g *guard) runJournal() {
 		j.next = &journalWrite{done: make(chan struct{})}
 		j.mu.Unlock()
 		var err error
-		sound = sound && j.append(added) == nil
-		if stale || failing || !sound {
+		replaced := g.replaced()
+		sound = sound && !replaced && j.append(added) == nil
+		if replaced {
+			err = errReplaced
+		} else if stale || failing || !sound {
 			g.mu.Lock()
 			l := leftovers{Boot: boot, Scope: g.scope, Node: g.node, Units: g.core.Journal(), StopOrder: g.core.StopOrder(), ResetWithin: g.resetWithin}
 			g.mu.Unlock()
@@ -148,11 +154,24 @@ func (g *guard) runJournal() {
 // keepJournal puts back a journal that someone has removed, since a sweep has nothing else to go by.
 func (g *guard) keepJournal() {
 	for range time.Tick(journalCheck) {
-		if _, err := os.Stat(g.journal.path); errors.Is(err, os.ErrNotExist) && g.home.prepare() == nil {
+		_, err := os.Stat(g.journal.path)
+		g.mu.Lock()
+		alone, done := !g.core.HasDaemon(), g.core.Closing() && g.core.Clean()
+		g.mu.Unlock()
+		switch {
+		case alone && g.replaced():
+			// No daemon can find this guard now, and it would take its successor's units for strays.
+			g.log.Warn("the guard stops everything", "reason", errReplaced)
+			g.step(core.StopSignal{})
+			return
+		case errors.Is(err, os.ErrNotExist) && !done && g.home.prepare() == nil:
 			g.journal.rewrite()
 		}
 	}
 }
+
+// replaced reports whether the files in the guard's directory are a successor's.
+func (g *guard) replaced() bool { return g.home.passedFrom(g.lock) }
 
 func (j *journal) append(units []driver.Unit) error {
 	file, err := os.OpenFile(j.path, os.O_WRONLY|os.O_APPEND, 0)

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+	"time"
 
 	"smd/internal/driver"
 	"smd/internal/guard"
@@ -98,4 +99,42 @@ func TestAGuardWhoseDirectoryIsGoneGetsNoRival(t *testing.T) {
 	}
 	must(t, syscall.Kill(d.Hello.PID, syscall.SIGTERM))
 	d.Connect()
+}
+
+func TestALeavingGuardMakesNoRemovedDirectoryAgain(t *testing.T) {
+	d := armed(t)
+	home := d.Options.Socket + ".guard"
+	// The stop outlasts the guard's next look for its journal.
+	s := d.Shell("a", "trap 'mv "+home+" removed; sleep 2; exit' TERM; echo $$ >pid; while :; do sleep 0.1; done")
+	s.Domain = ""
+	s.StopTimeout = time.Minute
+	d.Do(driver.Start, s, driver.Running)
+	d.PID("pid")
+	d.Call(wire.Request{Op: wire.Quit})
+	Eventually(t, "the guard exits", func() bool { return !Alive(d.Hello.PID) })
+	if _, err := os.Stat(home); err == nil {
+		t.Error("the directory is back")
+	}
+}
+
+func TestAGuardGivesWayToASuccessorInItsRemovedDirectory(t *testing.T) {
+	t.Setenv(PatienceVar, "1h")
+	old, d := Start(t), New(t)
+	home := old.Options.Socket + ".guard"
+	must(t, os.Rename(home, old.Dir+"/removed"))
+	d.Options.Socket = old.Options.Socket
+	d.Connect()
+	d.Arm()
+	d.Do(driver.Start, newAgent(t, d, "a", "").Service, driver.Running)
+	awaitJournal(t, d, "a")
+	_ = old.Close()
+	Eventually(t, "the old guard exits", func() bool { return !Alive(old.Hello.PID) })
+	if _, err := os.Stat(home + "/socket"); err != nil {
+		t.Errorf("the successor has lost its socket: %v", err)
+	}
+	must(t, d.KillGuard(t.Context()))
+	d.Connect()
+	if _, listed := d.Hello.Units["a"]; !listed {
+		t.Errorf("the next guard knows nothing of the agent: %+v", d.Hello)
+	}
 }

@@ -152,11 +152,11 @@ func start(o Options, quit context.CancelFunc) (*guard, error) {
 	if err != nil {
 		return nil, err
 	}
+	g.lock = lock
 	g.inherit(g.journal.read())
 	g.runLoops()
 	g.startSentinel()
 	_ = g.journal.rewrite().await() // the writer logs a failure
-	g.lock = lock
 	g.listener, err = h.listen()
 	if err != nil {
 		return nil, err
@@ -189,9 +189,13 @@ func (g *guard) leave() error {
 	g.mu.Unlock()
 	if clean {
 		g.dismissSentinel()
-		_ = os.Remove(g.home.path(ownerFile))
 	}
-	_ = os.Remove(g.home.path("socket"))
+	if !g.replaced() {
+		if clean {
+			_ = os.Remove(g.home.path(ownerFile))
+		}
+		_ = os.Remove(g.home.path("socket"))
+	}
 	if daemon != nil {
 		daemon.flush(time.Second)
 	}

@@ -46,5 +46,13 @@ func init() {
 		name: "a-data-directory-may-have-a-blank", file: "internal/guard/locate.go",
 		old: "case quote == 0 && strings.IndexByte", replacement: "case strings.IndexByte",
 		pkg: "./test/drivers", test: "TestAUnitEndsWithItsGuardAfterTheSocketOfAnotherDataDirectoryHasMoved", symptom: "overlap",
+	}, {
+		name: "a-replaced-guard-writes-no-journal", file: "internal/guard/journal.go",
+		old: "replaced := g.replaced()", replacement: "replaced := false",
+		pkg: "./internal/guard", test: "TestAGuardGivesWayToASuccessorInItsRemovedDirectory", symptom: "knows nothing of the agent",
+	}, {
+		name: "a-leaving-guard-makes-no-directory", file: "internal/guard/journal.go",
+		old: "g.core.Closing() && g.core.Clean()", replacement: "false",
+		pkg: "./internal/guard", test: "TestALeavingGuardMakesNoRemovedDirectoryAgain", symptom: "the directory is back",
 	}}...)
 }
