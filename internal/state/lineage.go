@@ -58,11 +58,11 @@ func (l Lineage) child(id string) Lineage {
 	return next
 }
 
-// SplitFrom reports whether an etcd with these voters lacks so many of the recorded ones that those could go on without it.
+// SplitFrom reports whether an etcd with these voters lacks half of the recorded ones or more. Those could go on without it, if need be by force too.
 // A member that was started with --force-new-cluster keeps etcd's ID and its revisions, so nothing else shows that it is a copy.
 func (l Lineage) SplitFrom(voters []string) bool {
 	gone := slices.DeleteFunc(slices.Clone(l.Voters), func(id string) bool { return slices.Contains(voters, id) })
-	return len(voters) > 0 && 2*len(gone) > len(l.Voters)
+	return len(voters) > 0 && len(gone) > 0 && 2*len(gone) >= len(l.Voters)
 }
 
 // DescendsFrom reports whether the cluster once had an ID.
