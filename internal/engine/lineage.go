@@ -60,7 +60,7 @@ func (e *Engine) Located(question uint64, place ha.Place) {
 		e.stale = true
 		// Such an etcd renews the lease, while the members that it has left let that run out.
 		if known := e.memory.Lineage; known.Place == place.Name && known.SplitFrom(place.Seen) {
-			e.lapse("etcd has lost most of its members, which may go on without it", true)
+			e.lapse("etcd has lost half of its members or more, which may go on without it", true)
 		}
 	})
 }

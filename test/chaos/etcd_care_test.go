@@ -23,10 +23,12 @@ func storedLineage(c *rig.Cluster) string {
 	return strings.SplitN(record, "\n", 3)[1]
 }
 
-func TestShrinkingEtcdToOneMemberStopsNothing(t *testing.T) {
-	t.Parallel()
-	c := rig.Start(t, rig.Options{Config: rig.WebConfig, Etcd: true, Nodes: rig.TwoControllers})
-	leaving := []string{memberID(c, c.Etcd[1]), memberID(c, c.Etcd[2])}
+// removeMembers takes members out of etcd in a row, and waits until the nodes have noticed. The first member must stay.
+func removeMembers(c *rig.Cluster, members ...*rig.EtcdMember) {
+	var leaving []string
+	for _, m := range members {
+		leaving = append(leaving, memberID(c, m))
+	}
 	if leader := c.AwaitEtcd(); leader != c.Etcd[0] {
 		c.Etcdctl("--endpoints", leader.Endpoint, "move-leader", memberID(c, c.Etcd[0]))
 	}
@@ -35,7 +37,13 @@ func TestShrinkingEtcdToOneMemberStopsNothing(t *testing.T) {
 	for _, id := range leaving {
 		c.Etcdctl("member", "remove", id)
 	}
-	c.Eventually("the nodes have noticed", func() bool { return !strings.Contains(storedLineage(c), leaving[1]) })
+	c.Eventually("the nodes have noticed", func() bool { return !strings.Contains(storedLineage(c), leaving[len(leaving)-1]) })
+}
+
+func TestShrinkingEtcdToOneMemberStopsNothing(t *testing.T) {
+	t.Parallel()
+	c := rig.Start(t, rig.Options{Config: rig.WebConfig, Etcd: true, Nodes: rig.TwoControllers})
+	removeMembers(c, c.Etcd[1:]...)
 	c.AwaitHealthy()
 	if record := storedLineage(c); len(c.Runs("web")) != 1 || strings.Contains(record, "Ancestors") {
 		t.Errorf("etcd was taken for a copy: web has run %d times, and the lineage is %s", len(c.Runs("web")), record)

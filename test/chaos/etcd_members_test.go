@@ -19,8 +19,12 @@ func cutOffASite(t *testing.T) (c *rig.Cluster, force func()) {
 	first.CutFrom(second)
 	first.CutFromMembers(c.Etcd[1:]...)
 	alone.Kill()
-	// On another port for peers, it stays out of reach of the other members.
-	return c, func() { alone.Start("--force-new-cluster", "--listen-peer-urls", "http://"+alone.IP+":12381") }
+	return c, func() { forceToGoOnAlone(alone) }
+}
+
+// forceToGoOnAlone gives the member another port for peers, so that it stays out of reach of the other members.
+func forceToGoOnAlone(m *rig.EtcdMember) {
+	m.Start("--force-new-cluster", "--listen-peer-urls", "http://"+m.IP+":12381")
 }
 
 func TestAMemberOfEtcdThatIsForcedToGoOnAloneIsACopy(t *testing.T) {
@@ -40,4 +44,29 @@ func TestAMemberOfEtcdThatIsForcedToGoOnAloneKeepsNoActiveRunning(t *testing.T) 
 	force()
 	c.Eventually("the second takes over", func() bool { return c.RunsOn("web", c.Nodes[1]) })
 	runsAtMostOnce(c, "web")
+}
+
+// Neither of two members serves without the other, so each site may force its own.
+func TestBothMembersOfATwoMemberEtcdAreCopiesOnceForced(t *testing.T) {
+	t.Parallel()
+	c := rig.Start(t, rig.Options{Config: rig.WebConfig, Etcd: true, Nodes: rig.TwoControllers})
+	first, second := c.Nodes[0], c.Nodes[1]
+	removeMembers(c, c.Etcd[2])
+	for _, n := range c.Nodes {
+		n.Await("all is well", rig.AllIsWell)
+	}
+	first.CutFrom(second)
+	first.CutFromMembers(c.Etcd[1])
+	second.CutFromMembers(c.Etcd[0])
+	for _, m := range c.Etcd[:2] {
+		m.Kill()
+	}
+	for _, m := range c.Etcd[:2] {
+		forceToGoOnAlone(m)
+	}
+	first.Await("it is alone in its etcd", rig.Offline(second))
+	second.Await("it is alone in its etcd", rig.Offline(first))
+	runsAtMostOnce(c, "web")
+	first.Await("it waits for the second", rig.Raised("store-went-back"))
+	confirmDownEndsTheWait(c, second)
 }

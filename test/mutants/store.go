@@ -32,6 +32,10 @@ func init() {
 		old: ", stored.SplitFrom(l.place.Seen):", replacement: ":",
 		pkg: chaos, test: "TestAMemberOfEtcdThatIsForcedToGoOnAloneIsACopy", symptom: "on one node at most",
 	}, {
+		name: "notice-that-one-of-two-members-of-etcd-goes-on-alone", file: "internal/state/lineage.go",
+		old: "2*len(gone) >= len", replacement: "2*len(gone) > len",
+		pkg: chaos, test: "TestBothMembersOfATwoMemberEtcdAreCopiesOnceForced", symptom: "on one node at most",
+	}, {
 		name: "give-up-a-lease-that-a-forced-etcd-renews", file: "internal/engine/lineage.go",
 		old: "known.Place == place.Name &&", replacement: "false &&",
 		pkg: chaos, test: "TestAMemberOfEtcdThatIsForcedToGoOnAloneKeepsNoActiveRunning", symptom: "on one node at most",
