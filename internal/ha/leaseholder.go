@@ -76,6 +76,9 @@ func (h *LeaseHolder) Outdate() {
 	}
 }
 
+// Moved reports whether the session is on a lease that this holder has asked for since the last Outdate.
+func (h *LeaseHolder) Moved() bool { return h.bound != nil && h.bound.asked != 0 && !h.bound.outdated }
+
 // Granted brings the lease that Needs called for.
 func (h *LeaseHolder) Granted(l Lease, asked time.Duration, sent clock.Instant, margin time.Duration) {
 	h.next = &heldLease{Lease: l, asked: asked, margin: margin, untilMargin: margin, sent: sent, until: sent.Add(l.TTL - margin)}
