@@ -22,8 +22,6 @@ const (
 	memoryInterval = 250 * time.Millisecond
 	// locateTimeout bounds one try at asking etcd which one it is.
 	locateTimeout = time.Second
-	// locateInterval is how often it is asked again, since its members change without notice.
-	locateInterval = 5 * time.Second
 )
 
 // clusterFacts is the shell's part in telling one cluster from another of the same name.
@@ -86,7 +84,7 @@ func (d *daemon) writeMemory() {
 	}
 }
 
-// locate asks until etcd answers, or the engine has a newer question.
+// locate tells the engine each new answer of etcd, until it has a newer question.
 func (d *daemon) locate(question uint64) {
 	store, ok := d.store.(*etcdstore.Store)
 	var told ha.Place
@@ -102,6 +100,6 @@ func (d *daemon) locate(question uint64) {
 			told = place
 			d.tell(func(e *engine.Engine) { e.Located(question, place) })
 		}
-		ok = clock.Sleep(d.done, locateInterval)
+		ok = clock.Sleep(d.done, etcdstore.ListInterval)
 	}
 }

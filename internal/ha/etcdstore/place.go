@@ -13,22 +13,20 @@ import (
 	"google.golang.org/grpc/peer"
 
 	"smd/internal/ha"
-	"smd/internal/sys/clock"
 )
 
-// listInterval is how often each member is asked for the voters. etcd removes none until the rest have been connected for 5 s.
-const listInterval = 2 * time.Second
+// ListInterval is how often to call Place, since the voters change without notice. etcd removes none until the rest have been connected for 5 s.
+const ListInterval = 2 * time.Second
 
 // Place says where the keys are. It waits until etcd answers.
 func (s *Store) Place(ctx context.Context) (ha.Place, error) {
-	return callAnyMember(ctx, s, s.place)
-}
-
-// keepListing asks a member that is not in use too, since it may be the one that is left.
-func (s *Store) keepListing(m *member) {
-	for clock.Sleep(s.ctx, listInterval) {
-		_, _ = try(clientv3.WithRequireLeader(s.ctx), m, listInterval, s.place) // the next try makes up for it
+	for i, m := range s.members {
+		// A member that is not in use may be the one that is left, so what it lists is noted too. The next call makes up for a failure.
+		if i != int(s.preferred.Load()) {
+			go func() { _, _ = try(clientv3.WithRequireLeader(s.ctx), m, ListInterval, s.place) }()
+		}
 	}
+	return callAnyMember(ctx, s, s.place)
 }
 
 func (s *Store) place(ctx context.Context, c *clientv3.Client) (ha.Place, error) {

@@ -89,7 +89,6 @@ func Open(opts Options) (*Store, error) {
 	s.ctx = ctx
 	for _, m := range s.members {
 		go s.keepConnecting(m)
-		go s.keepListing(m)
 	}
 	go s.follow()
 	go s.keepPinging()
