@@ -132,7 +132,7 @@ func (e *Engine) local(name string, d *domain) swact.Local {
 	l.YieldTo = d.yieldTo
 	l.YieldWhy = d.yieldWhy
 	l.NoClaim = e.whyNoClaim()
-	l.LeaseInDoubt = e.leaseInDoubt(e.view.Domains.Value(name).Holder)
+	l.LeaseInDoubt = e.leaseInDoubt(name)
 	l.GiveWay = e.rivals.giveWay
 	if holder := e.session.holder; holder != nil {
 		// A lease that a restarted daemon inherited may have been renewing itself too.

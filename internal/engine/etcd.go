@@ -7,16 +7,22 @@ import (
 	"smd/internal/sys/clock"
 )
 
-// moveSlack is how much later than this node another may have moved to its new lease.
+// moveSlack is how much later than this node another may have moved to its new lease. It also covers etcd's rounding of a lease.
 const moveSlack = time.Second
 
-// election is the last one in etcd that the node has seen.
-type election struct {
-	// moving says that the node's session is still as it was then, at revision session.
-	moving  bool
-	session ha.Revision
-	// settledAt is when no lease from before it can still let a node run anything.
+// doubts is what the node knows of leases that etcd's old leader may have ended early.
+type doubts struct {
+	// settledAt is when no lease from before the last election can still let a node run anything. It is zero until
+	// this node has moved to a later lease, and so at its start too, since it cannot know what elections it has missed.
 	settledAt clock.Instant
+	// ended is by domain.
+	ended map[string]endedSession
+}
+
+// endedSession is a holder's, which lets nothing run after runsOutAt, however it has ended.
+type endedSession struct {
+	id        ha.SessionID
+	runsOutAt clock.Instant
 }
 
 // EtcdLeaderChanged moves the session to a lease that etcd's last leader does not know.
@@ -30,27 +36,32 @@ func (e *Engine) EtcdLeaderChanged() {
 		if e.calls.fresh {
 			e.locate(e.view.Rev) // the new leader may have been forced to go on alone
 		}
-		e.lineage.election = election{moving: true, session: e.view.Sessions.Rev(e.Node)}
+		e.lineage.doubts.settledAt = 0
 	})
 }
 
-// leaseInDoubt reports whether the old leader may have ended a node's lease early. A node that is cut off before its
-// move runs on by its last renewal. This node's own move shows from when etcd, which may have been full, allowed one.
-func (e *Engine) leaseInDoubt(node string) bool {
-	if e.lineage.runsOutAt == nil {
-		e.lineage.runsOutAt = map[string]clock.Instant{}
-	}
-	last := &e.lineage.election
-	if rev := e.view.Sessions.Rev(e.Node); last.moving && rev != 0 && rev != last.session {
-		*last = election{settledAt: e.now.Add(e.configs.whole.Timing.Lease + moveSlack)}
-	}
-	if node == "" || node == e.Node || e.view.Sessions.Rev(node) != 0 {
-		delete(e.lineage.runsOutAt, node)
+// leaseInDoubt reports whether the old leader may have ended the lease of a domain's holder early. A node that is cut off
+// before its move runs on by its last renewal. This node's own move shows from when etcd, which may have been full, allowed one.
+func (e *Engine) leaseInDoubt(domain string) bool {
+	if !e.onEtcd() || !e.calls.fresh {
 		return false
 	}
-	// A node that alone may not write has never moved, so it may have renewed the lease until it ended.
-	if e.rivals.heard[node].ReadOnly && e.lineage.runsOutAt[node] == 0 {
-		e.lineage.runsOutAt[node] = e.now.Add(e.configs.whole.Timing.Lease + moveSlack)
+	d, rec := &e.lineage.doubts, e.view.Domains.Value(domain)
+	leaseFromNow := e.now.Add(e.configs.whole.Timing.Lease + moveSlack)
+	if d.settledAt == 0 && e.session.holder != nil && e.session.holder.Moved() {
+		d.settledAt = leaseFromNow
 	}
-	return last.moving || e.waitsUntil(max(last.settledAt, e.lineage.runsOutAt[node]))
+	if rec.Holder == "" || rec.Holder == e.Node || e.view.Sessions.Rev(rec.Holder) != 0 || e.view.KnownOff(domain) {
+		delete(d.ended, domain)
+		return false
+	}
+	if d.ended == nil {
+		d.ended = map[string]endedSession{}
+	}
+	if last, noted := d.ended[domain]; !noted || last.id != rec.Session {
+		d.ended[domain] = endedSession{id: rec.Session, runsOutAt: leaseFromNow}
+	}
+	// A holder that alone may not write has never moved, so it may have renewed the lease until it ended.
+	unmoved := e.rivals.heard[rec.Holder].ReadOnly || d.settledAt == 0 || e.waitsUntil(d.settledAt)
+	return unmoved && e.waitsUntil(d.ended[domain].runsOutAt)
 }

@@ -10,7 +10,6 @@ import (
 	"smd/internal/ha"
 	"smd/internal/state"
 	"smd/internal/swact"
-	"smd/internal/sys/clock"
 )
 
 // recheckLane reads etcd's revision, to tell a view that lags from an etcd that went back.
@@ -24,9 +23,7 @@ type lineage struct {
 	place    ha.Place
 	question uint64
 	askedAt  ha.Revision
-	election election
-	// runsOutAt is when each holder that could not write, and has lost its lease, has stopped by.
-	runsOutAt map[string]clock.Instant
+	doubts   doubts
 	// behind says that etcd has been seen to lack a change that a node remembers.
 	behind bool
 	// doubted says that a peer remembers a change that the view lacks. rechecked holds such words from before the last read of etcd.

@@ -5,6 +5,7 @@ package chaos
 import (
 	"slices"
 	"testing"
+	"time"
 
 	"smd/test/rig"
 )
@@ -49,4 +50,64 @@ func TestALeaseThatItsHolderMayNotMoveIsWaitedOut(t *testing.T) {
 	second.Isolate()
 	leader.Revoke(known)
 	c.AwaitRunning("web", first)
+}
+
+// A daemon cannot know of an election from before its start.
+func TestALeaseIsWaitedOutByAStandbyThatMissedTheElection(t *testing.T) {
+	t.Parallel()
+	c := rig.Start(t, rig.Options{Config: rig.WebConfig, Etcd: true, Nodes: rig.TwoControllers})
+	first, second := c.Nodes[0], c.Nodes[1]
+	leader := c.AwaitEtcd()
+	known := leader.Leases()
+	c.FillEtcd()
+	second.Kill()
+	depose(c, leader)
+	c.Throughout(etcdWait, "web outlasts the election", func() bool { return c.RunsOn("web", first) })
+	first.Isolate()
+	c.Etcdctl("alarm", "disarm")
+	leader.Revoke(known)
+	second.Boot()
+	c.AwaitRunning("web", second)
+}
+
+// depose has etcd elect another leader.
+func depose(c *rig.Cluster, leader *rig.EtcdMember) {
+	next := c.Etcd[(slices.Index(c.Etcd, leader)+1)%len(c.Etcd)]
+	c.Etcdctl("--endpoints", leader.Endpoint, "move-leader", memberID(c, next))
+}
+
+// loseTheActiveAtAnElection kills the active, and ends its lease as an old leader would once the standby has moved.
+func loseTheActiveAtAnElection(t *testing.T, timing string) *rig.Cluster {
+	t.Helper()
+	t.Parallel()
+	c := rig.Start(t, rig.Options{Config: rig.WebConfig, Timing: timing, Etcd: true, Nodes: rig.TwoControllers})
+	known := c.Etcd[0].Leases()
+	c.Nodes[0].Kill()
+	depose(c, c.AwaitEtcd())
+	c.Eventually("the second has left its old lease", func() bool {
+		now := c.Etcd[0].Leases()
+		return slices.ContainsFunc(known, func(id string) bool { return !slices.Contains(now, id) })
+	})
+	c.Etcd[0].Revoke(known)
+	c.Nodes[1].Await("the first is offline", rig.Offline(c.Nodes[0]))
+	return c
+}
+
+func TestElectionsInEtcdPutNoTakeoverOffForEver(t *testing.T) {
+	c := loseTheActiveAtAnElection(t, "default")
+	var last time.Time
+	c.Eventually("the second takes over", func() bool {
+		if time.Since(last) > 3*time.Second {
+			depose(c, c.AwaitEtcd())
+			last = time.Now()
+		}
+		return c.RunsOn("web", c.Nodes[1])
+	})
+}
+
+// The lease is longer than the rig's patience.
+func TestNoLeaseIsWaitedOutOnceItsHolderIsKnownToBeOff(t *testing.T) {
+	c := loseTheActiveAtAnElection(t, "{lease: 2m, renew: 1s, prefer_previous: 5s}")
+	c.Nodes[1].MustSmd("node", "confirm-down", c.Nodes[0].Name)
+	c.AwaitRunning("web", c.Nodes[1])
 }

@@ -53,8 +53,20 @@ func init() {
 		pkg: chaos, test: "TestALeaseThatEtcdsOldLeaderRevokesIsWaitedOut", symptom: "the judge found",
 	}, {
 		name: "wait-out-a-lease-that-its-holder-may-not-move", file: "internal/engine/etcd.go",
-		old: "e.rivals.heard[node].ReadOnly &&", replacement: "false &&",
+		old: "e.rivals.heard[rec.Holder].ReadOnly ||", replacement: "",
 		pkg: chaos, test: "TestALeaseThatItsHolderMayNotMoveIsWaitedOut", symptom: "the judge found",
+	}, {
+		name: "wait-out-a-lease-after-a-missed-election", file: "internal/engine/engine.go",
+		old: "Options: o, now: now,", replacement: "Options: o, now: now, lineage: lineage{doubts: doubts{settledAt: 1}},",
+		pkg: chaos, test: "TestALeaseIsWaitedOutByAStandbyThatMissedTheElection", symptom: "the judge found",
+	}, {
+		name: "doubt-the-end-of-a-lease-for-one-lease-only", file: "internal/engine/etcd.go",
+		old: " && e.waitsUntil(d.ended[domain].runsOutAt)", replacement: "",
+		pkg: chaos, test: "TestElectionsInEtcdPutNoTakeoverOffForEver", symptom: "the second takes over",
+	}, {
+		name: "doubt-no-lease-of-a-node-that-is-off", file: "internal/engine/etcd.go",
+		old: " || e.view.KnownOff(domain)", replacement: "",
+		pkg: chaos, test: "TestNoLeaseIsWaitedOutOnceItsHolderIsKnownToBeOff", symptom: "waited in vain",
 	}, {
 		name: "notice-that-etcd-takes-no-writes", file: "internal/ha/etcdstore/store.go",
 		old: "\tgo s.keepTryingToWrite()\n", replacement: "",
