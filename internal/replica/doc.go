@@ -21,5 +21,5 @@
 // sees. The primary's node draws the conclusion, and only after a probe of its own copy
 // that began after the report came. The same holds for the way back: a copy becomes current
 // only on a report that it has followed this very promotion, which the primary has outlived.
-// The exception is a primary that is left running though its probe fails; see limitUnwatchedWrites.
+// The exception is a primary that is left running though its probe fails or cannot run; see limitUnwatchedWrites.
 package replica

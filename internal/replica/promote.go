@@ -28,8 +28,8 @@ type Local struct {
 	Tried uint64
 	// SeenAt is when the last probe began that found the copy promoted and well.
 	SeenAt clock.Instant
-	// Unwatched says that the copy may be taking writes, though its probe fails and nothing acts on that.
-	Unwatched bool
+	// Unwatched says why no probe shows the state of a copy that may be taking writes, if nothing acts on that.
+	Unwatched string
 	// Heard holds what each other node has last told of its copy.
 	Heard map[string]state.Reading
 	// HeardAt holds when that was.
@@ -126,7 +126,7 @@ func (h *Holder) Decide(s Set, l Local) Decision {
 // limitUnrecordedWrites demotes a primary that cannot store that a copy is stale. A store that is full still renews
 // its lease, so it would go on for ever, and a failover would lose all that. A synchronous primary waits by itself.
 func (d *decider) limitUnrecordedWrites() {
-	serving := d.Local.Reading.Role == state.CopyPrimary || d.Unwatched
+	serving := d.Local.Reading.Role == state.CopyPrimary || d.Unwatched != ""
 	if d.owed == "" || !d.Quorum || !serving || d.Service.Synchronous() {
 		d.owedSince = 0
 		return

@@ -173,10 +173,10 @@ func (d *decider) scoreInDoubt(node string, found state.Reading) bool {
 	return found.Unrecorded || d.Local.Reading.Unrecorded && scored && score.By != node
 }
 
-// limitUnwatchedWrites makes the other copies stale while the primary is left running with a probe that fails, as in a pause.
+// limitUnwatchedWrites makes the other copies stale while the primary is left running with a probe that fails, as in a pause, or that waits for a notification.
 // No probe would show its position or bear out a standby's complaint, and no restart would end that.
 func (d *decider) limitUnwatchedWrites() {
-	if !d.Unwatched || d.Stage() != state.Promoted || d.Service.Synchronous() || d.untracked() {
+	if d.Unwatched == "" || d.Stage() != state.Promoted || d.Service.Synchronous() || d.untracked() {
 		d.unwatchedSince = 0
 		return
 	}
@@ -187,7 +187,7 @@ func (d *decider) limitUnwatchedWrites() {
 	}
 	rec := editable(d.Record())
 	for _, node := range others {
-		d.makeStale(rec, node, "nothing showed that it kept up, as the primary was left running though its probe failed")
+		d.makeStale(rec, node, "nothing showed that it kept up, as "+d.Unwatched)
 	}
 	d.put(rec)
 }

@@ -52,8 +52,8 @@ type Copy struct {
 	Tried uint64
 	// SeenAt is when the last probe began that found the copy promoted and well.
 	SeenAt clock.Instant
-	// Unwatched says that the copy may be taking writes, though its probe fails and nothing acts on that.
-	Unwatched bool
+	// Unwatched says why no probe shows the state of a copy that may be taking writes, if nothing acts on that.
+	Unwatched string
 }
 
 // localCopy is the supervisor's state for one life of a copy.
@@ -135,6 +135,7 @@ func (s *Supervisor) tell(svc *service) bool {
 	c.sent = &news
 	c.following = ticket
 	c.retryAt = 0
+	s.out.Changed = s.out.Changed || s.Copy(svc.spec.Name).Unwatched != ""
 	s.out.Acts = append(s.out.Acts, Act{Ticket: ticket, Action: driver.Follow, Unit: s.unit(svc)})
 	return true
 }
@@ -232,7 +233,13 @@ func (s *Supervisor) Copy(name string) Copy {
 		return Copy{}
 	}
 	c := s.describeCopy(svc)
-	c.Unwatched = svc.promoted() && svc.copy.mayServe && s.suspendedReason(svc) != ""
+	switch {
+	case !svc.promoted():
+	case svc.copy.mayServe && s.suspendedReason(svc) != "":
+		c.Unwatched = "the primary was left running though its probe failed"
+	case svc.copy.following != 0 && svc.spec.Agent():
+		c.Unwatched = "the primary could not be probed while its agent took a notification"
+	}
 	return c
 }
 

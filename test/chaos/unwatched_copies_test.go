@@ -73,6 +73,19 @@ func TestAnUnmanagedPrimaryWhoseProbeFailsKeepsNoCopyCurrent(t *testing.T) {
 	}
 }
 
+// The primary's agent waits for the standby when it hears of its stop, and no probe runs meanwhile.
+func TestAPrimaryThatIsSlowToTakeANotificationKeepsNoCopyCurrent(t *testing.T) {
+	t.Parallel()
+	c := rig.New(t, rig.Options{Config: agentCopies})
+	c.WriteAgent("Copy", strings.NewReplacer(
+		"<parameters/>", `<parameters/><actions><action name="notify" timeout="90s"/></actions>`,
+		"esac", `notify) [ $OCF_RESKEY_CRM_meta_notify_type-$OCF_RESKEY_CRM_meta_notify_operation != post-stop ] || sleep 80 ;;
+esac`).Replace(troubledAgent))
+	c.Boot()
+	c.Nodes[0].Await("all is well", rig.AllIsWell)
+	servesAloneAndDies(t, c, c.Nodes[0], c.Nodes[1])
+}
+
 func TestAPausedPrimaryWhoseProbeFailsKeepsNoCopyCurrent(t *testing.T) {
 	c, primary, standby := startTroubled(t, rig.Options{Config: agentCopies})
 	primary.MustSmd("pause")

@@ -175,6 +175,10 @@ func init() {
 		old: "case !d.confirms(node, found):", replacement: "case false:",
 		pkg: chaos, test: "TestAStandbyThatAloneCannotWriteIsNeitherReadyNorCurrentOnceItIsDown", symptom: "the stale copy is not promoted",
 	}, {
+		name: "a-notified-primary-is-unwatched", file: "internal/services/copy.go",
+		old: "case svc.copy.following != 0 && svc.spec.Agent():", replacement: "case false:",
+		pkg: chaos, test: "TestAPrimaryThatIsSlowToTakeANotificationKeepsNoCopyCurrent", symptom: "the stale copy is not promoted",
+	}, {
 		name: "a-read-only-peer-is-not-ready", file: "internal/status/domains.go",
 		old: "case slices.Contains(f.ReadOnly, node):", replacement: "case false:",
 		pkg: chaos, test: "TestAStandbyThatAloneCannotWriteIsNeitherReadyNorCurrentOnceItIsDown", symptom: "all is not well",
