@@ -32,6 +32,10 @@ func init() {
 		old: ", stored.SplitFrom(l.place.Seen):", replacement: ":",
 		pkg: chaos, test: "TestAMemberOfEtcdThatIsForcedToGoOnAloneIsACopy", symptom: "on one node at most",
 	}, {
+		name: "notice-that-one-of-two-members-of-etcd-goes-on-alone", file: "internal/state/lineage.go",
+		old: "2*len(gone) >= len", replacement: "2*len(gone) > len",
+		pkg: chaos, test: "TestBothMembersOfATwoMemberEtcdAreCopiesOnceForced", symptom: "on one node at most",
+	}, {
 		name: "give-up-a-lease-that-a-forced-etcd-renews", file: "internal/engine/lineage.go",
 		old: "known.Place == place.Name &&", replacement: "false &&",
 		pkg: chaos, test: "TestAMemberOfEtcdThatIsForcedToGoOnAloneKeepsNoActiveRunning", symptom: "on one node at most",
@@ -49,8 +53,20 @@ func init() {
 		pkg: chaos, test: "TestALeaseThatEtcdsOldLeaderRevokesIsWaitedOut", symptom: "the judge found",
 	}, {
 		name: "wait-out-a-lease-that-its-holder-may-not-move", file: "internal/engine/etcd.go",
-		old: "e.rivals.heard[node].ReadOnly &&", replacement: "false &&",
+		old: "e.rivals.heard[rec.Holder].ReadOnly ||", replacement: "",
 		pkg: chaos, test: "TestALeaseThatItsHolderMayNotMoveIsWaitedOut", symptom: "the judge found",
+	}, {
+		name: "wait-out-a-lease-after-a-missed-election", file: "internal/engine/engine.go",
+		old: "Options: o, now: now,", replacement: "Options: o, now: now, lineage: lineage{doubts: doubts{settledAt: 1}},",
+		pkg: chaos, test: "TestALeaseIsWaitedOutByAStandbyThatMissedTheElection", symptom: "the judge found",
+	}, {
+		name: "doubt-the-end-of-a-lease-for-one-lease-only", file: "internal/engine/etcd.go",
+		old: " && e.waitsUntil(d.ended[domain].runsOutAt)", replacement: "",
+		pkg: chaos, test: "TestElectionsInEtcdPutNoTakeoverOffForEver", symptom: "the second takes over",
+	}, {
+		name: "doubt-no-lease-of-a-node-that-is-off", file: "internal/engine/etcd.go",
+		old: " || e.view.KnownOff(domain)", replacement: "",
+		pkg: chaos, test: "TestNoLeaseIsWaitedOutOnceItsHolderIsKnownToBeOff", symptom: "waited in vain",
 	}, {
 		name: "notice-that-etcd-takes-no-writes", file: "internal/ha/etcdstore/store.go",
 		old: "\tgo s.keepTryingToWrite()\n", replacement: "",
