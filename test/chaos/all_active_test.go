@@ -374,3 +374,33 @@ func savedConfig(t *testing.T, n *rig.Node) string {
 	t.Helper()
 	return rig.ReadFile(t, filepath.Join(n.DataDir, "cluster.yaml"))
 }
+
+// Deleting a script ends no daemon. A guard that has not started the service would take it for one that is not installed.
+func TestAnAllActiveServiceThatLosesItsScriptDoesNotCountAsStopped(t *testing.T) {
+	t.Parallel()
+	for name, removedFirst := range map[string]bool{"outgoing": true, "still in the config": false} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			c := newWithBusyScript(t, rig.Options{Fences: true, Config: strings.Replace(busyOnSecond, "$DIR/busy", "$DIR/old", 1)})
+			script := c.WriteFile("old", busyScript)
+			c.Boot()
+			c.AwaitHealthy()
+			first, second := c.Nodes[0], c.Nodes[1]
+			rig.Must(t, os.Remove(script))
+			if removedFirst {
+				applyBody(c, first, idleInA)
+				awaitFailedStop(c, second)
+				awaitSaved(t, c, second, c.Path("next.yaml"))
+			}
+			second.StopDaemon(syscall.SIGINT)
+			bootAndJoin(c, second)
+			applyBody(c, first, idleInA)
+			busyRunsOnce(c, lease)
+			tryApply(t, c, first, busyInA)
+			busyRunsOnce(c, longEnough)
+			c.WriteFile("old", busyScript)
+			c.Eventually("the change is accepted", func() bool { return tryApply(t, c, first, busyInA) })
+			c.AwaitRunning("busy", first)
+		})
+	}
+}

@@ -64,6 +64,10 @@ func init() {
 		old: "s.startedAs(&spec, s.isUp)", replacement: "_ = spec",
 		pkg: chaos, test: "TestAnOutgoingAllActiveServiceIsStoppedThoughSmdIsKilledMeanwhile", symptom: "busy runs once",
 	}, {
+		name: "a-deleted-agent-is-no-stop-to-the-next-guard", file: "internal/driver/agent/started.go",
+		old: "a.left = same &&", replacement: "a.left = false && same &&",
+		pkg: chaos, test: "TestAnAllActiveServiceThatLosesItsScriptDoesNotCountAsStopped", symptom: "busy runs once",
+	}, {
 		name: "a-new-daemon-looks-for-what-was-established", file: "internal/services/unfinished.go",
 		old: "= sameConfig &&", replacement: "= false &&",
 		pkg: chaos, test: "TestAFailedStopHidesNoOtherServiceFromTheNextGuard", symptom: "the other service has stopped",

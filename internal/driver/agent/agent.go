@@ -34,6 +34,8 @@ type Agent struct {
 	failed atomic.Bool
 	// resumed says that an earlier program of the guard handed it over.
 	resumed bool
+	// left says that an earlier guard has started it, and recalled that this has been looked up.
+	left, recalled bool
 	// memory is nil until the first action on a promotable service.
 	memory *memory
 	// link is DRBD's last answer, if it has given one.
@@ -92,7 +94,9 @@ func (a *Agent) act(ctx context.Context, call host.Call) driver.Result {
 		a.pids.beforeChange(ctx, a.history.Started)
 	case driver.Probe, driver.Follow, driver.Reload:
 	}
+	a.recallStart(call)
 	r := a.doubtAbsence(ctx, call.Action, a.call(ctx, call))
+	a.rememberStart(call, r)
 	a.note(call.Action, r)
 	if r.OK() && r.Presence != driver.Absent {
 		r.PID = a.pids.follow(ctx)
@@ -157,7 +161,7 @@ func (a *Agent) call(ctx context.Context, call host.Call) driver.Result {
 	case err != nil:
 		r = host.Failed(driver.Unknown, fmt.Sprintf("its %s action %v", end.name, err))
 	default:
-		r = verdict(&a.service, a.history, call.Action, end.status.Code())
+		r = verdict(&a.service, a.wholeHistory(), call.Action, end.status.Code())
 		if r.Health != driver.Healthy || call.Action == driver.Probe && r.Presence == driver.Absent {
 			r.Reason = explain(&a.service, call.Action, end.name, end.status, r.Reason)
 			r.Said = exitReason(end.printed)
@@ -242,7 +246,7 @@ func (a *Agent) toolEnv(ctx context.Context, call host.Call) []string {
 func (a *Agent) notRun(action driver.Action, err error) driver.Result {
 	lacking := errors.Is(err, fs.ErrNotExist) || errors.Is(err, fs.ErrPermission)
 	switch {
-	case lacking && !a.history.Started && action != driver.Start && action != driver.Promote:
+	case lacking && !a.wholeHistory().Started && action != driver.Start && action != driver.Promote:
 		return host.Healthy(driver.Absent)
 	case action == driver.Probe:
 		return host.Unsure(err.Error())

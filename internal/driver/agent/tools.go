@@ -45,6 +45,8 @@ func (d toolDir) notes(service string) toolenv.Notes {
 
 func (d toolDir) memory(service string) string { return d.path("state", service+".copy") }
 
+func (d toolDir) started(service string) string { return d.path("state", service+".started") }
+
 // env prepares the directory, and returns the variables that lead an agent there.
 func (d toolDir) env(call host.Call) ([]string, error) {
 	if err := d.prepare(); err != nil {
