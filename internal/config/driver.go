@@ -188,6 +188,14 @@ func (s *Service) Resource() string {
 	return "the service " + s.Name
 }
 
+// Identity is stricter than Resource: two services with the same one are surely one thing. It is empty if the config cannot tell.
+func (s *Service) Identity() string {
+	if _, block := s.Driver(); block != nil {
+		return block.identity()
+	}
+	return ""
+}
+
 // Resources is Resource for each thing that the service holds.
 func (s *Service) Resources() []string {
 	resources := []string{s.Resource()}

@@ -45,6 +45,7 @@ func (s *Supervisor) Adopt(units map[string]wire.UnitState) {
 		}
 		s.inbox = append(s.inbox, func() { s.resume(svc, unit) })
 	}
+	s.dropSucceeded(units)
 	s.link()
 }
 

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"smd/internal/config"
+	"smd/internal/guard/wire"
 )
 
 // Unfinished is what changes of the config have left a node to do. The next daemon
@@ -45,4 +46,20 @@ func (s *Supervisor) Recall(u Unfinished, sameConfig bool) {
 		svc.established = sameConfig && !slices.Contains(u.Waiting, svc.spec.Name)
 	}
 	s.link()
+}
+
+// dropSucceeded counts an outgoing service as stopped if the guard now runs the same thing under another name.
+// The disk may have missed that stop, and a second one would end the successor.
+func (s *Supervisor) dropSucceeded(units map[string]wire.UnitState) {
+	held := map[string]bool{}
+	for _, unit := range units {
+		if identity := unit.Unit.Service.Identity(); identity != "" {
+			held[identity] = true
+		}
+	}
+	for _, svc := range s.services {
+		if svc.outdated() && svc.base.Phase == Unprobed && held[svc.spec.Identity()] {
+			svc.markGone()
+		}
+	}
 }

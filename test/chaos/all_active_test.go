@@ -404,3 +404,23 @@ func TestAnAllActiveServiceThatLosesItsScriptDoesNotCountAsStopped(t *testing.T)
 		})
 	}
 }
+
+func TestAServiceThatStoppedWhileTheDiskWasFullDoesNotEndItsSuccessor(t *testing.T) {
+	t.Parallel()
+	onSecond := strings.Replace(idleInA, "controller-0", "controller-1", 1)
+	c := startWithBusyScript(t, rig.Options{
+		Disks: true, Fences: true, Etcd: true, Nodes: rig.TwoControllers,
+		Config: strings.Replace(busyOnSecond, idleInA, onSecond, 1),
+	})
+	first, second := c.Nodes[0], c.Nodes[1]
+	c.WriteFile("stop@"+second.Name, "fails")
+	applyBody(c, first, onSecond)
+	awaitFailedStop(c, second)
+	awaitSaved(t, c, second, c.Path("next.yaml"))
+	second.FillDisk()
+	c.WriteFile("stop@"+second.Name, "0")
+	applyEach(c, first, onSecond+busyMoved)
+	first.Await("the successor runs", func(s rig.Status) bool { return s.Service("moved", second).State == "enabled-active" })
+	second.RestartDaemon()
+	c.Throughout(longEnough, "the successor runs on", func() bool { return len(c.Runs("busy")) == 2 && c.RunsOn("busy", second) })
+}

@@ -68,6 +68,10 @@ func init() {
 		old: "a.left = same &&", replacement: "a.left = false && same &&",
 		pkg: chaos, test: "TestAnAllActiveServiceThatLosesItsScriptDoesNotCountAsStopped", symptom: "busy runs once",
 	}, {
+		name: "a-stop-that-the-disk-missed-spares-the-successor", file: "internal/services/adopt.go",
+		old: "s.dropSucceeded(units)", replacement: "",
+		pkg: chaos, test: "TestAServiceThatStoppedWhileTheDiskWasFullDoesNotEndItsSuccessor", symptom: "the successor runs on",
+	}, {
 		name: "a-new-daemon-looks-for-what-was-established", file: "internal/services/unfinished.go",
 		old: "= sameConfig &&", replacement: "= false &&",
 		pkg: chaos, test: "TestAFailedStopHidesNoOtherServiceFromTheNextGuard", symptom: "the other service has stopped",
