@@ -100,8 +100,7 @@ func (f Fencing) consider(x Executor, rec state.Fence) FenceDecision {
 	if o.Why == "" || (f.executor() != x.Node && !overdue) {
 		return FenceDecision{}
 	}
-	// No quorum would be left to store the proof, and a boot proves nothing of the earlier node. So each return would be fenced again.
-	if o.Replaced && (Cluster{Config: f.Config, View: f.View, Now: f.Now}).quorumDiesWith(f.Target.Name, x.Node) != "" {
+	if f.inVain(o, x.Node) {
 		return FenceDecision{}
 	}
 	var from state.Time
@@ -122,6 +121,12 @@ func (f Fencing) consider(x Executor, rec state.Fence) FenceDecision {
 	c := &state.Change{}
 	f.launch(c, x.Node, "", o.Why)
 	return FenceDecision{Change: c}
+}
+
+// inVain reports whether a fence would cost the quorum the vote of a node that has replaced the obstacle's. Nothing
+// could store the proof, and a boot proves nothing of the earlier node. So each return would be fenced again.
+func (f Fencing) inVain(o Obstacle, executor string) bool {
+	return o.Replaced && (Cluster{Config: f.Config, View: f.View, Now: f.Now}).quorumDiesWith(f.Target.Name, executor) != ""
 }
 
 // retries reports whether a new attempt would repeat one that failed, as the target still holds what it held then.

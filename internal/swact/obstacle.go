@@ -103,10 +103,13 @@ func (c Cluster) oneTryObstacle() Obstacle {
 		return Obstacle{Node: rec.Holder}
 	case begun:
 		o.Until = max(o.Until, fence.Began.Add(o.Wait))
-	case f.Usable() == nil && f.executor() != "":
-		o.FenceOwed = true
-	default:
+	case f.Usable() != nil || f.executor() == "":
 		return o
+	case f.inVain(c.noteReplaced(o, rec.Identity), f.executor()):
+		// The try would never come, so only an operator can end the wait.
+		return Obstacle{Node: rec.Holder, Why: rec.Holder + " may still be running its services, and a fence would end the quorum", Blocked: true}
+	default:
+		o.FenceOwed = true
 	}
 	o.Why = rec.Holder + " may still be running its services, until a fence has been tried"
 	return o

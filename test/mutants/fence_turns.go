@@ -41,8 +41,12 @@ func init() {
 		pkg: "./internal/sim", test: "TestScenarios/pair_standby_sends_nothing_into_an_outage", symptom: "powered each other off",
 	}, {
 		name: "a-wiped-voter-is-not-fenced-in-vain", file: "internal/swact/fence.go",
-		old: "if o.Replaced && (", replacement: "if false && (",
+		old: "if f.inVain(o, x.Node) {", replacement: "if false {",
 		pkg: "./internal/sim", test: "TestScenarios/replaced_voter_is_not_fenced_in_vain", symptom: "is powered off",
+	}, {
+		name: "a-try-that-never-comes-is-an-alarm", file: "internal/swact/obstacle.go",
+		old: "case f.inVain(", replacement: "case false && f.inVain(",
+		pkg: "./internal/sim", test: "TestScenarios/replaced_voter_gets_no_try_and_blocks_the_takeover", symptom: "until a fence has been tried",
 	}, {
 		name: "a-turn-is-the-longer-delay", file: "internal/swact/turns.go",
 		old: "t.Offset = turn\n", replacement: "t.Offset = peer.Fence.Delay\n",
