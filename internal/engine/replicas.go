@@ -165,7 +165,7 @@ func (e *Engine) storeReadings() {
 	c, own := &state.Change{}, e.ownReadings()
 	for _, set := range e.replicaSets() {
 		r, known := own[set.Service.Name]
-		if !known || r.Session != e.sessionID() || c.Len() >= state.MaxWrites {
+		if !known || r.Session != e.sessionID() || c.Len() >= state.MaxWrites || e.reportedBehind(set.Service.Domain) {
 			continue
 		}
 		r.Lags = nil
@@ -182,6 +182,13 @@ func (e *Engine) storeReadings() {
 		e.replicas.looked = true
 		e.propose(readingLane, c)
 	}
+}
+
+// reportedBehind reports whether the store still says that a copy is not ready, while a domain is free. A reading
+// must not overtake the report that ends that, or the others would stop waiting for this node and pass it over.
+func (e *Engine) reportedBehind(domain string) bool {
+	stored := e.view.Reports.Value(e.Node).Domains[domain]
+	return e.view.Active(domain) == "" && stored.Behind != "" && e.services.Summary(domain).Behind == ""
 }
 
 // allReadings returns the latest readings of every node, by node.

@@ -190,5 +190,9 @@ func init() {
 		name: "no-claim-while-the-store-shrinks", file: "internal/engine/lineage.go",
 		old: " || e.pair.shrinking", replacement: "",
 		pkg: "./internal/engine", test: "TestANodeThatWasOffClaimsNothingUntilItsShrinkIsRecorded", symptom: "while the store shrinks",
+	}, {
+		name: "a-reading-does-not-overtake-its-report", file: "internal/engine/replicas.go",
+		old: " || e.reportedBehind(set.Service.Domain)", replacement: "",
+		pkg: "./internal/sim", test: "TestScenarios/preferred_copy_that_starts_later_is_not_passed_over", symptom: "the output differs",
 	}}...)
 }
