@@ -370,9 +370,14 @@ func TestAnOutgoingAllActiveServiceIsStoppedThoughSmdIsKilledMeanwhile(t *testin
 	}
 }
 
+// savedConfig is empty until the node has saved its first.
 func savedConfig(t *testing.T, n *rig.Node) string {
 	t.Helper()
-	return rig.ReadFile(t, filepath.Join(n.DataDir, "cluster.yaml"))
+	path := filepath.Join(n.DataDir, "cluster.yaml")
+	if !rig.Exists(path) {
+		return ""
+	}
+	return rig.ReadFile(t, path)
 }
 
 // Deleting a script ends no daemon. A guard that has not started the service would take it for one that is not installed.
