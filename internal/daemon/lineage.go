@@ -73,6 +73,15 @@ func (d *daemon) saveMemory() {
 	}
 }
 
+// writeUnfinished goes before a new copy of the config, since only the memory then tells of the services that have yet to stop.
+// If there are none, the copy need not wait for another write.
+func (d *daemon) writeUnfinished() error {
+	if memory := d.cluster.unsaved.Load(); memory == nil || memory.Unfinished.Empty() {
+		return nil
+	}
+	return d.writeMemory()
+}
+
 func (d *daemon) writeMemory() error {
 	d.cluster.writing.Lock()
 	defer d.cluster.writing.Unlock()

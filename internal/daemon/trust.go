@@ -64,8 +64,7 @@ func (d *daemon) saveTrust() error {
 		}
 	}
 	if version != 0 && version != f.version {
-		// Without the earlier copy, only the engine's memory tells of the services that have yet to stop.
-		if err := d.writeMemory(); err != nil {
+		if err := d.writeUnfinished(); err != nil {
 			return err
 		}
 		if err := datadir.WriteConfig(d.DataDir, running, version); err != nil {

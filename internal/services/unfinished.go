@@ -18,6 +18,9 @@ type Unfinished struct {
 	Waiting []string `json:",omitempty"`
 }
 
+// Empty reports whether nothing is left to do.
+func (u Unfinished) Empty() bool { return len(u.Outgoing) == 0 && len(u.Waiting) == 0 }
+
 // Unfinished returns what the next daemon must be given for Recall.
 func (s *Supervisor) Unfinished() Unfinished {
 	u := Unfinished{Boot: s.Identity.Boot}

@@ -163,6 +163,7 @@ func forgetAChangeOfMode(t *testing.T) *rig.Cluster {
 	c.SaveEtcd()
 	second.ConfigFile = applyEach(c, first, rig.WebConfig, rig.WebConfig+"  - {name: work, services: ["+worker+"]}\n")
 	c.Eventually("the active alone runs it", func() bool { return len(c.Runs("worker")) == 3 && len(c.Running("worker")) == 1 })
+	awaitSaved(t, c, first, second.ConfigFile)
 	second.Kill()
 	second.Wipe()
 	return c

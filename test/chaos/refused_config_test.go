@@ -82,6 +82,7 @@ func TestNoForcedChangeForgetsASilentNodeWhoseDiskIsBehind(t *testing.T) {
 	force := func(body string) rig.Result {
 		return first.Smd("config", "apply", "--force", c.WriteFile("next.yaml", c.Header(c.Nodes...)+body+bulk))
 	}
+	awaitSaved(t, c, second, c.ConfigFile)
 	second.FillDisk()
 	if r := force(agentless); r.Code != 0 {
 		t.Fatal(r)

@@ -89,7 +89,7 @@ func init() {
 		pkg: "./internal/services", test: "TestTheNextDaemonHoldsASuccessorBackToo", symptom: "probe changed",
 	}, {
 		name: "the-memory-goes-before-the-config", file: "internal/daemon/trust.go",
-		old: "if err := d.writeMemory(); err != nil {", replacement: "if err := d.writeMemory(); err != nil && false {",
+		old: "if err := d.writeUnfinished(); err != nil {", replacement: "if err := d.writeUnfinished(); err != nil && false {",
 		pkg: chaos, test: "TestANodeSavesNoConfigWithoutWhatItHasYetToStop", symptom: "cannot save it",
 	}, {
 		name: "a-disk-must-take-a-new-agent", file: "internal/daemon/trial_disk.go",

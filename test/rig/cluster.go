@@ -117,6 +117,12 @@ func Start(tb testing.TB, opts Options) *Cluster {
 	c := New(tb, opts)
 	c.Boot()
 	c.AwaitHealthy()
+	if opts.Etcd {
+		// With no log of its own, a node that loses power before this would boot as a new one.
+		for _, n := range c.Nodes {
+			c.Eventually(n.Name+" has saved the config", func() bool { return Exists(filepath.Join(n.DataDir, "cluster.yaml")) })
+		}
+	}
 	return c
 }
 
