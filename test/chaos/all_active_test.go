@@ -373,7 +373,7 @@ func TestAnOutgoingAllActiveServiceIsStoppedThoughSmdIsKilledMeanwhile(t *testin
 // savedConfig is empty until the node has saved its first.
 func savedConfig(t *testing.T, n *rig.Node) string {
 	t.Helper()
-	path := filepath.Join(n.DataDir, "cluster.yaml")
+	path := n.SavedConfigFile()
 	if !rig.Exists(path) {
 		return ""
 	}

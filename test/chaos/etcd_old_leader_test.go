@@ -23,10 +23,7 @@ func TestALeaseThatEtcdsOldLeaderRevokesIsWaitedOut(t *testing.T) {
 	known := leader.Leases()
 	first.Isolate()
 	c.Etcdctl("alarm", "disarm")
-	c.Eventually("the second has left its old lease", func() bool {
-		now := leader.Leases()
-		return slices.ContainsFunc(known, func(id string) bool { return !slices.Contains(now, id) })
-	})
+	awaitMove(c, leader, known)
 	// A leader that wakes from a freeze does this, if it wins a race.
 	leader.Revoke(known)
 	c.AwaitRunning("web", second)
@@ -70,6 +67,14 @@ func TestALeaseIsWaitedOutByAStandbyThatMissedTheElection(t *testing.T) {
 	c.AwaitRunning("web", second)
 }
 
+// awaitMove waits until one of the known leases is gone, which shows that the standby has a new one.
+func awaitMove(c *rig.Cluster, member *rig.EtcdMember, known []string) {
+	c.Eventually("the second has left its old lease", func() bool {
+		now := member.Leases()
+		return slices.ContainsFunc(known, func(id string) bool { return !slices.Contains(now, id) })
+	})
+}
+
 // depose has etcd elect another leader.
 func depose(c *rig.Cluster, leader *rig.EtcdMember) {
 	next := c.Etcd[(slices.Index(c.Etcd, leader)+1)%len(c.Etcd)]
@@ -84,10 +89,7 @@ func loseTheActiveAtAnElection(t *testing.T, timing string) *rig.Cluster {
 	known := c.Etcd[0].Leases()
 	c.Nodes[0].Kill()
 	depose(c, c.AwaitEtcd())
-	c.Eventually("the second has left its old lease", func() bool {
-		now := c.Etcd[0].Leases()
-		return slices.ContainsFunc(known, func(id string) bool { return !slices.Contains(now, id) })
-	})
+	awaitMove(c, c.Etcd[0], known)
 	c.Etcd[0].Revoke(known)
 	c.Nodes[1].Await("the first is offline", rig.Offline(c.Nodes[0]))
 	return c

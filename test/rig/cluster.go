@@ -120,11 +120,14 @@ func Start(tb testing.TB, opts Options) *Cluster {
 	if opts.Etcd {
 		// With no log of its own, a node that loses power before this would boot as a new one.
 		for _, n := range c.Nodes {
-			c.Eventually(n.Name+" has saved the config", func() bool { return Exists(filepath.Join(n.DataDir, "cluster.yaml")) })
+			c.Eventually(n.Name+" has saved the config", func() bool { return Exists(n.SavedConfigFile()) })
 		}
 	}
 	return c
 }
+
+// SavedConfigFile is the node's copy of the cluster's config, from which its next daemon starts.
+func (n *Node) SavedConfigFile() string { return filepath.Join(n.DataDir, "cluster.yaml") }
 
 // New makes a cluster's network, directories and config file, and starts nothing.
 func New(tb testing.TB, opts Options) *Cluster {
