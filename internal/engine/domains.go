@@ -45,11 +45,10 @@ func (d *domain) close() {
 func (e *Engine) domain(name string) *domain {
 	if e.domains[name] == nil {
 		e.domains[name] = &domain{}
+		e.domainNames = slices.Sorted(maps.Keys(e.domains))
 	}
 	return e.domains[name]
 }
-
-func (e *Engine) domainNames() []string { return slices.Sorted(maps.Keys(e.domains)) }
 
 func (e *Engine) configureDomains() {
 	for _, d := range e.domains {
@@ -72,7 +71,7 @@ func (e *Engine) cluster(d config.Domain) swact.Cluster {
 }
 
 func (e *Engine) decideDomains() {
-	for _, name := range e.domainNames() {
+	for _, name := range e.domainNames {
 		d := e.domains[name]
 		d.summary = e.services.Summary(name)
 		spec, _ := e.configs.whole.Domain(name)

@@ -98,6 +98,7 @@ type Engine struct {
 	session      session
 	guard        guardLink
 	domains      map[string]*domain
+	domainNames  []string // in order
 	services     *services.Supervisor
 	publisher    publisher
 	ending       ending

@@ -41,7 +41,7 @@ func (e *Engine) maintain() {
 			e.decideAt(l.Deadline)
 		}
 	}
-	for _, name := range e.domainNames() {
+	for _, name := range e.domainNames {
 		if e.view.Active(name) == e.Node {
 			e.try("domain/"+name, func(c *state.Change) { m.PrepareSwact(name, c) })
 		}

@@ -79,7 +79,7 @@ func (c *nodeCheck) noticeTime() time.Duration {
 }
 
 func (e *Engine) runNodeChecks() {
-	for _, name := range e.domainNames() {
+	for _, name := range e.domainNames {
 		for _, c := range e.domains[name].checks {
 			switch {
 			case c.ticket != 0:

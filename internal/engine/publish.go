@@ -143,7 +143,7 @@ func (e *Engine) wouldBootAsController() bool { return !e.controller() && e.conf
 // publishLeftovers stores what the node has of a domain that it does not hold. Unlike its
 // report, that record still counts while the node restarts, or after it has gone silent.
 func (e *Engine) publishLeftovers(c *state.Change, limit int) {
-	for _, name := range e.domainNames() {
+	for _, name := range e.domainNames {
 		key, fitness := state.OnNode(e.Node, name), e.fitness(name, e.domains[name])
 		stored, exists := e.view.Leftovers.Get(key)
 		record := e.view.Domains.Value(name)

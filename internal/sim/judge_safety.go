@@ -35,12 +35,13 @@ func (j *judge) look(w *World) {
 	for i, a := range machines {
 		for _, p := range a.programs {
 			j.lookAtLeftover(w, a, p)
-			if p.epoch == 0 || !p.exclusive() || w.linkDecides(p) {
+			if p.epoch == 0 || p.assumedStopped {
 				continue
 			}
 			for _, b := range machines[:i] {
 				for _, q := range b.programs {
-					if q.epoch != 0 && q.exclusive() && p.spec.Domain == q.spec.Domain && !p.assumedStopped && !q.assumedStopped {
+					rival := q.epoch != 0 && !q.assumedStopped && q.spec.Domain == p.spec.Domain
+					if rival && q.exclusive() && p.exclusive() && !w.linkDecides(p) {
 						j.fail("two actives: domain %s runs on %s and on %s", p.spec.Domain, b.machine, a.machine)
 					}
 				}

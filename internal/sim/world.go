@@ -100,7 +100,7 @@ func (w *World) Node(name string) *Node {
 func (w *World) Run(d time.Duration) error {
 	end := w.Now + d
 	for len(w.agenda) > 0 && w.agenda[0].at <= end && w.judge.verdict == nil {
-		next := heap.Pop(&w.agenda).(appointment)
+		next := heap.Pop(&w.agenda).(*appointment)
 		w.Now = next.at
 		next.do()
 		w.judge.look(w)
@@ -117,7 +117,7 @@ func (w *World) Run(d time.Duration) error {
 // after makes something happen later. Things due at the same time keep their order.
 func (w *World) after(d time.Duration, do func()) {
 	w.serial++
-	heap.Push(&w.agenda, appointment{at: w.Now + max(d, 0), serial: w.serial, do: do})
+	heap.Push(&w.agenda, &appointment{at: w.Now + max(d, 0), serial: w.serial, do: do})
 }
 
 // about returns d in a smooth world, and otherwise anything from half to twice that.
@@ -161,11 +161,11 @@ type appointment struct {
 	do     func()
 }
 
-type agenda []appointment
+type agenda []*appointment
 
 func (a agenda) Len() int      { return len(a) }
 func (a agenda) Swap(i, j int) { a[i], a[j] = a[j], a[i] }
-func (a *agenda) Push(x any)   { *a = append(*a, x.(appointment)) }
+func (a *agenda) Push(x any)   { *a = append(*a, x.(*appointment)) }
 
 func (a agenda) Less(i, j int) bool {
 	return a[i].at < a[j].at || (a[i].at == a[j].at && a[i].serial < a[j].serial)

@@ -38,8 +38,10 @@ type Digest [sha256.Size]byte
 // Table is the records of one kind, by name. The records are shared: copy a
 // map or a slice in one before changing it.
 type Table[T any] struct {
-	prefix  string
-	rows    map[string]*row[T]
+	prefix string
+	rows   map[string]*row[T]
+	// names holds the keys of rows in order, since every step reads through several tables.
+	names   []string
 	changed ha.Revision
 }
 
@@ -91,10 +93,7 @@ func (t *Table[T]) Changed() ha.Revision { return t.changed }
 // All yields the readable records, sorted by name.
 func (t *Table[T]) All() iter.Seq2[string, T] {
 	return func(yield func(string, T) bool) {
-		if len(t.rows) == 0 {
-			return
-		}
-		for _, name := range slices.Sorted(maps.Keys(t.rows)) {
+		for _, name := range t.names {
 			if r := t.rows[name]; r.err == nil && !yield(name, r.value) {
 				return
 			}
@@ -155,6 +154,7 @@ func (t *Table[T]) reset(prefix string, rev ha.Revision) {
 // unshare copies the rows, so that an update does not reach the older views that share them.
 func (t *Table[T]) unshare(rev ha.Revision) {
 	t.changed = rev
+	t.names = slices.Clone(t.names)
 	t.rows = maps.Clone(t.rows)
 	if t.rows == nil {
 		t.rows = map[string]*row[T]{}
@@ -172,8 +172,20 @@ func (t *Table[T]) set(name string, e ha.Entry) error {
 	if record, ok := any(&in.Record).(wordSplitter); ok && in.Edition < 1 {
 		record.splitWords()
 	}
-	t.rows[name] = &row[T]{value: in.Record, rev: e.Rev, err: err, digest: sha256.Sum256(e.Value)}
+	t.setRow(name, &row[T]{value: in.Record, rev: e.Rev, err: err, digest: sha256.Sum256(e.Value)})
 	return err
 }
 
-func (t *Table[T]) remove(name string) { delete(t.rows, name) }
+func (t *Table[T]) setRow(name string, r *row[T]) {
+	if at, found := slices.BinarySearch(t.names, name); !found {
+		t.names = slices.Insert(t.names, at, name)
+	}
+	t.rows[name] = r
+}
+
+func (t *Table[T]) remove(name string) {
+	if at, found := slices.BinarySearch(t.names, name); found {
+		t.names = slices.Delete(t.names, at, at+1)
+	}
+	delete(t.rows, name)
+}

@@ -181,7 +181,7 @@ func (v *View) WithReports(reports []KeyedReport) *View {
 	next := *v
 	next.Services.unshare(v.Rev)
 	for _, r := range reports {
-		next.Services.rows[r.Key] = &row[ServiceReport]{value: r.Report, rev: v.Rev}
+		next.Services.setRow(r.Key, &row[ServiceReport]{value: r.Report, rev: v.Rev})
 	}
 	return &next
 }
