@@ -55,7 +55,7 @@ func init() {
 		pkg: "./internal/guard", test: "TestADemotionWhoseNotificationFailsIsChecked", symptom: "counts as demoted",
 	}, {
 		name: "a-demotion-without-meta-data-is-checked", file: "internal/driver/agent/copy.go",
-		old: "a.description(ctx, call) == nil", replacement: "false",
+		old: "described == nil", replacement: "described == nil && false",
 		pkg: "./test/drivers", test: "TestANewGuardMakesSureOfADemotionThatItCannotAnnounce", symptom: "the end of the writing",
 	}, {
 		name: "a-demotion-that-names-no-node-is-checked", file: "internal/driver/agent/copy.go",
@@ -89,5 +89,13 @@ func init() {
 		name: "an-old-pid-file-holds-up-no-stop", file: "internal/driver/agent/pidfile.go",
 		old: "w.doubted = f", replacement: "",
 		pkg: "./test/chaos", test: "TestAPIDFileFromBeforeTheStartHoldsUpNoStop", symptom: "still runs",
+	}, {
+		name: "failed-meta-data-is-asked-for-again", file: "internal/driver/agent/metadata.go",
+		old: "if d.metadata == nil {", replacement: "if ctx.Err() != nil {",
+		pkg: chaos, test: "TestACopyWhoseAgentLackedItsLibraryAtFirstStillFollows", symptom: "never followed",
+	}, {
+		name: "late-meta-data-drops-no-notification", file: "internal/driver/agent/copy.go",
+		old: "known && !described.offers", replacement: "(known || true) && !described.offers",
+		pkg: chaos, test: "TestACopyWhoseMetaDataIsLateStillFollows", symptom: "never followed",
 	}}...)
 }

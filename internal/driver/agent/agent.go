@@ -82,7 +82,7 @@ func (a *Agent) Do(ctx context.Context, call host.Call) driver.Result {
 
 // act calls the agent for the action itself.
 func (a *Agent) act(ctx context.Context, call host.Call) driver.Result {
-	described := a.description(ctx, call)
+	described, _ := a.description(ctx, call)
 	call.Timeout = a.timeout(call, call.Action, described)
 	ctx, cancel := host.WithTimeout(ctx, call.Timeout)
 	defer cancel()

@@ -76,7 +76,8 @@ func (a *Agent) doOnCopy(ctx context.Context, call host.Call) driver.Result {
 	case driver.Probe:
 		r = a.act(ctx, call)
 		if a.service.DRBD() && r.OK() && r.Presence != driver.Absent {
-			call.Timeout = a.timeout(call, driver.Probe, a.description(ctx, call))
+			described, _ := a.description(ctx, call)
+			call.Timeout = a.timeout(call, driver.Probe, described)
 			r.Link = a.askDRBD(ctx, call)
 		}
 	}
@@ -115,7 +116,7 @@ func (a *Agent) demote(ctx context.Context, call host.Call) driver.Result {
 // announceDemotion also fails if the agent may have missed the news. A new guard has
 // yet to get the meta-data, and knows of no nodes to name if the memory has been removed.
 func (a *Agent) announceDemotion(ctx context.Context, call host.Call) driver.Result {
-	if a.description(ctx, call) == nil {
+	if described, _ := a.description(ctx, call); described == nil {
 		return host.Failed(driver.Unknown, "has given no meta-data in time, and so has had no pre-demote notification")
 	}
 	r := a.notify(ctx, call, notification{"pre", driver.Demote, a.transition(call)})
@@ -148,10 +149,10 @@ func (a *Agent) follow(ctx context.Context, call host.Call) driver.Result {
 	return host.Healthy(driver.Running)
 }
 
-// notify calls the agent's notify action, if it advertises one.
+// notify calls the agent's notify action, unless it is known to advertise none. A standby may follow by nothing else.
 func (a *Agent) notify(ctx context.Context, call host.Call, n notification) driver.Result {
-	described := a.description(ctx, call)
-	if !described.offers("notify") || a.service.OCF.Meta["notify"] == "false" {
+	described, known := a.description(ctx, call)
+	if known && !described.offers("notify") || a.service.OCF.Meta["notify"] == "false" {
 		return host.Healthy(driver.Running)
 	}
 	call.Timeout = a.notifyTimeout(call, described)

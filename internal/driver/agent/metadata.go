@@ -30,8 +30,8 @@ const (
 	metadataWait = 10 * time.Second
 	// An action waits this long for meta-data that is still to come, and then goes by the config alone.
 	actionWait = 3 * time.Second
-	// An agent that did not answer in time is asked again after this long.
-	askAgainAfter = time.Minute
+	// An agent that gave no meta-data is asked again after this many times as long as it took.
+	askAgainFactor = 6
 )
 
 type metadata struct {
@@ -103,16 +103,18 @@ type agentFile struct {
 	changed time.Time
 }
 
-// described holds each agent's meta-data, so that it is asked once for each version of its file.
+// described holds each agent's meta-data, so that one which gives it is asked once for each version of its file.
 var described sync.Map // agentFile to *description
 
 // description is an agent's meta-data, once done is closed.
 type description struct {
 	done chan struct{}
 	*metadata
+	// answered says that the agent has run and exited, whatever it has printed.
+	answered bool
 }
 
-type askFunc func(ctx context.Context, args, env []string) string
+type askFunc func(ctx context.Context, args, env []string) (printed string, exited bool)
 
 // describe asks in the background, unless that has been done.
 func describe(s config.Service, ask askFunc) *description {
@@ -131,9 +133,13 @@ func describe(s config.Service, ask askFunc) *description {
 		defer close(d.done)
 		ctx, cancel := context.WithTimeout(context.Background(), metadataWait)
 		defer cancel()
-		d.metadata = parseMetadata(ask(ctx, []string{path, "meta-data"}, baseEnv(s)))
-		if ctx.Err() != nil {
-			time.AfterFunc(askAgainAfter, func() { described.Delete(file) })
+		began := time.Now()
+		printed, exited := ask(ctx, []string{path, "meta-data"}, baseEnv(s))
+		d.metadata = parseMetadata(printed)
+		d.answered = exited
+		if d.metadata == nil {
+			// The cause can go while the file stays the same, as with a missing library or a wrong mode.
+			time.AfterFunc(askAgainFactor*time.Since(began), func() { described.Delete(file) })
 		}
 	}()
 	return d
@@ -145,24 +151,24 @@ func (d *description) await() *metadata {
 }
 
 func (a *Agent) describe(call host.Call) *description {
-	return describe(a.service, func(ctx context.Context, args, env []string) string {
+	return describe(a.service, func(ctx context.Context, args, env []string) (string, bool) {
 		cmd := proc.Command{Name: "meta-data", Args: args, Env: slices.Concat(call.Env, env)}
-		_, text, _ := run(ctx, a.host.Procs, &output.Log{}, cmd, maxMetadata)
-		return text
+		status, text, err := run(ctx, a.host.Procs, &output.Log{}, cmd, maxMetadata)
+		return text, err == nil && status.Signal() == 0
 	})
 }
 
-// description returns the meta-data for an action, or nil. A probe never waits for it, and since
-// every service is probed when its node starts, a failover finds it ready.
-func (a *Agent) description(ctx context.Context, call host.Call) *metadata {
+// description returns the meta-data for an action, or nil. With known, nil means that the agent has none.
+// A probe never waits for it, and since every service is probed when its node starts, a failover finds it ready.
+func (a *Agent) description(ctx context.Context, call host.Call) (m *metadata, known bool) {
 	if a.service.OCF == nil {
-		return nil
+		return nil, true
 	}
 	ctx, cancel := context.WithTimeout(ctx, actionWait)
 	defer cancel()
 	d, err := proc.Abandonable(ctx, func() (*description, error) { return a.describe(call), nil })
 	if err != nil {
-		return nil
+		return nil, false
 	}
 	if call.Action != driver.Probe {
 		select {
@@ -172,9 +178,9 @@ func (a *Agent) description(ctx context.Context, call host.Call) *metadata {
 	}
 	select {
 	case <-d.done:
-		return d.metadata
+		return d.metadata, d.metadata != nil || d.answered
 	default:
-		return nil
+		return nil, false
 	}
 }
 
@@ -214,7 +220,7 @@ func preflightOCF(s config.Service) error {
 }
 
 // askDirectly runs an agent in a process that has no supervisor.
-func askDirectly(ctx context.Context, args, env []string) string {
+func askDirectly(ctx context.Context, args, env []string) (printed string, exited bool) {
 	cmd := exec.CommandContext(ctx, args[0], args[1:]...)
 	cmd.Env = append(os.Environ(), env...)
 	cmd.Dir = "/"
@@ -222,11 +228,11 @@ func askDirectly(ctx context.Context, args, env []string) string {
 	cmd.Cancel = func() error { return syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL) }
 	out, err := cmd.StdoutPipe()
 	if err != nil || priority.Start(cmd) != nil {
-		return ""
+		return "", false
 	}
 	defer context.AfterFunc(ctx, func() { _ = out.Close() })()
 	text, _ := io.ReadAll(io.LimitReader(out, maxMetadata))
 	_ = out.Close()
 	_ = cmd.Wait()
-	return string(text)
+	return string(text), cmd.ProcessState.ExitCode() >= 0
 }

@@ -11,7 +11,7 @@ import (
 
 // reload calls the agent's or the script's reload action.
 func (a *Agent) reload(ctx context.Context, call host.Call) driver.Result {
-	described := a.description(ctx, call)
+	described, _ := a.description(ctx, call)
 	if described != nil && !described.offers("reload") {
 		return host.Failed(driver.Running, "its agent has no reload action; restart it instead")
 	}
