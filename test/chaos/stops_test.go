@@ -3,7 +3,10 @@
 package chaos
 
 import (
+	"fmt"
+	"maps"
 	"os"
+	"path/filepath"
 	"strconv"
 	"strings"
 	"syscall"
@@ -128,6 +131,32 @@ func TestADaemonWhosePIDFileIsRemovedIsNotTakenForStopped(t *testing.T) {
 	t.Parallel()
 	c, active, standby := startWithPIDFile(t)
 	swactAwaitsADaemonWithoutItsPIDFile(t, c, active, standby)
+}
+
+func TestADaemonWhosePIDFileIsRemovedIsRememberedByTheNextGuard(t *testing.T) {
+	t.Parallel()
+	faults := maps.Clone(newGuards)
+	faults["smd is upgraded"] = func(n *rig.Node) {
+		n.Binary = filepath.Join(n.Dir, "smd")
+		n.MustRun("cp", fmt.Sprintf("/proc/%d/exe", n.GuardPID()), n.Binary)
+		n.RestartDaemon()
+	}
+	for how, fault := range faults {
+		t.Run(how, func(t *testing.T) {
+			t.Parallel()
+			c, active, standby := startWithPIDFile(t)
+			pid := strings.TrimSpace(c.Written(active.Name + ".pid"))
+			rig.Must(t, os.Remove(c.Path(active.Name+".pid")))
+			standby.Smd("swact") // it fails
+			awaitFailedStop(c, active)
+			fault(active)
+			standby.Await("the node is back", rig.Online(active))
+			standby.Smd("swact", "--to", standby.Name, "--timeout", "10s") // it is refused, or fails
+			busyRunsOnce(c, 10*time.Second)
+			active.MustRun("kill", pid)
+			c.Eventually("the service runs anew", func() bool { return len(c.Runs("busy")) > 1 })
+		})
+	}
 }
 
 // Many scripts signal their daemon, remove its pid file, and do not wait.

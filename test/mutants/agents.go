@@ -97,5 +97,9 @@ func init() {
 		name: "late-meta-data-drops-no-notification", file: "internal/driver/agent/copy.go",
 		old: "known && !described.offers", replacement: "(known || true) && !described.offers",
 		pkg: chaos, test: "TestACopyWhoseMetaDataIsLateStillFollows", symptom: "never followed",
+	}, {
+		name: "the-next-guard-knows-an-agents-daemon", file: "internal/driver/agent/agent.go",
+		old: "\ta.recallProcesses(call)\n", replacement: "",
+		pkg: chaos, test: "TestADaemonWhosePIDFileIsRemovedIsRememberedByTheNextGuard", symptom: "busy runs once",
 	}}...)
 }

@@ -86,6 +86,8 @@ func (a *Agent) act(ctx context.Context, call host.Call) driver.Result {
 	call.Timeout = a.timeout(call, call.Action, described)
 	ctx, cancel := host.WithTimeout(ctx, call.Timeout)
 	defer cancel()
+	a.recallProcesses(call)
+	defer a.noteProcesses(call)
 	switch call.Action {
 	case driver.Start:
 		a.pids.beforeStart(ctx)

@@ -42,12 +42,9 @@ func (a *Agent) remember(call host.Call, m memory) {
 	}
 	a.memory = &m
 	dir := toolDirOf(call)
-	path := dir.memory(a.service.Name)
 	text, _ := json.Marshal(m) // it holds plain data only
 	// Without the file, the next guard only starts from the present.
-	if dir.prepare() == nil && os.WriteFile(path+"~", text, 0o600) == nil {
-		_ = os.Rename(path+"~", path)
-	}
+	dir.write(dir.memory(a.service.Name), text)
 }
 
 // doOnCopy carries out an action on a promotable service, with the notifications that belong to it.

@@ -190,11 +190,35 @@ func (w *pidWatch) remember(f pidFile) {
 		w.named = slices.DeleteFunc(w.named, func(earlier pidFile) bool { return earlier.pid == w.doubted.pid })
 		w.doubted = pidFile{}
 	}
+	w.add(f)
+}
+
+// inherit is remember for a process that the file may no longer name.
+func (w *pidWatch) inherit(f pidFile) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.add(f)
+}
+
+// add needs the lock.
+func (w *pidWatch) add(f pidFile) {
 	w.named = slices.DeleteFunc(w.named, func(earlier pidFile) bool { return !earlier.lives() })
 	if f.lives() && !w.knows(f.pid) {
 		// Unlike the file's own time, this one is not upset by a step of the wall clock.
 		w.named = append(w.named, pidFile{f.pid, time.Now()})
 	}
+}
+
+// certain lists the living processes that are known to be the service's.
+func (w *pidWatch) certain() (pids []int) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	for _, f := range w.named {
+		if f.pid != w.doubted.pid && f.lives() {
+			pids = append(pids, f.pid)
+		}
+	}
+	return pids
 }
 
 // knows needs the lock.

@@ -32,15 +32,13 @@ func (a *Agent) recallStart(call host.Call) {
 	}
 }
 
-// rememberStart keeps the file in step with a result. It ignores errors, since those must keep nothing from starting or stopping.
+// rememberStart keeps the file in step with a result.
 func (a *Agent) rememberStart(call host.Call, r driver.Result) {
 	dir := toolDirOf(call)
 	switch path := dir.started(a.service.Name); {
 	case !a.service.NeedsNoLease():
 	case call.Action == driver.Start && r.OK():
-		if dir.prepare() == nil {
-			_ = os.WriteFile(path, []byte(a.startOf()+thisGuard), 0o600)
-		}
+		dir.write(path, []byte(a.startOf()+thisGuard))
 	case r.Presence == driver.Absent && (call.Action == driver.Stop && r.OK() || call.Action == driver.Probe && !a.history.Started):
 		a.left = false
 		_ = os.Remove(path)

@@ -47,6 +47,15 @@ func (d toolDir) memory(service string) string { return d.path("state", service+
 
 func (d toolDir) started(service string) string { return d.path("state", service+".started") }
 
+func (d toolDir) processes(service string) string { return d.path("state", service+".processes") }
+
+// write replaces a file for the next guard. It ignores errors, since those must keep nothing from starting or stopping.
+func (d toolDir) write(path string, text []byte) {
+	if d.prepare() == nil && os.WriteFile(path+"~", text, 0o600) == nil {
+		_ = os.Rename(path+"~", path)
+	}
+}
+
 // env prepares the directory, and returns the variables that lead an agent there.
 func (d toolDir) env(call host.Call) ([]string, error) {
 	if err := d.prepare(); err != nil {
