@@ -41,8 +41,6 @@ type guard struct {
 	home     home
 	sentinel sentinel
 	log      *slog.Logger
-	lock     int
-	listener *net.UnixListener
 	watchdog watchdogFeeder
 	procs    *proc.Supervisor
 	scope    proc.Scope
@@ -56,6 +54,8 @@ type guard struct {
 	quit context.CancelFunc
 
 	mu       sync.Mutex
+	lock     int
+	listener *net.UnixListener
 	core     *core.Guard
 	daemon   *link
 	services map[string]*service

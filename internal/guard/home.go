@@ -16,6 +16,11 @@ type home string
 
 func (h home) path(name string) string { return filepath.Join(string(h), name) }
 
+func (h home) lacks(name string) bool {
+	_, err := os.Stat(h.path(name))
+	return errors.Is(err, os.ErrNotExist)
+}
+
 // prepare makes the directory, and refuses one that another user could have prepared.
 func (h home) prepare() error {
 	if err := os.MkdirAll(filepath.Dir(string(h)), 0o755); err != nil {

@@ -151,10 +151,10 @@ func (g *guard) runJournal() {
 	}
 }
 
-// keepJournal puts back a journal that someone has removed, since a sweep has nothing else to go by.
-func (g *guard) keepJournal() {
+// keepFiles puts back what someone has removed. A sweep has only the journal to go by, and the next daemon only the socket.
+func (g *guard) keepFiles() {
 	for range time.Tick(journalCheck) {
-		_, err := os.Stat(g.journal.path)
+		removed := g.home.lacks("journal") || g.home.lacks("lock")
 		g.mu.Lock()
 		alone, done := !g.core.HasDaemon(), g.core.Closing() && g.core.Clean()
 		g.mu.Unlock()
@@ -164,14 +164,22 @@ func (g *guard) keepJournal() {
 			g.log.Warn("the guard stops everything", "reason", errReplaced)
 			g.step(core.StopSignal{})
 			return
-		case errors.Is(err, os.ErrNotExist) && !done && g.home.prepare() == nil:
+		case removed && !done && g.home.prepare() == nil:
+			if err := g.listenAgain(); err != nil {
+				g.log.Warn("no daemon can find the guard", "error", err)
+			}
 			g.journal.rewrite()
 		}
 	}
 }
 
 // replaced reports whether the files in the guard's directory are a successor's.
-func (g *guard) replaced() bool { return g.home.passedFrom(g.lock) }
+func (g *guard) replaced() bool {
+	g.mu.Lock()
+	lock := g.lock
+	g.mu.Unlock()
+	return g.home.passedFrom(lock)
+}
 
 func (j *journal) append(units []driver.Unit) error {
 	file, err := os.OpenFile(j.path, os.O_WRONLY|os.O_APPEND, 0)

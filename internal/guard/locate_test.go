@@ -15,6 +15,7 @@ import (
 	"smd/internal/guard"
 	. "smd/internal/guard/guardtest"
 	"smd/internal/guard/wire"
+	"smd/internal/sys/proc"
 )
 
 // forgetHome leaves things as a guard's daemon does that could not write its record.
@@ -86,9 +87,19 @@ func TestACopyOfADataDirectoryHasAGuardOfItsOwn(t *testing.T) {
 	}
 }
 
+// freeze keeps a guard from putting its directory back.
+func freeze(t *testing.T, d *Daemon) (thaw func()) {
+	t.Helper()
+	pid := d.Hello.PID
+	must(t, syscall.Kill(pid, syscall.SIGSTOP))
+	Eventually(t, "the guard is frozen", func() bool { return proc.Stopped(pid) })
+	return func() { must(t, syscall.Kill(pid, syscall.SIGCONT)) }
+}
+
 func TestAGuardWhoseDirectoryIsGoneGetsNoRival(t *testing.T) {
 	d := armed(t)
 	_ = d.Close()
+	first, thaw := d.Hello.PID, freeze(t, d)
 	must(t, os.RemoveAll(d.Options.Socket+".guard"))
 	rival, _, err := guard.Connect(t.Context(), d.Options)
 	if err == nil {
@@ -97,8 +108,15 @@ func TestAGuardWhoseDirectoryIsGoneGetsNoRival(t *testing.T) {
 	if err == nil || !strings.Contains(err.Error(), fmt.Sprint("kill ", d.Hello.PID)) {
 		t.Fatalf("got %v", err)
 	}
-	must(t, syscall.Kill(d.Hello.PID, syscall.SIGTERM))
+	thaw()
+	Eventually(t, "the socket is back", func() bool {
+		_, err := os.Stat(d.Options.Socket + ".guard/socket")
+		return err == nil
+	})
 	d.Connect()
+	if d.Hello.PID != first {
+		t.Errorf("a second guard has started: %+v", d.Hello)
+	}
 }
 
 func TestALeavingGuardMakesNoRemovedDirectoryAgain(t *testing.T) {
@@ -121,9 +139,11 @@ func TestAGuardGivesWayToASuccessorInItsRemovedDirectory(t *testing.T) {
 	t.Setenv(PatienceVar, "1h")
 	old, d := Start(t), New(t)
 	home := old.Options.Socket + ".guard"
+	thaw := freeze(t, old)
 	must(t, os.Rename(home, old.Dir+"/removed"))
 	d.Options.Socket = old.Options.Socket
 	d.Connect()
+	thaw()
 	d.Arm()
 	d.Do(driver.Start, newAgent(t, d, "a", "").Service, driver.Running)
 	awaitJournal(t, d, "a")

@@ -124,7 +124,7 @@ func newGuard(o Options, h home, scope proc.Scope, quit context.CancelFunc) (*gu
 func (g *guard) runLoops() {
 	go g.runTimer()
 	go g.runJournal()
-	go g.keepJournal()
+	go g.keepFiles()
 	go g.runWatchdog()
 	go g.claimUnits()
 }
@@ -157,11 +157,11 @@ func start(o Options, quit context.CancelFunc) (*guard, error) {
 	g.runLoops()
 	g.startSentinel()
 	_ = g.journal.rewrite().await() // the writer logs a failure
-	g.listener, err = h.listen()
+	listener, err := h.listen()
 	if err != nil {
 		return nil, err
 	}
-	go g.accept()
+	g.listenOn(listener)
 	g.log.Info("the guard has started", "pid", os.Getpid(), "cgroup", g.scope.Cgroup)
 	return g, nil
 }

@@ -53,14 +53,13 @@ func resume(o Options, from string, quit context.CancelFunc) (*guard, error) {
 		return nil, err
 	}
 	g.lock = h.Lock
-	g.listener = listener
 	g.restore(&h, daemon)
 	g.runLoops()
 	g.startSentinel()
 	if h.Sentinel != 0 {
 		dismiss(os.NewFile(uintptr(h.Sentinel), "sentinel")) // it holds the last program
 	}
-	go g.accept()
+	g.listenOn(listener)
 	go func() {
 		defer daemon.close()
 		g.serve(daemon, nil)

@@ -13,9 +13,40 @@ import (
 
 const greetingWait = 10 * time.Second
 
-func (g *guard) accept() {
+// listenOn takes connections from a listener, in place of any earlier one.
+func (g *guard) listenOn(listener *net.UnixListener) {
+	g.mu.Lock()
+	last := g.listener
+	g.listener = listener
+	g.mu.Unlock()
+	if last != nil {
+		_ = last.Close()
+	}
+	go g.accept(listener)
+}
+
+// listenAgain takes the guard's place in a directory that was removed, unless another guard has.
+func (g *guard) listenAgain() error {
+	if !g.home.lacks("lock") {
+		return nil
+	}
+	lock, err := g.home.lock()
+	if err != nil {
+		return err
+	}
+	g.mu.Lock()
+	g.lock = lock // the last one stays open, since the journal's writer may be looking at it
+	g.mu.Unlock()
+	listener, err := g.home.listen()
+	if err == nil {
+		g.listenOn(listener)
+	}
+	return err
+}
+
+func (g *guard) accept(listener *net.UnixListener) {
 	for {
-		conn, err := g.listener.AcceptUnix()
+		conn, err := listener.AcceptUnix()
 		if errors.Is(err, net.ErrClosed) {
 			return
 		} else if err != nil {

@@ -27,6 +27,19 @@ func TestAUnitEndsWithItsGuardThoughTheJournalWasRemoved(t *testing.T) {
 	s.awaitRun(2, 1, false)
 }
 
+// The API's socket has gone too, so a restart is what an operator tries.
+func TestARestartOfSmdKeepsTheServicesThoughItsDirectoryWasRemoved(t *testing.T) {
+	s := startSite(t, "")
+	s.awaitRun(1, 0, true)
+	first := s.Boxes[0]
+	first.Run("mv", "/run/smd", "/run/removed")
+	first.Run("systemctl", "restart", "--no-block", "smd")
+	first.Eventually("the daemon is back, or its node has lost the domain", func() bool {
+		return first.Command(s.Smd, "status", "--check").Run() == nil || len(s.runs()) > 1
+	})
+	s.awaitRun(1, 0, false)
+}
+
 // The guard's unit is given the new socket, and not the daemon's flags.
 func TestAUnitEndsWithItsGuardAfterTheSocketOfAnotherDataDirectoryHasMoved(t *testing.T) {
 	s := startSite(t, "")

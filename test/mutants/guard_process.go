@@ -28,7 +28,7 @@ func init() {
 		pkg: "./test/drivers", test: "TestUnitThatTheJournalCannotHoldIsNotStarted", symptom: "want run 2 on controller-0",
 	}, {
 		name: "the-journal-is-put-back", file: "internal/guard/main.go",
-		old: "\tgo g.keepJournal()\n", replacement: "",
+		old: "\tgo g.keepFiles()\n", replacement: "",
 		pkg: "./test/drivers", test: "TestAUnitEndsWithItsGuardThoughTheJournalWasRemoved", symptom: "the journal is back",
 	}, {
 		name: "a-sweep-knows-the-daemons-data-directory", file: "internal/guard/locate.go",
@@ -54,5 +54,9 @@ func init() {
 		name: "a-leaving-guard-makes-no-directory", file: "internal/guard/journal.go",
 		old: "g.core.Closing() && g.core.Clean()", replacement: "false",
 		pkg: "./internal/guard", test: "TestALeavingGuardMakesNoRemovedDirectoryAgain", symptom: "the directory is back",
+	}, {
+		name: "the-socket-is-put-back", file: "internal/guard/server.go",
+		old: `!g.home.lacks("lock")`, replacement: "true",
+		pkg: "./test/drivers", test: "TestARestartOfSmdKeepsTheServicesThoughItsDirectoryWasRemoved", symptom: "want run 1 on controller-0",
 	}}...)
 }
