@@ -200,6 +200,9 @@ func (j *journal) write(l leftovers) error {
 	next := j.path + ".new"
 	if err := writeWithReserve(next, data); err != nil {
 		_ = os.Remove(next)
+		if errors.Is(err, unix.ENOSPC) && j.overwrite(data) == nil {
+			return nil
+		}
 		return err
 	}
 	// Renaming over a file makes ext4 write it out first, and an exchange does not.
@@ -207,6 +210,26 @@ func (j *journal) write(l leftovers) error {
 		return os.Remove(next)
 	}
 	return os.Rename(next, j.path)
+}
+
+// overwrite is for a file system that has no room for a second file. The reserve takes what is new, and blanks cover the rest.
+func (j *journal) overwrite(data []byte) error {
+	file, err := os.OpenFile(j.path, os.O_WRONLY, 0)
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	info, err := file.Stat()
+	if err != nil {
+		return err
+	}
+	data = append(data, strings.Repeat(" ", max(int(info.Size())-len(data), 0))...)
+	// A write that ran out of room would spoil the records that are there.
+	if err := unix.Fallocate(int(file.Fd()), unix.FALLOC_FL_KEEP_SIZE, 0, int64(len(data))); err != nil {
+		return err
+	}
+	_, err = file.Write(data)
+	return err
 }
 
 func writeWithReserve(path string, data []byte) error {

@@ -142,3 +142,43 @@ groups: [{name: main, services: [{name: db, ocf: {agent: "test:db", promotable: 
 		})
 	}
 }
+
+// The stop of db fails while user runs, as that of a file system does. The config says so only after /run has filled up.
+func TestANewGuardKnowsAStopOrderThatChangedWhileRunWasFull(t *testing.T) {
+	dir := t.TempDir()
+	const script = `#!/bin/sh
+cd "${0%/*}"
+name=${0##*/}
+case $1 in
+start) touch $name@$SMD_NODE; [ $name = user ] || echo $SMD_NODE >>runs ;;
+stop) [ $name = db ] && [ -e user@$SMD_NODE ] && echo failed >>stops && exit 1; rm -f $name@$SMD_NODE; echo $name >>stops ;;
+status) test -e $name@$SMD_NODE || exit 3 ;;
+esac
+`
+	for _, name := range []string{"user", "db"} {
+		rig.Must(t, os.WriteFile(dir+"/"+name, []byte(script), 0o755))
+	}
+	services := "{name: user, lsb: {script: " + dir + "/user}}, {name: db, start_after: [user], lsb: {script: " + dir + "/db}}"
+	s := startSiteWith(t, longAssumption+"groups: [{name: main, services: ["+services+"]}]\n", systemdbox.Options{Writable: []string{dir}})
+	rig.Must(t, os.Symlink(dir+"/runs", s.Dir+"/runs"))
+	s.awaitRun(1, 0, true)
+	first := s.Boxes[0]
+	first.Run("sh", "-ec", "mount -o remount,size=32M /run; head -c 32M /dev/zero >/run/filler || true")
+	if out, err := s.apply("start_after: [user]", "start_after: [user], stop_after: [user]"); err != nil {
+		t.Fatal(out)
+	}
+	// If the order never comes, the rest shows what that leads to.
+	rig.Poll(rig.Patience, func() bool {
+		return first.Command("grep", "-qF", `"db":["user"]`, "/run/smd/smd.sock.guard/journal").Run() == nil
+	})
+	loseSmd(first)
+	var stops []string
+	first.Eventually("the new guard has tried both stops", func() bool {
+		text, _ := os.ReadFile(dir + "/stops")
+		stops = strings.Fields(string(text))
+		return len(stops) >= 2
+	})
+	if stops[0] != "user" {
+		t.Errorf("db runs on, as the stops were %v", stops)
+	}
+}

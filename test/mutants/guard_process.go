@@ -58,5 +58,9 @@ func init() {
 		name: "the-socket-is-put-back", file: "internal/guard/server.go",
 		old: `!g.home.lacks("lock")`, replacement: "true",
 		pkg: "./test/drivers", test: "TestARestartOfSmdKeepsTheServicesThoughItsDirectoryWasRemoved", symptom: "want run 1 on controller-0",
+	}, {
+		name: "the-journal-is-rewritten-on-a-full-disk", file: "internal/guard/journal.go",
+		old: "j.overwrite(data) == nil", replacement: "false",
+		pkg: "./test/drivers", test: "TestANewGuardKnowsAStopOrderThatChangedWhileRunWasFull", symptom: "db runs on",
 	}}...)
 }
