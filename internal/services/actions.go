@@ -163,7 +163,7 @@ func (s *Supervisor) stopped(svc *service, v *vertex, r driver.Result, refused s
 			svc.markGone()
 		}
 		if svc.lingers() && svc.exclusive(svc.top) && before.present() {
-			s.confirmStop(svc, before)
+			s.confirmStop(svc, before, v == svc.base)
 		} else {
 			s.logLateStop(svc, before)
 		}
@@ -177,7 +177,7 @@ func (s *Supervisor) stopped(svc *service, v *vertex, r driver.Result, refused s
 
 // confirmStop asks an agent, or a unit that lingers, whether its stop did what it said. The stops of the
 // service's needs go ahead meanwhile, but the domain is not released.
-func (s *Supervisor) confirmStop(svc *service, before vertex) {
+func (s *Supervisor) confirmStop(svc *service, before vertex, fullStop bool) {
 	v := svc.top
 	// A stop that had failed counts as failed until it is confirmed.
 	v.stopFailure = before.stopFailure
@@ -187,7 +187,7 @@ func (s *Supervisor) confirmStop(svc *service, before vertex) {
 			return
 		}
 		if refused != "" {
-			s.confirmStop(svc, before)
+			s.confirmStop(svc, before, fullStop)
 			return
 		}
 		v.ticket = 0
@@ -217,8 +217,8 @@ func (s *Supervisor) confirmStop(svc *service, before vertex) {
 		}
 		r.Reason = reporter + " reported success, but " + r.Reason
 		s.markStuck(svc, v, r)
-		if before.Phase == Stuck {
-			// This was the full stop after a failed demotion. Without a pause before the next, nothing would probe a primary that serves on.
+		if fullStop {
+			// Without a pause before the next stop, nothing would probe a primary that serves on.
 			svc.base.Phase = Stuck
 			svc.base.notBefore = v.notBefore
 		}

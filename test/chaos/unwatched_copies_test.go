@@ -15,12 +15,15 @@ import (
 // troubledAgent is copyAgent with faults, each of which lasts while a file FAULT@NODE exists. With down, the copy is down and does not start.
 // With blind, the monitor fails though the copy runs. With note it stores an attribute, and with mute it cannot reach the daemon for that.
 // With stuck, it can be neither demoted nor stopped. With deaf, only its monitor does anything, and all else reports success.
+// With slow it is deaf too, and each stop outlasts the delay before the next demotion, which doubles from a second.
 var troubledAgent = strings.Replace(copyAgent, "case $1 in", `[ -e $DIR/down@$SMD_NODE ] && rm -f "$state" && [ $1 = start ] && exit 1
 [ -e $DIR/blind@$SMD_NODE ] && [ $1 = monitor ] && echo >>$DIR/blinded && exit 1
 [ -e $DIR/mute@$SMD_NODE ] && [ $1 = monitor ] && { SMD_SOCKET=$DIR/nowhere crm_attribute -l forever -n note -v 1; echo >>$DIR/muted; }
 [ -e $DIR/note@$SMD_NODE ] && [ $1 = monitor ] && { crm_attribute -l forever -n note -v 1; echo >>$DIR/noted; }
 [ -e $DIR/stuck@$SMD_NODE ] && { [ $1 = demote ] || [ $1 = stop ]; } && exit 1
 [ -e $DIR/deaf@$SMD_NODE ] && [ $1 != monitor ] && exit 0
+[ -e $DIR/slow@$SMD_NODE ] && [ $1 = stop ] && sleep $((1 + (1 << $(wc -l <$DIR/slow@$SMD_NODE)))) && echo >>$DIR/slow@$SMD_NODE
+[ -e $DIR/slow@$SMD_NODE ] && [ $1 != monitor ] && exit 0
 case $1 in`, 1)
 
 // positionedAgentCopies has the position of copiesConfig.
@@ -103,7 +106,7 @@ func TestAPausedPrimaryWhoseProbeFailsKeepsNoCopyCurrent(t *testing.T) {
 
 func TestAPrimaryThatCannotBeStoppedStillFindsThatACopyLags(t *testing.T) {
 	t.Parallel()
-	for _, fault := range []string{"stuck", "deaf"} {
+	for _, fault := range []string{"stuck", "deaf", "slow"} {
 		t.Run(fault, func(t *testing.T) {
 			c, primary, standby := startTroubled(t, rig.Options{Config: strings.Replace(positionedAgentCopies, "replica: {", "replica: {interval: 1s, max_lag: 3s, ", 1)})
 			c.WriteFile(fault+"@"+primary.Name, "")

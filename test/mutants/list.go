@@ -85,7 +85,7 @@ var mutants = []mutant{{
 	pkg: "./internal/sim", test: "TestScenarios", symptom: "failed_stop_blocks_takeover",
 }, {
 	name: "confirm-the-stop", file: "internal/services/actions.go",
-	old: "s.confirmStop(svc, before)\n		} else {", replacement: "} else {",
+	old: "s.confirmStop(svc, before, v == svc.base)\n		} else {", replacement: "} else {",
 	pkg: "./internal/sim", test: "TestScenarios", symptom: "two actives",
 }, {
 	name: "no-fencing-back", file: "internal/swact/pair.go",

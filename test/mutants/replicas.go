@@ -164,8 +164,12 @@ func init() {
 		pkg: chaos, test: "TestAPrimaryThatCannotBeStoppedStillFindsThatACopyLags/deaf", symptom: "the stale copy is not promoted",
 	}, {
 		name: "a-false-stop-of-a-copy-waits-for-its-next-try", file: "internal/services/actions.go",
-		old: "if before.Phase == Stuck {", replacement: "if false {",
+		old: "if fullStop {", replacement: "if false {",
 		pkg: "./internal/sim", test: "TestScenarios/false_stop_of_a_primary_is_never_believed", symptom: "the output differs",
+	}, {
+		name: "a-slow-false-stop-waits-for-its-next-try", file: "internal/services/actions.go",
+		old: "if fullStop {", replacement: "if before.Phase == Stuck {",
+		pkg: chaos, test: "TestAPrimaryThatCannotBeStoppedStillFindsThatACopyLags/slow", symptom: "the stale copy is not promoted",
 	}, {
 		name: "a-demotion-that-is-due-comes-before-the-stop", file: "internal/services/plan.go",
 		old: " && p.intents[first].Hold", replacement: "",
