@@ -171,6 +171,9 @@ func (e *Engine) informed() bool {
 func (e *Engine) SetStoreStatus(s ha.Status) {
 	e.queue(func() {
 		e.stale = e.stale || s.Quorum != e.store.Quorum
+		if s.LeaderChanges != e.store.LeaderChanges && e.session.takenSince != 0 {
+			e.session.takenSince = e.now // an election extends a lease that nobody renews
+		}
 		lackedVote := e.lacksVote()
 		e.store = s
 		e.stale = e.stale || e.lacksVote() != lackedVote || e.leavingSince(e.Node) != 0 || e.configs.whole.Pair()

@@ -252,6 +252,9 @@ func (e *Engine) introduction() swact.Introduction {
 	if own.Session == 0 || !own.Quorum {
 		own.Seen = e.memory.seen(e.Node)
 	}
+	if e.nameTaken() {
+		own.Awaits = e.view.Sessions.Value(e.Node).ID
+	}
 	own.Identity = e.Identity
 	own.InService = own.Active || (e.rivals.inService && own.Session != 0)
 	return own

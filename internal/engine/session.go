@@ -23,7 +23,7 @@ type session struct {
 	joined clock.Instant
 	// held lists the last sessions that this daemon or its guard has held.
 	held []ha.SessionID
-	// takenSince is since when the store has had a session of this name that is not one of those.
+	// takenSince is since when the store has had a session of this name that is not one of those, under the present leader.
 	takenSince clock.Instant
 	// announceAt is when the node next says that it waits for that one to run out.
 	announceAt clock.Instant

@@ -39,6 +39,8 @@ type Snapshot struct {
 	Readings map[string]Readings
 	// ReadOnly lists the peers that say that etcd refuses their writes.
 	ReadOnly []string
+	// Returning lists the peers that say that the lease of their name is not theirs, as after a quick reboot.
+	Returning []string
 	// Alone says what a node of a pair that has no quorum is doing about its peer.
 	Alone string
 	// AloneSaid is what the fence agent said about that.
@@ -69,6 +71,9 @@ func (e *Engine) Snapshot() *Snapshot {
 	for node, h := range e.rivals.heard {
 		if h.ReadOnly {
 			s.ReadOnly = append(s.ReadOnly, node)
+		}
+		if h.Awaits != 0 && h.Awaits == e.view.Sessions.Value(node).ID {
+			s.Returning = append(s.Returning, node)
 		}
 	}
 	s.MayBeStale = !e.pair.inStep

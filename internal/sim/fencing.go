@@ -3,7 +3,7 @@ package sim
 import (
 	"cmp"
 	"maps"
-	"slices"
+	"reflect"
 
 	"smd/internal/engine"
 	"smd/internal/engine/command"
@@ -35,6 +35,8 @@ func (s *store) tellStatus() {
 		status := ha.Status{Quorum: s.leader != nil && s.quorate(s.leader) && s.w.linked(s.leader, n)}
 		if !status.Quorum {
 			status.Reason = "it cannot reach a majority"
+		} else {
+			status.LeaderChanges = s.term
 		}
 		for _, m := range s.w.Nodes {
 			seenBy := n
@@ -43,7 +45,7 @@ func (s *store) tellStatus() {
 			}
 			status.Members = append(status.Members, ha.MemberStatus{Name: m.Name, Voter: !n.idle[m], Reachable: s.w.linked(seenBy, m)})
 		}
-		if d := n.daemon; n.running() && (status.Quorum != d.status.Quorum || !slices.Equal(status.Members, d.status.Members)) {
+		if d := n.daemon; n.running() && !reflect.DeepEqual(status, d.status) {
 			d.status = status
 			d.engine.SetStoreStatus(status)
 			d.poke()

@@ -62,7 +62,7 @@ func upToDate(f Facts, _ api.Status) string {
 // nodesAtWork covers a daemon that restarts. Meanwhile nothing there is restarted, and its death would be noticed late.
 func nodesAtWork(f Facts, s api.Status) string {
 	for _, n := range s.Nodes {
-		if !f.View.AtWork(n.Name) {
+		if !f.View.AtWork(n.Name) || slices.Contains(f.Returning, n.Name) {
 			return "the daemon of " + n.Name + " is starting or ending"
 		}
 	}

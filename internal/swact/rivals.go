@@ -12,6 +12,8 @@ type Introduction struct {
 	Lineage state.Lineage
 	Session ha.SessionID `json:",omitempty"`
 	Quorum  bool         `json:",omitempty"`
+	// Awaits is a session of the node's name that is not this daemon's. It shows as alive, and each election extends it.
+	Awaits ha.SessionID `json:",omitempty"`
 	// ReadOnly says that etcd refuses the node's writes, which the node therefore cannot store.
 	ReadOnly bool `json:",omitempty"`
 	// Active says that the node runs a domain, and Running that anything of one is on it, such as a stop under way.

@@ -23,5 +23,13 @@ func init() {
 		name: "a-notice-runs-only-alarm-hooks", file: "internal/notice/notice.go",
 		old: "e.Point != config.AlarmRaised &&", replacement: "false &&",
 		pkg: "./internal/notice", test: "TestAForgedNoticeRunsNoOtherHookAndPassesNoCode", symptom: "it would run",
+	}, {
+		name: "a-rebooted-node-says-that-its-lease-is-old", file: "internal/status/summary.go",
+		old: " || slices.Contains(f.Returning, n.Name)", replacement: "",
+		pkg: "./internal/sim", test: "TestScenarios/elections_extend_the_lease_of_a_rebooted_active", symptom: "all is well",
+	}, {
+		name: "an-election-is-no-renewal-by-a-clone", file: "internal/engine/calls.go",
+		old: "s.LeaderChanges != e.store.LeaderChanges && ", replacement: "false && ",
+		pkg: "./internal/sim", test: "TestScenarios/elections_extend_the_lease_of_a_rebooted_active", symptom: "name-taken",
 	}}...)
 }
