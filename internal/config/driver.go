@@ -179,6 +179,9 @@ func (s *Service) Promotable() bool { return s.Traits().Promotable }
 // NeedsNoLease reports whether each of the service's nodes runs it whoever is active, as all-active or as a copy.
 func (s *Service) NeedsNoLease() bool { return s.Domain == "" || s.Promotable() }
 
+// OutlivesSmd reports whether the service runs on, with nothing to end it, if guard and daemon both die.
+func (s *Service) OutlivesSmd() bool { return s.NeedsNoLease() && s.Traits().Undo != UndoByKill }
+
 // Resource names what the service holds. Two services with the same one may be the same thing under two names.
 // It can hold a secret, so it is for comparing and not for showing.
 func (s *Service) Resource() string {

@@ -31,7 +31,6 @@ func (s *Supervisor) Publish(view *state.View, c *state.Change, limit int) (repo
 
 // Sweep adds to a change the deletion of this node's records of services that it no longer has.
 func (s *Supervisor) Sweep(view *state.View, c *state.Change, limit int) {
-	const forgotten = "its stop had failed when smd was stopped, so it may still run; put it back in the config as it was and remove it again, or reboot the node"
 	for key, r := range view.Services.All() {
 		name, mine := strings.CutPrefix(key, s.node+"/")
 		switch {
@@ -40,9 +39,10 @@ func (s *Supervisor) Sweep(view *state.View, c *state.Change, limit int) {
 			s.keepEarlier(view, name, c)
 			view.Services.Delete(c, key)
 			view.Ledger.Delete(c, key)
-		case r.Reason != forgotten:
+		case !r.Forgotten:
 			// The node's disk has missed the service, so only this record tells of it.
-			r.Reason = forgotten
+			r.Forgotten = true
+			r.Reason = "its stop had failed when smd was stopped, so it may still run; put it back in the config as it was and remove it again, or reboot the node"
 			view.Services.Put(c, key, r)
 		}
 	}

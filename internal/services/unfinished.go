@@ -12,7 +12,7 @@ import (
 type Unfinished struct {
 	// Boot is the kernel's ID of the boot that this is about.
 	Boot string
-	// Outgoing holds what has yet to stop, needs no lease and outlives a guard, each as it was started.
+	// Outgoing holds what has yet to stop and outlives smd, each as it was started.
 	Outgoing []config.Service `json:",omitempty"`
 	// Waiting names the services that must not start before an earlier config's have stopped.
 	Waiting []string `json:",omitempty"`
@@ -25,7 +25,7 @@ func (u Unfinished) Empty() bool { return len(u.Outgoing) == 0 && len(u.Waiting)
 func (s *Supervisor) Unfinished() Unfinished {
 	u := Unfinished{Boot: s.Identity.Boot}
 	for _, svc := range s.services {
-		if svc.outdated() && svc.spec.NeedsNoLease() && svc.spec.Traits().Undo != config.UndoByKill {
+		if svc.outdated() && svc.spec.OutlivesSmd() {
 			u.Outgoing = append(u.Outgoing, *svc.spec)
 		}
 		if !svc.established || svc.replacement != nil {
