@@ -84,7 +84,7 @@ func bringsSurvivor(old, next *config.Config, node string) string {
 		had[s.Name] = true
 	}
 	for _, s := range startsWithoutQuorum(next, node) {
-		if !had[s.Name] && s.NeedsNoLease() && s.Traits().Undo != config.UndoByKill {
+		if !had[s.Name] && s.OutlivesSmd() {
 			return s.Name
 		}
 	}
