@@ -132,6 +132,31 @@ func TestAStopThatGoesWrongBlocksTheTakeover(t *testing.T) {
 	}
 }
 
+// The pause holds the fence back until the wiped node has a vote, and the witness has gone.
+func TestAWipedNodeThatTheQuorumNeedsIsNotFenced(t *testing.T) {
+	t.Parallel()
+	c := rig.Start(t, rig.Options{Config: rig.WebConfig, Fences: true})
+	wiped, second, witness := c.Nodes[0], c.Nodes[1], c.Nodes[2]
+	second.MustSmd("pause")
+	wiped.Kill()
+	wiped.Wipe()
+	second.Await("the active is lost", rig.Offline(wiped))
+	wiped.Boot()
+	c.Eventually("it has the vote of its earlier self", func() bool {
+		return slices.ContainsFunc(c.Nodes, func(n *rig.Node) bool { return strings.Contains(n.Log(), "removed a member") })
+	})
+	second.Await("the wiped node is back", rig.Online(wiped))
+	witness.Kill()
+	second.Await("the witness is lost", rig.Offline(witness))
+	second.MustSmd("resume", "--no-wait")
+	c.Throughout(2*longEnough, "nothing is fenced", c.Unfenced)
+	alarm := second.Await("the takeover is blocked", rig.Raised("takeover-blocked")).AlarmsOf("takeover-blocked")[0]
+	rig.WantText(t, "the way on", alarm.Next, "confirm-down "+wiped.Name)
+	confirmDown(c, second, wiped)
+	c.Eventually("web runs again", func() bool { return len(c.Running("web")) == 1 })
+	wantFences(t, c)
+}
+
 func TestAPairCutApartKeepsItsActive(t *testing.T) {
 	t.Parallel()
 	c := startPair(t)

@@ -37,6 +37,31 @@ func TestTheActiveOfAPairWinsWheneverTheDevicesReturn(t *testing.T) {
 	}
 }
 
+// The standby's last status was answered, and its turn comes while the active's power-off is stuck.
+func TestDevicesThatFallSilentAtAPowerOffLeaveOneOn(t *testing.T) {
+	t.Parallel()
+	const delay = 3 * lease
+	c := rig.New(t, rig.Options{Config: rig.WebConfig, Nodes: rig.TwoControllers, Fences: true, FenceDelay: delay})
+	first := c.Nodes[0]
+	// The agents must outlast the silence.
+	c.WriteFile("smd.yaml", strings.ReplaceAll(rig.ReadFile(t, c.ConfigFile), "timeout: 8s", "timeout: 1m"))
+	c.Boot()
+	c.AwaitHealthy()
+	keepQuorum(c, delay)
+	for _, n := range c.Nodes {
+		n.HangFenceAtPowerOff()
+	}
+	first.Isolate()
+	c.Eventually("the active sends its power-off", func() bool { return strings.Contains(first.Log(), "is fencing") })
+	c.Throughout(2*delay, "nothing is fenced", c.Unfenced)
+	for _, n := range c.Nodes {
+		n.SlowFence()
+		n.MendFence()
+	}
+	neverBothOff(t, c)
+	wantFences(t, c, "controller-0 fenced controller-1")
+}
+
 func TestAPairFencesNobodyWhileARemovedNodeStillVotes(t *testing.T) {
 	t.Parallel()
 	c := rig.New(t, rig.Options{Config: rig.WebConfig, Nodes: rig.ThreeControllers, Fences: true})

@@ -42,7 +42,7 @@ func init() {
 	}, {
 		name: "a-wiped-voter-is-not-fenced-in-vain", file: "internal/swact/fence.go",
 		old: "if f.inVain(o, x.Node) {", replacement: "if false {",
-		pkg: "./internal/sim", test: "TestScenarios/replaced_voter_is_not_fenced_in_vain", symptom: "is powered off",
+		pkg: chaos, test: "TestAWipedNodeThatTheQuorumNeedsIsNotFenced", symptom: "nothing is fenced",
 	}, {
 		name: "a-try-that-never-comes-is-an-alarm", file: "internal/swact/obstacle.go",
 		old: "case f.inVain(", replacement: "case false && f.inVain(",
@@ -67,5 +67,9 @@ func init() {
 		name: "a-booted-node-has-no-turn-against-a-paused-peer", file: "internal/swact/pair.go",
 		old: `!p.InStep && theirs != ""`, replacement: "false",
 		pkg: chaos, test: "TestFencesFromBothSidesOfAPausedPairLeaveOneOnAfterOneHasBooted", symptom: "both nodes are off",
+	}, {
+		name: "no-power-off-goes-to-a-silent-device", file: "internal/engine/pair.go",
+		old: "p.probe != nil && turns.Hangs(", replacement: "false && turns.Hangs(",
+		pkg: chaos, test: "TestDevicesThatFallSilentAtAPowerOffLeaveOneOn", symptom: "both nodes are off",
 	}}...)
 }

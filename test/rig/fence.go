@@ -21,6 +21,7 @@ input=$(cat)
 value() { echo "$input" | sed -n "s/^$1=//p"; }
 node=$(value nodename)
 [ "$(value password)" = hunter2 ] || { echo "wrong password" >&2; exit 1; }
+for f in "$DIR"/fence/*.fragile; do [ "$(value action)" != off ] || [ ! -e "$f" ] || mv "$f" "${f%%.fragile}.hung"; done
 while [ -e "$DIR/fence/$node.hung" ]; do sleep 0.05; done
 [ ! -e "$DIR/fence/$node.broken" ] || { echo "no route to the device" >&2; exit 1; }
 [ ! -e "$DIR/fence/$node.slow" ] || [ "$(value action)" = off ] || sleep 1
@@ -70,6 +71,9 @@ func (n *Node) BreakFence() { Must(n.c.tb, os.WriteFile(n.fenceFile("broken"), n
 
 // HangFence makes agents wait for the node's fence device, and go on once it is mended.
 func (n *Node) HangFence() { Must(n.c.tb, os.WriteFile(n.fenceFile("hung"), nil, 0o644)) }
+
+// HangFenceAtPowerOff is HangFence from the moment at which any node next sends a power-off.
+func (n *Node) HangFenceAtPowerOff() { Must(n.c.tb, os.WriteFile(n.fenceFile("fragile"), nil, 0o644)) }
 
 // SlowFence makes the node's fence device take 1 s for a status, and half a delay to cut the power.
 func (n *Node) SlowFence() { Must(n.c.tb, os.WriteFile(n.fenceFile("slow"), nil, 0o644)) }
