@@ -235,6 +235,7 @@ func (e *Engine) supervise() {
 		Now: e.now, Time: e.clusterTime(), View: e.view, Roles: roles, Copies: e.replicas.tasks, Evict: e.eviction(),
 		Informed:      e.informed() && e.readinessKnown() && e.mayGoByConfig(),
 		OnlyExclusive: e.doubtsAllActive(), Asking: !e.rivals.roundOver,
+		Unsaved: e.configs.unsaved() != 0,
 	})
 	e.configs.supervised = e.configs.whole
 	for _, act := range out.Acts {

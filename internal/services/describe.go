@@ -68,6 +68,7 @@ func (s *Supervisor) describe(svc *service) state.ServiceReport {
 	r.Turn = s.describeTurn(svc)
 	r.Settled = r.Settled && !r.Turn.Holds() && r.Turn.Phase != state.TurnWaiting
 	r.NeedsNoQuorum = svc.spec.IP != nil && s.role(svc).QuorumOptional
+	r.Unsaved = !svc.saved && svc.spec.OutlivesSmd()
 	if r.NeedsNoLease() || r.NeedsNoQuorum {
 		r.Of = s.Identity
 	}

@@ -35,17 +35,31 @@ func (s *Supervisor) Sweep(view *state.View, c *state.Change, limit int) {
 		name, mine := strings.CutPrefix(key, s.node+"/")
 		switch {
 		case !mine || s.byName[name] != nil || c.Len()+3 > limit:
-		case !r.NeedsNoLease() || r.Condition != state.ActionFailure || r.Of != s.Identity || s.dropped[name]:
+		case !mayHaveOutlivedSmd(r) || r.Of != s.Identity || s.dropped[name]:
 			s.keepEarlier(view, name, c)
 			view.Services.Delete(c, key)
 			view.Ledger.Delete(c, key)
 		case !r.Forgotten:
-			// The node's disk has missed the service, so only this record tells of it.
-			r.Forgotten = true
-			r.Reason = "its stop had failed when smd was stopped, so it may still run; put it back in the config as it was and remove it again, or reboot the node"
-			view.Services.Put(c, key, r)
+			view.Services.Put(c, key, forgotten(r))
 		}
 	}
+}
+
+// mayHaveOutlivedSmd reports whether the last daemon may have left a service running, of which this one knows only by its record.
+func mayHaveOutlivedSmd(r state.ServiceReport) bool {
+	stuck := r.NeedsNoLease() && r.Condition == state.ActionFailure
+	return stuck || r.Unsaved && r.State != state.Disabled
+}
+
+// forgotten makes the record that of a failed stop, which raises an alarm and keeps the service from every domain.
+func forgotten(r state.ServiceReport) state.ServiceReport {
+	r.Forgotten = true
+	r.Desired = state.Disabled
+	r.State = state.Disabling
+	r.Status = state.StatusFailed
+	r.Condition = state.ActionFailure
+	r.Reason = "smd ended before it had stopped, so it may still run; put it back in the config as it was and remove it again, or reboot the node"
+	return r
 }
 
 // keepEarlier sets the record of a service aside if it is of another node of this name, which may run it still.

@@ -13,6 +13,7 @@ func (s *Supervisor) replan() {
 	s.deadline = 0
 	s.finishConfigChanges()
 	for _, svc := range s.services {
+		svc.saved = svc.saved || !s.world.Unsaved
 		s.takeOrders(svc)
 	}
 	s.takeTurns()

@@ -45,6 +45,8 @@ type service struct {
 	established bool
 	// added says that a change of the config has brought the service, and that it has yet to be established.
 	added bool
+	// saved says that the node's disk has had a config with the service, so that the next daemon would know of it.
+	saved bool
 	// restarting says that something other than smd is restarting it.
 	restarting bool
 	// nextRun is set from a clean exit that is no failure until the service is ready again. It is the earliest time for the start.

@@ -44,6 +44,8 @@ type World struct {
 	OnlyExclusive string
 	// Asking holds the same starts for the moment in which the peers can object.
 	Asking bool
+	// Unsaved says that the node's disk lacks the config that it runs.
+	Unsaved bool
 }
 
 // Act asks for an action of a driver. Its result comes back to Done.
@@ -187,7 +189,7 @@ func (w World) differs(old World) bool {
 	if old.View == nil || w.Evict != old.Evict || w.Informed != old.Informed || !maps.Equal(w.Roles, old.Roles) {
 		return true
 	}
-	if w.OnlyExclusive != old.OnlyExclusive || w.Asking != old.Asking {
+	if w.OnlyExclusive != old.OnlyExclusive || w.Asking != old.Asking || w.Unsaved != old.Unsaved {
 		return true
 	}
 	if len(w.Copies)+len(old.Copies) > 0 && !reflect.DeepEqual(w.Copies, old.Copies) {

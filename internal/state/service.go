@@ -61,6 +61,8 @@ type ServiceReport struct {
 	Lingers string `json:",omitempty"`
 	// Of is the node that runs an all-active service or a copy. Nothing else remembers such a service once its node or its guard has gone.
 	Of Identity `json:",omitzero"`
+	// Unsaved says that the service outlives smd, and that the config on the node's disk lacks it.
+	Unsaved bool `json:",omitempty"`
 	// Forgotten says that the node no longer knows of the service, and that it may still run.
 	Forgotten bool `json:",omitempty"`
 	// Rival is the MAC address of another host that answers for an address of the service.

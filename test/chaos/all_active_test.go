@@ -267,32 +267,66 @@ func TestNoAllActiveAgentIsAddedToANodeThatCouldForgetIt(t *testing.T) {
 	busyRunsOnce(c, longEnough)
 }
 
-func TestAFailedStopThatAFullDiskHasMissedIsRememberedByTheStore(t *testing.T) {
-	t.Parallel()
-	c := startWithBusyScript(t, rig.Options{Disks: true, Etcd: true, Nodes: rig.TwoControllers, Config: idleInA})
-	first, second := c.Nodes[0], c.Nodes[1]
+// addBusyToAFullDisk runs busy on a node that was away when it was added, and so could not refuse it.
+func addBusyToAFullDisk(t *testing.T) (c *rig.Cluster, first, second *rig.Node) {
+	t.Helper()
+	c = startWithBusyScript(t, rig.Options{Disks: true, Etcd: true, Nodes: rig.TwoControllers, Config: idleInA})
+	first, second = c.Nodes[0], c.Nodes[1]
 	awaitSaved(t, c, second, c.ConfigFile)
-	c.WriteFile("stop@"+second.Name, "fails")
 	second.CutFromEtcd()
 	first.Await("the node is lost", rig.Offline(second))
 	applyEach(c, first, busyOnSecond)
 	returnWithFullDisk(c, second)
-	c.AwaitRunning("busy", second)
-	first.MustSmd("service", "stop", "busy", "--no-wait")
-	first.Await("the stop has failed", rig.Raised("stop-failed"))
-	killSmd(second)
+	first.Await("busy runs", func(s rig.Status) bool { return s.Service("busy", second).State == "enabled-active" })
+	return c, first, second
+}
+
+// removeBusyWhileSmdIsAway leaves a daemon that has never had a config with busy.
+func removeBusyWhileSmdIsAway(c *rig.Cluster, first, second *rig.Node) {
 	first.Await("the node is lost", rig.Offline(second))
 	applyEach(c, first, idleInA)
 	second.MendDisk()
 	bootAndJoin(c, second)
+}
+
+func busyMovesOnlyOnceItWasPutBack(t *testing.T, c *rig.Cluster, first, second *rig.Node) {
+	t.Helper()
+	busyRunsOnce(c, lease)
+	tryApply(t, c, first, busyInA)
+	busyRunsOnce(c, longEnough)
 	first.Await("the alarm says what to do", func(s rig.Status) bool { return strings.Contains(s.Summary, "put it back") })
-	if tryApply(t, c, first, busyInA) {
-		t.Fatal("the change was accepted")
-	}
 	c.WriteFile("stop@"+second.Name, "0")
 	first.MustSmd("config", "rollback")
 	applyEach(c, first, idleInA, busyInA)
 	c.AwaitRunning("busy", first)
+}
+
+func TestAServiceThatAFullDiskHasMissedIsRememberedByTheStore(t *testing.T) {
+	t.Parallel()
+	c, first, second := addBusyToAFullDisk(t)
+	killSmd(second)
+	removeBusyWhileSmdIsAway(c, first, second)
+	busyMovesOnlyOnceItWasPutBack(t, c, first, second)
+}
+
+func TestAFailedStopThatAFullDiskHasMissedIsRememberedByTheStore(t *testing.T) {
+	t.Parallel()
+	c, first, second := addBusyToAFullDisk(t)
+	c.WriteFile("stop@"+second.Name, "fails")
+	first.MustSmd("service", "stop", "busy", "--no-wait")
+	first.Await("the stop has failed", rig.Raised("stop-failed"))
+	killSmd(second)
+	removeBusyWhileSmdIsAway(c, first, second)
+	busyMovesOnlyOnceItWasPutBack(t, c, first, second)
+}
+
+func TestAServiceThatAFullDiskHasMissedIsForgottenOnceItHasStopped(t *testing.T) {
+	t.Parallel()
+	c, first, second := addBusyToAFullDisk(t)
+	first.MustSmd("service", "stop", "busy")
+	killSmd(second)
+	removeBusyWhileSmdIsAway(c, first, second)
+	applyEach(c, first, busyInA)
 }
 
 func TestANodeSavesNoConfigWithoutWhatItHasYetToStop(t *testing.T) {

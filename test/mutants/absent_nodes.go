@@ -98,7 +98,11 @@ func init() {
 	}, {
 		name: "the-store-remembers-a-failed-stop", file: "internal/services/publish.go",
 		old: " || s.dropped[name]:", replacement: " || true:",
-		pkg: chaos, test: "TestAFailedStopThatAFullDiskHasMissedIsRememberedByTheStore", symptom: "the alarm says what to do",
+		pkg: chaos, test: "TestAFailedStopThatAFullDiskHasMissedIsRememberedByTheStore", symptom: "busy runs once",
+	}, {
+		name: "the-store-remembers-what-a-disk-has-missed", file: "internal/services/describe.go",
+		old: "r.Unsaved = !svc.saved", replacement: "r.Unsaved = false",
+		pkg: chaos, test: "TestAServiceThatAFullDiskHasMissedIsRememberedByTheStore", symptom: "busy runs once",
 	}, {
 		name: "an-outgoing-service-in-doubt-is-stopped", file: "internal/services/actions.go",
 		old: " && !svc.outdated():", replacement: ":",
