@@ -31,6 +31,9 @@ type Memory struct {
 	Raised  map[string]OwnAlarm `json:",omitempty"`
 	Held    map[string]uint64   `json:",omitempty"`
 
+	// Suspended says that the node of a pair was frozen for a whole round, and has held no lease since.
+	Suspended bool `json:",omitempty"`
+
 	// Unfinished must be on disk before the config that has led to it.
 	Unfinished services.Unfinished `json:",omitzero"`
 }
