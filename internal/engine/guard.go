@@ -39,7 +39,7 @@ func (e *Engine) GuardFound(h wire.Hello) {
 		}
 		e.ending.leaving = e.ending.leaving || h.Leaving
 		e.services.Adopt(h.Units)
-		e.pair.inStep = e.pair.inStep || h.Authority.Grant.Session != 0
+		e.pair.inStep = e.pair.inStep || h.Authority.Grant.Session != 0 && !e.memory.Suspended
 		e.resumePair(h.Authority.Grant.QuorumAt)
 		e.adoptTasks(h.Tasks)
 		clear(e.steps)

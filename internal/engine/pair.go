@@ -160,7 +160,10 @@ func (e *Engine) maySelfRenew() bool {
 
 func (e *Engine) decidePair() {
 	p := &e.pair
-	p.inStep = p.inStep || e.sessionID() != 0
+	if e.sessionID() != 0 {
+		p.inStep = true
+		e.memory.Suspended = false
+	}
 	p.byOrderSince = e.trueSince(e.configs.whole.Pair() && e.pairFacts().FencesOnlyByOrder() != "", p.byOrderSince)
 	switch {
 	case p.shrinking:

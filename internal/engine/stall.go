@@ -39,6 +39,12 @@ func (e *Engine) noticeStall(now clock.Instant) {
 		s.longEnded = now
 		e.pair.exposure.ended = now
 	}
+	if now.Sub(e.out.Wake) > e.pairFacts().Turns(restartLease).Round {
+		// The device of a suspended machine says that it is off, so the peer may have gone on alone.
+		e.pair.inStep = false
+		e.memory.Suspended = true
+		e.stale = true
+	}
 }
 
 // quorumAnswered takes in that a quorum has answered a request that was sent at that time.

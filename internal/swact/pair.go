@@ -19,7 +19,7 @@ type Pair struct {
 	Node string
 	// Store is this node's own view of the store.
 	Store ha.Status
-	// InStep says that the node has held a lease since it booted.
+	// InStep says that the node has held a lease since it booted, or was last frozen for a whole round.
 	InStep bool
 	// Leads says that the node runs the first domain.
 	Leads   bool
@@ -76,7 +76,7 @@ func (p Pair) MayNotFence() string {
 	case p.Unfit() != "":
 		return p.Unfit()
 	case !p.InStep:
-		return fmt.Sprintf("%s has not been in step with %s since it booted, so it may not fence it", p.Node, peer.Name)
+		return fmt.Sprintf("%s has not been in step with %s since it booted or resumed, so it may not fence it", p.Node, peer.Name)
 	case p.OutOfTurn() != "":
 		return p.OutOfTurn()
 	}

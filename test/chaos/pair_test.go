@@ -332,6 +332,30 @@ func TestADaemonThatRestartsWhileItGoesOnAlonePromotesNoStaleCopy(t *testing.T) 
 	neverPromotesStale(c, alone)
 }
 
+// The device of a hibernated machine says that it is off, and a power-off changes nothing.
+func TestANodeOfAPairThatWasSuspendedPromotesNoStaleCopy(t *testing.T) {
+	t.Parallel()
+	const delay, round = time.Second, 4 * time.Second
+	c := rig.Start(t, rig.Options{Config: copiesConfig, Nodes: rig.TwoControllers, Fences: true, FenceDelay: delay})
+	gone, suspended := c.Nodes[0], c.Nodes[1]
+	suspended.Await("all is well", rig.AllIsWell)
+	suspended.MiswireFence()
+	suspended.Freeze()
+	gone.Await("the standby's copy is stale", copyIs(suspended, false))
+	c.WriteFile("position@"+gone.Name, "500")
+	c.Throughout(round, "the active goes on alone", func() bool { return c.RunsOn("web", gone) })
+	gone.Kill()
+	suspended.Thaw()
+	suspended.Await("it has decided", func(s rig.Status) bool {
+		found := s.AlarmsOf("no-quorum")
+		return len(promotions(c)) > 1 || len(found) == 1 && strings.Contains(found[0].Reason, "may not fence")
+	})
+	neverPromoted(c, suspended)
+	suspended.RestartDaemon()
+	confirmDown(c, suspended, gone)
+	neverPromotesStale(c, suspended)
+}
+
 func TestARestoreFromBeforeTheWitnessLeftKeepsTheTurnsOfAPairApart(t *testing.T) {
 	t.Parallel()
 	c := rig.Start(t, rig.Options{Config: rig.WebConfig, Fences: true})

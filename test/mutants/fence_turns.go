@@ -71,5 +71,13 @@ func init() {
 		name: "no-power-off-goes-to-a-silent-device", file: "internal/engine/pair.go",
 		old: "p.probe != nil && turns.Hangs(", replacement: "false && turns.Hangs(",
 		pkg: chaos, test: "TestDevicesThatFallSilentAtAPowerOffLeaveOneOn", symptom: "both nodes are off",
+	}, {
+		name: "a-long-suspend-counts-as-a-boot", file: "internal/engine/stall.go",
+		old: "e.pair.inStep = false", replacement: "",
+		pkg: chaos, test: "TestANodeOfAPairThatWasSuspendedPromotesNoStaleCopy", symptom: "the stale copy is not promoted",
+	}, {
+		name: "the-next-daemon-knows-of-a-suspend", file: "internal/engine/guard.go",
+		old: " && !e.memory.Suspended", replacement: "",
+		pkg: chaos, test: "TestANodeOfAPairThatWasSuspendedPromotesNoStaleCopy", symptom: "the stale copy is not promoted",
 	}}...)
 }
