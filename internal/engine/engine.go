@@ -177,7 +177,7 @@ func (e *Engine) Checked(run services.CheckRun, r driver.Result) {
 
 func (e *Engine) queue(news func()) { e.news = append(e.news, news) }
 
-// Step takes in the queued news and decides what to do now. The wall time labels events, and decides only in swact.Pair.AfterBoot.
+// Step takes in the queued news and decides what to do now. The wall time only labels events.
 func (e *Engine) Step(now clock.Instant, wall time.Time) Output {
 	e.noticeStall(now)
 	e.now = now

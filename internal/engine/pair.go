@@ -26,8 +26,6 @@ type pair struct {
 	// answered is when the last request that a quorum has answered was sent.
 	answered clock.Instant
 	inStep   bool
-	// byOrderSince is since when this daemon has known that the node fences only by order.
-	byOrderSince clock.Instant
 	// order is an operator's request that has yet to be answered.
 	order    *FenceOrder
 	attempt  *guardTask
@@ -36,10 +34,6 @@ type pair struct {
 	probe               *guardTask
 	probeBegan, probeAt clock.Instant
 	device              swact.DeviceWatch
-	// answersSince is the length of the silence when the device began to answer.
-	answersSince time.Duration
-	// peerOn is what the device last said.
-	peerOn bool
 	// proof is what the peer held when the attempt began, and off says that it is off since.
 	proof     state.Fence
 	off       bool
@@ -135,7 +129,7 @@ func (e *Engine) pairFacts() swact.Pair {
 	cfg := e.configs.whole
 	return swact.Pair{
 		Config: cfg, View: e.view, Node: e.Node, Store: e.store, InStep: e.pair.inStep, Leaving: e.ending.leaving,
-		Leads: len(cfg.Domains) > 0 && e.domain(cfg.Domains[0].Name).armed != 0, ByOrderFor: e.pair.lostAt.Sub(e.pair.byOrderSince),
+		Leads: len(cfg.Domains) > 0 && e.domain(cfg.Domains[0].Name).armed != 0,
 	}
 }
 
@@ -164,7 +158,6 @@ func (e *Engine) decidePair() {
 		p.inStep = true
 		e.memory.Suspended = false
 	}
-	p.byOrderSince = e.trueSince(e.configs.whole.Pair() && e.pairFacts().FencesOnlyByOrder() != "", p.byOrderSince)
 	switch {
 	case p.shrinking:
 	case p.shrunk && !e.configs.whole.Pair():
@@ -253,10 +246,6 @@ func (e *Engine) isOwnTurn(facts swact.Pair) bool {
 	if p.probe != nil && p.probe.reply != nil {
 		answer := agentAnswer(p.probe)
 		e.endAgent(&p.probe)
-		if !p.device.Answers {
-			p.answersSince = silence
-		}
-		p.peerOn = answer.On
 		p.device = p.device.Saw(answer.OK, p.probeBegan.Sub(p.lostAt), silence)
 		p.probeAt = e.now.Add(swact.ProbePause)
 		if !answer.OK {
@@ -284,9 +273,6 @@ func (e *Engine) isOwnTurn(facts swact.Pair) bool {
 	}
 	turns.Held = e.landedAt().Sub(p.lostAt)
 	next := turns.Next(max(silence, settledIn), p.device)
-	if !p.inStep {
-		next = facts.AfterBoot(turns, silence, p.answersSince, p.peerOn, e.wall)
-	}
 	if p.device.Answers || p.failures == 0 {
 		p.why, p.said = fmt.Sprintf("%s will fence %s once it has been silent for %s", e.Node, peer.Name, next.Round(time.Second)), ""
 	}

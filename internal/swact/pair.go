@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
-	"time"
 
 	"smd/internal/config"
 	"smd/internal/ha"
@@ -24,8 +23,6 @@ type Pair struct {
 	// Leads says that the node runs the first domain.
 	Leads   bool
 	Leaving bool
-	// ByOrderFor is for how long FencesOnlyByOrder had held when quorum was lost.
-	ByOrderFor time.Duration
 }
 
 // Peer is the other node.
@@ -80,26 +77,20 @@ func (p Pair) MayNotFence() string {
 	case p.OutOfTurn() != "":
 		return p.OutOfTurn()
 	}
-	return cmp.Or(p.FencesOnlyByOrder(), Fencing{View: p.View, Target: peer}.doubt())
+	return cmp.Or(p.fencesOnlyByOrder(), Fencing{View: p.View, Target: peer}.doubt())
 }
 
-// NoTurn says why the node has no safe turn against a peer that is on. A node that has booted cannot know the other's turns, and
-// a quiet round shows it nothing of one that fences only by order. So it refuses if it knows of that, and the other if it may not know.
+// NoTurn says why the node has no safe turn against a peer that is on. It learns the other's turns only by losing
+// quorum with it. A quiet round would show nothing, since whatever keeps the other from fencing may pass.
 func (p Pair) NoTurn() string {
-	peer := Pair{Config: p.Config, View: p.View, Node: p.Peer().Name}
-	peer.Leads = len(p.Config.Domains) > 0 && p.View.Active(p.Config.Domains[0].Name) == peer.Node
-	switch own, theirs := p.FencesOnlyByOrder(), peer.FencesOnlyByOrder(); {
-	case !p.InStep && theirs != "":
-		return fmt.Sprintf("%s is on, and %s has booted and cannot know its turns while %s, so the two could fence at once", peer.Node, p.Node, theirs)
-	case p.InStep && own != "" && p.ByOrderFor < p.Config.Timing.Lease:
-		// A power cut costs a node the last moment of what it knew.
-		return fmt.Sprintf("%s is on, and may have missed that %s, so the two could fence at once", peer.Node, own)
+	if p.InStep {
+		return ""
 	}
-	return ""
+	return fmt.Sprintf("%s is on, and %s has not met it since it booted or resumed, so the two could fence at once", p.Peer().Name, p.Node)
 }
 
-// FencesOnlyByOrder says what the store has against the node's going on alone.
-func (p Pair) FencesOnlyByOrder() string {
+// fencesOnlyByOrder says what the store has against the node's going on alone.
+func (p Pair) fencesOnlyByOrder() string {
 	switch {
 	case p.View.Paused():
 		return "automatic recovery is paused"

@@ -81,21 +81,6 @@ func (p Pair) Turns(restartLease time.Duration) Turns {
 	return t
 }
 
-// AfterBoot is Next for a node that has not met its peer since it booted, and so cannot know its turns. It lets a whole
-// round of them pass from when the device began to answer. A peer that is on may have booted too, and have an order of its own.
-// The wall clock is then all that the two share, so each has its half of a round by that. wall is its reading at now.
-func (p Pair) AfterBoot(t Turns, now, answersSince time.Duration, peerOn bool, wall time.Time) time.Duration {
-	from := max(now, answersSince+t.Round+slices.Max(p.delays()))
-	if !peerOn {
-		return from
-	}
-	byWall := Turns{First: now - wall.Sub(wall.Truncate(t.Round)), Round: t.Round, Window: t.Window}
-	if p.Node > p.Peer().Name { // the two may have the nodes in different orders
-		byWall.First -= t.Round / 2
-	}
-	return byWall.Next(from, DeviceWatch{})
-}
-
 // DeviceWatch is what a node has seen of its peer's fence device since quorum was lost.
 type DeviceWatch struct {
 	// Answers says that the last status succeeded.

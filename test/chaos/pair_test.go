@@ -135,8 +135,6 @@ func TestFencesFromBothSidesOfAPausedPairTakeTurns(t *testing.T) {
 	first, second := c.Nodes[0], c.Nodes[1]
 	first.MustSmd("pause")
 	second.Await("it is paused", func(s rig.Status) bool { return s.Paused })
-	// Both would refuse unless the pause came a lease before their last renewal, which can be up to a lease before the cut.
-	c.Throughout(2*lease, "nothing is fenced", c.Unfenced)
 	first.Isolate()
 	for _, n := range c.Nodes {
 		n.SlowFence()

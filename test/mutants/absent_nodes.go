@@ -15,10 +15,6 @@ func init() {
 		old: "> rev && !heard", replacement: "> rev && (!heard || true)",
 		pkg: chaos, test: "TestASpareDoesNotSpeakForANodeThatWasConfirmedDownAndHeardAgain", symptom: "the agent runs once",
 	}, {
-		name: "a-peer-may-have-missed-the-pause", file: "internal/swact/pair.go",
-		old: `p.InStep && own != ""`, replacement: "false",
-		pkg: chaos, test: "TestNoFenceFollowsAPauseThatAPowerCutMadeThePeerForget", symptom: "the order was taken",
-	}, {
 		name: "the-peers-are-asked-again-once-the-store-answers", file: "internal/engine/rivals.go",
 		old: "e.calls.fresh && !r.roundFresh", replacement: "false",
 		pkg: "./internal/engine", test: "TestASilentPeerIsAskedAgainOnceTheNodeReachesTheStore", symptom: "it may claim",

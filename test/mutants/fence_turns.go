@@ -56,18 +56,6 @@ func init() {
 		old: "slices.ContainsFunc(configs, (*config.Config).Pair)", replacement: "old.Pair()",
 		pkg: chaos, test: "TestARestoreFromBeforeTheWitnessLeftKeepsTheTurnsOfAPairApart", symptom: "both nodes are off",
 	}, {
-		name: "an-order-after-a-boot-waits-for-the-wall-clock", file: "internal/engine/pair.go",
-		old: "facts.AfterBoot(turns, silence, p.answersSince, p.peerOn, e.wall)", replacement: "p.answersSince + turns.Round + turns.Offset",
-		pkg: chaos, test: "TestFencesFromBothSidesOfAPairThatHasBootedLeaveOneOn", symptom: "both nodes are off",
-	}, {
-		name: "booted-nodes-take-turns-by-the-wall-clock", file: "internal/swact/turns.go",
-		old: "byWall.First -= t.Round / 2", replacement: "",
-		pkg: "./internal/swact", test: "TestNodesThatHaveBootedNeverSendWithinALandingOfEachOther", symptom: "are sent at",
-	}, {
-		name: "a-booted-node-has-no-turn-against-a-paused-peer", file: "internal/swact/pair.go",
-		old: `!p.InStep && theirs != ""`, replacement: "false",
-		pkg: chaos, test: "TestFencesFromBothSidesOfAPausedPairLeaveOneOnAfterOneHasBooted", symptom: "both nodes are off",
-	}, {
 		name: "no-power-off-goes-to-a-silent-device", file: "internal/engine/pair.go",
 		old: "p.probe != nil && turns.Hangs(", replacement: "false && turns.Hangs(",
 		pkg: chaos, test: "TestDevicesThatFallSilentAtAPowerOffLeaveOneOn", symptom: "both nodes are off",
@@ -79,5 +67,9 @@ func init() {
 		name: "the-next-daemon-knows-of-a-suspend", file: "internal/engine/guard.go",
 		old: " && !e.memory.Suspended", replacement: "",
 		pkg: chaos, test: "TestANodeOfAPairThatWasSuspendedPromotesNoStaleCopy", symptom: "the stale copy is not promoted",
+	}, {
+		name: "a-booted-node-fences-no-peer-that-is-on", file: "internal/swact/pair.go",
+		old: "if p.InStep {", replacement: "if true {",
+		pkg: chaos, test: "TestABootedNodeFencesNoPeerThatAHungDiskKeepsQuiet", symptom: "the order was taken",
 	}}...)
 }

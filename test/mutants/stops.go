@@ -34,10 +34,6 @@ func init() {
 		old: "case !e.isOwnTurn(facts):", replacement: "case p.order == nil && !e.isOwnTurn(facts):",
 		pkg: chaos, test: "TestAnOperatorsFenceKeepsTheTurnsOfAPairApart", symptom: "both nodes are off",
 	}, {
-		name: "a-booted-node-lets-a-round-pass", file: "internal/engine/pair.go",
-		old: "next = facts.AfterBoot(turns, silence, p.answersSince, p.peerOn, e.wall)", replacement: "next = 0",
-		pkg: chaos, test: "TestAnOperatorsFenceKeepsTheTurnsOfAPairApart", symptom: "rebooted",
-	}, {
 		name: "an-address-follows-its-interface", file: "internal/driver/ip/address.go",
 		old: "\t\terr = removeExpiring(a.prefix.Addr())\n\t}\n\tif err == nil &&", replacement: "\t\terr = nil\n\t}\n\tif false &&",
 		also: edit{"internal/driver/ip/address.go", "a.link != nil && !a.removed", "false"},
