@@ -124,6 +124,8 @@ func (s *Supervisor) finishConfigChanges() {
 	s.services = slices.DeleteFunc(s.services, func(svc *service) bool {
 		// One that has yet to be looked for may have outlasted an earlier guard.
 		unknown := svc.base.Phase < Down
+		// A full disk may have missed that an earlier daemon started one that waited.
+		unknown = unknown || svc.probeDeferred && !svc.added && svc.spec.OutlivesSmd()
 		if unknown || svc.base.present() || svc.top.confirming() || !svc.outdated() {
 			return false
 		}

@@ -463,3 +463,28 @@ func TestAServiceThatStoppedWhileTheDiskWasFullDoesNotEndItsSuccessor(t *testing
 	second.RestartDaemon()
 	c.Throughout(longEnough, "the successor runs on", func() bool { return len(c.Runs("busy")) == 2 && c.RunsOn("busy", second) })
 }
+
+// The disk still says that busy waits for the old service, whose probe outlasts the news of the removal.
+func TestAServiceThatStartedWhileTheDiskWasFullIsLookedForAtItsRemoval(t *testing.T) {
+	t.Parallel()
+	oldOnSecond := strings.ReplaceAll(busyOnSecond, "busy", "old")
+	oldScript := strings.ReplaceAll(busyScript, "busy", "old")
+	c := newWithBusyScript(t, rig.Options{Disks: true, Etcd: true, Nodes: rig.TwoControllers, Config: oldOnSecond})
+	first, second := c.Nodes[0], c.Nodes[1]
+	c.WriteFile("old", oldScript)
+	c.Boot()
+	c.AwaitHealthy()
+	c.WriteFile("stop@"+second.Name, "fails")
+	applyBody(c, first, busyOnSecond)
+	first.Await("the stop has failed", rig.Raised("stop-failed"))
+	awaitSaved(t, c, second, c.Path("next.yaml"))
+	second.FillDisk()
+	c.WriteFile("stop@"+second.Name, "0")
+	first.Await("busy runs", func(s rig.Status) bool { return s.Service("busy", second).State == "enabled-active" })
+	killSmd(second)
+	c.WriteFile("old", strings.Replace(oldScript, "status) ", "status) sleep 2; ", 1))
+	removeBusyWhileSmdIsAway(c, first, second)
+	applyEach(c, first, busyInA)
+	c.Eventually("the domain runs it", func() bool { return c.RunsOn("busy", first) })
+	busyRunsOnce(c, lease)
+}

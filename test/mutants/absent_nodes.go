@@ -103,5 +103,9 @@ func init() {
 		name: "an-outgoing-service-in-doubt-is-stopped", file: "internal/services/actions.go",
 		old: " && !svc.outdated():", replacement: ":",
 		pkg: chaos, test: "TestAnOutgoingServiceWhoseProbeFailsDoesNotCountAsStopped", symptom: "busy runs once",
+	}, {
+		name: "a-service-that-waited-is-looked-for-at-its-removal", file: "internal/services/configure.go",
+		old: "svc.probeDeferred && !svc.added", replacement: "false",
+		pkg: chaos, test: "TestAServiceThatStartedWhileTheDiskWasFullIsLookedForAtItsRemoval", symptom: "busy runs once",
 	}}...)
 }
