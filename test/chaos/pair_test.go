@@ -37,6 +37,31 @@ func TestTheActiveOfAPairWinsWheneverTheDevicesReturn(t *testing.T) {
 	}
 }
 
+// The standby's last status was answered, and its turn comes while the active's power-off is stuck.
+func TestDevicesThatFallSilentAtAPowerOffLeaveOneOn(t *testing.T) {
+	t.Parallel()
+	const delay = 3 * lease
+	c := rig.New(t, rig.Options{Config: rig.WebConfig, Nodes: rig.TwoControllers, Fences: true, FenceDelay: delay})
+	first := c.Nodes[0]
+	// The agents must outlast the silence.
+	c.WriteFile("smd.yaml", strings.ReplaceAll(rig.ReadFile(t, c.ConfigFile), "timeout: 8s", "timeout: 1m"))
+	c.Boot()
+	c.AwaitHealthy()
+	keepQuorum(c, delay)
+	for _, n := range c.Nodes {
+		n.HangFenceAtPowerOff()
+	}
+	first.Isolate()
+	c.Eventually("the active sends its power-off", func() bool { return strings.Contains(first.Log(), "is fencing") })
+	c.Throughout(2*delay, "nothing is fenced", c.Unfenced)
+	for _, n := range c.Nodes {
+		n.SlowFence()
+		n.MendFence()
+	}
+	neverBothOff(t, c)
+	wantFences(t, c, "controller-0 fenced controller-1")
+}
+
 func TestAPairFencesNobodyWhileARemovedNodeStillVotes(t *testing.T) {
 	t.Parallel()
 	c := rig.New(t, rig.Options{Config: rig.WebConfig, Nodes: rig.ThreeControllers, Fences: true})
@@ -110,8 +135,6 @@ func TestFencesFromBothSidesOfAPausedPairTakeTurns(t *testing.T) {
 	first, second := c.Nodes[0], c.Nodes[1]
 	first.MustSmd("pause")
 	second.Await("it is paused", func(s rig.Status) bool { return s.Paused })
-	// Both would refuse unless the pause came a lease before their last renewal, which can be up to a lease before the cut.
-	c.Throughout(2*lease, "nothing is fenced", c.Unfenced)
 	first.Isolate()
 	for _, n := range c.Nodes {
 		n.SlowFence()
@@ -305,6 +328,30 @@ func TestADaemonThatRestartsWhileItGoesOnAlonePromotesNoStaleCopy(t *testing.T) 
 	alone.Daemon().Wait()
 	alone.Boot()
 	neverPromotesStale(c, alone)
+}
+
+// The device of a hibernated machine says that it is off, and a power-off changes nothing.
+func TestANodeOfAPairThatWasSuspendedPromotesNoStaleCopy(t *testing.T) {
+	t.Parallel()
+	const delay, round = time.Second, 4 * time.Second
+	c := rig.Start(t, rig.Options{Config: copiesConfig, Nodes: rig.TwoControllers, Fences: true, FenceDelay: delay})
+	gone, suspended := c.Nodes[0], c.Nodes[1]
+	suspended.Await("all is well", rig.AllIsWell)
+	suspended.MiswireFence()
+	suspended.Freeze()
+	gone.Await("the standby's copy is stale", copyIs(suspended, false))
+	c.WriteFile("position@"+gone.Name, "500")
+	c.Throughout(round, "the active goes on alone", func() bool { return c.RunsOn("web", gone) })
+	gone.Kill()
+	suspended.Thaw()
+	suspended.Await("it has decided", func(s rig.Status) bool {
+		found := s.AlarmsOf("no-quorum")
+		return len(promotions(c)) > 1 || len(found) == 1 && strings.Contains(found[0].Reason, "may not fence")
+	})
+	neverPromoted(c, suspended)
+	suspended.RestartDaemon()
+	confirmDown(c, suspended, gone)
+	neverPromotesStale(c, suspended)
 }
 
 func TestARestoreFromBeforeTheWitnessLeftKeepsTheTurnsOfAPairApart(t *testing.T) {

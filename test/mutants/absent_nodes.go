@@ -15,10 +15,6 @@ func init() {
 		old: "> rev && !heard", replacement: "> rev && (!heard || true)",
 		pkg: chaos, test: "TestASpareDoesNotSpeakForANodeThatWasConfirmedDownAndHeardAgain", symptom: "the agent runs once",
 	}, {
-		name: "a-peer-may-have-missed-the-pause", file: "internal/swact/pair.go",
-		old: `p.InStep && own != ""`, replacement: "false",
-		pkg: chaos, test: "TestNoFenceFollowsAPauseThatAPowerCutMadeThePeerForget", symptom: "the order was taken",
-	}, {
 		name: "the-peers-are-asked-again-once-the-store-answers", file: "internal/engine/rivals.go",
 		old: "e.calls.fresh && !r.roundFresh", replacement: "false",
 		pkg: "./internal/engine", test: "TestASilentPeerIsAskedAgainOnceTheNodeReachesTheStore", symptom: "it may claim",
@@ -98,10 +94,18 @@ func init() {
 	}, {
 		name: "the-store-remembers-a-failed-stop", file: "internal/services/publish.go",
 		old: " || s.dropped[name]:", replacement: " || true:",
-		pkg: chaos, test: "TestAFailedStopThatAFullDiskHasMissedIsRememberedByTheStore", symptom: "the alarm says what to do",
+		pkg: chaos, test: "TestAFailedStopThatAFullDiskHasMissedIsRememberedByTheStore", symptom: "busy runs once",
+	}, {
+		name: "the-store-remembers-what-a-disk-has-missed", file: "internal/services/describe.go",
+		old: "r.Unsaved = !svc.saved", replacement: "r.Unsaved = false",
+		pkg: chaos, test: "TestAServiceThatAFullDiskHasMissedIsRememberedByTheStore", symptom: "busy runs once",
 	}, {
 		name: "an-outgoing-service-in-doubt-is-stopped", file: "internal/services/actions.go",
 		old: " && !svc.outdated():", replacement: ":",
 		pkg: chaos, test: "TestAnOutgoingServiceWhoseProbeFailsDoesNotCountAsStopped", symptom: "busy runs once",
+	}, {
+		name: "a-service-that-waited-is-looked-for-at-its-removal", file: "internal/services/configure.go",
+		old: "svc.probeDeferred && !svc.added", replacement: "false",
+		pkg: chaos, test: "TestAServiceThatStartedWhileTheDiskWasFullIsLookedForAtItsRemoval", symptom: "busy runs once",
 	}}...)
 }

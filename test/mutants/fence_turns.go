@@ -42,7 +42,7 @@ func init() {
 	}, {
 		name: "a-wiped-voter-is-not-fenced-in-vain", file: "internal/swact/fence.go",
 		old: "if f.inVain(o, x.Node) {", replacement: "if false {",
-		pkg: "./internal/sim", test: "TestScenarios/replaced_voter_is_not_fenced_in_vain", symptom: "is powered off",
+		pkg: chaos, test: "TestAWipedNodeThatTheQuorumNeedsIsNotFenced", symptom: "nothing is fenced",
 	}, {
 		name: "a-try-that-never-comes-is-an-alarm", file: "internal/swact/obstacle.go",
 		old: "case f.inVain(", replacement: "case false && f.inVain(",
@@ -56,16 +56,20 @@ func init() {
 		old: "slices.ContainsFunc(configs, (*config.Config).Pair)", replacement: "old.Pair()",
 		pkg: chaos, test: "TestARestoreFromBeforeTheWitnessLeftKeepsTheTurnsOfAPairApart", symptom: "both nodes are off",
 	}, {
-		name: "an-order-after-a-boot-waits-for-the-wall-clock", file: "internal/engine/pair.go",
-		old: "facts.AfterBoot(turns, silence, p.answersSince, p.peerOn, e.wall)", replacement: "p.answersSince + turns.Round + turns.Offset",
-		pkg: chaos, test: "TestFencesFromBothSidesOfAPairThatHasBootedLeaveOneOn", symptom: "both nodes are off",
+		name: "no-power-off-goes-to-a-silent-device", file: "internal/engine/pair.go",
+		old: "p.probe != nil && turns.Hangs(", replacement: "false && turns.Hangs(",
+		pkg: chaos, test: "TestDevicesThatFallSilentAtAPowerOffLeaveOneOn", symptom: "both nodes are off",
 	}, {
-		name: "booted-nodes-take-turns-by-the-wall-clock", file: "internal/swact/turns.go",
-		old: "byWall.First -= t.Round / 2", replacement: "",
-		pkg: "./internal/swact", test: "TestNodesThatHaveBootedNeverSendWithinALandingOfEachOther", symptom: "are sent at",
+		name: "a-long-suspend-counts-as-a-boot", file: "internal/engine/stall.go",
+		old: "e.pair.inStep = false", replacement: "",
+		pkg: chaos, test: "TestANodeOfAPairThatWasSuspendedPromotesNoStaleCopy", symptom: "the stale copy is not promoted",
 	}, {
-		name: "a-booted-node-has-no-turn-against-a-paused-peer", file: "internal/swact/pair.go",
-		old: `!p.InStep && theirs != ""`, replacement: "false",
-		pkg: chaos, test: "TestFencesFromBothSidesOfAPausedPairLeaveOneOnAfterOneHasBooted", symptom: "both nodes are off",
+		name: "the-next-daemon-knows-of-a-suspend", file: "internal/engine/guard.go",
+		old: " && !e.memory.Suspended", replacement: "",
+		pkg: chaos, test: "TestANodeOfAPairThatWasSuspendedPromotesNoStaleCopy", symptom: "the stale copy is not promoted",
+	}, {
+		name: "a-booted-node-fences-no-peer-that-is-on", file: "internal/swact/pair.go",
+		old: "if p.InStep {", replacement: "if true {",
+		pkg: chaos, test: "TestABootedNodeFencesNoPeerThatAHungDiskKeepsQuiet", symptom: "the order was taken",
 	}}...)
 }
