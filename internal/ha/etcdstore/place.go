@@ -20,13 +20,17 @@ const ListInterval = 2 * time.Second
 
 // Place says where the keys are. It waits until etcd answers.
 func (s *Store) Place(ctx context.Context) (ha.Place, error) {
+	place, err := callAnyMember(ctx, s, s.place)
+	if err != nil {
+		return place, err // it has asked every member
+	}
 	for i, m := range s.members {
 		// A member that is not in use may be the one that is left, so what it lists is noted too. The next call makes up for a failure.
 		if i != int(s.preferred.Load()) {
 			go func() { _, _ = try(clientv3.WithRequireLeader(s.ctx), m, ListInterval, s.place) }()
 		}
 	}
-	return callAnyMember(ctx, s, s.place)
+	return place, nil
 }
 
 func (s *Store) place(ctx context.Context, c *clientv3.Client) (ha.Place, error) {
