@@ -55,11 +55,16 @@ func (e *Engine) Located(question uint64, place ha.Place) {
 		}
 		e.lineage.place = place
 		e.stale = true
-		// Such an etcd renews the lease, while the members that it has left let that run out.
-		if known := e.memory.Lineage; known.Place == place.Name && known.SplitFrom(place.Seen) {
-			e.lapse("etcd has lost half of its members or more, which may go on without it", true)
+		// A copy renews the lease, while the original lets that run out.
+		if isCopy(place, e.memory.Lineage) {
+			e.lapse("etcd is another one now, or has lost half of its members or more, and the original may go on", true)
 		}
 	})
+}
+
+// isCopy reports whether an etcd is not the one that a lineage belongs in, which may therefore go on elsewhere.
+func isCopy(place ha.Place, l state.Lineage) bool {
+	return (l.Place != "" && l.Place != place.Name) || l.SplitFrom(place.Seen)
 }
 
 func (e *Engine) locate(rev ha.Revision) {
@@ -218,7 +223,7 @@ func (e *Engine) lineageOnEtcd(stored state.Lineage) state.Lineage {
 	case e.inForeignEtcd():
 		l.wrongStore = fmt.Sprintf("%s belongs to the cluster with ID %s, but its etcd holds the one with ID %s", e.Node, known.ID, stored.ID)
 		return state.Lineage{}
-	case stored.Place != "" && stored.Place != l.place.Name, stored.SplitFrom(l.place.Seen):
+	case isCopy(l.place, stored):
 		return l.placed(stored.Copy(e.newClusterID(), e.wall))
 	case stored.ID != known.ID && e.distrustForgottenCopies():
 		l.pending = true

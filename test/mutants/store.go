@@ -25,11 +25,11 @@ func init() {
 		pkg: ops, test: "TestOfTwoActivesThatMeetTheOneThatWasReplacedGivesWay", symptom: "waited in vain",
 	}, {
 		name: "notice-a-copy-of-etcd", file: "internal/engine/lineage.go",
-		old: `stored.Place != l.place.Name, stored.SplitFrom(l.place.Seen):`, replacement: "false:",
+		old: "case isCopy(l.place, stored):", replacement: "case false:",
 		pkg: ops, test: "TestACopyOfEtcdIsASecondCluster", symptom: "store-went-back alarm",
 	}, {
 		name: "notice-a-member-of-etcd-that-goes-on-alone", file: "internal/engine/lineage.go",
-		old: ", stored.SplitFrom(l.place.Seen):", replacement: ":",
+		old: "case isCopy(l.place, stored):", replacement: "case isCopy(ha.Place{Name: l.place.Name}, stored):",
 		pkg: chaos, test: "TestAMemberOfEtcdThatIsForcedToGoOnAloneIsACopy", symptom: "on one node at most",
 	}, {
 		name: "notice-that-one-of-two-members-of-etcd-goes-on-alone", file: "internal/state/lineage.go",
@@ -37,8 +37,12 @@ func init() {
 		pkg: chaos, test: "TestBothMembersOfATwoMemberEtcdAreCopiesOnceForced", symptom: "on one node at most",
 	}, {
 		name: "give-up-a-lease-that-a-forced-etcd-renews", file: "internal/engine/lineage.go",
-		old: "known.Place == place.Name &&", replacement: "false &&",
+		old: "if isCopy(place, e.memory.Lineage) {", replacement: "if false {",
 		pkg: chaos, test: "TestAMemberOfEtcdThatIsForcedToGoOnAloneKeepsNoActiveRunning", symptom: "on one node at most",
+	}, {
+		name: "give-up-a-lease-that-another-etcd-renews", file: "internal/engine/lineage.go",
+		old: "if isCopy(place, e.memory.Lineage) {", replacement: "if e.memory.Lineage.Place == place.Name && isCopy(place, e.memory.Lineage) {",
+		pkg: ops, test: "TestAnActiveThatIsMovedToACopyOfEtcdGivesUpItsLease", symptom: "web runs on controller-1 alone",
 	}, {
 		name: "know-members-that-etcd-has-removed", file: "internal/ha/etcdstore/place.go",
 		old: "if m.connection != connection {", replacement: "if true {",

@@ -89,6 +89,20 @@ func TestACopyOfEtcdIsASecondCluster(t *testing.T) {
 	s.ranOnce("web")
 }
 
+// The copy has the active's session, so it could renew for ever the lease that the original lets run out.
+func TestAnActiveThatIsMovedToACopyOfEtcdGivesUpItsLease(t *testing.T) {
+	t.Parallel()
+	s := startOnEtcd(t, rig.WebConfig)
+	active, standby := s.Active(), s.Standby()
+	active.CutFrom(standby)
+	active.StopDaemon(syscall.SIGTERM)
+	active.ConfigFile = s.otherEtcd(s.SaveEtcd())
+	active.Boot()
+	alarm(active, "store-went-back", standby.Name)
+	s.Eventually("the standby takes over", func() bool { return s.RunsOn("web", standby) })
+	s.staysOn(standby)
+}
+
 func TestAfterEtcdWentBackNoNodeClaimsUntilEveryControllerIsAccountedFor(t *testing.T) {
 	t.Parallel()
 	s := startOnEtcd(t, rig.WebConfig)
