@@ -17,6 +17,8 @@ type doubts struct {
 	settledAt clock.Instant
 	// ended is by domain.
 	ended map[string]endedSession
+	// holders names each domain's holder, if its lease is in doubt now. It is replaced, and never changed.
+	holders map[string]string
 }
 
 // endedSession is a holder's, which lets nothing run after runsOutAt, however it has ended.
@@ -40,28 +42,37 @@ func (e *Engine) EtcdLeaderChanged() {
 	})
 }
 
-// leaseInDoubt reports whether the old leader may have ended the lease of a domain's holder early. A node that is cut off
+// followDoubts works out the domains whose holder's lease the old leader may have ended early. A node that is cut off
 // before its move runs on by its last renewal. This node's own move shows from when etcd, which may have been full, allowed one.
-func (e *Engine) leaseInDoubt(domain string) bool {
+func (e *Engine) followDoubts() {
 	if !e.onEtcd() || !e.calls.fresh {
-		return false
+		return
 	}
-	d, rec := &e.lineage.doubts, e.view.Domains.Value(domain)
+	d := &e.lineage.doubts
 	leaseFromNow := e.now.Add(e.configs.whole.Timing.Lease + moveSlack)
 	if d.settledAt == 0 && e.session.holder != nil && e.session.holder.Moved() {
 		d.settledAt = leaseFromNow
 	}
-	if rec.Holder == "" || rec.Holder == e.Node || e.view.Sessions.Rev(rec.Holder) != 0 || e.view.KnownOff(domain) {
-		delete(d.ended, domain)
-		return false
+	before := d.ended
+	d.ended = map[string]endedSession{}
+	d.holders = map[string]string{}
+	for domain, rec := range e.view.Domains.All() {
+		// The session of a spare says nothing of the machine that had its name.
+		if rec.Holder == "" || e.view.HeldBy(rec.Holder, rec.Identity) || e.view.KnownOff(domain) {
+			continue
+		}
+		ended, noted := before[domain]
+		if !noted || ended.id != rec.Session {
+			ended = endedSession{id: rec.Session, runsOutAt: leaseFromNow}
+		}
+		d.ended[domain] = ended
+		// A holder that alone may not write has never moved, so it may have renewed the lease until it ended.
+		unmoved := e.rivals.heard[rec.Holder].ReadOnly || d.settledAt == 0 || e.waitsUntil(d.settledAt)
+		if unmoved && e.waitsUntil(ended.runsOutAt) {
+			d.holders[domain] = rec.Holder
+		}
 	}
-	if d.ended == nil {
-		d.ended = map[string]endedSession{}
-	}
-	if last, noted := d.ended[domain]; !noted || last.id != rec.Session {
-		d.ended[domain] = endedSession{id: rec.Session, runsOutAt: leaseFromNow}
-	}
-	// A holder that alone may not write has never moved, so it may have renewed the lease until it ended.
-	unmoved := e.rivals.heard[rec.Holder].ReadOnly || d.settledAt == 0 || e.waitsUntil(d.settledAt)
-	return unmoved && e.waitsUntil(d.ended[domain].runsOutAt)
 }
+
+// leaseInDoubt reports whether the holder of a domain may still run it, though its lease has ended.
+func (e *Engine) leaseInDoubt(domain string) bool { return e.lineage.doubts.holders[domain] != "" }

@@ -125,6 +125,7 @@ func (e *Engine) found(c *state.Change) {
 
 // followLineage works out which cluster the node is in, and keeps the stored record true.
 func (e *Engine) followLineage() {
+	e.followDoubts()
 	l := &e.lineage
 	stored := e.view.Lineages.Value(state.Current)
 	l.wrongStore = ""

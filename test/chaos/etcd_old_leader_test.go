@@ -10,11 +10,26 @@ import (
 	"smd/test/rig"
 )
 
-// A full etcd keeps the active on the lease that it had before an election.
 func TestALeaseThatEtcdsOldLeaderRevokesIsWaitedOut(t *testing.T) {
 	t.Parallel()
 	c := rig.Start(t, rig.Options{Config: rig.WebConfig, Etcd: true, Nodes: rig.TwoControllers})
-	first, second := c.Nodes[0], c.Nodes[1]
+	revokeEarly(c)
+	c.AwaitRunning("web", c.Nodes[1])
+}
+
+func TestASpareEndsNoWaitForALeaseThatEtcdsOldLeaderRevokes(t *testing.T) {
+	t.Parallel()
+	c := rig.Start(t, rig.Options{Config: rig.WebConfig, Etcd: true, Nodes: rig.TwoControllers})
+	spare := c.Nodes[0].Twin(false)
+	revokeEarly(c)
+	spare.Boot()
+	c.Eventually("another machine takes over", func() bool { return len(c.Runs("web")) > 1 })
+	c.Throughout(lease/2, "web runs on one node at most", func() bool { return len(c.Running("web")) <= 1 })
+}
+
+// revokeEarly cuts the first node off, and ends its lease after an election. A full etcd keeps it on the lease that it had before.
+func revokeEarly(c *rig.Cluster) {
+	first := c.Nodes[0]
 	leader := c.AwaitEtcd()
 	c.FillEtcd()
 	leader.Kill()
@@ -26,7 +41,6 @@ func TestALeaseThatEtcdsOldLeaderRevokesIsWaitedOut(t *testing.T) {
 	awaitMove(c, leader, known)
 	// A leader that wakes from a freeze does this, if it wins a race.
 	leader.Revoke(known)
-	c.AwaitRunning("web", second)
 }
 
 // The standby's own move says nothing of an active that alone may not write.

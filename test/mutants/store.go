@@ -65,8 +65,12 @@ func init() {
 		pkg: chaos, test: "TestALeaseIsWaitedOutByAStandbyThatMissedTheElection", symptom: "the judge found",
 	}, {
 		name: "doubt-the-end-of-a-lease-for-one-lease-only", file: "internal/engine/etcd.go",
-		old: " && e.waitsUntil(d.ended[domain].runsOutAt)", replacement: "",
+		old: " && e.waitsUntil(ended.runsOutAt)", replacement: "",
 		pkg: chaos, test: "TestElectionsInEtcdPutNoTakeoverOffForEver", symptom: "the second takes over",
+	}, {
+		name: "doubt-a-lease-though-a-spare-has-the-name", file: "internal/engine/etcd.go",
+		old: "e.view.HeldBy(rec.Holder, rec.Identity)", replacement: "e.view.Sessions.Rev(rec.Holder) != 0",
+		pkg: chaos, test: "TestASpareEndsNoWaitForALeaseThatEtcdsOldLeaderRevokes", symptom: "the judge found",
 	}, {
 		name: "doubt-no-lease-of-a-node-that-is-off", file: "internal/engine/etcd.go",
 		old: " || e.view.KnownOff(domain)", replacement: "",
