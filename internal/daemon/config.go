@@ -55,7 +55,7 @@ func describeConfig(c state.Config) api.Config {
 }
 
 func (d *daemon) reconfiguring(s *engine.Snapshot) reconfig.Cluster {
-	return reconfig.Cluster{Config: s.Config, View: s.Stored, Now: s.TimeAt(clock.Now()), Members: d.store.Status().Members}
+	return reconfig.Cluster{Config: s.Config, View: s.Stored, Now: s.TimeAt(clock.Now()), Members: d.store.Status().Members, InDoubt: s.InDoubt}
 }
 
 // ApplyConfig tries a config on every node, and stores it unless this is a dry run.

@@ -39,6 +39,8 @@ type Snapshot struct {
 	Readings map[string]Readings
 	// ReadOnly lists the peers that say that etcd refuses their writes.
 	ReadOnly []string
+	// InDoubt names, by domain, each holder whose lease etcd may have ended early.
+	InDoubt map[string]string
 	// Alone says what a node of a pair that has no quorum is doing about its peer.
 	Alone string
 	// AloneSaid is what the fence agent said about that.
@@ -71,6 +73,7 @@ func (e *Engine) Snapshot() *Snapshot {
 			s.ReadOnly = append(s.ReadOnly, node)
 		}
 	}
+	s.InDoubt = e.lineage.doubts.holders
 	s.MayBeStale = !e.pair.inStep
 	s.InTouchAt = e.memory.InTouchAt
 	s.lasting = e.outages.lasting

@@ -18,6 +18,8 @@ type Cluster struct {
 	Now    state.Time
 	// Members is the store's membership. Without it, every node counts as a voter.
 	Members []ha.MemberStatus
+	// InDoubt names, by domain, each holder that may still run it, since etcd may have ended its lease early.
+	InDoubt map[string]string
 }
 
 // Check refuses a config that makes no sense for this cluster, or that is not safe to go to now.

@@ -195,7 +195,7 @@ func (c Cluster) nodeBehind(domain string, version uint64) string {
 	if o, lost := (swact.Cluster{Config: c.Config, View: c.View, Now: c.Now, Domain: spec}).Obstacle(); lost {
 		return o.Node
 	}
-	return ""
+	return c.InDoubt[domain]
 }
 
 // nodeStillRunning names a live node, or one that fell silent, that still runs a service as an earlier config had it, and so is in the way of s.

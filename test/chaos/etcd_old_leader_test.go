@@ -27,6 +27,21 @@ func TestASpareEndsNoWaitForALeaseThatEtcdsOldLeaderRevokes(t *testing.T) {
 	c.Throughout(lease/2, "web runs on one node at most", func() bool { return len(c.Running("web")) <= 1 })
 }
 
+// The second change is tried until it is accepted, as a script would do.
+func TestAMoveToAnotherDomainWaitsOutALeaseThatEtcdsOldLeaderRevokes(t *testing.T) {
+	t.Parallel()
+	config := func(domain, service string) string {
+		return "domains: [{name: " + domain + "}]\ngroups: [{name: main, domain: " + domain + ", services: [" + service + "]}]\n"
+	}
+	const web = "{name: web, exec: {command: [$STANDIN]}}"
+	c := rig.Start(t, rig.Options{Config: config("old", web), Etcd: true, Nodes: rig.TwoControllers})
+	second := c.Nodes[1]
+	judgeOverlapsOnly(t, c)
+	revokeEarly(c)
+	applyEach(c, second, config("new", idleEntry), config("new", web))
+	c.AwaitRunning("web", second)
+}
+
 // revokeEarly cuts the first node off, and ends its lease after an election. A full etcd keeps it on the lease that it had before.
 func revokeEarly(c *rig.Cluster) {
 	first := c.Nodes[0]

@@ -72,6 +72,10 @@ func init() {
 		old: "e.view.HeldBy(rec.Holder, rec.Identity)", replacement: "e.view.Sessions.Rev(rec.Holder) != 0",
 		pkg: chaos, test: "TestASpareEndsNoWaitForALeaseThatEtcdsOldLeaderRevokes", symptom: "the judge found",
 	}, {
+		name: "move-no-service-while-a-lease-is-in-doubt", file: "internal/reconfig/check_moves.go",
+		old: "return c.InDoubt[domain]", replacement: `return ""`,
+		pkg: chaos, test: "TestAMoveToAnotherDomainWaitsOutALeaseThatEtcdsOldLeaderRevokes", symptom: "the judge found",
+	}, {
 		name: "doubt-no-lease-of-a-node-that-is-off", file: "internal/engine/etcd.go",
 		old: " || e.view.KnownOff(domain)", replacement: "",
 		pkg: chaos, test: "TestNoLeaseIsWaitedOutOnceItsHolderIsKnownToBeOff", symptom: "waited in vain",

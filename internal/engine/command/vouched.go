@@ -67,7 +67,7 @@ func (r Runner) StoreConfig(req reconfig.Request) (reconfig.Outcome, error) {
 			if err := s.Trust.MayChange(s.Stored, "the config"); err != nil {
 				return err
 			}
-			cluster := reconfig.Cluster{Config: s.Config, View: s.Stored, Now: now, Members: r.StoreStatus().Members}
+			cluster := reconfig.Cluster{Config: s.Config, View: s.Stored, Now: now, Members: r.StoreStatus().Members, InDoubt: s.InDoubt}
 			outcome, err = cluster.Apply(AgainstTrusted(s, req), c)
 			if err != nil || outcome.Unchanged || outcome.Again {
 				return err
