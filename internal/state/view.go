@@ -59,8 +59,10 @@ type View struct {
 }
 
 const (
-	eventPrefix = "event/"
-	clockPrefix = "clock/"
+	eventPrefix     = "event/"
+	clockPrefix     = "clock/"
+	replicaPrefix   = "replica/"
+	attributePrefix = "attribute/"
 )
 
 // tables maps each key prefix to its table. A prefix ends at its only slash.
@@ -93,9 +95,9 @@ func (v *View) tables() map[string]table {
 		"notice/":   &v.Notices,
 		eventPrefix: &v.Events,
 
-		"replica/":   &v.Replicas,
-		"reading/":   &v.Readings,
-		"attribute/": &v.Attributes,
+		replicaPrefix:   &v.Replicas,
+		"reading/":      &v.Readings,
+		attributePrefix: &v.Attributes,
 
 		"past-config/": &v.PastConfigs,
 		voucherPrefix:  &v.Vouchers,

@@ -3,6 +3,7 @@
 package chaos
 
 import (
+	"strings"
 	"syscall"
 	"testing"
 	"time"
@@ -75,4 +76,19 @@ func TestABackupFromBeforeAnUpgradePromotesNoCopyWithoutAWord(t *testing.T) {
 	c.Throughout(15*time.Second, "the stale copy is not promoted", func() bool { return len(promotions(c)) == 0 })
 	second.MustSmd("swact", "--to", second.Name, "--accept-data-loss")
 	c.AwaitRunning("web", second)
+}
+
+// The witness is the last to be upgraded, or is forgotten.
+func TestAnOlderWitnessKeepsNoCopyCurrentThatHasLostItsScore(t *testing.T) {
+	t.Parallel()
+	c := rig.New(t, rig.Options{Config: agentCopies})
+	c.WriteAgent("Copy", strings.Replace(copyAgent, "monitor)", "monitor) if [ -e $DIR/behind@$SMD_NODE ]; then crm_master -D; else crm_master -v 5; fi;", 1))
+	first, second, witness := c.Nodes[0], c.Nodes[1], c.Nodes[2]
+	witness.Binary = rig.ReleasedBinary(t)
+	c.Boot()
+	first.Await("all is well", rig.AllIsWell)
+	c.WriteFile("behind@"+second.Name, "")
+	rig.Poll(rig.Patience, func() bool { return copyIs(second, false)(first.Status()) })
+	first.Kill()
+	decidesAgainst(c, second)
 }

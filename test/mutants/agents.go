@@ -26,6 +26,10 @@ func init() {
 		old: "Unrecorded: c.found.Unrecorded", replacement: "Unrecorded: false",
 		pkg: "./test/agents", test: "TestACopyWhoseScoreCannotBeStoredGoesStale", symptom: "the copy is stale",
 	}, {
+		name: "an-older-witness-hides-no-score", file: "internal/state/support.go",
+		old: "n.Witness &&", replacement: "false &&",
+		pkg: chaos, test: "TestAnOlderWitnessKeepsNoCopyCurrentThatHasLostItsScore", symptom: "the stale copy is not promoted",
+	}, {
 		name: "copy-from-before-scores-needs-none", file: "internal/driver/agent/copy.go",
 		old: "r.ScoreUnknown = a.memory.ScoreUnknown", replacement: "r.ScoreUnknown = false",
 		pkg: "./test/agents", test: "TestStatefulKeepsWorkingThroughAnUpgrade", symptom: "no promotion score",
