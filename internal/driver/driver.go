@@ -98,6 +98,8 @@ type Result struct {
 	Withheld bool `json:",omitempty"`
 	// Unrecorded says that the agent called for the store in vain, so its score there may be out of date.
 	Unrecorded bool `json:",omitempty"`
+	// InStep says that a probe has found a DRBD connected to its peers, with their disks up to date.
+	InStep bool `json:",omitempty"`
 	// ScoreUnknown says that the copy started while the cluster could store no score, so its lack of one means nothing.
 	ScoreUnknown bool `json:",omitempty"`
 	// StartTimeout and StopTimeout are an agent's on this node. They can be longer than the config's defaults.

@@ -35,6 +35,7 @@ func (s *Supervisor) act(svc *service, v *vertex, action driver.Action, why stri
 		finish = s.started
 		if action == driver.Promote {
 			svc.promotionTried = unit.Copies.Promotion
+			svc.demotedInStep = false
 		}
 	default:
 		v.Phase = Stopping
@@ -194,6 +195,7 @@ func (s *Supervisor) confirmStop(svc *service, before vertex) {
 		v.stopFailure = ""
 		s.stale = true
 		if r.ConfirmsEnd(v != svc.base) {
+			svc.demotedInStep = r.InStep
 			// Some agents demote by a stop, as pgsql does, and that is no failure.
 			if v != svc.base && svc.base.serving() && r.OK() && r.Presence == driver.Absent {
 				svc.base.requestStop("its demotion has stopped it")

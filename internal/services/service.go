@@ -63,6 +63,8 @@ type service struct {
 	copy         localCopy
 	// promotionTried is the last promotion that was asked of the driver.
 	promotionTried uint64
+	// demotedInStep says that the probe after its demotion found the other copies in step. That outlasts the copy's stop.
+	demotedInStep bool
 	// stateName is the state that is reported, and since is when the service entered it.
 	stateName string
 	since     state.Time

@@ -29,6 +29,8 @@ type Replica struct {
 	Failed bool `json:",omitempty"`
 	// Unguarded says why Primary may go on without a copy that is current here, if it may.
 	Unguarded string `json:",omitempty"`
+	// DemotedInStep says that it has not: it found the others in step after its demotion, and then released the domain.
+	DemotedInStep bool `json:",omitempty"`
 	// Resource is a digest of what the service runs, by which it is known under a new name.
 	Resource string `json:",omitempty"`
 	// Copies is by node.

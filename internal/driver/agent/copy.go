@@ -77,7 +77,7 @@ func (a *Agent) doOnCopy(ctx context.Context, call host.Call) driver.Result {
 		r = a.act(ctx, call)
 		if a.service.DRBD() && r.OK() && r.Presence != driver.Absent {
 			call.Timeout = a.timeout(call, driver.Probe, a.description(ctx, call))
-			r.Link = a.askDRBD(ctx, call)
+			r.Link, r.InStep = a.askDRBD(ctx, call)
 		}
 	}
 	if r.ScoreUnknown {

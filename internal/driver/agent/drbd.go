@@ -18,8 +18,8 @@ const maxDRBDAnswer = 64 << 10
 // Only with this policy does DRBD hold writes until its fence-peer handler has succeeded.
 var drbdHoldsWrites = regexp.MustCompile(`(?m)^\s*fencing\s+resource-and-stonith;`)
 
-// askDRBD asks the kernel for what DRBD's agent does not tell. Without an answer, the last one stands.
-func (a *Agent) askDRBD(ctx context.Context, call host.Call) driver.Link {
+// askDRBD asks the kernel for what DRBD's agent does not tell. Without an answer, the last link stands.
+func (a *Agent) askDRBD(ctx context.Context, call host.Call) (link driver.Link, inStep bool) {
 	ctx, cancel := host.WithTimeout(ctx, call.Timeout)
 	defer cancel()
 	settings, shown := a.drbdsetup(ctx, call, "show")
@@ -28,9 +28,23 @@ func (a *Agent) askDRBD(ctx context.Context, call host.Call) driver.Link {
 	case shown && listed:
 		a.link = new(drbdLink(settings, states))
 	case a.link == nil:
-		return driver.Link{Unguarded: "drbdsetup does not tell whether DRBD has a fencing policy"}
+		return driver.Link{Unguarded: "drbdsetup does not tell whether DRBD has a fencing policy"}, false
 	}
-	return *a.link
+	return *a.link, listed && drbdInStep(states)
+}
+
+// drbdInStep reports whether some peer has a disk, and each such disk is known to be up to date.
+func drbdInStep(states string) (inStep bool) {
+	for word := range strings.FieldsSeq(states) {
+		switch disk, ofPeer := strings.CutPrefix(word, "peer-disk:"); {
+		case !ofPeer || disk == "Diskless":
+		case disk == "UpToDate":
+			inStep = true
+		default:
+			return false
+		}
+	}
+	return inStep
 }
 
 func drbdLink(settings, states string) (link driver.Link) {
