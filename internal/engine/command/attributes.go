@@ -3,7 +3,6 @@ package command
 import (
 	"smd/internal/attribute"
 	"smd/internal/engine"
-	"smd/internal/replica"
 	"smd/internal/state"
 )
 
@@ -17,11 +16,8 @@ type AttributeAnswer struct {
 // Attribute carries out an agent's call against the present, and returns once the store has what it changed.
 func (r Runner) Attribute(call attribute.Call) (AttributeAnswer, error) {
 	var answer AttributeAnswer
-	_, err := r.Change(func(s *engine.Snapshot, now state.Time, c *state.Change) (err error) {
+	_, err := r.Change(func(s *engine.Snapshot, _ state.Time, c *state.Change) (err error) {
 		answer.Value, err = s.Attributes().Do(call, c)
-		if set, missing := replica.Find(s.Config, s.Stored, call.Service); err == nil && missing == nil {
-			set.NoteScore(s.Node, now, c)
-		}
 		answer.Unsupported = s.Stored.Supported(s.Config, c)
 		if answer.Unsupported != nil {
 			*c = state.Change{}
