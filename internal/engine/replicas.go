@@ -123,6 +123,18 @@ func (e *Engine) decideAsHolder(set replica.Set) replica.Decision {
 	return decision
 }
 
+// noteDemotions adds what the node has found after its demotions to a change that may release a domain.
+func (e *Engine) noteDemotions(domain string, c *state.Change) {
+	if c == nil {
+		return
+	}
+	for _, set := range replica.InDomain(e.configs.whole, e.view, domain) {
+		if e.services.Copy(set.Service.Name).DemotedInStep {
+			set.NoteDemotedInStep(e.Node, c)
+		}
+	}
+}
+
 // yielding returns the node that a domain should go to for its copy's sake, and why.
 func (e *Engine) yielding(domain string) (to, why string) {
 	for _, s := range e.configs.whole.Promotables() {

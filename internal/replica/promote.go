@@ -275,6 +275,7 @@ func (d *decider) withPrimary(rec state.Replica, stage state.PromotionStage) sta
 	rec.Stage = stage
 	rec.Promotion++
 	rec.Failed = false
+	rec.DemotedInStep = false
 	rec.Unguarded = d.Local.Reading.Link.Unguarded
 	rec.Resource = d.Service.ResourceDigest()
 	rec.Copies[d.Node] = d.currentCopy(d.Node, d.Now)

@@ -54,6 +54,8 @@ type Copy struct {
 	SeenAt clock.Instant
 	// Unwatched says why no probe shows the state of a copy that may be taking writes, if nothing acts on that.
 	Unwatched string
+	// DemotedInStep says that the other copies were found to have all its writes, once it was demoted.
+	DemotedInStep bool
 }
 
 // localCopy is the supervisor's state for one life of a copy.
@@ -233,6 +235,7 @@ func (s *Supervisor) Copy(name string) Copy {
 		return Copy{}
 	}
 	c := s.describeCopy(svc)
+	c.DemotedInStep = svc.demotedInStep
 	switch {
 	case !svc.promoted():
 	case svc.copy.mayServe && s.suspendedReason(svc) != "":

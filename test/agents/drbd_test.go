@@ -12,9 +12,11 @@ import (
 	"smd/test/rig"
 )
 
-func startDRBD(t *testing.T) site.DRBD {
+func startDRBD(t *testing.T) site.DRBD { return startDRBDWith(t, rig.Options{}) }
+
+func startDRBDWith(t *testing.T, opts rig.Options) site.DRBD {
 	t.Parallel()
-	d := site.NewDRBD(t, rig.Options{})
+	d := site.NewDRBD(t, opts)
 	showOutputOnFailure(t, d.Cluster, "disk")
 	d.Start()
 	return d
@@ -62,15 +64,15 @@ func TestDRBDFailsOverOnlyToADiskThatHasAScore(t *testing.T) {
 	d.AwaitHealthy()
 }
 
-func startUnguardedDRBD(t *testing.T) site.DRBD {
-	d := startDRBD(t)
+func startUnguardedDRBD(t *testing.T, opts rig.Options) site.DRBD {
+	d := startDRBDWith(t, opts)
 	d.DropFencing()
 	d.Active().Await("the lack of a policy is an alarm", rig.Raised("copy-unguarded"))
 	return d
 }
 
 func TestDRBDWithoutFencingSwactsButDoesNotFailOver(t *testing.T) {
-	d := startUnguardedDRBD(t)
+	d := startUnguardedDRBD(t, rig.Options{})
 	d.Active().MustSmd("swact")
 	d.AwaitHealthy()
 	active, standby := d.Active(), d.Standby()
@@ -81,13 +83,60 @@ func TestDRBDWithoutFencingSwactsButDoesNotFailOver(t *testing.T) {
 }
 
 func TestDRBDWithoutFencingIsNotHandedOverALinkThatHasJustBroken(t *testing.T) {
-	d := startUnguardedDRBD(t)
+	d := startUnguardedDRBD(t, rig.Options{})
 	active, standby := d.Active(), d.Standby()
 	// The standby has yet to notice, as with a link that goes silent.
 	d.CutLinkFor(active)
 	active.StopDaemon(syscall.SIGINT)
 	d.Throughout(4*time.Second, "the standby is not promoted", func() bool { return d.Role(standby) == "Secondary" })
 	standby.Await("no copy can be promoted", rig.Raised("no-current-copy"))
+}
+
+func TestDRBDWithoutFencingIsHandedOverByANodeThatShutsDown(t *testing.T) {
+	d := startUnguardedDRBD(t, rig.Options{})
+	active, standby := d.Active(), d.Standby()
+	active.StopDaemon(syscall.SIGINT)
+	d.Eventually("the standby is promoted", func() bool { return d.Role(standby) == "Primary" })
+	// What was found at that demotion says nothing of the next primary's writes.
+	active.Boot()
+	d.AwaitHealthy()
+	standby.Kill()
+	active.Await("no copy can be promoted", rig.Raised("no-current-copy"))
+}
+
+// goesBack waits for the outcome of a swact whose target has missed writes.
+func goesBack(t *testing.T, d site.DRBD, active, standby *rig.Node) {
+	t.Helper()
+	d.Eventually("a copy is promoted", func() bool { return d.Role(active) == "Primary" || d.Role(standby) == "Primary" })
+	if d.Role(standby) == "Primary" {
+		t.Fatal("the stale copy was promoted")
+	}
+}
+
+// The agent's score after the demotion would show that the link is down, but the store never gets it.
+func TestDRBDWithoutFencingIsNotHandedOverOnAScoreThatWasLost(t *testing.T) {
+	d := startUnguardedDRBD(t, rig.Options{Etcd: true})
+	active, standby := d.Active(), d.Standby()
+	d.CutLinkFor(active)
+	release := d.HoldDemotion(active, "swact", "--no-wait")
+	d.FillEtcd()
+	release()
+	d.Eventually("a monitor has followed the demotion", func() bool { return d.ProbedAs(active) == "Secondary" })
+	d.Etcdctl("alarm", "disarm")
+	goesBack(t, d, active, standby)
+}
+
+func TestDRBDWithoutFencingIsNotHandedOverByANodeThatCrashedInTheSwact(t *testing.T) {
+	d := startUnguardedDRBD(t, rig.Options{})
+	active, standby := d.Active(), d.Standby()
+	d.CutLinkFor(active)
+	release := d.HoldDemotion(active, "swact", "--no-wait")
+	active.Kill()
+	release()
+	d.Eventually("it is fenced", func() bool { return len(d.Fences()) > 0 })
+	standby.Await("no copy can be promoted", rig.Raised("no-current-copy"))
+	active.Boot()
+	goesBack(t, d, active, standby)
 }
 
 func TestADRBDThatStandsAloneIsACriticalAlarm(t *testing.T) {

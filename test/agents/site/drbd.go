@@ -23,13 +23,19 @@ peer_disk=$(cat $DIR/drbd/$peer.disk)
 if [ -z "$peer_role" ] || [ -e $DIR/drbd/cut ] || [ -e $DIR/drbd/$SMD_NODE.cut ]; then
 	peer_role=Unknown peer_disk=DUnknown
 fi
+while [ "$1" = secondary ] && [ -e $DIR/drbd/hold ]; do
+	echo >>$DIR/drbd/held
+	sleep 0.05
+done
 case $1 in
 --version) printf 'DRBD_KERNEL_VERSION_CODE=0x090200\nDRBD_KERNEL_VERSION=9.2.0\nDRBDADM_VERSION_CODE=0x091600\n' ;;
 sh-dev) echo /dev/drbd0 ;;
 new-resource | secondary) echo Secondary >$role ;;
 primary) [ $disk = UpToDate ] || [ $peer_disk = UpToDate ] || exit 17; echo Primary >$role ;;
 down) : >$role ;;
-show) [ -e $DIR/drbd/unguarded ] || echo "	fencing resource-and-stonith;" ;;
+show)
+	cat $role >$DIR/drbd/$SMD_NODE.probed
+	[ -e $DIR/drbd/unguarded ] || echo "	fencing resource-and-stonith;" ;;
 events2)
 	if [ -s $role ]; then
 		echo "exists resource name:r0 role:$(cat $role)"
@@ -87,8 +93,21 @@ func (d DRBD) CutLink() {
 // CutLinkFor is CutLink, of which only one node has heard.
 func (d DRBD) CutLinkFor(n *rig.Node) { d.WriteFile(fmt.Sprintf("drbd/%s.cut", n), "") }
 
+// HoldDemotion runs a command that leads to a demotion. It returns once that has begun, and holds it up until release is called.
+func (d DRBD) HoldDemotion(n *rig.Node, args ...string) (release func()) {
+	hold := d.WriteFile("drbd/hold", "")
+	n.MustSmd(args...)
+	d.AwaitFile("the demotion has begun", "drbd/held")
+	return func() { rig.Must(d.tb, os.Remove(hold)) }
+}
+
 // DropFencing takes the resource's fencing policy away.
 func (d DRBD) DropFencing() { d.WriteFile("drbd/unguarded", "") }
+
+// ProbedAs is the role that the node had at the end of its last monitor, when smd asks for DRBD's settings.
+func (d DRBD) ProbedAs(n *rig.Node) string {
+	return strings.TrimSpace(d.Written(fmt.Sprintf("drbd/%s.probed", n)))
+}
 
 // Role is Primary or Secondary, or "" while the resource is down.
 func (d DRBD) Role(n *rig.Node) string {
