@@ -84,6 +84,7 @@ func (e *Engine) decideDomains() {
 		}
 		decision := e.decideDomain(spec, d)
 		e.maintenance().AfterSwact(name, decision.Change)
+		e.noteDemotions(name, decision.Change)
 		e.follow(spec, d, decision)
 	}
 }
