@@ -41,6 +41,8 @@ type Snapshot struct {
 	ReadOnly []string
 	// Returning lists the peers that say that the lease of their name is not theirs, as after a quick reboot.
 	Returning []string
+	// InDoubt names, by domain, each holder whose lease etcd may have ended early.
+	InDoubt map[string]string
 	// Alone says what a node of a pair that has no quorum is doing about its peer.
 	Alone string
 	// AloneSaid is what the fence agent said about that.
@@ -76,6 +78,7 @@ func (e *Engine) Snapshot() *Snapshot {
 			s.Returning = append(s.Returning, node)
 		}
 	}
+	s.InDoubt = e.lineage.doubts.holders
 	s.MayBeStale = !e.pair.inStep
 	s.InTouchAt = e.memory.InTouchAt
 	s.lasting = e.outages.lasting

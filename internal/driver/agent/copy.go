@@ -75,7 +75,7 @@ func (a *Agent) doOnCopy(ctx context.Context, call host.Call) driver.Result {
 		if a.service.DRBD() && r.OK() && r.Presence != driver.Absent {
 			described, _ := a.description(ctx, call)
 			call.Timeout = a.timeout(call, driver.Probe, described)
-			r.Link = a.askDRBD(ctx, call)
+			r.Link, r.InStep = a.askDRBD(ctx, call)
 		}
 	}
 	if r.ScoreUnknown {
