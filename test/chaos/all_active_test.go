@@ -201,6 +201,7 @@ func TestAFailedStopHidesNoOtherServiceFromTheNextGuard(t *testing.T) {
 			first.Await("the stop has failed", rig.Raised("stop-failed"))
 			awaitSaved(t, c, second, c.Path("next.yaml"))
 			replace(c, second)
+			second.Await("the other service is watched", func(s rig.Status) bool { return s.Service("other", second).State == "enabled-active" })
 			applyBody(c, first, idleInA)
 			c.Eventually("the other service has stopped", func() bool { return !c.RunsOn("other", second) })
 		})

@@ -54,7 +54,7 @@ func init() {
 	}, {
 		name: "a-new-guard-looks-for-what-was-established", file: "internal/services/adopt.go",
 		old: "= replacement, established", replacement: "= replacement, established && false",
-		pkg: chaos, test: "TestAFailedStopHidesNoOtherServiceFromTheNextGuard", symptom: "the other service has stopped",
+		pkg: chaos, test: "TestAFailedStopHidesNoOtherServiceFromTheNextGuard", symptom: "the other service is watched",
 	}, {
 		name: "an-outgoing-service-outlasts-guard-and-daemon", file: "internal/services/unfinished.go",
 		old: "s.startedAs(&spec, s.isUp)", replacement: "_ = spec",
@@ -70,7 +70,7 @@ func init() {
 	}, {
 		name: "a-new-daemon-looks-for-what-was-established", file: "internal/services/unfinished.go",
 		old: "= sameConfig &&", replacement: "= false &&",
-		pkg: chaos, test: "TestAFailedStopHidesNoOtherServiceFromTheNextGuard", symptom: "the other service has stopped",
+		pkg: chaos, test: "TestAFailedStopHidesNoOtherServiceFromTheNextGuard", symptom: "the other service is watched",
 	}, {
 		name: "a-new-daemon-starts-what-was-established", file: "internal/services/unfinished.go",
 		old: "= sameConfig &&", replacement: "= false &&",
@@ -91,6 +91,7 @@ func init() {
 		name: "a-disk-must-take-a-new-agent", file: "internal/daemon/trial_disk.go",
 		old: "service = bringsSurvivor(running, next, d.Node)", replacement: "",
 		pkg: chaos, test: "TestNoAllActiveAgentIsAddedToANodeThatCouldForgetIt", symptom: "busy runs once",
+		also: edit{"internal/services/publish.go", "stuck || r.Unsaved", "stuck || false && r.Unsaved"},
 	}, {
 		name: "the-store-remembers-a-failed-stop", file: "internal/services/publish.go",
 		old: " || s.dropped[name]:", replacement: " || true:",

@@ -91,6 +91,7 @@ var mutants = []mutant{{
 	name: "no-fencing-back", file: "internal/swact/pair.go",
 	old: "	case !p.InStep:\n", replacement: "	case p.Node == \"\":\n",
 	pkg: "./internal/sim", test: "TestScenarios", symptom: "two clusters",
+	also: edit{"internal/swact/pair.go", "if p.InStep {", "if true {"},
 }, {
 	name: "simulated-deadline", file: "internal/ha/authority.go",
 	old: "return a.Grant.Deadline\n", replacement: "return a.Grant.Deadline + 1e9\n",
