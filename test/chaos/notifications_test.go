@@ -66,3 +66,27 @@ func TestACopyWhoseMetaDataIsLateStillFollows(t *testing.T) {
 	c.WriteAgent("Copy", followingAgent+"# a new version\n")
 	failsOverToAFollower(t, c, first, second)
 }
+
+// A shell prints no here-document while /tmp is full, and most agents exit with 0 all the same.
+func TestACopyWhoseMetaDataIsEmptyStillFollows(t *testing.T) {
+	c, first, second := newFollowers(t)
+	c.WriteFile("library@"+second.Name, "")
+	c.Boot()
+	first.Await("all is well", rig.AllIsWell)
+	first.MustSmd("swact")
+	second.Await("all is well", rig.AllIsWell)
+	c.WriteFile("library@"+second.Name, "[ $1 != meta-data ] || exit 0\n")
+	c.WriteAgent("Copy", followingAgent+"# a new version\n")
+	failsOverToAFollower(t, c, first, second)
+}
+
+func TestAnAgentThatKnowsNeitherMetaDataNorNotifyFailsOver(t *testing.T) {
+	t.Parallel()
+	c := rig.New(t, rig.Options{Config: agentCopies})
+	c.WriteAgent("Copy", strings.Replace(copyAgent, "meta-data)", "*) exit 2 ;;\nmeta-data)", 1))
+	c.Boot()
+	first, second := c.Nodes[0], c.Nodes[1]
+	first.Await("all is well", rig.AllIsWell)
+	first.Kill()
+	c.AwaitRunning("web", second)
+}

@@ -59,7 +59,7 @@ func init() {
 		pkg: "./internal/guard", test: "TestADemotionWhoseNotificationFailsIsChecked", symptom: "counts as demoted",
 	}, {
 		name: "a-demotion-without-meta-data-is-checked", file: "internal/driver/agent/copy.go",
-		old: "described == nil", replacement: "described == nil && false",
+		old: "described == nil {", replacement: "described == nil && false {",
 		pkg: "./test/drivers", test: "TestANewGuardMakesSureOfADemotionThatItCannotAnnounce", symptom: "the end of the writing",
 	}, {
 		name: "a-demotion-that-names-no-node-is-checked", file: "internal/driver/agent/copy.go",
@@ -99,8 +99,16 @@ func init() {
 		pkg: chaos, test: "TestACopyWhoseAgentLackedItsLibraryAtFirstStillFollows", symptom: "never followed",
 	}, {
 		name: "late-meta-data-drops-no-notification", file: "internal/driver/agent/copy.go",
-		old: "known && !described.offers", replacement: "(known || true) && !described.offers",
+		old: "described != nil && !described.offers", replacement: "!described.offers",
 		pkg: chaos, test: "TestACopyWhoseMetaDataIsLateStillFollows", symptom: "never followed",
+	}, {
+		name: "empty-meta-data-drops-no-notification", file: "internal/driver/agent/metadata.go",
+		old: "d.metadata = parseMetadata(printed)", replacement: `d.metadata = parseMetadata(printed + "<resource-agent />")`,
+		pkg: chaos, test: "TestACopyWhoseMetaDataIsEmptyStillFollows", symptom: "never followed",
+	}, {
+		name: "an-agent-may-lack-meta-data-and-notify", file: "internal/driver/agent/copy.go",
+		old: "described == nil && code == refusal", replacement: "false && code == refusal",
+		pkg: chaos, test: "TestAnAgentThatKnowsNeitherMetaDataNorNotifyFailsOver", symptom: "all is well",
 	}, {
 		name: "the-next-guard-knows-an-agents-daemon", file: "internal/driver/agent/agent.go",
 		old: "\ta.recallProcesses(call)\n", replacement: "",

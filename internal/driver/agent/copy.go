@@ -146,21 +146,24 @@ func (a *Agent) follow(ctx context.Context, call host.Call) driver.Result {
 	return host.Healthy(driver.Running)
 }
 
-// notify calls the agent's notify action, unless it is known to advertise none. A standby may follow by nothing else.
+// notify calls the agent's notify action, unless its meta-data shows that it has none. A standby may follow by nothing else.
 func (a *Agent) notify(ctx context.Context, call host.Call, n notification) driver.Result {
-	described, known := a.description(ctx, call)
-	if known && !described.offers("notify") || a.service.OCF.Meta["notify"] == "false" {
+	described, refusal := a.description(ctx, call)
+	if described != nil && !described.offers("notify") || a.service.OCF.Meta["notify"] == "false" {
 		return host.Healthy(driver.Running)
 	}
 	call.Timeout = a.notifyTimeout(call, described)
 	ctx, cancel := host.WithTimeout(ctx, call.Timeout)
 	defer cancel()
 	end, err := a.invoke(ctx, call, &n)
+	code := end.status.Code()
+	// A script that knows neither action ends both in the same way.
+	unknown := code == unimplemented || described == nil && code == refusal
 	r := host.Failed(driver.Unknown, "its "+n.String()+" notification ")
 	switch {
 	case err != nil:
 		r.Reason += "did not finish: " + err.Error()
-	case end.status.Code() != success && end.status.Code() != unimplemented:
+	case code != success && !unknown:
 		r.Reason += end.status.String()
 		r.Said = exitReason(end.printed)
 	case end.missedStore():

@@ -110,11 +110,11 @@ var described sync.Map // agentFile to *description
 type description struct {
 	done chan struct{}
 	*metadata
-	// answered says that the agent has run and exited, whatever it has printed.
-	answered bool
+	// code is the agent's exit code. It is zero if the agent has not exited by itself.
+	code int
 }
 
-type askFunc func(ctx context.Context, args, env []string) (printed string, exited bool)
+type askFunc func(ctx context.Context, args, env []string) (printed string, code int)
 
 // describe asks in the background, unless that has been done.
 func describe(s config.Service, ask askFunc) *description {
@@ -134,9 +134,9 @@ func describe(s config.Service, ask askFunc) *description {
 		ctx, cancel := context.WithTimeout(context.Background(), metadataWait)
 		defer cancel()
 		began := time.Now()
-		printed, exited := ask(ctx, []string{path, "meta-data"}, baseEnv(s))
+		printed, code := ask(ctx, []string{path, "meta-data"}, baseEnv(s))
 		d.metadata = parseMetadata(printed)
-		d.answered = exited
+		d.code = code
 		if d.metadata == nil {
 			// The cause can go while the file stays the same, as with a missing library or a wrong mode.
 			time.AfterFunc(askAgainFactor*time.Since(began), func() { described.Delete(file) })
@@ -151,24 +151,27 @@ func (d *description) await() *metadata {
 }
 
 func (a *Agent) describe(call host.Call) *description {
-	return describe(a.service, func(ctx context.Context, args, env []string) (string, bool) {
+	return describe(a.service, func(ctx context.Context, args, env []string) (string, int) {
 		cmd := proc.Command{Name: "meta-data", Args: args, Env: slices.Concat(call.Env, env)}
 		status, text, err := run(ctx, a.host.Procs, &output.Log{}, cmd, maxMetadata)
-		return text, err == nil && status.Signal() == 0
+		if err != nil || status.Signal() != 0 {
+			return text, 0
+		}
+		return text, status.Code()
 	})
 }
 
-// description returns the meta-data for an action, or nil. With known, nil means that the agent has none.
+// description returns the meta-data for an action, or nil. refusal is the exit code of a call that gave none.
 // A probe never waits for it, and since every service is probed when its node starts, a failover finds it ready.
-func (a *Agent) description(ctx context.Context, call host.Call) (m *metadata, known bool) {
+func (a *Agent) description(ctx context.Context, call host.Call) (m *metadata, refusal int) {
 	if a.service.OCF == nil {
-		return nil, true
+		return nil, 0
 	}
 	ctx, cancel := context.WithTimeout(ctx, actionWait)
 	defer cancel()
 	d, err := proc.Abandonable(ctx, func() (*description, error) { return a.describe(call), nil })
 	if err != nil {
-		return nil, false
+		return nil, 0
 	}
 	if call.Action != driver.Probe {
 		select {
@@ -178,9 +181,9 @@ func (a *Agent) description(ctx context.Context, call host.Call) (m *metadata, k
 	}
 	select {
 	case <-d.done:
-		return d.metadata, d.metadata != nil || d.answered
+		return d.metadata, d.code
 	default:
-		return nil, false
+		return nil, 0
 	}
 }
 
@@ -220,7 +223,7 @@ func preflightOCF(s config.Service) error {
 }
 
 // askDirectly runs an agent in a process that has no supervisor.
-func askDirectly(ctx context.Context, args, env []string) (printed string, exited bool) {
+func askDirectly(ctx context.Context, args, env []string) (printed string, code int) {
 	cmd := exec.CommandContext(ctx, args[0], args[1:]...)
 	cmd.Env = append(os.Environ(), env...)
 	cmd.Dir = "/"
@@ -228,11 +231,11 @@ func askDirectly(ctx context.Context, args, env []string) (printed string, exite
 	cmd.Cancel = func() error { return syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL) }
 	out, err := cmd.StdoutPipe()
 	if err != nil || priority.Start(cmd) != nil {
-		return "", false
+		return "", 0
 	}
 	defer context.AfterFunc(ctx, func() { _ = out.Close() })()
 	text, _ := io.ReadAll(io.LimitReader(out, maxMetadata))
 	_ = out.Close()
 	_ = cmd.Wait()
-	return string(text), cmd.ProcessState.ExitCode() >= 0
+	return string(text), max(cmd.ProcessState.ExitCode(), 0)
 }
