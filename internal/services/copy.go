@@ -71,6 +71,7 @@ type localCopy struct {
 	retryDelay     time.Duration
 	followTrouble  string
 	told, followed uint64
+	followedNode   string
 
 	// asked is how things stood when the last probe began, and since when they have.
 	asked               look
@@ -128,6 +129,7 @@ func (s *Supervisor) tell(svc *service) bool {
 		s.watchAt = clock.Earliest(s.watchAt, c.retryAt)
 		return false
 	}
+	c.forgetLostPromotion(news)
 	var ticket uint64
 	ticket = s.ticket(func(r driver.Result, refused string) {
 		if c.following == ticket {
@@ -162,6 +164,15 @@ func (s *Supervisor) followed(svc *service, news driver.Copies, r driver.Result,
 	c.followTrouble = ""
 	if news.Promoted {
 		c.followed = news.Promotion
+		c.followedNode = news.Primary
+	}
+}
+
+// forgetLostPromotion is for a store that has gone back. It gives the number out again, and the copy would pass for following.
+func (c *localCopy) forgetLostPromotion(news driver.Copies) {
+	reused := news.Promotion == c.followed && news.Primary != "" && news.Primary != c.followedNode
+	if reused || news.Promotion < c.followed {
+		c.followed = 0
 	}
 }
 

@@ -112,6 +112,7 @@ type SavedCopy struct {
 	Started, Promoted bool
 	PromoteFailure    string `json:",omitempty"`
 	Followed          uint64
+	FollowedNode      string `json:",omitempty"`
 }
 
 // GuardUnitVar, in the environment, names the systemd unit that the guard runs in.

@@ -22,8 +22,9 @@ type Copy struct {
 	// promoted says that the promote command has run, and promoteFailure how it failed, if it did.
 	promoted       bool
 	promoteFailure string
-	// followed is the promotion whose primary the follow command has succeeded with.
-	followed uint64
+	// followed and followedNode are the promotion and the primary that the follow command has succeeded with.
+	followed     uint64
+	followedNode string
 }
 
 // killableCopy is a Copy whose service a kill ends. The guard cuts a command short by its context.
@@ -109,12 +110,15 @@ func (c *Copy) promote(ctx context.Context, call host.Call) driver.Result {
 
 func (c *Copy) follow(ctx context.Context, call host.Call) driver.Result {
 	copies, command := call.Copies, c.service.Replica.Follow
-	if len(command) == 0 || c.promoted || !copies.Promoted || copies.Primary == call.Node || copies.Promotion == c.followed {
+	// A store that has gone back gives a number out again. An older guard has handed over no node.
+	follows := copies.Promotion == c.followed && (copies.Primary == c.followedNode || c.followedNode == "")
+	if len(command) == 0 || c.promoted || !copies.Promoted || copies.Primary == call.Node || follows {
 		return host.Healthy(driver.Running)
 	}
 	r, _ := c.run(ctx, call, "follow", command)
 	if r.OK() {
 		c.followed = copies.Promotion
+		c.followedNode = copies.Primary
 	}
 	return r
 }
@@ -132,7 +136,7 @@ func variables(c driver.Copies) []string {
 // Save implements host.Instance.
 func (c *Copy) Save() (host.Saved, bool) {
 	saved, steady := c.Instance.Save()
-	saved.Copy = host.SavedCopy{Started: c.started, Promoted: c.promoted, PromoteFailure: c.promoteFailure, Followed: c.followed}
+	saved.Copy = host.SavedCopy{Started: c.started, Promoted: c.promoted, PromoteFailure: c.promoteFailure, Followed: c.followed, FollowedNode: c.followedNode}
 	return saved, steady
 }
 
@@ -142,6 +146,7 @@ func (c *Copy) Resume(saved host.Saved) {
 	c.promoted = saved.Copy.Promoted
 	c.promoteFailure = saved.Copy.PromoteFailure
 	c.followed = saved.Copy.Followed
+	c.followedNode = saved.Copy.FollowedNode
 	c.Instance.Resume(saved)
 }
 
