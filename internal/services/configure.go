@@ -89,6 +89,8 @@ func (svc *service) configure(spec *config.Service, isUp func(name string) bool)
 	svc.turn.released = false
 	if !unchanged {
 		svc.watches = nil
+		// Only an action tells the guard of new timeouts, and it must have them when the lease ends.
+		svc.probeWanted = svc.probeWanted || spec.Domain != "" && spec.Traits().Undo != config.UndoByKill && svc.top.present()
 	}
 }
 
