@@ -242,8 +242,11 @@ func (g *Guard) updateSpec(a *action) {
 		u.spec.Service = a.want.Service
 		g.openInstance(u)
 	case changed && !replaced && !a.own:
-		// Timeouts change without a restart.
+		// Timeouts change without a restart, and the next guard must know them too.
 		u.spec.Service = a.want.Service
+		if u.epochInUse() != 0 && Journaled(&u.spec.Service) {
+			g.emit(PruneJournal{Lacking: true})
+		}
 	}
 }
 

@@ -64,7 +64,7 @@ type KillTask struct {
 	Cause error
 }
 
-// PruneJournal asks for the journal afresh, from Guard.Journal. That is urgent only if it lacks a record.
+// PruneJournal asks for the journal afresh, from Guard.Journal. That is urgent only if it lacks a record, or a change of one.
 type PruneJournal struct{ Lacking bool }
 
 // ApplySettings passes on the node's settings.
