@@ -34,10 +34,12 @@ func (a *Agent) askDRBD(ctx context.Context, call host.Call) (link driver.Link, 
 }
 
 // drbdInStep reports whether some peer has a disk, and each such disk is known to be up to date.
+// A client is diskless on purpose. Any other diskless peer may attach an old disk again.
 func drbdInStep(states string) (inStep bool) {
+	states = strings.ReplaceAll(states, "peer-disk:Diskless peer-client:yes", "")
 	for word := range strings.FieldsSeq(states) {
 		switch disk, ofPeer := strings.CutPrefix(word, "peer-disk:"); {
-		case !ofPeer || disk == "Diskless":
+		case !ofPeer:
 		case disk == "UpToDate":
 			inStep = true
 		default:
