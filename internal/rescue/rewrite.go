@@ -77,6 +77,11 @@ func (r Request) plan(verb string, entries []ha.Entry) (*Plan, error) {
 	if err != nil {
 		return nil, fmt.Errorf("this smd cannot read the stored config; use the version that the cluster ran:\n%w", err)
 	}
+	// Only that wait tells of controllers that no config lists, or that a spare has replaced.
+	if v.Lineages.Value(state.Current).Unsettled && !r.OthersDown {
+		return nil, errors.New("the data was saved while store-went-back was raised, so a controller that its config does not show may still run a domain; " +
+			"once every old controller is off, add --confirm-down")
+	}
 	p.Config = old
 	p.Version = stored.Version
 	c := &state.Change{}

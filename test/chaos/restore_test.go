@@ -197,3 +197,26 @@ func TestARestoreWaitsForAControllerThatWasPutBackAfterTheBackup(t *testing.T) {
 	}
 	c.Throughout(lease/2, "web runs once", func() bool { return len(c.Running("web")) <= 1 })
 }
+
+// Only the wait for it shows that the cluster ever had the second node.
+func TestARestoreForgetsNoControllerThatItsBackupAwaits(t *testing.T) {
+	c := forgetAnActive(t)
+	first := c.Nodes[0]
+	first.ConfigFile = c.WriteFile("next.yaml", c.Header(first)+rig.WebConfig)
+	first.MustSmd("config", "apply", "--no-wait", first.ConfigFile)
+	backup := c.Path("backup.json")
+	first.MustSmd("backup", backup)
+	first.Kill()
+	first.Wipe()
+	first.PowerOn()
+	c.Etcdctl("del", "--prefix", "")
+	if acceptedOrRefusedFor(t, stillRuns, first.Smd(first.WithPaths("restore", backup)...)) {
+		first.Boot()
+		first.Await("it has a lease", rig.Online(first))
+		runsAtMostOnce(c, "web")
+		return
+	}
+	c.Nodes[1].Kill()
+	wipeAndRestore(t, first, backup, "--confirm-down")
+	c.AwaitRunning("web", first)
+}

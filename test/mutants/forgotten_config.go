@@ -106,5 +106,9 @@ func init() {
 		name: "a-slow-login-outlasts-its-call", file: "internal/ha/etcdstore/login.go",
 		old: "context.WithoutCancel(ctx)", replacement: "ctx",
 		pkg: "./internal/ha/etcdstore", test: "TestALoginThatOutlastsItsCallServesTheNext", symptom: "the next call",
+	}, {
+		name: "a-restore-ends-no-wait-of-its-backup", file: "internal/rescue/rewrite.go",
+		old: ".Unsettled && !r.OthersDown", replacement: ".Unsettled && false",
+		pkg: chaos, test: "TestARestoreForgetsNoControllerThatItsBackupAwaits", symptom: "on one node at most",
 	}}...)
 }
