@@ -1,6 +1,7 @@
 package config
 
 import (
+	"maps"
 	"time"
 
 	"smd/internal/config/yamlfile"
@@ -191,12 +192,15 @@ func (s *Service) Resource() string {
 	return "the service " + s.Name
 }
 
-// Identity is stricter than Resource: two services with the same one are surely one thing. It is empty if the config cannot tell.
-func (s *Service) Identity() string {
-	if _, block := s.Driver(); block != nil {
-		return block.identity()
+// SurelySame reports whether the config shows that two services are one thing, so that a stop of either ends both.
+func (s *Service) SurelySame(other *Service) bool {
+	_, own := s.Driver()
+	_, theirs := other.Driver()
+	if own == nil || theirs == nil || own.identity() == "" || own.identity() != theirs.identity() {
+		return false
 	}
-	return ""
+	// A variable may choose one of a script's instances.
+	return s.LSB == nil || other.LSB == nil || maps.Equal(s.LSB.Env, other.LSB.Env)
 }
 
 // Resources is Resource for each thing that the service holds.

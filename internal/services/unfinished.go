@@ -54,15 +54,11 @@ func (s *Supervisor) Recall(u Unfinished, sameConfig bool) {
 // dropSucceeded counts an outgoing service as stopped if the guard now runs the same thing under another name.
 // The disk may have missed that stop, and a second one would end the successor.
 func (s *Supervisor) dropSucceeded(units map[string]wire.UnitState) {
-	held := map[string]bool{}
-	for _, unit := range units {
-		if identity := unit.Unit.Service.Identity(); identity != "" {
-			held[identity] = true
-		}
-	}
 	for _, svc := range s.services {
-		if svc.outdated() && svc.base.Phase == Unprobed && held[svc.spec.Identity()] {
-			svc.markGone()
+		for _, unit := range units {
+			if svc.outdated() && svc.base.Phase == Unprobed && svc.spec.SurelySame(&unit.Unit.Service) {
+				svc.markGone()
+			}
 		}
 	}
 }

@@ -488,3 +488,33 @@ func TestAServiceThatStartedWhileTheDiskWasFullIsLookedForAtItsRemoval(t *testin
 	c.Eventually("the domain runs it", func() bool { return c.RunsOn("busy", first) })
 	busyRunsOnce(c, lease)
 }
+
+// The second daemon ends when it has found only the instance that stays.
+func TestAnOutgoingServiceIsNotTakenForAnotherInstanceOfItsScript(t *testing.T) {
+	t.Parallel()
+	instance := func(name string) string {
+		return "  - {name: of-" + name + ", mode: all-active, nodes: [controller-1], services: [{name: " + name + ", lsb: {script: $DIR/instance, env: {NAME: " + name + "}}}]}\n"
+	}
+	c := rig.New(t, rig.Options{Fences: true, Config: idleInA + instance("busy") + instance("other")})
+	c.WriteFile("instance", strings.NewReplacer(
+		"busy.pid", "$NAME.pid", "-name busy", "-name $NAME",
+		"status) ", "status) while [ -e $DIR/slow@$NAME ]; do sleep 0.1; done; ",
+	).Replace(busyScript))
+	c.Boot()
+	c.AwaitHealthy()
+	first, second := c.Nodes[0], c.Nodes[1]
+	c.WriteFile("stop@"+second.Name, "fails")
+	applyBody(c, first, idleInA+instance("other"))
+	awaitFailedStop(c, second)
+	awaitSaved(t, c, second, c.Path("next.yaml"))
+	killSmd(second)
+	slow := c.WriteFile("slow@busy", "")
+	bootAndJoin(c, second)
+	c.Eventually("the other instance is found", func() bool { return strings.Contains(second.Log(), "it was found running") })
+	second.RestartDaemon()
+	c.WriteFile("stop@"+second.Name, "0")
+	rig.Must(t, os.Remove(slow))
+	applyEach(c, first, idleInA, idleInA+"  - {name: floating, domain: a, services: [{name: busy, lsb: {script: $DIR/instance, env: {NAME: busy}}}]}\n")
+	c.Eventually("the domain runs it", func() bool { return c.RunsOn("busy", first) })
+	busyRunsOnce(c, lease)
+}

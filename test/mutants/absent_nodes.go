@@ -107,5 +107,9 @@ func init() {
 		name: "a-service-that-waited-is-looked-for-at-its-removal", file: "internal/services/configure.go",
 		old: "svc.probeDeferred && !svc.added", replacement: "false",
 		pkg: chaos, test: "TestAServiceThatStartedWhileTheDiskWasFullIsLookedForAtItsRemoval", symptom: "busy runs once",
+	}, {
+		name: "another-instance-is-no-successor", file: "internal/config/driver.go",
+		old: "|| maps.Equal(s.LSB.Env, other.LSB.Env)", replacement: "|| maps.Equal(s.LSB.Env, s.LSB.Env)",
+		pkg: chaos, test: "TestAnOutgoingServiceIsNotTakenForAnotherInstanceOfItsScript", symptom: "busy runs once",
 	}}...)
 }
