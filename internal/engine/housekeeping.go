@@ -35,16 +35,26 @@ func (e *Engine) coordinating() bool {
 	return e.calls.fresh && e.sessionID() != 0 && e.view.Coordinator(e.configs.whole) == e.Node
 }
 
+// markUnwatchedCopies is the coordinator's work. A controller does it too, since a witness may run an smd that knows nothing of copies.
+func (e *Engine) markUnwatchedCopies() {
+	cfg := e.configs.whole
+	firstController := e.calls.fresh && e.sessionID() != 0 && e.view.CoordinatingController(cfg) == e.Node
+	if !e.coordinating() && !firstController {
+		return
+	}
+	for _, set := range replica.All(cfg, e.view) {
+		e.propose("replica/"+set.Service.Name, cmp.Or(set.WatchForAbsentHolder(e.clusterTime()), set.NoteLostWrites(e.clusterTime())))
+	}
+}
+
 func (e *Engine) doHousekeeping() {
+	e.markUnwatchedCopies()
 	if !e.coordinating() {
 		e.housekeeping.noticed = nil
 		return
 	}
 	for _, d := range e.configs.whole.Domains {
 		e.decideAt(e.cluster(d).NextExpiry())
-	}
-	for _, set := range replica.All(e.configs.whole, e.view) {
-		e.propose("replica/"+set.Service.Name, cmp.Or(set.WatchForAbsentHolder(e.clusterTime()), set.NoteLostWrites(e.clusterTime())))
 	}
 	e.recordAlarms()
 	e.try("tend-notices", func(c *state.Change) { notice.Tend(e.configs.whole, e.view, c, housekeepingBatch) })

@@ -3,6 +3,7 @@
 package chaos
 
 import (
+	"os"
 	"strings"
 	"syscall"
 	"testing"
@@ -91,4 +92,24 @@ func TestAnOlderWitnessKeepsNoCopyCurrentThatHasLostItsScore(t *testing.T) {
 	rig.Poll(rig.Patience, func() bool { return copyIs(second, false)(first.Status()) })
 	first.Kill()
 	decidesAgainst(c, second)
+}
+
+// The first node of the config does the work that any node could do, and the release knows nothing of copies.
+func TestAnOlderWitnessThatIsListedFirstKeepsNoCopyCurrentDuringARestart(t *testing.T) {
+	t.Parallel()
+	c := rig.New(t, rig.Options{Config: agentCopies, Nodes: []string{"witness", "controller-0", "controller-1"}})
+	c.WriteAgent("Copy", troubledAgent)
+	witness, primary, standby := c.Nodes[0], c.Nodes[1], c.Nodes[2]
+	witness.Binary = rig.ReleasedBinary(t)
+	c.Boot()
+	if primary.Await("all is well", rig.AllIsWell).Active() != primary.Name {
+		primary, standby = standby, primary
+	}
+	primary.StopDaemon(syscall.SIGTERM)
+	down := c.WriteFile("down@"+standby.Name, "")
+	rig.Poll(rig.Patience, func() bool { return copyIs(standby, false)(standby.Status()) })
+	primary.Kill()
+	c.Eventually("the primary's lease has ended", func() bool { return standby.Smd("node", "confirm-down", primary.Name).Code == 0 })
+	rig.Must(t, os.Remove(down))
+	startsAndIsNotPromoted(c, standby)
 }

@@ -198,5 +198,9 @@ func init() {
 		name: "a-reading-does-not-overtake-its-report", file: "internal/engine/replicas.go",
 		old: " || e.reportedBehind(set.Service.Domain)", replacement: "",
 		pkg: "./internal/sim", test: "TestScenarios/preferred_copy_that_starts_later_is_not_passed_over", symptom: "the output differs",
+	}, {
+		name: "a-controller-marks-unwatched-copies", file: "internal/engine/housekeeping.go",
+		old: "!e.coordinating() && !firstController", replacement: "!e.coordinating() && (!firstController || true)",
+		pkg: chaos, test: "TestAnOlderWitnessThatIsListedFirstKeepsNoCopyCurrentDuringARestart", symptom: "the stale copy is not promoted",
 	}}...)
 }
