@@ -7,6 +7,7 @@ import (
 
 	"smd/internal/guard/wire"
 	"smd/internal/ha"
+	"smd/internal/replica"
 	"smd/internal/state"
 	"smd/internal/strategy"
 	"smd/internal/swact"
@@ -188,7 +189,26 @@ func (e *Engine) moveSessionKey(holder *ha.LeaseHolder) {
 	if !holder.Open() {
 		c.Log(state.EventNodeOnline, e.Node, e.Node+" has joined")
 	}
+	e.noteAway(away, &c)
 	e.propose(sessionLane, &c)
+}
+
+// noteAway records a restart in each domain whose copies the node watches. There may be no other daemon to see it.
+func (e *Engine) noteAway(away bool, c *state.Change) {
+	for name, rec := range e.view.Domains.All() {
+		if rec.Holder != e.Node || rec.Session != e.sessionID() || c.Len() >= state.MaxWrites/2 {
+			continue
+		}
+		unwatched := away && len(replica.InDomain(e.configs.whole, e.view, name)) > 0
+		if unwatched == (rec.AwayAfter != 0) {
+			continue
+		}
+		rec.AwayAfter = 0
+		if unwatched {
+			rec.AwayAfter = e.view.Rev
+		}
+		e.view.Domains.Swap(c, name, rec)
+	}
 }
 
 // followSessionKey lets the view say which lease carries the session, and whether any still does.

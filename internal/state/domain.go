@@ -28,6 +28,9 @@ type Domain struct {
 	// It does as one of a pair, if the domain's quorum is optional, and in a pause, which Paused then says.
 	OutlastsLease bool `json:"Pair,omitempty"`
 	Paused        bool `json:",omitempty"`
+	// AwayAfter is the last revision that the holder's daemon saw before a restart, until it is back.
+	// The session says so too, but ends with its lease.
+	AwayAfter ha.Revision `json:",omitempty"`
 	// OnlyAddresses says that the holder runs nothing but the addresses of a domain whose quorum is optional.
 	OnlyAddresses bool `json:",omitempty"`
 	// LostAt is when a dirty holder's lease was seen to have ended.

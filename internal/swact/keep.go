@@ -71,6 +71,7 @@ func (d *decider) resume() {
 	rec := d.record()
 	rec.Session = d.Session
 	rec.Identity = d.Identity
+	rec.AwayAfter = 0
 	d.View.Sessions.RequireUnchanged(d.change(), d.Node)
 	d.View.Fences.RequireUnchanged(d.change(), d.Node)
 	d.View.Locks.RequireUnchanged(d.change(), d.Node)

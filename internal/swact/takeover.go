@@ -15,6 +15,13 @@ func (d *decider) takeOver() {
 		d.Why = "waiting for the holder's lease to run out, since etcd's old leader may have ended it early"
 		return
 	}
+	if rec := d.record(); rec.AwayAfter != 0 && !d.awaitsMarks() {
+		// The takeover may have long to wait, and a node that goes offline from now on misses nothing.
+		rec.AwayAfter = 0
+		d.putRecord(rec)
+		d.Why = "the daemon of " + rec.Holder + " has not returned from its restart"
+		return
+	}
 	if o := d.holderObstacle(); o.Wait != 0 && d.awaitsHolder(o) {
 		d.Why = o.Why
 		return
@@ -24,7 +31,7 @@ func (d *decider) takeOver() {
 		return
 	}
 	if d.awaitsMarks() {
-		d.Why = "the copies that nobody has watched during the pause have yet to be marked"
+		d.Why = "the copies that nobody has watched have yet to be marked"
 		return
 	}
 	d.Free = true
