@@ -307,14 +307,16 @@ func (d *decider) lag(w *standby) time.Duration {
 }
 
 // WatchForAbsentHolder is any node's part while the holder's daemon is away and its copy serves on. In a restart, a copy
-// that is out of step, or whose node has joined anew since, becomes stale. Once a pause has kept the primary past its lease, all do,
+// that is out of step, or whose node has joined anew since, becomes stale. If the daemon never returns, so does one whose node has
+// not been online throughout, since there may have been no daemon to see it go. Once a pause has kept the primary past its lease, all do,
 // since nobody could watch them. A primary whose stop has failed may serve on too, or may have crashed, so only a copy that is
 // offline or down becomes stale then. A synchronous primary waits for its standbys meanwhile.
 func (s Set) WatchForAbsentHolder(now state.Time) *state.Change {
 	rec := editable(s.Record())
 	unleased := s.domain().Paused && s.View.Active(s.Service.Domain) == "" && rec.Epoch == s.domain().Epoch && rec.Stage != state.Choosing
 	restarting := s.Stage() == state.Promoted && !s.View.Online(rec.Primary)
-	if (!unleased && !restarting && !s.stuck()) || s.untracked() || s.Service.Synchronous() {
+	abandoned := s.domain().AwayAfter != 0 && s.active() == "" && rec.Epoch == s.domain().Epoch && rec.Stage == state.Promoted
+	if (!unleased && !restarting && !abandoned && !s.stuck()) || s.untracked() || s.Service.Synchronous() {
 		return nil
 	}
 	d := &decider{Set: s, Local: Local{Node: rec.Primary, Now: now}}
@@ -322,8 +324,10 @@ func (s Set) WatchForAbsentHolder(now state.Time) *state.Change {
 		switch why, _ := s.OutOfStep(node); {
 		case unleased:
 			d.makeStale(rec, node, "the primary may have run on without a lease during a pause")
+		case abandoned && (s.View.Sessions.Rev(node) == 0 || s.View.Sessions.Rev(node) > s.domain().AwayAfter):
+			d.makeStale(rec, node, "its node was offline while the primary's daemon was away")
 		case !restarting:
-			if r, _ := s.Reading(node); s.View.Sessions.Rev(node) == 0 || r.Role == state.CopyDown {
+			if r, _ := s.Reading(node); s.stuck() && (s.View.Sessions.Rev(node) == 0 || r.Role == state.CopyDown) {
 				d.makeStale(rec, node, why+" while the primary could not be stopped")
 			}
 		case s.View.Sessions.Rev(node) > s.View.Sessions.Rev(rec.Primary):

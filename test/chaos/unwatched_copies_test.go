@@ -8,6 +8,7 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+	"time"
 
 	"smd/test/rig"
 )
@@ -160,4 +161,35 @@ func TestAllIsNotWellWhileAStandbysAgentCannotReachTheStore(t *testing.T) {
 	primary.Await("all is not well", func(s rig.Status) bool { return strings.Contains(s.Summary, "could not reach the store") })
 	rig.Must(t, os.Remove(mute))
 	primary.Await("all is well", rig.AllIsWell)
+}
+
+// With etcd and two controllers, no daemon is left to record that the standby has gone.
+func TestACopyThatWasOffWhileThePrimarysDaemonWasAwayIsNotPromoted(t *testing.T) {
+	c, primary, standby := startTroubled(t, rig.Options{Config: agentCopies, Etcd: true, Nodes: rig.TwoControllers})
+	primary.StopDaemon(syscall.SIGTERM)
+	standby.Kill()
+	awaitEndOfRestart(c, primary)
+	standby.Boot()
+	decidesAgainst(c, standby)
+}
+
+func TestACopyThatWasOnlineWhileThePrimarysDaemonWasAwayIsPromoted(t *testing.T) {
+	blocked := strings.Replace(agentCopies, "assume_stopped_after: 1s", "assume_stopped_after: 10m", 1)
+	c, primary, standby := startTroubled(t, rig.Options{Config: blocked, Etcd: true, Nodes: rig.TwoControllers})
+	primary.StopDaemon(syscall.SIGTERM)
+	primary.Kill()
+	awaitEndOfRestart(c, primary)
+	c.Eventually("the standby has seen the restart end", func() bool {
+		return !strings.Contains(c.Etcdctl("get", "--prefix", ""), "AwayAfter")
+	})
+	standby.RestartDaemon()
+	confirmDown(c, standby, primary)
+	c.AwaitRunning("web", standby)
+}
+
+// awaitEndOfRestart waits until etcd has ended the long lease of a daemon that has not come back.
+func awaitEndOfRestart(c *rig.Cluster, n *rig.Node) {
+	ended := func() bool { return !strings.Contains(c.Etcdctl("get", "--prefix", "--keys-only", ""), "session/"+n.Name) }
+	rig.Poll(30*time.Second, ended)
+	c.Eventually("the lease of the restart has ended", ended)
 }

@@ -202,5 +202,9 @@ func init() {
 		name: "a-controller-marks-unwatched-copies", file: "internal/engine/housekeeping.go",
 		old: "!e.coordinating() && !firstController", replacement: "!e.coordinating() && (!firstController || true)",
 		pkg: chaos, test: "TestAnOlderWitnessThatIsListedFirstKeepsNoCopyCurrentDuringARestart", symptom: "the stale copy is not promoted",
+	}, {
+		name: "a-restart-outlasts-its-lease-in-the-record", file: "internal/engine/session.go",
+		old: "e.noteAway(away, &c)", replacement: "e.noteAway(false, &c)",
+		pkg: chaos, test: "TestACopyThatWasOffWhileThePrimarysDaemonWasAwayIsNotPromoted", symptom: "the stale copy is not promoted",
 	}}...)
 }
