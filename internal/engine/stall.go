@@ -21,7 +21,7 @@ type stall struct {
 
 // watchForStall keeps a node of a pair stepping while it has no lease to renew, so that a stall shows then too.
 func (e *Engine) watchForStall() {
-	if cfg := e.configs.whole; cfg.Pair() && e.pair.lostAt == 0 {
+	if cfg := e.configs.whole; cfg.Pair() {
 		e.wake(e.now.Add(cfg.Timing.Renew))
 	}
 }

@@ -377,3 +377,31 @@ func TestARestoreFromBeforeTheWitnessLeftKeepsTheTurnsOfAPairApart(t *testing.T)
 	second.Boot()
 	neverBothOff(t, c)
 }
+
+// A node that has no quorum and may not fence has nothing to wake up for but its monitors.
+func TestANodeOfAPairThatWasSuspendedWhileCutOffPromotesNoStaleCopy(t *testing.T) {
+	t.Parallel()
+	const delay, round = time.Second, 4 * time.Second
+	rarelyProbed := strings.Replace(agentCopies, "interval: 500ms", "interval: 2m", 1)
+	c := rig.New(t, rig.Options{Config: rarelyProbed, Nodes: rig.TwoControllers, Fences: true, FenceDelay: delay})
+	c.WriteAgent("Copy", copyAgent)
+	c.Boot()
+	gone, suspended := c.Nodes[0], c.Nodes[1]
+	suspended.Await("all is well", rig.AllIsWell)
+	gone.MiswireFence()
+	suspended.Smd("node", "fence", "--test", gone.Name)
+	suspended.Await("the active's device does not count", rig.Raised("fence-device"))
+	suspended.BreakFence()
+	gone.Isolate()
+	suspended.Await("it has no quorum", rig.Raised("no-quorum"))
+	c.Throughout(3*round, "nothing is fenced", c.Unfenced)
+	suspended.Freeze()
+	suspended.MendFence()
+	suspended.MiswireFence()
+	gone.Await("the standby's copy is stale", copyIs(suspended, false))
+	c.Throughout(2*round, "the active goes on alone", func() bool { return c.RunsOn("web", gone) })
+	gone.Kill()
+	suspended.Thaw()
+	confirmDown(c, suspended, gone)
+	neverPromotesStale(c, suspended)
+}

@@ -71,5 +71,9 @@ func init() {
 		name: "a-booted-node-fences-no-peer-that-is-on", file: "internal/swact/pair.go",
 		old: "if p.InStep {", replacement: "if true {",
 		pkg: chaos, test: "TestABootedNodeFencesNoPeerThatAHungDiskKeepsQuiet", symptom: "the order was taken",
+	}, {
+		name: "a-suspend-shows-without-quorum", file: "internal/engine/stall.go",
+		old: "e.configs.whole; cfg.Pair() {", replacement: "e.configs.whole; cfg.Pair() && e.pair.lostAt == 0 {",
+		pkg: chaos, test: "TestANodeOfAPairThatWasSuspendedWhileCutOffPromotesNoStaleCopy", symptom: "the stale copy is not promoted",
 	}}...)
 }
