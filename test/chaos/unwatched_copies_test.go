@@ -189,7 +189,9 @@ func TestACopyThatWasOnlineWhileThePrimarysDaemonWasAwayIsPromoted(t *testing.T)
 
 // awaitEndOfRestart waits until etcd has ended the long lease of a daemon that has not come back.
 func awaitEndOfRestart(c *rig.Cluster, n *rig.Node) {
-	ended := func() bool { return !strings.Contains(c.Etcdctl("get", "--prefix", "--keys-only", ""), "session/"+n.Name) }
+	ended := func() bool {
+		return !strings.Contains(c.Etcdctl("get", "--prefix", "--keys-only", ""), "session/"+n.Name)
+	}
 	rig.Poll(30*time.Second, ended)
 	c.Eventually("the lease of the restart has ended", ended)
 }
