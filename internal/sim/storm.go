@@ -2,6 +2,7 @@ package sim
 
 import (
 	"fmt"
+	"maps"
 	"slices"
 	"time"
 )
@@ -151,9 +152,13 @@ func (w *World) mending() []string {
 func (w *World) healing() []string {
 	lines := []string{"heal", "thaw all", "thaw-guard all", "slow-disk all 0s", "plug all", "bmc all well", "watchdog all well", "end-twins"}
 	for s := range w.Config.Services() {
-		lines = append(lines, "habit all "+s.Name+" well", "supply all "+s.Name)
+		lines = append(lines, "supply all "+s.Name)
 	}
 	for _, n := range w.Nodes {
+		// A service that the config has lost may still have to stop.
+		for _, service := range slices.Sorted(maps.Keys(n.Habits)) {
+			lines = append(lines, "habit "+n.Name+" "+service+" well")
+		}
 		if n.daemon != nil {
 			n.daemon.dying = false
 		}
