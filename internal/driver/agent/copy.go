@@ -152,6 +152,9 @@ func (a *Agent) notify(ctx context.Context, call host.Call, n notification) driv
 	if described != nil && !described.offers("notify") || a.service.OCF.Meta["notify"] == "false" {
 		return host.Healthy(driver.Running)
 	}
+	if described == nil && refusal == unimplemented {
+		return host.Healthy(driver.Running) // it says that it has no meta-data, so it advertises nothing
+	}
 	call.Timeout = a.notifyTimeout(call, described)
 	ctx, cancel := host.WithTimeout(ctx, call.Timeout)
 	defer cancel()
