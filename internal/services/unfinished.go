@@ -55,8 +55,11 @@ func (s *Supervisor) Recall(u Unfinished, sameConfig bool) {
 // The disk may have missed that stop, and a second one would end the successor.
 func (s *Supervisor) dropSucceeded(units map[string]wire.UnitState) {
 	for _, svc := range s.services {
+		if !svc.outdated() || svc.base.Phase != Unprobed {
+			continue
+		}
 		for _, unit := range units {
-			if svc.outdated() && svc.base.Phase == Unprobed && svc.spec.SurelySame(&unit.Unit.Service) {
+			if svc.spec.SurelySame(&unit.Unit.Service) {
 				svc.markGone()
 			}
 		}

@@ -110,8 +110,8 @@ func (c *Copy) promote(ctx context.Context, call host.Call) driver.Result {
 
 func (c *Copy) follow(ctx context.Context, call host.Call) driver.Result {
 	copies, command := call.Copies, c.service.Replica.Follow
-	// A store that has gone back gives a number out again. An older guard has handed over no node.
-	follows := copies.Promotion == c.followed && (copies.Primary == c.followedNode || c.followedNode == "")
+	// A store that has gone back gives a number out again.
+	follows := copies.Promotion == c.followed && copies.Primary == c.followedNode
 	if len(command) == 0 || c.promoted || !copies.Promoted || copies.Primary == call.Node || follows {
 		return host.Healthy(driver.Running)
 	}
