@@ -64,7 +64,7 @@ func (g *guard) runAction(e core.RunAction) {
 		recorded = g.journal.add(e.Unit)
 	}
 	g.background(e.ID, func(ctx context.Context) core.Event {
-		if err := recorded.await(); err != nil {
+		if err := g.journal.await(recorded); err != nil {
 			// Nothing might end the service if this guard died.
 			return core.ActionDone{ID: e.ID, Result: host.Failed(driver.Unknown, "the guard cannot write its journal: "+err.Error())}
 		}

@@ -42,6 +42,8 @@ type journal struct {
 	stale   bool // the file is to be written afresh
 	pruning bool
 	next    *journalWrite
+	// lost is that of the last write.
+	lost error
 }
 
 // journalWrite is one turn of the writer. Once done is closed, lost says why the file lacks its records, if it does.
@@ -102,8 +104,8 @@ func (j *journal) prune() {
 	}
 }
 
-// await waits for a write, but not for a slow disk.
-func (w *journalWrite) await() (lost error) {
+// await waits for a write, but not for a slow disk. A slow write is expected to end as the last one did.
+func (j *journal) await(w *journalWrite) (lost error) {
 	if w == nil {
 		return nil
 	}
@@ -111,7 +113,9 @@ func (w *journalWrite) await() (lost error) {
 	case <-w.done:
 		return w.lost
 	case <-time.After(journalWait):
-		return nil
+		j.mu.Lock()
+		defer j.mu.Unlock()
+		return j.lost
 	}
 }
 
@@ -147,6 +151,9 @@ func (g *guard) runJournal() {
 		if !sound {
 			turn.lost = err
 		}
+		j.mu.Lock()
+		j.lost = turn.lost
+		j.mu.Unlock()
 		close(turn.done)
 	}
 }

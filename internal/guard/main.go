@@ -156,7 +156,7 @@ func start(o Options, quit context.CancelFunc) (*guard, error) {
 	g.inherit(g.journal.read())
 	g.runLoops()
 	g.startSentinel()
-	_ = g.journal.rewrite().await() // the writer logs a failure
+	_ = g.journal.await(g.journal.rewrite()) // the writer logs a failure
 	listener, err := h.listen()
 	if err != nil {
 		return nil, err
@@ -180,7 +180,7 @@ func ownEnvironment() []string {
 // leave tidies up, and returns the guard's outcome. The journal stays, for whatever would not stop.
 func (g *guard) leave() error {
 	resetWithin := g.releaseWatchdog()
-	_ = g.journal.rewrite().await() // the writer logs a failure
+	_ = g.journal.await(g.journal.rewrite()) // the writer logs a failure
 	g.scope.Remove()
 	g.outputs.awaitTaken()
 	g.mu.Lock()

@@ -99,6 +99,7 @@ func TestUnitThatTheJournalCannotHoldIsNotStarted(t *testing.T) {
 	// A directory in the way keeps the guard from putting the journal back before /run is full.
 	second.Run("sh", "-ec", `cd /run/smd/*.guard; until mkdir -p journal.new/obstacle; do :; done; rm journal
 mount -o remount,size=32M /run; head -c 32M /dev/zero >/run/filler || true; rm -r journal.new`)
+	second.Eventually("the guard has missed its journal", func() bool { return strings.Contains(second.Log(), "cannot write the guard's journal") })
 	_ = second.Command(s.Smd, "swact").Run() // it fails
 	s.awaitRun(2, 0, false)
 }

@@ -27,6 +27,10 @@ func init() {
 		old: "turn.lost = err", replacement: "turn.lost = nil",
 		pkg: "./test/drivers", test: "TestUnitThatTheJournalCannotHoldIsNotStarted", symptom: "want run 2 on controller-0",
 	}, {
+		name: "a-slow-write-hides-no-lost-journal", file: "internal/guard/journal.go",
+		old: "return j.lost", replacement: "return nil",
+		pkg: guard, test: "TestASlowWriteOfTheJournalCountsAsTheLastOneDid", symptom: "a slow one gave",
+	}, {
 		name: "the-journal-is-put-back", file: "internal/guard/main.go",
 		old: "\tgo g.keepFiles()\n", replacement: "",
 		pkg: "./test/drivers", test: "TestAUnitEndsWithItsGuardThoughTheJournalWasRemoved", symptom: "the journal is back",
