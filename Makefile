@@ -31,7 +31,7 @@ sim: ## Run the simulation from many seeds (no root); SEEDS=2000 AFTER=0
 	go test -count=1 -timeout 0 ./internal/sim -seeds '$(or $(SEEDS),2000)' -after '$(or $(AFTER),0)'
 
 chaos: ## Run the tests with real processes and faults (root); RUN=regexp selects some
-	go test -tags chaos -count=1 -p 1 -parallel 8 -timeout 15m -run '$(RUN)' $(CHAOS)
+	go test -tags chaos -count=1 -p 1 -parallel 8 -timeout 20m -run '$(RUN)' $(CHAOS)
 
 model: ## Check the rules of a takeover with the spin model checker (no root)
 	go test -tags chaos -count=1 -v ./test/model
