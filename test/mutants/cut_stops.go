@@ -56,7 +56,7 @@ func init() {
 	}, {
 		name: "a-start-voids-the-last-receipt", file: "internal/driver/systemd/receipts.go",
 		old: "return os.RemoveAll(filepath.Join(dir, lastRun))", replacement: "return nil",
-		pkg: "./test/drivers", test: "TestClientThatIsKilledOwesItsStopThoughItWasNeverActive", symptom: "a run after a kill",
+		pkg: "./internal/driver/systemd", test: "TestAStartVoidsTheLastResultAndKeepsTheEndings", symptom: "the start has left",
 	}, {
 		name: "a-receipt-is-no-operators-word", file: "internal/driver/systemd/receipts.go",
 		old: ` || strings.Contains(name, "..")`, replacement: "",
