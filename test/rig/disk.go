@@ -10,6 +10,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"smd/internal/sys/durable"
 	"smd/internal/testenv"
 )
 
@@ -143,6 +144,7 @@ func (n *Node) MendDisk() {
 	defer n.power.Unlock()
 	n.releaseDisk()
 	Must(n.c.tb, os.RemoveAll(filepath.Join(string(n.disk()), "filler")))
+	Must(n.c.tb, durable.SyncDir(string(n.disk()))) // or a power cut would bring the filler back
 }
 
 func (n *Node) releaseDisk() {
