@@ -35,14 +35,17 @@ func (e *Engine) coordinating() bool {
 	return e.calls.fresh && e.sessionID() != 0 && e.view.Coordinator(e.configs.whole) == e.Node
 }
 
+// coordinatingController is coordinating for the work that a witness may not do.
+func (e *Engine) coordinatingController() bool {
+	return e.calls.fresh && e.sessionID() != 0 && e.view.CoordinatingController(e.configs.whole) == e.Node
+}
+
 // markUnwatchedCopies is the coordinator's work. A controller does it too, since a witness may run an smd that knows nothing of copies.
 func (e *Engine) markUnwatchedCopies() {
-	cfg := e.configs.whole
-	firstController := e.calls.fresh && e.sessionID() != 0 && e.view.CoordinatingController(cfg) == e.Node
-	if !e.coordinating() && !firstController {
+	if !e.coordinating() && !e.coordinatingController() {
 		return
 	}
-	for _, set := range replica.All(cfg, e.view) {
+	for _, set := range replica.All(e.configs.whole, e.view) {
 		e.propose("replica/"+set.Service.Name, cmp.Or(set.WatchForAbsentHolder(e.clusterTime()), set.NoteLostWrites(e.clusterTime())))
 	}
 }

@@ -40,9 +40,7 @@ type taint struct {
 
 // doesKubeTasks reports whether this node does the cluster's work in Kubernetes. It is never
 // a witness, since the rights to drain a node must not lie in a less trusted place.
-func (e *Engine) doesKubeTasks() bool {
-	return e.calls.fresh && e.sessionID() != 0 && e.view.CoordinatingController(e.configs.whole) == e.Node
-}
+func (e *Engine) doesKubeTasks() bool { return e.coordinatingController() }
 
 // runLockTasks does in Kubernetes what locks need. The coordinating controller does so, since the locked node may be dead.
 func (e *Engine) runLockTasks() {

@@ -28,6 +28,18 @@ func newFollowers(t *testing.T) (c *rig.Cluster, first, second *rig.Node) {
 	return c, c.Nodes[0], c.Nodes[1]
 }
 
+// startFollowersOnSecond returns once the second node is active and all is well.
+func startFollowersOnSecond(t *testing.T) (c *rig.Cluster, first, second *rig.Node) {
+	t.Helper()
+	c, first, second = newFollowers(t)
+	c.WriteFile("library@"+second.Name, "")
+	c.Boot()
+	first.Await("all is well", rig.AllIsWell)
+	first.MustSmd("swact")
+	second.Await("all is well", rig.AllIsWell)
+	return c, first, second
+}
+
 // failsOverToAFollower moves the domain from the second node to the first, which then dies.
 func failsOverToAFollower(t *testing.T, c *rig.Cluster, first, second *rig.Node) {
 	t.Helper()
@@ -56,12 +68,7 @@ func TestACopyWhoseAgentLackedItsLibraryAtFirstStillFollows(t *testing.T) {
 }
 
 func TestACopyWhoseMetaDataIsLateStillFollows(t *testing.T) {
-	c, first, second := newFollowers(t)
-	c.WriteFile("library@"+second.Name, "")
-	c.Boot()
-	first.Await("all is well", rig.AllIsWell)
-	first.MustSmd("swact")
-	second.Await("all is well", rig.AllIsWell)
+	c, first, second := startFollowersOnSecond(t)
 	c.WriteFile("busy@"+second.Name, "")
 	c.WriteAgent("Copy", followingAgent+"# a new version\n")
 	failsOverToAFollower(t, c, first, second)
@@ -69,12 +76,7 @@ func TestACopyWhoseMetaDataIsLateStillFollows(t *testing.T) {
 
 // A shell prints no here-document while /tmp is full, and most agents exit with 0 all the same.
 func TestACopyWhoseMetaDataIsEmptyStillFollows(t *testing.T) {
-	c, first, second := newFollowers(t)
-	c.WriteFile("library@"+second.Name, "")
-	c.Boot()
-	first.Await("all is well", rig.AllIsWell)
-	first.MustSmd("swact")
-	second.Await("all is well", rig.AllIsWell)
+	c, first, second := startFollowersOnSecond(t)
 	c.WriteFile("library@"+second.Name, "[ $1 != meta-data ] || exit 0\n")
 	c.WriteAgent("Copy", followingAgent+"# a new version\n")
 	failsOverToAFollower(t, c, first, second)

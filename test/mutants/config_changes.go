@@ -48,7 +48,7 @@ func init() {
 		pkg: sim, test: "TestScenarios", symptom: "removed_node_stops_before_it_departs",
 	}, {
 		name: "a-witness-needs-no-kubeconfig", file: "internal/engine/kube.go",
-		old: "e.view.CoordinatingController(", replacement: "e.view.Coordinator(",
+		old: "return e.coordinatingController()", replacement: "return e.coordinating()",
 		pkg: sim, test: "TestScenarios", symptom: "though it is a witness",
 	}, {
 		name: "a-restore-needs-a-voucher", file: "internal/rescue/trust.go",

@@ -200,7 +200,7 @@ func init() {
 		pkg: "./internal/sim", test: "TestScenarios/preferred_copy_that_starts_later_is_not_passed_over", symptom: "the output differs",
 	}, {
 		name: "a-controller-marks-unwatched-copies", file: "internal/engine/housekeeping.go",
-		old: "!e.coordinating() && !firstController", replacement: "!e.coordinating() && (!firstController || true)",
+		old: " && !e.coordinatingController()", replacement: "",
 		pkg: chaos, test: "TestAnOlderWitnessThatIsListedFirstKeepsNoCopyCurrentDuringARestart", symptom: "the stale copy is not promoted",
 	}, {
 		name: "a-restart-outlasts-its-lease-in-the-record", file: "internal/engine/session.go",
